@@ -1,0 +1,38 @@
+// Package pace has the two ways in which Vacancy's loops wait.
+package pace
+
+import (
+	"context"
+	"time"
+)
+
+// Sleep waits for d, and reports false if ctx ended first.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	return Bell(nil).Wait(ctx, d)
+}
+
+// Bell wakes one loop. Rings that come while the loop is busy count as one.
+type Bell chan struct{}
+
+// NewBell returns a silent bell.
+func NewBell() Bell { return make(Bell, 1) }
+
+// Ring never blocks.
+func (b Bell) Ring() {
+	select {
+	case b <- struct{}{}:
+	default:
+	}
+}
+
+// Wait waits for a ring or for d, and reports false if ctx has ended.
+func (b Bell) Wait(ctx context.Context, d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+	case <-timer.C:
+	case <-b:
+	}
+	return ctx.Err() == nil
+}

@@ -1,0 +1,122 @@
+// Package chain holds the worker's decisions, with no I/O, clock or goroutines:
+// what goes into each message, which WAL position may be confirmed, and when a
+// rebuild or checkpoint is due. Its guarantee: between any two messages of one
+// chain, no commit is left out.
+package chain
+
+import (
+	"github.com/vacancy/vacancy/pkg/namekey"
+	"github.com/vacancy/vacancy/pkg/wire"
+)
+
+const (
+	// maxBatchBytes keeps a message well under NATS's 1 MiB payload limit.
+	maxBatchBytes = 256 << 10
+	probeBytes    = 24
+	tokenBytes    = 19
+)
+
+// Batcher turns one replication connection's events into messages. After any
+// failure to publish it must be thrown away, with the connection.
+type Batcher struct {
+	origin    wire.ID
+	chain     wire.ID
+	last      wire.Link
+	confirmed uint64
+
+	pending    wire.Message
+	probeBytes int
+	position   uint64
+	inside     bool // between the first and last event of a transaction or streamed block
+}
+
+// Resume returns the batcher of a worker that has just taken the slot, whose
+// confirmed position it is given. tail is the stream's last message, if it has
+// a readable one, and lastSeq the last sequence that the stream has used.
+//
+// The chain goes on only if the slot will replay everything after tail.
+func Resume(origin wire.ID, confirmed, lastSeq uint64, tail *wire.Message) (b *Batcher, continued bool) {
+	b = &Batcher{origin: origin, last: wire.Link{Seq: lastSeq}, confirmed: confirmed, position: confirmed}
+	continued = tail != nil && tail.Origin == origin && confirmed <= tail.Position
+	if continued {
+		b.last.ID, b.chain = tail.ID, tail.Chain
+	}
+	return b, continued
+}
+
+// Name adds a name that a row has been given.
+func (b *Batcher) Name(name []byte) {
+	var buf [namekey.MaxBytes]byte
+	key, _ := namekey.Append(buf[:0], name)
+	b.pending.Keys = b.pending.Keys.Append(key)
+}
+
+// Delete counts a deleted row.
+func (b *Batcher) Delete() { b.pending.Deleted++ }
+
+// Probe adds a probe read from the WAL.
+func (b *Batcher) Probe(p wire.Probe) {
+	b.pending.Probes = append(b.pending.Probes, p)
+	b.probeBytes += probeBytes + tokenBytes*len(p.Tokens)
+}
+
+// Enter marks the start of a transaction or of a streamed block.
+func (b *Batcher) Enter() { b.inside = true }
+
+// Leave marks the end of a streamed block.
+func (b *Batcher) Leave() { b.inside = false }
+
+// Commit marks the end of a transaction.
+func (b *Batcher) Commit(end uint64) {
+	b.inside = false
+	b.position = max(b.position, end)
+}
+
+// Keepalive notes how far the server has read. Without these an idle table
+// would pin WAL, and Postgres could not shut down.
+func (b *Batcher) Keepalive(position uint64) {
+	if !b.inside {
+		b.position = max(b.position, position)
+	}
+}
+
+// Full reports whether the caller must Take before it adds more.
+func (b *Batcher) Full() bool { return len(b.pending.Keys)+b.probeBytes >= maxBatchBytes }
+
+// Urgent reports whether nodes are waiting for something pending.
+func (b *Batcher) Urgent() bool { return len(b.pending.Keys) > 0 || len(b.pending.Probes) > 0 }
+
+// Behind reports whether a message now would record anything new.
+func (b *Batcher) Behind() bool {
+	return b.Urgent() || b.pending.Deleted > 0 || b.position > b.confirmed
+}
+
+// Take returns the next message, to be published only if the stream's last
+// sequence is still lastSeq. Acked must follow before the next Take.
+func (b *Batcher) Take(id wire.ID) (m wire.Message, lastSeq uint64) {
+	if b.chain == (wire.ID{}) {
+		b.chain = id
+	}
+	m = b.pending
+	m.Chain = b.chain
+	m.ID, m.Prev, m.Origin, m.Position = id, b.last.ID, b.origin, b.position
+	b.pending, b.probeBytes = wire.Message{}, 0
+	return m, b.last.Seq
+}
+
+// Acked records that the stream has stored m at seq.
+func (b *Batcher) Acked(m wire.Message, seq uint64) {
+	b.last, b.confirmed = wire.Link{Seq: seq, ID: m.ID}, m.Position
+}
+
+// Last returns the last acknowledged message.
+func (b *Batcher) Last() wire.Link { return b.last }
+
+// Joins reports whether m, found in the stream at l's sequence, is the message
+// that l names and a part of this chain.
+func (b *Batcher) Joins(l wire.Link, m *wire.Message) bool {
+	return m != nil && m.ID == l.ID && m.Chain == b.chain
+}
+
+// Confirmed returns the position up to which Postgres may discard WAL.
+func (b *Batcher) Confirmed() uint64 { return b.confirmed }

@@ -1,0 +1,145 @@
+package chain
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/vacancy/vacancy/pkg/wire"
+)
+
+const (
+	minCapacity = 100_000
+	// A deleted name costs only a query, so it takes many to be worth a scan.
+	minDeleted   = 1000
+	deletedShare = 5 // one name in so many
+	// A checkpoint is due when replaying would cost about as much as loading.
+	minCheckpointBytes = 1 << 20
+
+	firstBackoff = 250 * time.Millisecond
+	maxBackoff   = 5 * time.Minute
+)
+
+// Facts is what the worker can see of the announced snapshot.
+type Facts struct {
+	Source         wire.ID // the current source id; zero if it has none
+	ConfiguredRate float64
+	Announced      *wire.Announcement
+	Stored         bool // the announced object exists
+	Joins          bool // the stream leads, unbroken, from its message to the worker's last
+	// Own is the header of the worker's own filter, if that is following the
+	// chain, and OwnRate its false-positive rate by its set bits.
+	Own     *wire.Header
+	OwnRate float64
+	// ReplayBytes is how much a new node would have to read after loading.
+	ReplayBytes uint64
+	Nodes       []wire.NodeReport
+}
+
+// RebuildCause returns why the announced snapshot will not do, or "".
+func (f Facts) RebuildCause() string {
+	a := f.Announced
+	switch {
+	case a == nil:
+		return "there is no snapshot yet"
+	case a.Header.Source != f.Source:
+		return "the source changed: a restart, or a change to the table or publication"
+	case !f.Stored:
+		return "the snapshot is gone from the object store"
+	case !f.Joins:
+		return "the chain is broken: the stream no longer leads on from the snapshot"
+	case a.ConfiguredRate != f.ConfiguredRate:
+		return "the false-positive rate setting changed"
+	}
+	for _, n := range f.Nodes {
+		if n.Refusal != nil && n.Refusal.Object == a.Object {
+			return fmt.Sprintf("node %s cannot use the snapshot: %s", n.ID, n.Refusal.Cause)
+		}
+	}
+	switch {
+	case !f.ownIsAnnounced():
+		return ""
+	case f.OwnRate >= 2*f.Own.Rate:
+		return fmt.Sprintf("growth: the false-positive rate is %.2g, against a target of %g", f.OwnRate, f.Own.Rate)
+	case f.Own.Deleted >= max(minDeleted, f.Own.Names/deletedShare):
+		return fmt.Sprintf("deletes: %d rows deleted since the last scan", f.Own.Deleted)
+	}
+	return ""
+}
+
+func (f Facts) ownIsAnnounced() bool {
+	return f.Own != nil && f.Announced != nil && f.Own.Scan == f.Announced.Header.Scan
+}
+
+// CheckpointDue reports whether the worker should store its own filter.
+func (f Facts) CheckpointDue() bool {
+	return f.ownIsAnnounced() && f.Joins && f.Own.After.Seq > f.Announced.Header.After.Seq &&
+		f.ReplayBytes >= max(minCheckpointBytes, f.Own.Geometry.Bytes()/2)
+}
+
+// Settled reports whether the last rebuild has done its job on every node that
+// can use it. Only that ends a run of backoff: a node that refuses every
+// snapshot must not cause one scan after another.
+func (f Facts) Settled() bool {
+	for _, n := range f.Nodes {
+		if n.Reason != wire.WrongSubject && (f.Announced == nil || n.Generation != f.Announced.Header.Generation) {
+			return false
+		}
+	}
+	return f.RebuildCause() == ""
+}
+
+// Chosen returns the operator's choices that still apply.
+func (f Facts) Chosen() wire.RebuildRequest {
+	if f.Announced == nil {
+		return wire.RebuildRequest{}
+	}
+	chosen := f.Announced.Chosen
+	if f.Announced.ConfiguredRate != f.ConfiguredRate {
+		chosen.Rate = 0
+	}
+	return chosen
+}
+
+// Generation returns the highest generation known to anyone.
+func (f Facts) Generation() uint64 {
+	var generation uint64
+	if f.Announced != nil {
+		generation = f.Announced.Header.Generation
+	}
+	for _, n := range f.Nodes {
+		generation = max(generation, n.Generation)
+	}
+	return generation
+}
+
+// Keep returns the oldest stream sequence that a snapshot or a live node still
+// needs. It is never below floor, so a stuck node cannot pin the stream.
+func (f Facts) Keep(floor uint64) uint64 {
+	keep := f.Announced.Header.After.Seq
+	floor = min(floor, keep)
+	for _, n := range f.Nodes {
+		if n.Reading != "" && n.Reading != f.Announced.Object {
+			return floor
+		}
+		if n.Cursor != 0 {
+			keep = min(keep, n.Cursor)
+		}
+	}
+	return max(keep, floor)
+}
+
+// Capacity returns how many names to size a filter for.
+func Capacity(rows, chosen uint64) uint64 {
+	if chosen == 0 {
+		chosen = minCapacity
+	}
+	return max(rows+rows/4, chosen)
+}
+
+// Backoff returns how long to rest after so many rebuilds that settled nothing.
+func Backoff(unsettled int) time.Duration {
+	if unsettled == 0 {
+		return 0
+	}
+	return min(firstBackoff<<min(unsettled-1, 20), maxBackoff)
+}

@@ -1,0 +1,77 @@
+// Package replica holds a filter node's decisions, with no I/O, clock or
+// goroutines. Its guarantee: when Lookup returns a proven age, the filter that
+// answered held every name committed longer ago than that.
+package replica
+
+import (
+	"fmt"
+	"sync/atomic"
+
+	"github.com/vacancy/vacancy/pkg/bloom"
+	"github.com/vacancy/vacancy/pkg/proof"
+	"github.com/vacancy/vacancy/pkg/wire"
+)
+
+// Replica is one filter, its place in the chain and its own proof.
+type Replica struct {
+	object string
+	scan   wire.ID
+	filter *bloom.Filter
+	asOf   atomic.Pointer[proof.Instant]
+	voided atomic.Bool
+
+	header wire.Header // After, Names and Deleted follow the stream
+	fault  wire.StaleReason
+	detail string
+}
+
+// Last returns the last message that r has applied.
+func (r *Replica) Last() wire.Link { return r.header.After }
+
+// stopped reports whether r will never take another message.
+func (r *Replica) stopped() bool {
+	return r.fault == wire.ChainBroken || r.fault == wire.Damaged
+}
+
+func (r *Replica) apply(seq uint64, m wire.Message, tokens *proof.Ledger) error {
+	if m.Prev != r.header.After.ID {
+		return fmt.Errorf("message %d does not follow message %d", seq, r.header.After.Seq)
+	}
+	// Names before tokens: a proof must not be seen ahead of what it proves.
+	for key := range m.Keys.All() {
+		if r.filter.Add(bloom.Sum(key)) {
+			r.header.Names++
+		}
+	}
+	r.header.Deleted += m.Deleted
+	r.header.After = wire.Link{Seq: seq, ID: m.ID}
+	for _, p := range m.Probes {
+		if p.Source != r.header.Source {
+			r.fault, r.detail = wire.SourceChanged, "the server, table or publication has changed since this filter's scan"
+			continue
+		}
+		r.fault, r.detail = "", ""
+		for _, t := range p.Tokens {
+			if at, ok := tokens.Date(t); ok && !r.provenSince(at) {
+				r.asOf.Store(&at)
+			}
+		}
+	}
+	return nil
+}
+
+func (r *Replica) provenSince(at proof.Instant) bool {
+	asOf := r.asOf.Load()
+	return asOf != nil && asOf.Mono >= at.Mono
+}
+
+func (r *Replica) reading(now proof.Instant) proof.Reading {
+	asOf := r.asOf.Load()
+	switch {
+	case r.voided.Load():
+		return proof.Reading{State: proof.Void, Scan: r.scan}
+	case asOf == nil:
+		return proof.Reading{State: proof.Loading, Scan: r.scan}
+	}
+	return proof.Reading{State: proof.Proven, Age: max(0, now.Since(*asOf)), Scan: r.scan}
+}

@@ -1,0 +1,67 @@
+package replica
+
+import (
+	"fmt"
+
+	"github.com/vacancy/vacancy/pkg/proof"
+	"github.com/vacancy/vacancy/pkg/wire"
+)
+
+const damagedDetail = "the audit found a stored name missing from the filter"
+
+// Report describes the node's filter.
+func (n *Node) Report(now proof.Instant) wire.NodeReport {
+	report := wire.NodeReport{BoundMS: n.bound.Milliseconds(), Refusal: n.refusal()}
+	r := n.serving.Load()
+	var reading proof.Reading
+	if r != nil {
+		reading = r.reading(now)
+		density := r.filter.Measure()
+		report.Generation, report.Names, report.Capacity = r.header.Generation, r.header.Names, r.header.Capacity
+		report.Bytes = r.header.Geometry.Bytes()
+		report.Fill, report.ExpectedRate = density.Fill, density.FalsePositiveRate
+	}
+	if reading.State == proof.Proven {
+		report.StalenessMS = new(reading.Milliseconds())
+	}
+	for _, f := range []*Replica{r, n.candidate} {
+		if f != nil && !f.stopped() && (report.Cursor == 0 || f.Last().Seq < report.Cursor) {
+			report.Cursor = f.Last().Seq
+		}
+	}
+	report.Fresh = reading.Within(n.bound)
+	switch {
+	case report.Fresh:
+	case n.announced != nil && n.announced.Header.Subject != n.subject:
+		report.Reason = wire.WrongSubject
+		report.Detail = fmt.Sprintf("the fleet's filter describes %s, but this node is set up for %s: "+
+			"give both the same settings and release, or different --name values", n.announced.Header.Subject, n.subject)
+	case r != nil && r.fault != "":
+		report.Reason, report.Detail = r.fault, r.detail
+	case reading.State == proof.Proven:
+		report.Reason = wire.Lagging
+	case report.Refusal != nil:
+		report.Reason, report.Detail = wire.Loading, report.Refusal.Cause
+	default:
+		report.Reason = wire.Loading
+	}
+	return report
+}
+
+func (n *Node) refusal() *wire.Refusal {
+	a := n.announced
+	if a == nil {
+		return nil
+	}
+	if a.Header.Scan == n.condemned {
+		return &wire.Refusal{Object: a.Object, Cause: damagedDetail}
+	}
+	// A later try that has proved itself since clears the record.
+	if r := n.serving.Load(); r != nil && r.scan == a.Header.Scan && !r.stopped() && r.provenSince(n.trouble.at) {
+		return nil
+	}
+	if n.trouble.Object == a.Object && n.trouble.tries >= loadTries {
+		return new(n.trouble.Refusal)
+	}
+	return nil
+}

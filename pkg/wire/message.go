@@ -1,0 +1,79 @@
+package wire
+
+import (
+	"encoding/binary"
+	"iter"
+)
+
+// Message is one link of the chain that the worker publishes.
+type Message struct {
+	ID   ID `cbor:"1,keyasint"`
+	Prev ID `cbor:"2,keyasint"` // zero in the first message of a chain
+	// Origin digests the server, its start time and the columns being read. A
+	// chain never spans two origins.
+	Origin ID `cbor:"3,keyasint"`
+	// Position is an LSN. Every commit up to it is in this message or before it.
+	Position uint64  `cbor:"4,keyasint"`
+	Keys     Keys    `cbor:"5,keyasint,omitempty"`
+	Probes   []Probe `cbor:"6,keyasint,omitempty"`
+	// Deleted counts rows whose names stay in the filter until a rebuild.
+	Deleted uint64 `cbor:"7,keyasint,omitempty"`
+	// Chain is the id of the chain's first message.
+	Chain ID `cbor:"8,keyasint"`
+}
+
+// Link names a message by its place in the stream and, since JetStream can
+// reuse a place, by its id.
+type Link struct {
+	Seq uint64 `cbor:"1,keyasint" json:"seq"`
+	ID  ID     `cbor:"2,keyasint" json:"id"`
+}
+
+// Token is a node's request for a proof of freshness.
+type Token struct {
+	_      struct{} `cbor:",toarray"`
+	Sender uint64   // random for each process
+	Nonce  uint64   // random for each token
+}
+
+// Probe is what the worker writes into the WAL.
+type Probe struct {
+	Source ID      `cbor:"1,keyasint"` // read after the tokens arrived
+	Tokens []Token `cbor:"2,keyasint"`
+}
+
+// Keys is a run of filter keys, each after its length as a varint.
+type Keys []byte
+
+// Append adds a key.
+func (k Keys) Append(key []byte) Keys {
+	return append(binary.AppendUvarint(k, uint64(len(key))), key...)
+}
+
+// All yields the keys, which point into k.
+func (k Keys) All() iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for key, rest, ok := k.cut(); ok && yield(key); {
+			key, rest, ok = rest.cut()
+		}
+	}
+}
+
+func (k Keys) cut() (key []byte, rest Keys, ok bool) {
+	length, n := binary.Uvarint(k)
+	if n <= 0 || length > uint64(len(k)-n) {
+		return nil, nil, false
+	}
+	return k[n : n+int(length)], k[n+int(length):], true
+}
+
+// UnmarshalBinary refuses a run that All would end early.
+func (k *Keys) UnmarshalBinary(data []byte) error {
+	for rest, ok := Keys(data), true; len(rest) > 0; {
+		if _, rest, ok = rest.cut(); !ok {
+			return unreadable("a key runs past the end of its message")
+		}
+	}
+	*k = append(Keys(nil), data...)
+	return nil
+}

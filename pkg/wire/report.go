@@ -1,0 +1,142 @@
+package wire
+
+import (
+	"time"
+
+	"github.com/vacancy/vacancy/pkg/bloom"
+)
+
+// Reports cross NATS as CBOR under their JSON field names, and the admin API
+// serves them as they are.
+
+// StaleReason says why a node's filter may not answer.
+type StaleReason string
+
+// The reasons a node gives.
+const (
+	Loading       StaleReason = "loading"            // it holds no filter yet
+	Lagging       StaleReason = "lagging"            // its last proof is older than the bound
+	ChainBroken   StaleReason = "chain_broken"       // it may have missed a message
+	SourceChanged StaleReason = "source_changed"     // probes name another source than its filter
+	Damaged       StaleReason = "damaged"            // the audit found a name missing
+	WrongSubject  StaleReason = "wrong_subject"      // the fleet's filter is of another table or key version
+	Unavailable   StaleReason = "filter_unavailable" // the shared filter cannot be read
+)
+
+// NodeReport is what every node says of itself, once a second.
+type NodeReport struct {
+	ID          string      `json:"id"`
+	Checker     string      `json:"checker"`
+	Fresh       bool        `json:"fresh"`
+	Reason      StaleReason `json:"reason,omitempty"`
+	Detail      string      `json:"detail,omitempty"`
+	StalenessMS *int64      `json:"staleness_ms"` // nil until a first proof
+	BoundMS     int64       `json:"bound_ms"`
+
+	Generation   uint64  `json:"generation"`
+	Names        uint64  `json:"names"`
+	Capacity     uint64  `json:"capacity"`
+	Bytes        uint64  `json:"bytes"`
+	Fill         float64 `json:"fill"`
+	ExpectedRate float64 `json:"expected_false_positive_rate"`
+	Checks       Checks  `json:"checks"`
+
+	// Cursor is the oldest stream sequence that the node still needs, or 0.
+	Cursor uint64 `json:"cursor,omitempty"`
+	// Reading is the snapshot object it is loading.
+	Reading string `json:"reading,omitempty"`
+	// Refusal is set while the announced snapshot is of no use to it.
+	Refusal *Refusal `json:"refusal,omitempty"`
+	// Leaving marks the last report of a node that is shutting down.
+	Leaving bool `json:"leaving,omitempty"`
+}
+
+// Refusal asks the worker for a better snapshot than Object.
+type Refusal struct {
+	Object string `json:"object"`
+	Cause  string `json:"cause"`
+}
+
+// Checks counts a node's answers since it started.
+type Checks struct {
+	// ByReason counts names by the reason given, with "policy" for every rule.
+	ByReason       map[string]uint64 `json:"by_reason,omitempty"`
+	FalsePositives uint64            `json:"false_positives"` // "maybe", then free in Postgres
+	Unanswered     uint64            `json:"unanswered"`      // names that got a 503
+	Audited        uint64            `json:"audited"`
+	AuditMisses    uint64            `json:"audit_misses"`
+	Statements     uint64            `json:"postgres_statements"` // confirming queries, each for any number of names
+}
+
+// WorkerReport is what every worker says of itself, once a second and
+// whenever it announces a snapshot.
+type WorkerReport struct {
+	ID     string `json:"id"`
+	Active bool   `json:"active"`
+	// Problem says what stops the worker or the probes, and the cure.
+	Problem          string        `json:"problem,omitempty"`
+	Warning          string        `json:"warning,omitempty"`
+	RetainedWALBytes int64         `json:"retained_wal_bytes"`
+	Snapshot         *Announcement `json:"snapshot,omitempty"`
+	Rebuilding       *Rebuild      `json:"rebuilding,omitempty"`
+	Rebuilds         []Rebuild     `json:"rebuilds,omitempty"` // the latest to end, oldest first
+
+	// Counts since the worker started.
+	Scans       uint64 `json:"scans"`
+	FailedScans uint64 `json:"failed_scans"`
+	Checkpoints uint64 `json:"checkpoints"`
+	Probes      uint64 `json:"probes"`
+	Published   uint64 `json:"published_names"`
+}
+
+// Phase is a step of a rebuild.
+type Phase string
+
+// The phases, in order.
+const (
+	Waiting  Phase = "waiting" // for open transactions to end
+	Counting Phase = "counting"
+	Scanning Phase = "scanning"
+	Storing  Phase = "storing"
+	Done     Phase = "done"
+	Failed   Phase = "failed"
+)
+
+// Rebuild is the state of one scan of the table.
+type Rebuild struct {
+	Generation uint64    `json:"generation"`
+	Cause      string    `json:"cause"`
+	Phase      Phase     `json:"phase"`
+	Blocker    string    `json:"blocker,omitempty"`
+	Rows       uint64    `json:"rows"`
+	Total      uint64    `json:"total"`
+	Started    time.Time `json:"started"` // by the worker's clock, for display only
+	ElapsedMS  int64     `json:"elapsed_ms"`
+	Error      string    `json:"error,omitempty"`
+}
+
+// RebuildRequest asks for a scan. Zero fields keep their present values.
+type RebuildRequest struct {
+	Capacity uint64  `json:"capacity,omitempty"`
+	Rate     float64 `json:"false_positive_rate,omitempty"`
+}
+
+// RebuildTicket promises that Generation, and any later one, comes from a scan
+// begun after the request. It is void if another worker takes over.
+type RebuildTicket struct {
+	Worker     string `json:"worker"`
+	Generation uint64 `json:"generation"`
+	Refused    string `json:"refused,omitempty"`
+}
+
+// VerifyRequest asks a node which of some stored names its filter lacks.
+type VerifyRequest struct {
+	Hashes []bloom.Hash `cbor:"1,keyasint"`
+}
+
+// VerifyReply answers a VerifyRequest. Missing means nothing unless Fresh.
+type VerifyReply struct {
+	Fresh   bool  `cbor:"1,keyasint"`
+	Scan    ID    `cbor:"2,keyasint"`
+	Missing []int `cbor:"3,keyasint,omitempty"` // indexes into Hashes
+}

@@ -1,0 +1,128 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/vacancy/vacancy/pkg/hint"
+)
+
+// A publication's comment marks it as Vacancy's and says what it is for.
+const publicationMark = "Vacancy v1: "
+
+// publication returns the comment on the deployment's publication.
+func (db *DB) publication(ctx context.Context, q querier) (comment string, exists bool, err error) {
+	err = q.QueryRow(ctx, `SELECT coalesce(obj_description(oid, 'pg_publication'), '')
+		FROM pg_catalog.pg_publication WHERE pubname = $1`, db.name).Scan(&comment)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return "", false, nil
+	}
+	if err != nil {
+		return "", false, fmt.Errorf("read publication %s: %w", db.name, err)
+	}
+	return comment, true, nil
+}
+
+// AttachSQL returns the statements that Attach would run: none if s is attached.
+func (db *DB) AttachSQL(ctx context.Context, s *Source) ([]string, error) {
+	return db.attachSQL(ctx, db.control, s)
+}
+
+func (db *DB) attachSQL(ctx context.Context, q querier, s *Source) ([]string, error) {
+	comment, exists, err := db.publication(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	mark := publicationMark + s.columns()
+	purpose, ours := strings.CutPrefix(comment, publicationMark)
+	if ours && comment != mark {
+		return nil, hint.With(fmt.Errorf("deployment %s already watches %s", db.name, purpose),
+			"choose another --name, or run `vacancy detach` first")
+	}
+	identity, err := identify(ctx, q, s, db.name)
+	if err != nil || identity.Problem == nil {
+		return nil, err
+	}
+	if exists && !ours {
+		return nil, hint.With(fmt.Errorf("publication %s was not made by Vacancy, and does not suit it (%s)", db.name, identity.Problem.Error()),
+			"choose another --name")
+	}
+	var version int
+	var literal string
+	if err := q.QueryRow(ctx, `SELECT current_setting('server_version_num')::int, quote_literal($1::text)`, mark).Scan(&version, &literal); err != nil {
+		return nil, fmt.Errorf("read the server version: %w", err)
+	}
+	// Whole rows: a column list or row filter that does not suit the replica
+	// identity fails the application's updates, and blocks ALTER COLUMN TYPE.
+	options := "publish = 'insert, update, delete, truncate', publish_via_partition_root = true"
+	if version >= 180000 {
+		// From 18 on, so does an unpublished generated column in the identity.
+		options += ", publish_generated_columns = stored"
+	}
+	var tables []string
+	for _, t := range s.Tables {
+		if !slices.Contains(tables, t.SQL()) {
+			tables = append(tables, t.SQL())
+		}
+	}
+	name, list := quote(db.name), strings.Join(tables, ", ")
+	if exists {
+		return []string{
+			fmt.Sprintf("ALTER PUBLICATION %s SET TABLE %s", name, list),
+			fmt.Sprintf("ALTER PUBLICATION %s SET (%s)", name, options),
+		}, nil
+	}
+	return []string{
+		fmt.Sprintf("CREATE PUBLICATION %s FOR TABLE %s WITH (%s)", name, list, options),
+		fmt.Sprintf("COMMENT ON PUBLICATION %s IS %s", name, literal),
+	}, nil
+}
+
+// LockTimeoutSQL opens each of Vacancy's DDL transactions, so that none holds up
+// the application for long while it waits.
+const LockTimeoutSQL = "SET LOCAL lock_timeout = '2s'"
+
+// ddl runs change in a transaction, one deployment process at a time.
+func (db *DB) ddl(ctx context.Context, action string, change func(pgx.Tx) error) error {
+	err := pgx.BeginFunc(ctx, db.control, func(tx pgx.Tx) error {
+		if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtext('vacancy'), hashtext($1))`, db.name); err != nil {
+			return err
+		}
+		if _, err := tx.Exec(ctx, LockTimeoutSQL); err != nil {
+			return err
+		}
+		return change(tx)
+	})
+	switch Code(err) {
+	case "":
+		return err
+	case insufficientPrivilege:
+		return hint.With(fmt.Errorf("%s publication %s: %w", action, db.name, err),
+			"run `vacancy %s` once as the table's owner, who also needs CREATE on the database", action)
+	case lockNotAvailable:
+		return hint.With(fmt.Errorf("%s publication %s: %w", action, db.name, err), "try again when the table is not being vacuumed or altered")
+	}
+	return fmt.Errorf("%s publication %s: %w", action, db.name, err)
+}
+
+// Attach publishes s, which must have passed DiagnoseTables, and returns the
+// statements that it ran.
+func (db *DB) Attach(ctx context.Context, s *Source) (statements []string, err error) {
+	err = db.ddl(ctx, "attach", func(tx pgx.Tx) error {
+		if statements, err = db.attachSQL(ctx, tx, s); err != nil {
+			return err
+		}
+		for _, statement := range statements {
+			if _, err := tx.Exec(ctx, statement); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return statements, err
+}

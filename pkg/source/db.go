@@ -1,0 +1,162 @@
+// Package source is Vacancy's view of the database it watches: which columns
+// hold the names, which rule makes two of them equal, whether they can be
+// streamed whole, and how to read them without getting in anyone's way.
+//
+// It never alters a user's table.
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/vacancy/vacancy/pkg/hint"
+)
+
+const (
+	connectTimeout = 3 * time.Second
+	// queryTimeout bounds every statement but scans and slot creation.
+	queryTimeout = 5 * time.Second
+	controlConns = 3
+)
+
+// DB is one deployment's access to Postgres.
+type DB struct {
+	name    string
+	config  *pgxpool.Config
+	control *pgxpool.Pool
+}
+
+// Open connects to the primary at url. name is the deployment's, and so that of
+// its slot, publication and probes.
+func Open(ctx context.Context, url, name string) (*DB, error) {
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		// The parser's own message can quote the URL, password and all.
+		return nil, hint.With(errors.New("the database URL cannot be parsed"),
+			"write it as postgres://user:password@host:5432/database, with special characters percent-encoded")
+	}
+	conn := config.ConnConfig
+	if conn.ConnectTimeout == 0 {
+		conn.ConnectTimeout = connectTimeout
+	}
+	// A standby would confirm names from the past, whatever the URL prefers.
+	conn.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsPrimary
+	maps.Copy(conn.RuntimeParams, map[string]string{
+		"application_name":              name,
+		"client_encoding":               "UTF8",
+		"default_transaction_isolation": "read committed",
+		"jit":                           "off",
+		"row_security":                  "off", // an error, rather than hidden rows
+	})
+	db := &DB{name: name, config: config}
+	db.control, err = db.Pool(ctx, controlConns, queryTimeout, map[string]string{"synchronous_commit": "local"})
+	if err != nil {
+		return nil, err
+	}
+	if err := db.control.Ping(ctx); err != nil {
+		db.Close()
+		return nil, connectError(err)
+	}
+	return db, nil
+}
+
+func connectError(err error) error {
+	cure := "check --database-url, and that it leads to the running primary"
+	if strings.Contains(err.Error(), "unsupported startup parameter") {
+		cure = poolerCure
+	}
+	// pgx puts each address that it tried on a line of its own.
+	return hint.With(fmt.Errorf("connect to Postgres: %s", strings.Join(strings.Fields(err.Error()), " ")), "%s", cure)
+}
+
+// Name returns the deployment's name.
+func (db *DB) Name() string { return db.name }
+
+// Close closes the connections that db keeps.
+func (db *DB) Close() { db.control.Close() }
+
+// Control returns the pool for short catalog queries.
+func (db *DB) Control() *pgxpool.Pool { return db.control }
+
+// Pool returns a further pool of at most size connections, on which the server
+// ends any statement that outlasts timeout.
+func (db *DB) Pool(ctx context.Context, size int32, timeout time.Duration, settings map[string]string) (*pgxpool.Pool, error) {
+	config := db.config.Copy()
+	config.MaxConns, config.MinConns = size, 0
+	maps.Copy(config.ConnConfig.RuntimeParams, settings)
+	config.ConnConfig.RuntimeParams["statement_timeout"] = fmt.Sprint(timeout.Milliseconds())
+	pool, err := pgxpool.NewWithConfig(ctx, config)
+	if err != nil {
+		return nil, fmt.Errorf("create connection pool: %w", err)
+	}
+	return pool, nil
+}
+
+// Connect opens a connection for long work, free of any timeout that the
+// server, database or role sets.
+func (db *DB) Connect(ctx context.Context, settings map[string]string) (*pgx.Conn, error) {
+	config := db.config.ConnConfig.Copy()
+	maps.Copy(config.RuntimeParams, settings)
+	ctx, cancel := context.WithTimeout(ctx, 2*queryTimeout)
+	defer cancel()
+	conn, err := pgx.ConnectConfig(ctx, config)
+	if err != nil {
+		return nil, connectError(err)
+	}
+	// By way of pg_settings, since not every version has them all.
+	_, err = conn.PgConn().Exec(ctx, `SELECT pg_catalog.set_config(name, '0', false) FROM pg_catalog.pg_settings
+		WHERE name IN ('statement_timeout', 'lock_timeout', 'transaction_timeout',
+		               'idle_session_timeout', 'idle_in_transaction_session_timeout')`).ReadAll()
+	if err != nil {
+		Hangup(conn.PgConn())
+		return nil, fmt.Errorf("clear timeouts: %w", err)
+	}
+	return conn, nil
+}
+
+// Replicate opens a logical replication connection.
+func (db *DB) Replicate(ctx context.Context, settings map[string]string) (*pgconn.PgConn, error) {
+	all := map[string]string{"replication": "database"}
+	maps.Copy(all, settings)
+	conn, err := db.Connect(ctx, all)
+	if err != nil {
+		return nil, err
+	}
+	return conn.PgConn(), nil
+}
+
+// Hangup closes conn, and gives the cancel request of an interrupted statement
+// a moment to reach the server.
+func Hangup(conn *pgconn.PgConn) {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	_ = conn.Close(ctx) // the socket is closed whatever this returns
+	select {
+	case <-conn.CleanupDone():
+	case <-ctx.Done():
+	}
+}
+
+// Code returns err's SQLSTATE, or "".
+func Code(err error) string {
+	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return pgErr.Code
+	}
+	return ""
+}
+
+// querier is a pool, a connection or a transaction.
+type querier interface {
+	Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error)
+	QueryRow(ctx context.Context, sql string, args ...any) pgx.Row
+}
+
+func quote(parts ...string) string { return pgx.Identifier(parts).Sanitize() }

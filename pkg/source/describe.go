@@ -1,0 +1,211 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/namekey"
+)
+
+// Vacancy's own table, which its migrations make and mark with a comment.
+const (
+	OwnTable   = "users"
+	OwnColumn  = "username"
+	ownComment = "Vacancy's own users table"
+)
+
+// Spec is one table as the operator described it. Table, Column and Scope are
+// written as in SQL.
+type Spec struct {
+	Table, Column string
+	Match         Match
+	Where, Scope  string
+}
+
+// Source is the set of columns that share one namespace, as the catalogs had
+// them at one moment.
+type Source struct {
+	Own    bool // it is Vacancy's own table
+	Tables []Table
+
+	systemID int64
+	database string
+}
+
+// Table is one table of a Source.
+type Table struct {
+	Schema, Name string
+	Column       Column
+	Scope        *Column
+	Rule         Rule
+	Indexed      bool // an index serves the confirming query
+
+	spec     Spec
+	oid      uint32
+	warnings []Finding
+}
+
+// Column is a column, with domains resolved to their base type.
+type Column struct {
+	Name, Type    string
+	quoted        string // as the server deparses it
+	typeSchema    string
+	collation     string // ready for SQL; "" if the type has none
+	deterministic bool
+	generatedFrom string
+}
+
+// SQL returns the table's quoted, qualified name.
+func (t Table) SQL() string { return quote(t.Schema, t.Name) }
+
+func (t Table) String() string { return t.SQL() + "." + quote(t.Column.Name) }
+
+// columns lists the source's columns in an order that flags do not affect.
+func (s *Source) columns() string {
+	names := make([]string, len(s.Tables))
+	for i, t := range s.Tables {
+		names[i] = t.String()
+	}
+	slices.Sort(names)
+	return strings.Join(names, ", ")
+}
+
+// Subject spells out everything that a filter must share with a node.
+func (s *Source) Subject() string {
+	return fmt.Sprintf("%s in database %s of cluster %d, key %s", s.columns(), quote(s.database), s.systemID, namekey.Version)
+}
+
+// Describe resolves specs against the catalogs. With none, it describes
+// Vacancy's own table.
+func (db *DB) Describe(ctx context.Context, specs []Spec) (*Source, error) {
+	s := &Source{Own: len(specs) == 0}
+	var encoding string
+	err := db.control.QueryRow(ctx, `SELECT system_identifier, current_database(), current_setting('server_encoding')
+		FROM pg_catalog.pg_control_system()`).Scan(&s.systemID, &s.database, &encoding)
+	if err != nil {
+		return nil, fmt.Errorf("identify the database: %w", err)
+	}
+	if encoding != "UTF8" {
+		return nil, hint.With(fmt.Errorf("database %s is encoded in %s, not UTF8", quote(s.database), encoding),
+			"dump it and restore it into a database created with ENCODING 'UTF8'")
+	}
+	if s.Own {
+		if err := db.CheckOwn(ctx); err != nil {
+			return nil, err
+		}
+		specs = []Spec{{Table: OwnTable, Column: OwnColumn, Match: Auto}}
+	}
+	for _, spec := range specs {
+		t, err := db.describeTable(ctx, spec)
+		if err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(s.Tables, func(other Table) bool { return other.String() == t.String() }) {
+			return nil, hint.With(fmt.Errorf("%s is named twice", t), "give each column once, joining its conditions with OR in --where")
+		}
+		s.Tables = append(s.Tables, t)
+	}
+	return s, nil
+}
+
+// ErrNotMigrated means that Vacancy's own table does not exist yet.
+var ErrNotMigrated = errors.New("table users does not exist")
+
+// CheckOwn makes sure that the table called users is Vacancy's. An
+// application's table of that name must never be written to.
+func (db *DB) CheckOwn(ctx context.Context) error {
+	var exists bool
+	var comment string
+	err := db.control.QueryRow(ctx, `SELECT t IS NOT NULL, coalesce(obj_description(t, 'pg_class'), '')
+		FROM to_regclass($1) t`, OwnTable).Scan(&exists, &comment)
+	switch {
+	case err != nil:
+		return fmt.Errorf("look for table users: %w", err)
+	case !exists:
+		return hint.With(ErrNotMigrated, "run `vacancy migrate` to create it, or name your own table with --table and --column")
+	case comment != ownComment:
+		return hint.With(errors.New("table users was not made by Vacancy"), "to watch it, run `vacancy serve --table users --column NAME`")
+	}
+	return nil
+}
+
+func (db *DB) describeTable(ctx context.Context, spec Spec) (Table, error) {
+	t := Table{spec: spec}
+	err := db.control.QueryRow(ctx, `SELECT c.oid, n.nspname, c.relname
+		FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+		WHERE c.oid = to_regclass($1)`, spec.Table).Scan(&t.oid, &t.Schema, &t.Name)
+	switch {
+	case errors.Is(err, pgx.ErrNoRows):
+		return t, hint.With(fmt.Errorf("table %s does not exist", spec.Table),
+			`write --table as SQL does, such as auth.users or '"User"', and check that the role has USAGE on its schema`)
+	case Code(err) == insufficientPrivilege:
+		return t, hint.With(fmt.Errorf("find table %s: %w", spec.Table, err), "GRANT USAGE ON SCHEMA to this role")
+	case err != nil:
+		return t, fmt.Errorf("find table %s: %w", spec.Table, err)
+	}
+	if t.Column, err = db.describeColumn(ctx, t, spec.Column); err != nil {
+		return t, err
+	}
+	if !t.Column.textual() {
+		return t, hint.With(fmt.Errorf("%s has type %s", t, t.Column.Type), "name a text, varchar, char or citext column")
+	}
+	if spec.Scope != "" {
+		scope, err := db.describeColumn(ctx, t, spec.Scope)
+		if err != nil {
+			return t, err
+		}
+		if !scope.textual() && !slices.Contains([]string{"int2", "int4", "int8", "uuid"}, scope.Type) {
+			return t, hint.With(fmt.Errorf("scope column %s has type %s", scope.quoted, scope.Type), "name a text, integer or uuid column")
+		}
+		t.Scope = &scope
+	}
+	if err := db.chooseRule(ctx, &t); err != nil {
+		return t, err
+	}
+	return t, db.explain(ctx, &t)
+}
+
+func (c Column) textual() bool {
+	return slices.Contains([]string{"text", "varchar", "bpchar", "citext"}, c.Type)
+}
+
+func (db *DB) describeColumn(ctx context.Context, t Table, name string) (Column, error) {
+	var c Column
+	err := db.control.QueryRow(ctx, `
+		SELECT a.attname, quote_ident(a.attname), base.typname, base.nspname,
+		       coalesce(co.collnamespace::regnamespace || '.' || quote_ident(co.collname), ''),
+		       coalesce(co.collisdeterministic, true),
+		       coalesce((SELECT pg_get_expr(adbin, adrelid) FROM pg_catalog.pg_attrdef
+		                 WHERE adrelid = a.attrelid AND adnum = a.attnum AND a.attgenerated <> ''), '')
+		FROM pg_catalog.pg_attribute a
+		LEFT JOIN pg_catalog.pg_collation co ON co.oid = a.attcollation
+		CROSS JOIN LATERAL (
+		  WITH RECURSIVE chain AS (
+		    SELECT typname, typnamespace, typbasetype FROM pg_catalog.pg_type WHERE oid = a.atttypid
+		    UNION ALL
+		    SELECT t.typname, t.typnamespace, t.typbasetype FROM chain JOIN pg_catalog.pg_type t ON t.oid = chain.typbasetype)
+		  SELECT typname, nspname FROM chain JOIN pg_catalog.pg_namespace n ON n.oid = typnamespace WHERE typbasetype = 0) base
+		WHERE a.attrelid = $1 AND a.attnum > 0 AND NOT a.attisdropped AND ARRAY[a.attname::text] = parse_ident($2)`,
+		t.oid, name).Scan(&c.Name, &c.quoted, &c.Type, &c.typeSchema, &c.collation, &c.deterministic, &c.generatedFrom)
+	if errors.Is(err, pgx.ErrNoRows) || Code(err) == invalidParameter {
+		return c, hint.With(fmt.Errorf("table %s has no column %s", t.SQL(), name),
+			`write the column as SQL does, such as username or '"userName"'`)
+	}
+	if err != nil {
+		return c, fmt.Errorf("find column %s of %s: %w", name, t.SQL(), err)
+	}
+	return c, nil
+}
+
+// SQLSTATEs that change what Vacancy says.
+const (
+	insufficientPrivilege = "42501"
+	invalidParameter      = "22023"
+	lockNotAvailable      = "55P03"
+)

@@ -1,0 +1,228 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/vacancy/vacancy/pkg/hint"
+)
+
+// Level grades a Finding.
+type Level string
+
+// The levels. Only Failure stops Vacancy.
+const (
+	OK      Level = "ok"
+	Warning Level = "warning"
+	Failure Level = "failure"
+)
+
+// Finding is the result of one check.
+type Finding struct {
+	Check  string `json:"check"`
+	Level  Level  `json:"level"`
+	Detail string `json:"detail"`
+	Cure   string `json:"cure,omitempty"`
+}
+
+// Findings is a list of results, in the order that they are best cured.
+type Findings []Finding
+
+// Err returns the first failure.
+func (fs Findings) Err() error {
+	for _, f := range fs {
+		if f.Level == Failure {
+			return hint.With(errors.New("check postgres: "+f.Detail), "%s", f.Cure)
+		}
+	}
+	return nil
+}
+
+// Failed returns err as a finding.
+func Failed(check string, err error) Finding {
+	return Finding{check, Failure, err.Error(), hint.Of(err)}
+}
+
+// judge records good if passed, and otherwise bad with its cure.
+func (fs *Findings) judge(check string, passed bool, good string, level Level, bad, cure string) {
+	if passed {
+		*fs = append(*fs, Finding{check, OK, good, ""})
+	} else {
+		*fs = append(*fs, Finding{check, level, bad, cure})
+	}
+}
+
+const (
+	poolerCure = "connect to Postgres directly: a pooler cannot carry replication or keep session settings"
+	walCapText = "max_slot_wal_keep_size is unlimited, so a stopped Vacancy would keep WAL until the disk is full"
+	walCapCure = "run ALTER SYSTEM SET max_slot_wal_keep_size = '10GB', or what the disk can spare, then SELECT pg_reload_conf()"
+)
+
+// DiagnoseServer checks the server and the role, changing nothing. With
+// streaming it includes what a worker needs.
+func (db *DB) DiagnoseServer(ctx context.Context, streaming bool) (Findings, error) {
+	conn, err := db.control.Acquire(ctx)
+	if err != nil {
+		return nil, connectError(err)
+	}
+	defer conn.Release()
+	var (
+		version, slots, senders                       int
+		pid                                           uint32
+		versionText, walLevel, rowSecurity, role      string
+		standbys, walCap                              string
+		hasSlot, slotElsewhere, streams, mayReplicate bool
+	)
+	err = conn.QueryRow(ctx, `
+		SELECT current_setting('server_version_num')::int, current_setting('server_version'), pg_backend_pid(),
+		       current_setting('wal_level'), current_setting('row_security'), quote_ident(current_user),
+		       current_setting('synchronous_standby_names'), current_setting('max_slot_wal_keep_size'),
+		       current_setting('max_replication_slots')::int - (SELECT count(*) FROM pg_catalog.pg_replication_slots),
+		       current_setting('max_wal_senders')::int - (SELECT count(*) FROM pg_catalog.pg_stat_replication),
+		       s.slot_name IS NOT NULL, coalesce(s.active, false),
+		       s.slot_name IS NOT NULL AND (s.database IS DISTINCT FROM current_database() OR s.plugin <> 'pgoutput'),
+		       r.rolsuper OR r.rolreplication OR EXISTS (
+		         SELECT FROM pg_catalog.pg_roles WHERE rolname = 'rds_replication' AND pg_has_role(oid, 'member'))
+		FROM pg_catalog.pg_roles r LEFT JOIN pg_catalog.pg_replication_slots s ON s.slot_name = $1
+		WHERE r.rolname = current_user`, db.name).Scan(&version, &versionText, &pid, &walLevel, &rowSecurity, &role,
+		&standbys, &walCap, &slots, &senders, &hasSlot, &streams, &slotElsewhere, &mayReplicate)
+	if err != nil {
+		return nil, fmt.Errorf("read server settings: %w", err)
+	}
+
+	var fs Findings
+	fs.judge("version", version >= 150000, "Postgres "+versionText,
+		Failure, "Postgres "+versionText+" is too old", "upgrade to Postgres 15 or later")
+	fs = append(fs, Finding{Check: "primary", Level: OK, Detail: "the server is a primary"}) // Open accepts no other
+	if rowSecurity != "off" {
+		fs = append(fs, Finding{"connection", Failure, "the connection drops session settings, as a pooler does", poolerCure})
+	} else {
+		fs.judge("connection", pid == conn.Conn().PgConn().PID(), "direct",
+			Warning, "the connection passes through a proxy, which may be a pooler", poolerCure)
+	}
+	if !streaming {
+		return fs, nil
+	}
+	fs.judge("wal_level", walLevel == "logical", "logical",
+		Failure, fmt.Sprintf(`wal_level is %q, need "logical"`, walLevel), "run ALTER SYSTEM SET wal_level = logical, then restart Postgres")
+	fs.judge("privileges", mayReplicate, "role "+role+" may replicate",
+		Failure, "role "+role+" lacks REPLICATION", "run ALTER ROLE "+role+" REPLICATION")
+	if slotElsewhere {
+		fs = append(fs, Finding{"slots", Failure, "slot " + db.name + " belongs to another database or program", "choose another --name"})
+	}
+	// One of each for the stream, and one for a rebuild. A worker that would
+	// only stand by is not turned away because a rebuild is under way.
+	spare := func(check, setting string, free int, held bool) {
+		need, level := 2, Failure
+		if held {
+			need = 1
+		}
+		if streams {
+			level = Warning
+		}
+		fs.judge(check, free >= need, fmt.Sprintf("%d spare", free), level, fmt.Sprintf("%s leaves %d spare, need %d", setting, free, need),
+			fmt.Sprintf("raise %s by %d with ALTER SYSTEM, then restart Postgres", setting, need-free))
+	}
+	spare("slots", "max_replication_slots", slots, hasSlot)
+	spare("senders", "max_wal_senders", senders, streams)
+	if err := checkStandbys(standbys, db.name); err != nil {
+		fs = append(fs, Failed("synchronous standbys", err))
+	} else {
+		fs = append(fs, Finding{Check: "synchronous standbys", Level: OK, Detail: "Vacancy cannot be taken for one"})
+	}
+	fs.judge("WAL cap", walCap != "-1", "max_slot_wal_keep_size is "+walCap, Warning, walCapText, walCapCure)
+	return fs, nil
+}
+
+var standbyName = regexp.MustCompile(`"(?:[^"]|"")*"|[^\s,()"]+`)
+
+// checkStandbys refuses a synchronous_standby_names that would match the worker.
+// The setting is read because pg_stat_replication.sync_state is null to a role
+// without pg_read_all_stats, and is set only once the harm has begun.
+func checkStandbys(setting, name string) error {
+	for _, standby := range standbyName.FindAllString(setting, -1) {
+		if standby = strings.Trim(standby, `"`); standby == "*" || strings.EqualFold(standby, name) {
+			return hint.With(fmt.Errorf("synchronous_standby_names = '%s' would make Vacancy the synchronous standby, and commits would have no replica", setting),
+				"list the real standbys by name in synchronous_standby_names, then SELECT pg_reload_conf()")
+		}
+	}
+	return nil
+}
+
+// DiagnoseTables checks s, changing nothing. With filtering it includes what a
+// filter needs.
+func (db *DB) DiagnoseTables(ctx context.Context, s *Source, filtering bool) (Findings, error) {
+	var fs Findings
+	for _, t := range s.Tables {
+		rule := fmt.Sprintf("%s (%s): %s", t, t.Column.Type, t.Rule.Match)
+		if t.Rule.Index != "" {
+			rule += ", by index " + t.Rule.Index
+		}
+		fs = append(fs, Finding{Check: "match rule", Level: OK, Detail: rule})
+		fs = append(fs, t.warnings...)
+		fs = append(fs, Finding{Check: "privileges", Level: OK, Detail: "every row of " + t.SQL() + " is readable, whatever its row security"})
+		fs.judge("index", t.Indexed, "an index serves the confirming query on "+t.SQL(),
+			Warning, "no index serves the confirming query, so each one scans "+t.SQL(), "run "+t.indexSQL())
+		if !filtering {
+			continue
+		}
+		row, err := readID(ctx, db.control, t, db.name)
+		if err != nil {
+			return nil, err
+		}
+		if !t.Rule.deterministic {
+			row.problem = "the collation is nondeterministic"
+		}
+		if row.problem != "" && !ofPublication(row.problem) {
+			fs = append(fs, Failed("table", t.explainProblem(row.problem)))
+			continue
+		}
+		identity, err := db.diagnoseIdentity(ctx, t)
+		if err != nil {
+			return nil, err
+		}
+		fs = append(fs, identity)
+	}
+	return fs, nil
+}
+
+func (t Table) indexSQL() string {
+	key := t.Column.quoted
+	if t.Rule.Match != Exact && t.Rule.Match != LowerInput {
+		key = fmt.Sprintf("%s(%s)", t.Rule.Match, key)
+	}
+	return fmt.Sprintf("CREATE INDEX CONCURRENTLY ON %s (%s)", t.SQL(), key)
+}
+
+// diagnoseIdentity finds what would make the application's own UPDATE and
+// DELETE fail once t is published.
+func (db *DB) diagnoseIdentity(ctx context.Context, t Table) (Finding, error) {
+	const check = "replica identity"
+	var lacking, virtual *string
+	err := db.control.QueryRow(ctx, `
+		WITH leaves AS (
+		  SELECT c.oid, c.relreplident, i.indkey
+		  FROM pg_catalog.pg_class c
+		  LEFT JOIN pg_catalog.pg_index i ON i.indrelid = c.oid AND i.indisvalid AND i.indimmediate
+		    AND CASE c.relreplident WHEN 'd' THEN i.indisprimary WHEN 'i' THEN i.indisreplident ELSE false END
+		  WHERE c.relkind = 'r' AND (c.oid = $1 OR c.oid IN (SELECT relid FROM pg_partition_tree($1::oid::regclass))))
+		SELECT (SELECT min(oid::regclass::text) FROM leaves WHERE relreplident <> 'f' AND indkey IS NULL),
+		       (SELECT min(l.oid::regclass::text) FROM leaves l JOIN pg_catalog.pg_attribute a ON a.attrelid = l.oid
+		        WHERE l.relreplident = 'f' AND a.attgenerated = 'v' AND NOT a.attisdropped)`, t.oid).Scan(&lacking, &virtual)
+	switch {
+	case err != nil:
+		return Finding{}, fmt.Errorf("read the replica identity of %s: %w", t.SQL(), err)
+	case lacking != nil:
+		return Finding{check, Failure,
+			fmt.Sprintf("table %s has no replica identity, so publishing it would make the application's UPDATE and DELETE fail", *lacking),
+			fmt.Sprintf("give it a primary key that is not deferrable, or run ALTER TABLE %s REPLICA IDENTITY FULL", *lacking)}, nil
+	case virtual != nil:
+		return Finding{check, Failure,
+			fmt.Sprintf("the replica identity of %s includes a virtual generated column, so publishing it would make the application's UPDATE and DELETE fail", *virtual),
+			fmt.Sprintf("give it a primary key and run ALTER TABLE %s REPLICA IDENTITY DEFAULT", *virtual)}, nil
+	}
+	return Finding{Check: check, Level: OK, Detail: t.SQL() + " has one"}, nil
+}

@@ -1,0 +1,261 @@
+package source
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/jackc/pglogrepl"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/vacancy/vacancy/pkg/bloom"
+	"github.com/vacancy/vacancy/pkg/namekey"
+	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/wire"
+)
+
+const pollLocksEvery = 100 * time.Millisecond
+
+// Scan reads a source under one snapshot. It gives way, by failing, as soon as
+// it holds anyone up: an ALTER TABLE queued behind it would block the
+// application's writes.
+type Scan struct {
+	source    *Source
+	conn      *pgx.Conn
+	relations []uint32
+
+	guard   context.Context // ends, with the cause, when the scan must give way
+	release context.CancelCauseFunc
+	guards  sync.WaitGroup
+}
+
+// ScanForRebuild opens a scan that sees every transaction of which the stream
+// has carried any part so far.
+//
+// A commit can be streamed before an ordinary snapshot sees it, so the snapshot
+// comes from creating a slot, which waits for open writers. waiting is told
+// which. The scan is refused unless it sees the source id given.
+func (db *DB) ScanForRebuild(ctx context.Context, s *Source, id wire.ID, waiting func(blocker string)) (*Scan, error) {
+	exporter, err := db.Replicate(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	// This drops the temporary slot, once its snapshot has been imported.
+	defer Hangup(exporter)
+	slot := db.name + "_scan_" + strings.ToLower(rand.Text()[:8])
+	snapshot, err := db.CreateSlot(ctx, exporter, slot, true, waiting)
+	if err != nil {
+		return nil, err
+	}
+	scan, err := db.openScan(ctx, s, "SET TRANSACTION SNAPSHOT '"+snapshot+"'")
+	if err != nil {
+		return nil, err
+	}
+	identity, err := identify(ctx, scan.conn, s, db.name)
+	if err == nil && identity.ID != id {
+		err = errors.New("the source changed as the scan began")
+	}
+	if err != nil {
+		scan.Close()
+		return nil, err
+	}
+	scan.relations = identity.Relations
+	return scan, nil
+}
+
+// ScanNow opens a scan of what is visible now.
+func (db *DB) ScanNow(ctx context.Context, s *Source) (*Scan, error) {
+	return db.openScan(ctx, s, "SELECT")
+}
+
+// CreateSlot creates a pgoutput slot on conn, telling waiting of each open
+// transaction that holds it up. A temporary slot exports its snapshot.
+func (db *DB) CreateSlot(ctx context.Context, conn *pgconn.PgConn, name string, temporary bool, waiting func(blocker string)) (snapshot string, err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	defer cancel(nil)
+	_, pid, err := Backend(ctx, conn)
+	if err != nil {
+		return "", err
+	}
+	watcher.Go(func() {
+		poll(ctx, cancel, func() error {
+			blocker, err := db.Blocker(ctx, pid)
+			if err == nil {
+				waiting(blocker)
+			}
+			return err
+		})
+	})
+	options := pglogrepl.CreateReplicationSlotOptions{Temporary: temporary, SnapshotAction: "NOEXPORT_SNAPSHOT"}
+	if temporary {
+		options.SnapshotAction = "EXPORT_SNAPSHOT"
+	}
+	created, err := pglogrepl.CreateReplicationSlot(ctx, conn, quote(name), "pgoutput", options)
+	if err != nil {
+		return "", fmt.Errorf("create slot %s: %w", name, because(ctx, err))
+	}
+	return created.SnapshotName, nil
+}
+
+// poll runs check until ctx ends, and ends ctx when check fails.
+func poll(ctx context.Context, fail context.CancelCauseFunc, check func() error) {
+	for pace.Sleep(ctx, pollLocksEvery) {
+		if err := check(); err != nil {
+			fail(err)
+		}
+	}
+}
+
+// because prefers the reason that ctx ended to the error that this caused.
+func because(ctx context.Context, err error) error {
+	if cause := context.Cause(ctx); cause != nil {
+		return cause
+	}
+	return err
+}
+
+func (db *DB) openScan(ctx context.Context, s *Source, takeSnapshot string) (*Scan, error) {
+	conn, err := db.Connect(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	_, pid, err := Backend(ctx, conn.PgConn())
+	if err != nil {
+		Hangup(conn.PgConn())
+		return nil, err
+	}
+	scan := &Scan{source: s, conn: conn}
+	scan.guard, scan.release = context.WithCancelCause(ctx)
+	scan.guards.Go(func() {
+		poll(scan.guard, scan.release, func() error { return db.checkNotBlocking(scan.guard, pid) })
+	})
+	if _, err := conn.PgConn().Exec(scan.guard, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; "+takeSnapshot).ReadAll(); err != nil {
+		scan.Close()
+		return nil, fmt.Errorf("take the scan's snapshot: %w", err)
+	}
+	return scan, nil
+}
+
+func (db *DB) checkNotBlocking(ctx context.Context, pid uint32) error {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	var blocked *int32
+	err := db.control.QueryRow(ctx, `SELECT min(pid) FROM pg_catalog.pg_locks
+		WHERE NOT granted AND $1 = ANY (pg_blocking_pids(pid))`, pid).Scan(&blocked)
+	if err != nil {
+		return fmt.Errorf("check that the scan blocks no one: %w", err)
+	}
+	if blocked != nil {
+		return fmt.Errorf("gave way to process %d, which was waiting for the table", *blocked)
+	}
+	return nil
+}
+
+// Close ends the scan and releases its locks.
+func (s *Scan) Close() {
+	s.release(nil)
+	s.guards.Wait()
+	Hangup(s.conn.PgConn())
+}
+
+// Count returns the number of names.
+func (s *Scan) Count() (uint64, error) {
+	var total uint64
+	for _, t := range s.source.Tables {
+		var rows uint64
+		if err := s.conn.QueryRow(s.guard, fmt.Sprintf("SELECT count(%s) FROM %s", t.Column.quoted, t.SQL())).Scan(&rows); err != nil {
+			return 0, fmt.Errorf("count %s: %w", t, because(s.guard, err))
+		}
+		total += rows
+	}
+	return total, nil
+}
+
+// Hashes calls visit with the hash of every name, some thousands at a time. The
+// slice is valid only during the call.
+func (s *Scan) Hashes(visit func([]bloom.Hash) error) error {
+	hashes := make([]bloom.Hash, 0, 4096)
+	err := s.Names(func(name []byte) error {
+		h, _ := namekey.Hash(name)
+		if hashes = append(hashes, h); len(hashes) < cap(hashes) {
+			return nil
+		}
+		full := hashes
+		hashes = hashes[:0]
+		return visit(full)
+	})
+	if err != nil || len(hashes) == 0 {
+		return err
+	}
+	return visit(hashes)
+}
+
+// Names calls visit with every name, whatever --where and scope say. The name
+// is valid only during the call.
+func (s *Scan) Names(visit func(name []byte) error) error {
+	for _, t := range s.source.Tables {
+		sql := fmt.Sprintf("COPY (SELECT %s FROM %s) TO STDOUT (FORMAT binary)", t.Column.quoted, t.SQL())
+		if _, err := s.conn.PgConn().CopyTo(s.guard, &copyRows{visit: visit}, sql); err != nil {
+			return fmt.Errorf("scan %s: %w", t, because(s.guard, err))
+		}
+	}
+	if s.relations == nil {
+		return nil
+	}
+	// Table names are resolved as of now, not as of the snapshot.
+	var strayed bool
+	err := s.conn.QueryRow(s.guard, `
+		WITH RECURSIVE tree(oid) AS (
+		  SELECT unnest($1::oid[])
+		  UNION
+		  SELECT i.inhrelid FROM tree JOIN pg_catalog.pg_inherits i ON i.inhparent = tree.oid)
+		SELECT EXISTS (
+		  SELECT FROM pg_catalog.pg_locks l
+		  WHERE l.pid = pg_backend_pid() AND l.locktype = 'relation' AND l.relation >= 16384
+		    AND l.relation NOT IN (SELECT oid FROM tree)
+		    AND NOT EXISTS (SELECT FROM pg_catalog.pg_class WHERE oid = l.relation AND relkind IN ('i', 'I', 't')))`,
+		s.relations).Scan(&strayed)
+	if err != nil {
+		return fmt.Errorf("check which tables were scanned: %w", because(s.guard, err))
+	}
+	if strayed {
+		return errors.New("the table was replaced during the scan")
+	}
+	return nil
+}
+
+// copyRows reads a binary COPY of one text column. Postgres sends one message
+// for each row, the first behind the file header, and pgconn writes each whole.
+type copyRows struct {
+	visit   func(name []byte) error
+	started bool
+}
+
+func (c *copyRows) Write(message []byte) (int, error) {
+	const fileHeader, rowHeader, trailer = 19, 6, 2
+	row := message
+	if !c.started {
+		c.started, row = true, row[min(fileHeader, len(row)):]
+	}
+	if len(row) == trailer {
+		return len(message), nil
+	}
+	if len(row) < rowHeader {
+		return 0, errors.New("COPY sent a short row")
+	}
+	switch length := int32(binary.BigEndian.Uint32(row[2:])); {
+	case length == -1: // NULL
+		return len(message), nil
+	case int(length) != len(row)-rowHeader:
+		return 0, errors.New("COPY did not send one row to a message")
+	}
+	return len(message), c.visit(row[rowHeader:])
+}

@@ -1,0 +1,178 @@
+package bus
+
+import (
+	"bufio"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/vacancy/vacancy/pkg/bloom"
+	"github.com/vacancy/vacancy/pkg/wire"
+)
+
+const (
+	announcementKey = "snapshot"
+	// A transfer may take callTimeout, and as long as this speed needs.
+	slowestBytesPerSecond = 4 << 20
+	chunkBytes            = 128 << 10
+)
+
+func transferTime(size uint64) time.Duration {
+	return callTimeout + time.Duration(size/slowestBytesPerSecond)*time.Second
+}
+
+func (b *Bus) objects(ctx context.Context) (jetstream.ObjectStore, error) {
+	store, err := b.js.ObjectStore(ctx, b.name)
+	if err != nil {
+		return nil, fmt.Errorf("open object store %s: %w", b.name, err)
+	}
+	return store, nil
+}
+
+// Store writes a snapshot. object must be a new name: overwriting an object
+// purges it under its readers.
+func (b *Bus) Store(ctx context.Context, object string, h wire.Header, f *bloom.Filter) error {
+	store, err := b.objects(ctx)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, transferTime(h.Geometry.Bytes()))
+	defer cancel()
+	r, w := io.Pipe()
+	var writer sync.WaitGroup
+	writer.Go(func() { w.CloseWithError(wire.WriteSnapshot(w, h, f)) })
+	_, err = store.Put(ctx, jetstream.ObjectMeta{Name: object, Opts: &jetstream.ObjectMetaOptions{ChunkSize: chunkBytes}}, r)
+	r.CloseWithError(err)
+	writer.Wait()
+	if err != nil {
+		return fmt.Errorf("store snapshot %s: %w", object, err)
+	}
+	return nil
+}
+
+// Load reads a snapshot.
+func (b *Bus) Load(ctx context.Context, object string) (wire.Header, *bloom.Filter, error) {
+	h, f, err := b.load(ctx, object)
+	if err != nil {
+		err = fmt.Errorf("load snapshot %s: %w", object, err)
+	}
+	return h, f, err
+}
+
+func (b *Bus) load(ctx context.Context, object string) (wire.Header, *bloom.Filter, error) {
+	store, err := b.objects(ctx)
+	if err != nil {
+		return wire.Header{}, nil, err
+	}
+	info, err := store.GetInfo(ctx, object)
+	if err != nil {
+		return wire.Header{}, nil, err
+	}
+	stream, err := b.js.Stream(ctx, "OBJ_"+b.name)
+	if err != nil {
+		return wire.Header{}, nil, err
+	}
+	// The size is only another length field, and decides what is allocated.
+	if held := stream.CachedInfo().State.Bytes; info.Size > held {
+		return wire.Header{}, nil, fmt.Errorf("%w: truncated: it claims %d bytes, but the store holds %d", wire.ErrUnreadable, info.Size, held)
+	}
+	ctx, cancel := context.WithTimeout(ctx, transferTime(info.Size))
+	defer cancel()
+	result, err := store.Get(ctx, object)
+	if err != nil {
+		return wire.Header{}, nil, err
+	}
+	defer result.Close()
+	return wire.ReadSnapshot(bufio.NewReader(result), info.Size)
+}
+
+// Stored reports whether a snapshot exists.
+func (b *Bus) Stored(ctx context.Context, object string) (bool, error) {
+	store, err := b.objects(ctx)
+	if err != nil {
+		return false, err
+	}
+	_, err = store.GetInfo(ctx, object)
+	if err != nil && !errors.Is(err, jetstream.ErrObjectNotFound) {
+		return false, fmt.Errorf("look up snapshot %s: %w", object, err)
+	}
+	return err == nil, nil
+}
+
+// Sweep removes from the object store all but the named snapshots. The store's
+// own Delete would leave a marker for each, and the chunks of an upload that was
+// cut short, for ever. No upload may be under way.
+func (b *Bus) Sweep(ctx context.Context, keep []string) error {
+	store, err := b.objects(ctx)
+	if err != nil {
+		return err
+	}
+	// These subjects are the object store's documented layout.
+	prefix := "$O." + b.name + "."
+	kept := map[string]bool{}
+	for _, object := range keep {
+		info, err := store.GetInfo(ctx, object)
+		if errors.Is(err, jetstream.ErrObjectNotFound) {
+			continue
+		}
+		if err != nil {
+			return fmt.Errorf("look up snapshot %s: %w", object, err)
+		}
+		kept[prefix+"C."+info.NUID] = true
+		kept[prefix+"M."+base64.URLEncoding.EncodeToString([]byte(object))] = true
+	}
+	stream, err := b.js.Stream(ctx, "OBJ_"+b.name)
+	if err != nil {
+		return fmt.Errorf("list snapshots: %w", err)
+	}
+	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(prefix+">"))
+	if err != nil {
+		return fmt.Errorf("list snapshots: %w", err)
+	}
+	for subject := range info.State.Subjects {
+		if kept[subject] {
+			continue
+		}
+		if err := stream.Purge(ctx, jetstream.WithPurgeSubject(subject)); err != nil {
+			return fmt.Errorf("remove an old snapshot: %w", err)
+		}
+	}
+	return nil
+}
+
+// Announce records which snapshot is current, for the workers that follow.
+func (b *Bus) Announce(ctx context.Context, a wire.Announcement) error {
+	bucket, err := b.js.KeyValue(ctx, b.name)
+	if err == nil {
+		_, err = bucket.Put(ctx, announcementKey, wire.Encode(a))
+	}
+	if err != nil {
+		return fmt.Errorf("announce snapshot %s: %w", a.Object, err)
+	}
+	return nil
+}
+
+// Announced returns the last announcement, or nil if there is no readable one.
+func (b *Bus) Announced(ctx context.Context) (*wire.Announcement, error) {
+	bucket, err := b.js.KeyValue(ctx, b.name)
+	if err != nil {
+		return nil, fmt.Errorf("read the announcement: %w", err)
+	}
+	entry, err := bucket.Get(ctx, announcementKey)
+	if errors.Is(err, jetstream.ErrKeyNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the announcement: %w", err)
+	}
+	if a, err := wire.Decode[wire.Announcement](entry.Value()); err == nil {
+		return &a, nil
+	}
+	return nil, nil
+}

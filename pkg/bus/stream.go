@@ -1,0 +1,122 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/wire"
+)
+
+// owner marks the streams and buckets that Vacancy made, and their layout.
+const owner = "Vacancy v1"
+
+// Prepare creates whichever of the stream and the buckets are missing.
+func (b *Bus) Prepare(ctx context.Context) error {
+	if err := b.Err(); err != nil {
+		return err
+	}
+	var found int
+	for _, name := range b.streams() {
+		s, err := b.js.Stream(ctx, name)
+		switch {
+		case errors.Is(err, jetstream.ErrStreamNotFound):
+		case err != nil:
+			return hint.With(fmt.Errorf("look up stream %s: %w", name, err), "check that NATS runs with JetStream and has a leader")
+		case s.CachedInfo().Config.Description != owner:
+			return hint.With(fmt.Errorf("stream %s was not made by this release of Vacancy", name), "choose another --name")
+		case s.CachedInfo().Config.Replicas == b.replicas:
+			found++
+		}
+	}
+	if found == len(b.streams()) {
+		return nil
+	}
+	// No age or size limit: only the worker knows which messages are needed.
+	_, err := b.js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
+		Name: b.name, Description: owner, Subjects: []string{b.subject("chain")}, Replicas: b.replicas,
+	})
+	if err == nil {
+		_, err = b.js.CreateOrUpdateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: b.name, Description: owner, Replicas: b.replicas})
+	}
+	if err == nil {
+		_, err = b.js.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: b.name, Description: owner, Replicas: b.replicas})
+	}
+	if err != nil {
+		return fmt.Errorf("create the stream and buckets of %s with %d replicas: %w", b.name, b.replicas, err)
+	}
+	return nil
+}
+
+// streams names the chain and the streams behind the two buckets.
+func (b *Bus) streams() []string { return []string{b.name, "OBJ_" + b.name, "KV_" + b.name} }
+
+// Append stores m, provided that the stream's last sequence is lastSeq.
+func (b *Bus) Append(ctx context.Context, m wire.Message, lastSeq uint64) (seq uint64, err error) {
+	ack, err := b.js.Publish(ctx, b.subject("chain"), wire.Encode(m),
+		jetstream.WithExpectLastSequence(lastSeq), jetstream.WithRetryAttempts(0))
+	if err != nil {
+		return 0, fmt.Errorf("publish after message %d: %w", lastSeq, err)
+	}
+	return ack.Sequence, nil
+}
+
+// Stream is the chain's stream as it was at one moment.
+type Stream struct {
+	stream jetstream.Stream
+	jetstream.StreamState
+}
+
+// Stream reads the stream's state.
+func (b *Bus) Stream(ctx context.Context) (Stream, error) {
+	s, err := b.js.Stream(ctx, b.name)
+	if err != nil {
+		return Stream{}, fmt.Errorf("look up stream %s: %w", b.name, err)
+	}
+	return Stream{s, s.CachedInfo().State}, nil
+}
+
+// Message returns the message at seq, or nil if it is gone or unreadable.
+func (s Stream) Message(ctx context.Context, seq uint64) (*wire.Message, error) {
+	if s.Msgs == 0 || seq < s.FirstSeq || seq > s.LastSeq {
+		return nil, nil
+	}
+	raw, err := s.stream.GetMsg(ctx, seq)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read message %d: %w", seq, err)
+	}
+	if m, err := wire.Decode[wire.Message](raw.Data); err == nil {
+		return &m, nil
+	}
+	return nil, nil
+}
+
+// WholeAfter reports whether no message has been deleted between seq and the last.
+func (s Stream) WholeAfter(ctx context.Context, seq uint64) (bool, error) {
+	if s.Msgs == s.LastSeq-s.FirstSeq+1 {
+		return true, nil
+	}
+	info, err := s.stream.Info(ctx, jetstream.WithDeletedDetails(true))
+	if err != nil {
+		return false, fmt.Errorf("list deleted messages: %w", err)
+	}
+	return !slices.ContainsFunc(info.State.Deleted, func(deleted uint64) bool { return deleted > seq }), nil
+}
+
+// Purge removes the messages before seq.
+func (s Stream) Purge(ctx context.Context, seq uint64) error {
+	if seq <= s.FirstSeq {
+		return nil
+	}
+	if err := s.stream.Purge(ctx, jetstream.WithPurgeSequence(seq)); err != nil {
+		return fmt.Errorf("purge up to message %d: %w", seq, err)
+	}
+	return nil
+}

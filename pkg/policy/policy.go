@@ -1,0 +1,127 @@
+// Package policy decides whether a name may be had at all, before anyone asks
+// whether it is taken. A name that it accepts is text that Postgres accepts.
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
+)
+
+// MaxLength is the most characters that any policy allows.
+const MaxLength = 255
+
+// Rule names what a name was refused for. The empty Rule accepts it.
+type Rule string
+
+// The rules, in the order that they are applied.
+const (
+	Encoding         Rule = "encoding"
+	Empty            Rule = "empty"
+	ControlCharacter Rule = "control_character"
+	TooShort         Rule = "too_short"
+	TooLong          Rule = "too_long"
+	Characters       Rule = "characters" // outside the alphabet of Vacancy's own table
+	Pattern          Rule = "pattern"
+	Reserved         Rule = "reserved"
+)
+
+// Config describes a policy. Zero fields take the table's defaults.
+type Config struct {
+	Own                  bool // for Vacancy's own table
+	MinLength, MaxLength int
+	Pattern              string
+	Reserved             []string // names, in which * and ? are wildcards
+}
+
+// Policy is safe for concurrent use.
+type Policy struct {
+	own      bool
+	min, max int
+	pattern  *regexp.Regexp
+	reserved *reservations
+}
+
+// New checks c and returns its policy.
+func New(c Config) (*Policy, error) {
+	p := &Policy{own: c.Own, min: cmp.Or(c.MinLength, 1), max: cmp.Or(c.MaxLength, MaxLength)}
+	if c.Own {
+		p.min, p.max = cmp.Or(c.MinLength, 3), cmp.Or(c.MaxLength, 30)
+	}
+	if p.min < 1 || p.min > p.max || p.max > MaxLength {
+		return nil, fmt.Errorf("name lengths of %d to %d are not a range within 1 to %d", p.min, p.max, MaxLength)
+	}
+	if c.Pattern != "" {
+		if _, err := regexp.Compile(c.Pattern); err != nil {
+			return nil, fmt.Errorf("name pattern: %w", err)
+		}
+		var err error
+		if p.pattern, err = regexp.Compile(`^(?:` + c.Pattern + `)$`); err != nil {
+			return nil, fmt.Errorf("name pattern: %w", err)
+		}
+	}
+	var err error
+	p.reserved, err = reserve(c.Reserved)
+	return p, err
+}
+
+// Apply returns the form in which name would be stored, and the first rule that
+// it breaks.
+func (p *Policy) Apply(name string) (normalized string, broken Rule) {
+	if !utf8.ValidString(name) {
+		return "", Encoding
+	}
+	if name = strings.TrimSpace(name); len(name) > utf8.UTFMax*MaxLength {
+		return "", TooLong // before normalising, which can multiply it
+	}
+	if p.own {
+		name = fold(name)
+	}
+	switch length := utf8.RuneCountInString(name); {
+	case length == 0:
+		broken = Empty
+	case strings.ContainsFunc(name, unicode.IsControl):
+		broken = ControlCharacter
+	case length < p.min:
+		broken = TooShort
+	case length > p.max:
+		broken = TooLong
+	case p.pattern != nil && !p.pattern.MatchString(name):
+		broken = Pattern
+	case p.pattern == nil && p.own && strings.ContainsFunc(name, outsideAlphabet):
+		broken = Characters
+	case p.reserved.has(name):
+		broken = Reserved
+	}
+	return name, broken
+}
+
+// Explain says in words what a rule asks for.
+func (p *Policy) Explain(r Rule) string {
+	switch r {
+	case Encoding:
+		return "a name must be UTF-8 text"
+	case ControlCharacter:
+		return "a name must not hold control characters"
+	case Empty, TooShort, TooLong:
+		return fmt.Sprintf("a name must have %d to %d characters", p.min, p.max)
+	case Characters:
+		return "a name may hold only a-z, 0-9, _, . and -"
+	case Pattern:
+		return "a name must match " + p.pattern.String()
+	case Reserved:
+		return "this name is reserved"
+	}
+	return ""
+}
+
+func fold(name string) string { return strings.ToLower(norm.NFKC.String(name)) }
+
+func outsideAlphabet(r rune) bool {
+	return (r < 'a' || r > 'z') && (r < '0' || r > '9') && r != '_' && r != '.' && r != '-'
+}

@@ -1,0 +1,54 @@
+package policy
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// Limits on a list of reserved names.
+const (
+	MaxReserved  = 1_000_000
+	maxWildcards = 1000
+)
+
+// reservations match without regard to case or compatibility forms, whatever the
+// table's own rule: reserving admin is meant to keep ADMIN out too.
+type reservations struct {
+	exact map[string]bool
+	wild  *regexp.Regexp
+}
+
+func reserve(names []string) (*reservations, error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	r := &reservations{exact: map[string]bool{}}
+	wildcards := strings.NewReplacer(`\*`, `.*`, `\?`, `.`)
+	var wild []string
+	for _, name := range names {
+		if name = fold(name); strings.ContainsAny(name, "*?") {
+			wild = append(wild, wildcards.Replace(regexp.QuoteMeta(name)))
+		} else {
+			r.exact[name] = true
+		}
+	}
+	if len(wild) > maxWildcards {
+		return nil, fmt.Errorf("%d reserved names have wildcards, over the limit of %d", len(wild), maxWildcards)
+	}
+	if len(wild) > 0 {
+		var err error
+		if r.wild, err = regexp.Compile(`^(?:` + strings.Join(wild, "|") + `)$`); err != nil {
+			return nil, fmt.Errorf("reserved names: %w", err)
+		}
+	}
+	return r, nil
+}
+
+func (r *reservations) has(name string) bool {
+	if r == nil {
+		return false
+	}
+	name = fold(name)
+	return r.exact[name] || r.wild != nil && r.wild.MatchString(name)
+}

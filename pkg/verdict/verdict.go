@@ -1,0 +1,73 @@
+// Package verdict is the public API's answer about one name.
+package verdict
+
+// MaxBatch is the most names in one request.
+const MaxBatch = 1000
+
+// Result is the answer about one name.
+type Result struct {
+	Name       string `json:"name"`
+	Normalized string `json:"normalized"`
+	Available  bool   `json:"available"`
+	Status     Status `json:"status"`
+	Source     Source `json:"source"`
+	Reason     Reason `json:"reason"`
+	// StalenessMS is how old the answer's knowledge may be: 0 but from a filter.
+	StalenessMS int64 `json:"staleness_ms"`
+	// Detail puts a policy rule into words.
+	Detail string `json:"detail,omitempty"`
+}
+
+// Status is what was found.
+type Status string
+
+// The statuses.
+const (
+	Available Status = "available"
+	Taken     Status = "taken"
+	Reserved  Status = "reserved"
+	Invalid   Status = "invalid"
+)
+
+// Source is who answered.
+type Source string
+
+// The sources.
+const (
+	Filter   Source = "filter"
+	Postgres Source = "postgres"
+	Policy   Source = "policy"
+)
+
+// Reason is why that source answered: one of these, or a policy rule.
+type Reason string
+
+// The reasons.
+const (
+	Absent            Reason = "absent"
+	Maybe             Reason = "maybe"
+	Stale             Reason = "stale"
+	Loading           Reason = "loading"
+	Requested         Reason = "requested"
+	FilterUnavailable Reason = "filter_unavailable"
+	NoFilter          Reason = "no_filter"
+	// Refused stands for every policy rule, in counts.
+	Refused Reason = "policy"
+)
+
+// Reasons lists the reasons under which answers are counted.
+func Reasons() []Reason {
+	return []Reason{Absent, Maybe, Stale, Loading, Requested, FilterUnavailable, NoFilter, Refused}
+}
+
+// Source returns who answers for one of Reasons.
+func (r Reason) Source() Source {
+	switch r {
+	case Absent:
+		return Filter
+	case Refused:
+		return Policy
+	default:
+		return Postgres
+	}
+}

@@ -1,0 +1,159 @@
+// Package web is what the public and admin servers share: handlers return
+// errors, one place renders them as RFC 9457 problems, and every connection has
+// limits.
+package web
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"github.com/labstack/echo/v4"
+	"golang.org/x/time/rate"
+
+	"github.com/vacancy/vacancy/pkg/hint"
+)
+
+const (
+	maxHeaderBytes = 16 << 10
+	maxBodyBytes   = 1 << 20
+	drainTimeout   = 15 * time.Second
+)
+
+// Problem is an error that the client may see.
+type Problem struct {
+	Type   string `json:"type"`
+	Title  string `json:"title"`
+	Status int    `json:"status"`
+	Detail string `json:"detail,omitempty"`
+	Reason string `json:"reason,omitempty"`
+
+	RetryAfter time.Duration `json:"-"`
+	cause      error         // for the log only
+}
+
+func (p *Problem) Error() string { return fmt.Sprintf("%s (%d %s)", p.Detail, p.Status, p.Title) }
+
+// Refuse returns a problem whose detail is formatted as by fmt.Sprintf.
+func Refuse(status int, format string, args ...any) *Problem {
+	return &Problem{Type: "about:blank", Title: http.StatusText(status), Status: status, Detail: fmt.Sprintf(format, args...)}
+}
+
+// Unavailable returns a 503. The client sees detail, and the log sees cause.
+func Unavailable(detail string, cause error) *Problem {
+	p := Refuse(http.StatusServiceUnavailable, "%s", detail)
+	p.RetryAfter, p.cause = time.Second, cause
+	return p
+}
+
+// NewRouter returns a router that renders errors as problems.
+func NewRouter(log *slog.Logger) *echo.Echo {
+	e := echo.New()
+	// An outage fails every request alike.
+	sometimes := &rate.Sometimes{Interval: 5 * time.Second}
+	e.HTTPErrorHandler = func(err error, c echo.Context) {
+		p, ok := errors.AsType[*Problem](err)
+		if routing, isRouting := errors.AsType[*echo.HTTPError](err); !ok && isRouting {
+			p = Refuse(routing.Code, "%s %s is not served here", c.Request().Method, c.Request().URL.EscapedPath())
+		} else if !ok {
+			p = Unavailable("the request could not be completed", err)
+		}
+		if p.cause != nil && c.Request().Context().Err() == nil {
+			sometimes.Do(func() { log.Warn("answered 503", "route", c.Path(), "error", p.cause) })
+		}
+		if c.Response().Committed {
+			return
+		}
+		header := c.Response().Header()
+		if p.RetryAfter > 0 {
+			header.Set("Retry-After", strconv.Itoa(int((p.RetryAfter+time.Second-1)/time.Second)))
+		}
+		header.Set("Content-Type", "application/problem+json")
+		_ = c.JSON(p.Status, p) // fails only if the client has gone
+	}
+	return e
+}
+
+// ReadJSON decodes a request's body into v. An empty body leaves v as it is.
+func ReadJSON[T any](c echo.Context, v *T) error {
+	body, err := io.ReadAll(http.MaxBytesReader(c.Response().Writer, c.Request().Body, maxBodyBytes))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return Refuse(http.StatusRequestEntityTooLarge, "the body is over the limit of %d bytes", maxBodyBytes)
+	}
+	switch {
+	case err != nil:
+		return Refuse(http.StatusBadRequest, "the body could not be read in full")
+	case len(body) == 0:
+		return nil
+	case !utf8.Valid(body):
+		// The decoder would put U+FFFD in its place, and so ask about another name.
+		return Refuse(http.StatusBadRequest, "the body is not valid UTF-8")
+	}
+	err = json.Unmarshal(body, v)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return Refuse(http.StatusBadRequest, "%s must not be a JSON %s", cmp.Or(wrong.Field, "the body"), wrong.Value)
+	}
+	if err != nil {
+		return Refuse(http.StatusBadRequest, "the body is not valid JSON: %v", err)
+	}
+	return nil
+}
+
+// SameToken compares tokens in time that depends on neither.
+func SameToken(a, b string) bool {
+	sumA, sumB := sha256.Sum256([]byte(a)), sha256.Sum256([]byte(b))
+	return subtle.ConstantTimeCompare(sumA[:], sumB[:]) == 1
+}
+
+// Listen opens address. flag is the setting to blame.
+func Listen(ctx context.Context, flag, address string) (net.Listener, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return nil, hint.With(err, "choose a free host:port with %s, or stop what is using this one", flag)
+	}
+	return listener, nil
+}
+
+// IsLoopback reports whether only this machine can reach listener.
+func IsLoopback(listener net.Listener) bool {
+	address, ok := listener.Addr().(*net.TCPAddr)
+	return ok && address.IP.IsLoopback()
+}
+
+// Serve serves handler until ctx ends, then lets requests under way finish.
+func Serve(ctx context.Context, listener net.Listener, handler http.Handler, log *slog.Logger) error {
+	server := &http.Server{
+		Handler:           handler,
+		ReadHeaderTimeout: 5 * time.Second,
+		ReadTimeout:       10 * time.Second,
+		WriteTimeout:      30 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    maxHeaderBytes,
+		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return fmt.Errorf("serve %s: %w", listener.Addr(), err)
+	case <-ctx.Done():
+	}
+	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
+	defer cancel()
+	if err := server.Shutdown(drain); err != nil {
+		log.Warn("cut off requests that outlasted the drain", "address", listener.Addr())
+		return server.Close()
+	}
+	return nil
+}

@@ -1,0 +1,163 @@
+// Package api answers "is this name free?" over HTTP. "Available" comes from a
+// filter only while its proof is within the bound, and "taken" only ever from
+// Postgres. When neither can answer, the answer is an error.
+package api
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/vacancy/vacancy/pkg/bloom"
+	"github.com/vacancy/vacancy/pkg/namekey"
+	"github.com/vacancy/vacancy/pkg/policy"
+	"github.com/vacancy/vacancy/pkg/proof"
+	"github.com/vacancy/vacancy/pkg/verdict"
+	"github.com/vacancy/vacancy/pkg/web"
+	"github.com/vacancy/vacancy/pkg/wire"
+)
+
+// Filter is a set of names that can prove how fresh it is.
+type Filter interface {
+	// Lookup sets maybe[i] for each hash that it may hold.
+	Lookup(ctx context.Context, hashes []bloom.Hash, maybe []bool) proof.Reading
+	// Add puts a name in ahead of the stream.
+	Add(ctx context.Context, h bloom.Hash) error
+	// Condemn takes out of service a filter that lacks a stored name.
+	Condemn(scan wire.ID)
+}
+
+// counters are the server's answers since it started.
+type counters struct {
+	byReason                   map[verdict.Reason]*atomic.Uint64
+	falsePositives, unanswered atomic.Uint64
+	audited, auditMisses       atomic.Uint64
+}
+
+func newCounters() *counters {
+	c := &counters{byReason: map[verdict.Reason]*atomic.Uint64{}}
+	for _, reason := range verdict.Reasons() {
+		c.byReason[reason] = new(atomic.Uint64)
+	}
+	return c
+}
+
+// Checks returns the server's counts.
+func (s *Server) Checks() wire.Checks {
+	checks := wire.Checks{
+		ByReason:       map[string]uint64{},
+		FalsePositives: s.counts.falsePositives.Load(), Unanswered: s.counts.unanswered.Load(),
+		Audited: s.counts.audited.Load(), AuditMisses: s.counts.auditMisses.Load(),
+		Statements: s.Lookups.Statements(),
+	}
+	for reason, count := range s.counts.byReason {
+		checks.ByReason[string(reason)] = count.Load()
+	}
+	return checks
+}
+
+// check answers for every name, or for none.
+func (s *Server) check(ctx context.Context, names []string, scope string, bound time.Duration) ([]verdict.Result, error) {
+	results := make([]verdict.Result, len(names))
+	hashes := make([]bloom.Hash, len(names))
+	// doubt marks names of which the filter's "absent" would prove nothing.
+	flags := make([]bool, 2*len(names))
+	maybe, doubt := flags[:len(names)], flags[len(names):]
+	for i, name := range names {
+		r := &results[i]
+		var broken policy.Rule
+		r.Name = name
+		if r.Normalized, broken = s.Policy.Apply(name); broken != "" {
+			s.refuse(r, broken)
+			continue
+		}
+		h, known := namekey.Hash(r.Normalized)
+		// Signups before the filter: a name leaves the one only once any proof
+		// within the bound covers it.
+		hashes[i], doubt[i] = h, !known || s.signups.has(h)
+	}
+
+	reading, fallback := s.consult(ctx, hashes, maybe, bound)
+	var ask []string
+	var absent, refused uint64
+	for i := range results {
+		switch r := &results[i]; {
+		case r.Source == verdict.Policy:
+			refused++
+		case fallback == verdict.Maybe && !maybe[i] && !doubt[i]:
+			absent++
+			r.Available, r.Status = true, verdict.Available
+			r.Source, r.Reason, r.StalenessMS = verdict.Filter, verdict.Absent, reading.Milliseconds()
+			s.audit.sample(r.Normalized, scope, reading.Scan)
+		default:
+			r.Source, r.Reason = verdict.Postgres, fallback
+			ask = append(ask, r.Normalized)
+		}
+	}
+	if len(ask) > 0 {
+		if err := s.confirm(ctx, results, ask, scope, fallback); err != nil {
+			s.counts.unanswered.Add(uint64(len(names)))
+			return nil, web.Unavailable("Postgres could not be asked, and the filter cannot answer", err)
+		}
+	}
+	s.count(verdict.Absent, absent)
+	s.count(verdict.Refused, refused)
+	s.count(fallback, uint64(len(ask)))
+	return results, nil
+}
+
+func (s *Server) count(reason verdict.Reason, n uint64) {
+	if n > 0 {
+		s.counts.byReason[reason].Add(n)
+	}
+}
+
+func (s *Server) refuse(r *verdict.Result, broken policy.Rule) {
+	r.Status, r.Source, r.Reason, r.Detail = verdict.Invalid, verdict.Policy, verdict.Reason(broken), s.Policy.Explain(broken)
+	if broken == policy.Reserved {
+		r.Status = verdict.Reserved
+	}
+}
+
+// consult looks hashes up, and returns the reason to give for those that go to
+// Postgres. It is Maybe exactly when the filter's "absent" may be believed.
+func (s *Server) consult(ctx context.Context, hashes []bloom.Hash, maybe []bool, bound time.Duration) (proof.Reading, verdict.Reason) {
+	switch {
+	case s.Filter == nil:
+		return proof.Reading{}, verdict.NoFilter
+	case bound == 0:
+		return proof.Reading{}, verdict.Requested
+	}
+	switch reading := s.Filter.Lookup(ctx, hashes, maybe); {
+	case reading.Within(bound):
+		return reading, verdict.Maybe
+	case reading.State == proof.Loading:
+		return reading, verdict.Loading
+	case reading.State == proof.Unavailable:
+		return reading, verdict.FilterUnavailable
+	default:
+		return reading, verdict.Stale
+	}
+}
+
+// confirm fills in the results that await Postgres, whose names are ask.
+func (s *Server) confirm(ctx context.Context, results []verdict.Result, ask []string, scope string, reason verdict.Reason) error {
+	taken, err := s.Lookups.Taken(ctx, ask, scope)
+	if err != nil {
+		return err
+	}
+	for i := range results {
+		r := &results[i]
+		if r.Source != verdict.Postgres {
+			continue
+		}
+		if r.Status = verdict.Taken; !taken[0] {
+			r.Available, r.Status = true, verdict.Available
+			if reason == verdict.Maybe {
+				s.counts.falsePositives.Add(1)
+			}
+		}
+		taken = taken[1:]
+	}
+	return nil
+}

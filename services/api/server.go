@@ -1,0 +1,151 @@
+package api
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/vacancy/vacancy/pkg/lookup"
+	"github.com/vacancy/vacancy/pkg/policy"
+	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/users"
+	"github.com/vacancy/vacancy/pkg/verdict"
+	"github.com/vacancy/vacancy/pkg/web"
+)
+
+// Config is the API's settings and what it works with.
+type Config struct {
+	Bound   time.Duration
+	Policy  *policy.Policy
+	Watch   *source.Watch
+	Lookups *lookup.Coalescer
+	Filter  Filter       // nil sends every check to Postgres
+	Users   *users.Table // nil turns signups off
+	// AuditRate is the share of the filter's answers to check again.
+	AuditRate float64
+	Log       *slog.Logger
+}
+
+// Server is the public API.
+type Server struct {
+	Config
+	counts  *counters
+	signups *signups
+	audit   *audit
+}
+
+// New returns a server. Its audit needs Run.
+func New(c Config) *Server {
+	s := &Server{Config: c, counts: newCounters(), signups: newSignups(c.Bound)}
+	s.audit = newAudit(s)
+	return s
+}
+
+// Run audits the filter's answers until ctx ends.
+func (s *Server) Run(ctx context.Context) error { return s.audit.run(ctx) }
+
+// Handler returns the public routes.
+func (s *Server) Handler() http.Handler {
+	e := web.NewRouter(s.Log)
+	e.GET("/v1/check", s.checkOne)
+	e.POST("/v1/check", s.checkMany)
+	e.POST("/v1/signup", s.signup)
+	e.GET("/healthz", func(c echo.Context) error { return c.String(http.StatusOK, "ok\n") })
+	e.GET("/readyz", s.ready)
+	return e
+}
+
+// options are what a check may ask for beside its names.
+type options struct {
+	Scope        string `json:"scope"`
+	MaxStaleness string `json:"max_staleness"`
+}
+
+// parseQuery is strict where echo's is not: dropping a malformed max_staleness
+// would loosen the bound that the caller asked for.
+func parseQuery(c echo.Context) (url.Values, options, error) {
+	query, err := url.ParseQuery(c.Request().URL.RawQuery)
+	if err != nil {
+		return nil, options{}, web.Refuse(http.StatusBadRequest, "the query string is malformed: %v", err)
+	}
+	return query, options{Scope: query.Get("scope"), MaxStaleness: query.Get("max_staleness")}, nil
+}
+
+// parseName reads a request that names one name in its query string.
+func parseName(c echo.Context) (string, options, error) {
+	query, o, err := parseQuery(c)
+	if err == nil && len(query["name"]) != 1 {
+		err = web.Refuse(http.StatusBadRequest, "give exactly one name, as in ?name=alice")
+	}
+	return query.Get("name"), o, err
+}
+
+// answer checks names on a client's behalf.
+func (s *Server) answer(c echo.Context, names []string, o options) ([]verdict.Result, error) {
+	if err := s.Watch.Source().CheckScope(o.Scope); err != nil {
+		return nil, web.Refuse(http.StatusBadRequest, "%v", err)
+	}
+	bound := s.Bound
+	if o.MaxStaleness != "" {
+		asked, err := time.ParseDuration(o.MaxStaleness)
+		if err != nil || asked < 0 {
+			return nil, web.Refuse(http.StatusBadRequest, "max_staleness must be a duration such as 250ms, or 0")
+		}
+		bound = min(bound, asked)
+	}
+	return s.check(c.Request().Context(), names, o.Scope, bound)
+}
+
+func (s *Server) checkOne(c echo.Context) error {
+	name, o, err := parseName(c)
+	if err != nil {
+		return err
+	}
+	results, err := s.answer(c, []string{name}, o)
+	if err != nil {
+		return err
+	}
+	return c.JSON(http.StatusOK, &results[0])
+}
+
+func (s *Server) checkMany(c echo.Context) error {
+	_, o, err := parseQuery(c)
+	if err != nil {
+		return err
+	}
+	body := struct {
+		Names []string `json:"names"`
+		options
+	}{options: o}
+	if err := web.ReadJSON(c, &body); err != nil {
+		return err
+	}
+	if body.Names == nil {
+		return web.Refuse(http.StatusBadRequest, `the body must be JSON such as {"names":["alice"]}`)
+	}
+	if len(body.Names) > verdict.MaxBatch {
+		return web.Refuse(http.StatusRequestEntityTooLarge, "%d names are over the limit of %d", len(body.Names), verdict.MaxBatch)
+	}
+	results, err := s.answer(c, body.Names, body.options)
+	if err != nil {
+		return err
+	}
+	return c.JSON(http.StatusOK, struct {
+		Results []verdict.Result `json:"results"`
+	}{results})
+}
+
+// ready says whether checks can be answered. A stale filter does not matter to
+// that, and every node goes stale together.
+func (s *Server) ready(c echo.Context) error {
+	if _, reason := s.consult(c.Request().Context(), nil, nil, s.Bound); reason != verdict.Maybe {
+		if err := s.Lookups.Ping(); err != nil {
+			return web.Unavailable("neither the filter nor Postgres can answer", err)
+		}
+	}
+	return c.String(http.StatusOK, "ready\n")
+}

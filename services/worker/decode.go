@@ -1,0 +1,162 @@
+package worker
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/jackc/pglogrepl"
+
+	"github.com/vacancy/vacancy/pkg/chain"
+	"github.com/vacancy/vacancy/pkg/wire"
+)
+
+// decoder feeds a batcher from pgoutput's protocol 2. Whole rows come in, and
+// only the watched columns go out: no other value is kept, logged or quoted in
+// an error.
+type decoder struct {
+	prefix  string
+	watched map[uint32][]string // column names, by table OID
+	batch   *chain.Batcher
+
+	layouts layouts
+	// A streamed transaction may have altered a table and may yet roll back, so
+	// its layouts are its own until it commits.
+	streams   map[uint32]layouts
+	streaming layouts // of the open streamed block, or nil
+	probed    bool    // the last message was a probe
+}
+
+// layouts holds, by table OID, where in a row the watched columns are.
+type layouts map[uint32]layout
+
+type layout struct {
+	width   int
+	watched []int
+}
+
+func newDecoder(prefix string, watched map[uint32][]string, batch *chain.Batcher) *decoder {
+	return &decoder{prefix: prefix, watched: watched, batch: batch, layouts: layouts{}, streams: map[uint32]layouts{}}
+}
+
+// decode takes one CopyData payload, and says whether the server wants a reply.
+func (d *decoder) decode(data []byte) (replyWanted bool, err error) {
+	defer func() {
+		// pglogrepl indexes past the end of short input.
+		if recover() != nil {
+			err = errors.New("decode the slot: a message is malformed")
+		}
+	}()
+	d.probed = false
+	if data[0] == pglogrepl.PrimaryKeepaliveMessageByteID {
+		keepalive, err := pglogrepl.ParsePrimaryKeepaliveMessage(data[1:])
+		if err != nil {
+			return false, fmt.Errorf("decode a keepalive: %w", err)
+		}
+		d.batch.Keepalive(uint64(keepalive.ServerWALEnd))
+		return keepalive.ReplyRequested, nil
+	}
+	xlog, err := pglogrepl.ParseXLogData(data[1:])
+	if err != nil {
+		return false, fmt.Errorf("decode the slot: %w", err)
+	}
+	message, err := pglogrepl.ParseV2(xlog.WALData, d.streaming != nil)
+	if err != nil {
+		return false, fmt.Errorf("decode a %q message at %s: %w", xlog.WALData[0], xlog.WALStart, err)
+	}
+	return false, d.handle(message)
+}
+
+func (d *decoder) handle(message pglogrepl.Message) error {
+	switch m := message.(type) {
+	case *pglogrepl.InsertMessageV2:
+		return d.row(m.RelationID, m.Tuple)
+	case *pglogrepl.UpdateMessageV2:
+		return d.row(m.RelationID, m.NewTuple)
+	case *pglogrepl.DeleteMessageV2:
+		if d.watched[m.RelationID] != nil {
+			d.batch.Delete()
+		}
+	case *pglogrepl.RelationMessageV2:
+		d.relation(m)
+	case *pglogrepl.LogicalDecodingMessageV2:
+		if m.Prefix != d.prefix || !m.Transactional || len(m.Content) > maxProbeBytes {
+			return nil
+		}
+		// Any role may write a message with our prefix. What is no probe is not ours.
+		if p, err := wire.Decode[wire.Probe](m.Content); err == nil {
+			d.batch.Probe(p)
+			d.probed = true
+		}
+	case *pglogrepl.BeginMessage:
+		d.batch.Enter()
+	case *pglogrepl.CommitMessage:
+		d.batch.Commit(uint64(m.TransactionEndLSN))
+	case *pglogrepl.StreamStartMessageV2:
+		if d.streams[m.Xid] == nil {
+			d.streams[m.Xid] = layouts{}
+		}
+		d.streaming = d.streams[m.Xid]
+		d.batch.Enter()
+	case *pglogrepl.StreamStopMessageV2:
+		d.streaming = nil
+		d.batch.Leave()
+	case *pglogrepl.StreamCommitMessageV2:
+		for oid, l := range maps.Clone(d.streams[m.Xid]) {
+			d.settle(oid, l)
+		}
+		delete(d.streams, m.Xid)
+		d.batch.Commit(uint64(m.TransactionEndLSN))
+	case *pglogrepl.StreamAbortMessageV2:
+		// Its names have gone out already, and only cost a query each.
+		if m.Xid == m.SubXid {
+			delete(d.streams, m.Xid)
+		}
+	}
+	return nil
+}
+
+// relation finds the watched columns anew: they move as others are dropped. One
+// that is missing has changed the source id, which stops the probes.
+func (d *decoder) relation(m *pglogrepl.RelationMessageV2) {
+	l := layout{width: len(m.Columns)}
+	for i, column := range m.Columns {
+		if slices.Contains(d.watched[m.RelationID], column.Name) {
+			l.watched = append(l.watched, i)
+		}
+	}
+	if d.streaming != nil {
+		d.streaming[m.RelationID] = l
+	} else {
+		d.settle(m.RelationID, l)
+	}
+}
+
+// settle records a committed layout, which is newer than any still open.
+func (d *decoder) settle(oid uint32, l layout) {
+	d.layouts[oid] = l
+	for _, open := range d.streams {
+		delete(open, oid)
+	}
+}
+
+func (d *decoder) row(oid uint32, row *pglogrepl.TupleData) error {
+	if d.watched[oid] == nil {
+		return nil
+	}
+	l, ok := d.streaming[oid]
+	if !ok {
+		l = d.layouts[oid]
+	}
+	if l.width != len(row.Columns) {
+		return fmt.Errorf("decode the slot: a row of relation %d has %d columns, not %d", oid, len(row.Columns), l.width)
+	}
+	for _, i := range l.watched {
+		// Otherwise it is NULL, or a stored value that the update left alone.
+		if column := row.Columns[i]; column.DataType == pglogrepl.TupleDataTypeText {
+			d.batch.Name(column.Data)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,100 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	"github.com/vacancy/vacancy/pkg/bloom"
+	"github.com/vacancy/vacancy/pkg/chain"
+	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/wire"
+)
+
+const (
+	// gatherFor lets requests made together share a scan.
+	gatherFor = 100 * time.Millisecond
+	// forgiveAfter ends a run of backoff that some stuck node keeps from settling.
+	forgiveAfter = 10 * time.Minute
+)
+
+// demand decides when to scan. It outlives sessions, and with it requests and
+// backoff.
+type demand struct {
+	mu        sync.Mutex
+	known     uint64 // the highest generation seen or begun
+	wanted    uint64 // the generation promised to requests, or 0
+	asked     wire.RebuildRequest
+	askedAt   time.Time
+	unsettled int
+	endedAt   time.Time
+}
+
+// order is one scan to make.
+type order struct {
+	generation uint64
+	cause      string
+	chosen     wire.RebuildRequest
+}
+
+// request answers an operator's request for a rebuild.
+func (s *session) request(r wire.RebuildRequest) wire.RebuildTicket {
+	ticket := wire.RebuildTicket{Worker: s.ID, Refused: s.Report().Problem}
+	if _, err := bloom.Size(r.Capacity, cmp.Or(r.Rate, s.Rate)); err != nil {
+		ticket.Refused = err.Error()
+	}
+	if ticket.Refused != "" {
+		return ticket
+	}
+	generation := chain.Facts{Announced: s.Report().Snapshot, Nodes: s.Roster.Nodes()}.Generation()
+	d := &s.demand
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.known = max(d.known, generation)
+	d.wanted, d.asked, d.askedAt, d.unsettled = d.known+1, overlay(d.asked, r), time.Now(), 0
+	s.review.Ring()
+	ticket.Generation = d.wanted
+	return ticket
+}
+
+func overlay(base, over wire.RebuildRequest) wire.RebuildRequest {
+	return wire.RebuildRequest{Capacity: cmp.Or(over.Capacity, base.Capacity), Rate: cmp.Or(over.Rate, base.Rate)}
+}
+
+func (d *demand) gather(ctx context.Context) {
+	d.mu.Lock()
+	wait := gatherFor - time.Since(d.askedAt)
+	d.mu.Unlock()
+	pace.Sleep(ctx, wait)
+}
+
+// next returns the scan that is due now, if any. The caller must make it, and
+// call ended.
+func (d *demand) next(facts chain.Facts) (order, bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	rested := time.Since(d.endedAt)
+	if d.wanted == 0 && facts.Settled() || rested > forgiveAfter {
+		d.unsettled = 0
+	}
+	cause := facts.RebuildCause()
+	if d.wanted != 0 {
+		cause = "requested"
+	}
+	if cause == "" || facts.Source == (wire.ID{}) || rested < chain.Backoff(d.unsettled) {
+		return order{}, false
+	}
+	d.known = max(d.known, facts.Generation()) + 1
+	d.unsettled++
+	return order{generation: d.known, cause: cause, chosen: overlay(facts.Chosen(), d.asked)}, true
+}
+
+func (d *demand) ended(o order, succeeded bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.endedAt = time.Now()
+	if succeeded && o.generation >= d.wanted {
+		d.wanted, d.asked = 0, wire.RebuildRequest{}
+	}
+}

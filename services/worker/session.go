@@ -1,0 +1,210 @@
+package worker
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/jackc/pglogrepl"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/vacancy/vacancy/pkg/chain"
+	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/wire"
+)
+
+const (
+	// senderTimeout is how long a frozen worker keeps the slot from a standby.
+	senderTimeout = 6 * time.Second
+	firstPatience = 8 * time.Second
+	maxPatience   = 10 * time.Minute
+	guardEvery    = 500 * time.Millisecond
+)
+
+// SQLSTATEs that a walsender ends with.
+const (
+	objectInUse     = "55006"
+	duplicateObject = "42710"
+	undefinedObject = "42704" // the publication did not exist at the slot's position
+	undefinedFile   = "58P01" // the WAL that the slot needs is gone
+)
+
+// session is one tenure of the slot. Any failure ends it, and throws away all
+// that it had buffered: the next one starts from the slot's own position.
+type session struct {
+	*Worker
+	source    *source.Source
+	conn      *pgconn.PgConn
+	server    string
+	pid       uint32
+	relations []uint32
+
+	batchMu sync.Mutex
+	batch   *chain.Batcher
+	pressed bool // the server is waiting for its position to be confirmed
+
+	filled, drained, confirm, review pace.Bell
+}
+
+// hold takes the slot if it is free, and works until something fails.
+func (w *Worker) hold(ctx context.Context) error {
+	slot, err := w.readSlot(ctx)
+	switch {
+	case err != nil:
+		return err
+	case slot.Holder != 0:
+		return errStandby
+	case slot.Lost:
+		w.Log.Warn("Postgres has invalidated the slot, so it is being replaced")
+		if err := w.DB.DropSlot(ctx); err != nil {
+			return err
+		}
+		slot.Exists = false
+	}
+	// NATS first: a worker that cannot publish would keep the slot from one that
+	// can, and Postgres from shutting down.
+	if err := w.Bus.Prepare(ctx); err != nil {
+		return err
+	}
+	s := &session{
+		Worker: w, source: w.Watch.Source(),
+		filled: pace.NewBell(), drained: pace.NewBell(), confirm: pace.NewBell(), review: pace.NewBell(),
+	}
+	identity, err := w.DB.Identify(ctx, s.source)
+	if err != nil {
+		return err
+	}
+	// An existing slot is read even so, lest it keep WAL.
+	if identity.Problem != nil && !slot.Exists {
+		return identity.Problem
+	}
+	s.relations = identity.Relations
+	s.conn, err = w.DB.Replicate(ctx, map[string]string{
+		"logical_decoding_work_mem": "4MB", // stream large transactions, so that probes pass them
+		"wal_sender_timeout":        fmt.Sprint(senderTimeout.Milliseconds()),
+	})
+	if err != nil {
+		return err
+	}
+	if err = s.take(ctx, slot.Exists); err == nil {
+		err = s.run(ctx)
+	}
+	source.Hangup(s.conn)
+	switch source.Code(err) {
+	case objectInUse, duplicateObject:
+		return errStandby
+	case undefinedObject, undefinedFile:
+		// This slot would fail at the same place every time.
+		return errors.Join(err, w.DB.DropSlot(ctx))
+	}
+	return err
+}
+
+// take starts streaming, and continues the chain or starts a new one.
+func (s *session) take(ctx context.Context, slotExists bool) (err error) {
+	if s.server, s.pid, err = source.Backend(ctx, s.conn); err != nil {
+		return err
+	}
+	name := s.DB.Name()
+	if !slotExists {
+		_, err := s.DB.CreateSlot(ctx, s.conn, name, false, func(blocker string) {
+			if blocker != "" {
+				s.update(func(r *wire.WorkerReport) { r.Problem = "creating the slot waits for " + blocker })
+			}
+		})
+		if err != nil {
+			return err
+		}
+	}
+	quoted := pgx.Identifier{name}.Sanitize()
+	startCtx, cancel := context.WithTimeout(ctx, senderTimeout)
+	defer cancel()
+	// Position 0 is the slot's own.
+	err = pglogrepl.StartReplication(startCtx, s.conn, quoted, 0, pglogrepl.StartReplicationOptions{PluginArgs: []string{
+		"proto_version '2'", "streaming 'on'", "messages 'true'", "publication_names '" + quoted + "'",
+	}})
+	if err != nil {
+		return fmt.Errorf("start replication: %w", err)
+	}
+	// Only now that we hold it can no one else move the slot.
+	slot, err := s.ownSlot(ctx)
+	if err != nil {
+		return err
+	}
+	stream, err := s.Bus.Stream(ctx)
+	if err != nil {
+		return err
+	}
+	tail, err := stream.Message(ctx, stream.LastSeq)
+	if err != nil {
+		return err
+	}
+	var continued bool
+	s.batch, continued = chain.Resume(s.source.Origin(s.server, s.relations), uint64(slot.Confirmed), stream.LastSeq, tail)
+	// This fences off the last worker, and gives a first rebuild its message.
+	if err := s.publishBatch(ctx); err != nil {
+		return err
+	}
+	s.Log.Info("took the slot", "position", slot.Confirmed, "continued_chain", continued)
+	return nil
+}
+
+func (s *session) run(ctx context.Context) error {
+	s.publish(func(r *wire.WorkerReport) { r.Active, r.Problem = true, "" })
+	defer s.publish(func(r *wire.WorkerReport) { r.Active, r.Snapshot = false, nil })
+	group, ctx := errgroup.WithContext(ctx)
+	for _, part := range []func(context.Context) error{s.read, s.forward, s.confirmPositions, s.guard, s.probe, s.maintain} {
+		group.Go(func() error { return part(ctx) })
+	}
+	group.Go(func() error {
+		<-ctx.Done()
+		// Reads and status updates take no context.
+		return s.conn.Conn().Close()
+	})
+	return group.Wait()
+}
+
+// ownSlot reads the slot, and fails unless this session holds it on the server
+// that the other connections reach.
+func (s *session) ownSlot(ctx context.Context) (source.Slot, error) {
+	slot, err := s.readSlot(ctx)
+	if err == nil && (slot.Server != s.server || slot.Holder != s.pid) {
+		err = errors.New("the slot is no longer ours")
+	}
+	return slot, err
+}
+
+func (s *session) guard(ctx context.Context) error {
+	for pace.Sleep(ctx, guardEvery) {
+		if _, err := s.ownSlot(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// identify reads the source id. An id read here is of the tables whose names
+// this session forwards.
+func (s *session) identify(ctx context.Context) (wire.ID, error) {
+	identity, err := s.DB.Identify(ctx, s.source)
+	if err != nil {
+		return wire.ID{}, err
+	}
+	if !slices.Equal(identity.Relations, s.relations) {
+		return wire.ID{}, errors.New("the table was dropped or replaced")
+	}
+	s.setProblem(identity.Problem)
+	return identity.ID, nil
+}
+
+func newID() (id wire.ID) {
+	rand.Read(id[:])
+	return id
+}

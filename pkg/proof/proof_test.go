@@ -1,0 +1,42 @@
+package proof
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/vacancy/vacancy/pkg/wire"
+)
+
+func TestLedgerForgetsItsOldestTokens(t *testing.T) {
+	l := NewLedger(1)
+	for nonce := range uint64(remembered + 1) {
+		l.Issue(nonce, Instant{Mono: time.Duration(nonce)})
+	}
+	if _, ok := l.Date(wire.Token{Sender: 1, Nonce: 0}); ok {
+		t.Error("the oldest token is still held")
+	}
+	if at, ok := l.Date(wire.Token{Sender: 1, Nonce: 1}); !ok || at.Mono != 1 {
+		t.Errorf("the next is dated %v, %t", at, ok)
+	}
+}
+
+func TestReportedAgeRoundsUp(t *testing.T) {
+	for age, want := range map[time.Duration]int64{0: 0, 1: 1, time.Millisecond: 1, time.Millisecond + 1: 2} {
+		if got := (Reading{Age: age}).Milliseconds(); got != want {
+			t.Errorf("%s is %d ms, want %d", age, got, want)
+		}
+	}
+}
+
+func TestOnlyAFreshFilterReportsMissingNames(t *testing.T) {
+	maybe := []bool{true, false, true, false}
+	if got := (Reading{State: Proven}).Missing(time.Second, maybe); !got.Fresh || !slices.Equal(got.Missing, []int{1, 3}) {
+		t.Errorf("a fresh filter replies %+v", got)
+	}
+	for _, r := range []Reading{{}, {State: Void}, {State: Unavailable}, {State: Proven, Age: time.Minute}} {
+		if got := r.Missing(time.Second, maybe); got.Fresh || got.Missing != nil {
+			t.Errorf("%+v replies %+v", r, got)
+		}
+	}
+}

@@ -3,6 +3,8 @@ package wire
 import (
 	"encoding/binary"
 	"iter"
+
+	"github.com/fxamacker/cbor/v2"
 )
 
 // Message is one link of the chain that the worker publishes.
@@ -67,13 +69,17 @@ func (k Keys) cut() (key []byte, rest Keys, ok bool) {
 	return k[n : n+int(length)], k[n+int(length):], true
 }
 
-// UnmarshalBinary refuses a run that All would end early.
-func (k *Keys) UnmarshalBinary(data []byte) error {
+// UnmarshalCBOR refuses a run that All would end early.
+func (k *Keys) UnmarshalCBOR(item []byte) error {
+	var data []byte
+	if err := cbor.Unmarshal(item, &data); err != nil {
+		return err
+	}
 	for rest, ok := Keys(data), true; len(rest) > 0; {
 		if _, rest, ok = rest.cut(); !ok {
 			return unreadable("a key runs past the end of its message")
 		}
 	}
-	*k = append(Keys(nil), data...)
+	*k = data
 	return nil
 }

@@ -23,6 +23,9 @@ func reserve(names []string) (*reservations, error) {
 	if len(names) == 0 {
 		return nil, nil
 	}
+	if len(names) > MaxReserved {
+		return nil, fmt.Errorf("%d reserved names are over the limit of %d", len(names), MaxReserved)
+	}
 	r := &reservations{exact: map[string]bool{}}
 	wildcards := strings.NewReplacer(`\*`, `.*`, `\?`, `.`)
 	var wild []string

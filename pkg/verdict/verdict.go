@@ -4,6 +4,23 @@ package verdict
 // MaxBatch is the most names in one request.
 const MaxBatch = 1000
 
+// Options are what a check may ask for beside its names.
+type Options struct {
+	Scope        string `json:"scope,omitempty"`
+	MaxStaleness string `json:"max_staleness,omitempty"`
+}
+
+// Batch asks about several names.
+type Batch struct {
+	Names []string `json:"names"`
+	Options
+}
+
+// Results answers a Batch, in order.
+type Results struct {
+	Results []Result `json:"results"`
+}
+
 // Result is the answer about one name.
 type Result struct {
 	Name       string `json:"name"`

@@ -16,6 +16,7 @@ import (
 	"net"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -60,6 +61,15 @@ func Unavailable(detail string, cause error) *Problem {
 // NewRouter returns a router that renders errors as problems.
 func NewRouter(log *slog.Logger) *echo.Echo {
 	e := echo.New()
+	e.Pre(func(next echo.HandlerFunc) echo.HandlerFunc {
+		// Every answer is of one moment.
+		noStore, noSniff := []string{"no-store"}, []string{"nosniff"}
+		return func(c echo.Context) error {
+			header := c.Response().Header()
+			header["Cache-Control"], header["X-Content-Type-Options"] = noStore, noSniff
+			return next(c)
+		}
+	})
 	// An outage fails every request alike.
 	sometimes := &rate.Sometimes{Interval: 5 * time.Second}
 	e.HTTPErrorHandler = func(err error, c echo.Context) {
@@ -108,6 +118,14 @@ func ReadJSON[T any](c echo.Context, v *T) error {
 		return Refuse(http.StatusBadRequest, "the body is not valid JSON: %v", err)
 	}
 	return nil
+}
+
+// Bearer returns a request's bearer token, or "".
+func Bearer(r *http.Request) string {
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return token
+	}
+	return ""
 }
 
 // SameToken compares tokens in time that depends on neither.

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/vacancy/vacancy/pkg/bloom"
+	"github.com/vacancy/vacancy/pkg/verdict"
 )
 
 // Reports cross NATS as CBOR under their JSON field names, and the admin API
@@ -66,6 +67,28 @@ type Checks struct {
 	Audited        uint64            `json:"audited"`
 	AuditMisses    uint64            `json:"audit_misses"`
 	Statements     uint64            `json:"postgres_statements"` // confirming queries, each for any number of names
+}
+
+// FalsePositiveRate returns the share of free names of which a fresh filter said
+// "maybe", if it has been asked about any.
+func (c Checks) FalsePositiveRate() (rate float64, known bool) {
+	return share(c.FalsePositives, c.FalsePositives+c.ByReason[string(verdict.Absent)])
+}
+
+// Avoided returns the share of look-ups that never reached Postgres, if there
+// have been any.
+func (c Checks) Avoided() (avoided float64, known bool) {
+	var lookups uint64
+	for reason, count := range c.ByReason {
+		if reason != string(verdict.Refused) {
+			lookups += count
+		}
+	}
+	return share(c.ByReason[string(verdict.Absent)], lookups)
+}
+
+func share(part, whole uint64) (float64, bool) {
+	return float64(part) / float64(max(whole, 1)), whole > 0
 }
 
 // WorkerReport is what every worker says of itself, once a second and

@@ -59,24 +59,18 @@ func (s *Server) Handler() http.Handler {
 	return e
 }
 
-// options are what a check may ask for beside its names.
-type options struct {
-	Scope        string `json:"scope"`
-	MaxStaleness string `json:"max_staleness"`
-}
-
 // parseQuery is strict where echo's is not: dropping a malformed max_staleness
 // would loosen the bound that the caller asked for.
-func parseQuery(c echo.Context) (url.Values, options, error) {
+func parseQuery(c echo.Context) (url.Values, verdict.Options, error) {
 	query, err := url.ParseQuery(c.Request().URL.RawQuery)
 	if err != nil {
-		return nil, options{}, web.Refuse(http.StatusBadRequest, "the query string is malformed: %v", err)
+		return nil, verdict.Options{}, web.Refuse(http.StatusBadRequest, "the query string is malformed: %v", err)
 	}
-	return query, options{Scope: query.Get("scope"), MaxStaleness: query.Get("max_staleness")}, nil
+	return query, verdict.Options{Scope: query.Get("scope"), MaxStaleness: query.Get("max_staleness")}, nil
 }
 
 // parseName reads a request that names one name in its query string.
-func parseName(c echo.Context) (string, options, error) {
+func parseName(c echo.Context) (string, verdict.Options, error) {
 	query, o, err := parseQuery(c)
 	if err == nil && len(query["name"]) != 1 {
 		err = web.Refuse(http.StatusBadRequest, "give exactly one name, as in ?name=alice")
@@ -85,7 +79,7 @@ func parseName(c echo.Context) (string, options, error) {
 }
 
 // answer checks names on a client's behalf.
-func (s *Server) answer(c echo.Context, names []string, o options) ([]verdict.Result, error) {
+func (s *Server) answer(c echo.Context, names []string, o verdict.Options) ([]verdict.Result, error) {
 	if err := s.Watch.Source().CheckScope(o.Scope); err != nil {
 		return nil, web.Refuse(http.StatusBadRequest, "%v", err)
 	}
@@ -117,10 +111,7 @@ func (s *Server) checkMany(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	body := struct {
-		Names []string `json:"names"`
-		options
-	}{options: o}
+	body := verdict.Batch{Options: o}
 	if err := web.ReadJSON(c, &body); err != nil {
 		return err
 	}
@@ -130,13 +121,11 @@ func (s *Server) checkMany(c echo.Context) error {
 	if len(body.Names) > verdict.MaxBatch {
 		return web.Refuse(http.StatusRequestEntityTooLarge, "%d names are over the limit of %d", len(body.Names), verdict.MaxBatch)
 	}
-	results, err := s.answer(c, body.Names, body.options)
+	results, err := s.answer(c, body.Names, body.Options)
 	if err != nil {
 		return err
 	}
-	return c.JSON(http.StatusOK, struct {
-		Results []verdict.Result `json:"results"`
-	}{results})
+	return c.JSON(http.StatusOK, verdict.Results{Results: results})
 }
 
 // ready says whether checks can be answered. A stale filter does not matter to

@@ -1,0 +1,81 @@
+// Package admin serves the operator's routes. Any process can speak for the
+// whole fleet, since each hears every report.
+package admin
+
+import (
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/vacancy/vacancy/pkg/bus"
+	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/web"
+)
+
+// Config is the admin server's settings and what it works with.
+type Config struct {
+	Token  string // "" only on loopback
+	DB     *source.DB
+	Watch  *source.Watch
+	Bus    *bus.Bus
+	Roster *bus.Roster
+	Log    *slog.Logger
+}
+
+// Server is the admin API.
+type Server struct {
+	Config
+}
+
+// New returns a server.
+func New(c Config) *Server { return &Server{Config: c} }
+
+// Handler returns the admin routes.
+func (s *Server) Handler() http.Handler {
+	e := web.NewRouter(s.Log)
+	e.Use(s.guard())
+	e.GET("/v1/status", func(c echo.Context) error { return c.JSON(http.StatusOK, s.status()) })
+	return e
+}
+
+// guard admits the operator, and no web page that the operator happens to visit.
+func (s *Server) guard() echo.MiddlewareFunc {
+	origins := http.NewCrossOriginProtection()
+	return func(next echo.HandlerFunc) echo.HandlerFunc {
+		return func(c echo.Context) error {
+			r := c.Request()
+			if origins.Check(r) != nil {
+				return web.Refuse(http.StatusForbidden, "admin requests are not accepted from another origin")
+			}
+			// A page can point its own name at 127.0.0.1, and be of the same origin.
+			if s.Token == "" && !isLocal(r.Host) {
+				return web.Refuse(http.StatusForbidden, "without --admin-token, only localhost and IP addresses are served")
+			}
+			if s.Token != "" && !web.SameToken(presented(r), s.Token) {
+				c.Response().Header().Set("WWW-Authenticate", `Basic realm="Vacancy: any user name, and the admin token"`)
+				return web.Refuse(http.StatusUnauthorized, "the admin token is missing or wrong")
+			}
+			return next(c)
+		}
+	}
+}
+
+// presented returns a bearer token or, from a browser, the password.
+func presented(r *http.Request) string {
+	if _, password, ok := r.BasicAuth(); ok {
+		return password
+	}
+	return web.Bearer(r)
+}
+
+func isLocal(host string) bool {
+	if name, _, err := net.SplitHostPort(host); err == nil {
+		host = name
+	}
+	_, err := netip.ParseAddr(strings.Trim(host, "[]"))
+	return err == nil || strings.EqualFold(host, "localhost")
+}

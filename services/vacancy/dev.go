@@ -1,0 +1,93 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"path/filepath"
+
+	"github.com/vacancy/vacancy/pkg/devserver"
+	"github.com/vacancy/vacancy/pkg/users"
+)
+
+type devCommand struct {
+	DataDir     string `type:"path" default:".vacancy" help:"Where the private servers keep their data."`
+	Users       int    `default:"100000" help:"How many users to put in an empty table."`
+	PostgresBin string `type:"existingdir" placeholder:"DIR" help:"The directory of initdb and postgres. Default: found."`
+	serviceFlags
+}
+
+func (c *devCommand) Run(ctx context.Context) error {
+	if err := checkUsers(c.Users); err != nil {
+		return err
+	}
+	p := &process{log: c.logger(), serveCommand: &serveCommand{
+		databaseFlags: databaseFlags{Name: "vacancy"}, serviceFlags: c.serviceFlags,
+		Roles: []role{workerRole, nodeRole, apiRole}, ID: "dev", NATSReplicas: 1, DataDir: c.DataDir,
+	}}
+	defer p.close()
+	if err := p.prepare(ctx); err != nil {
+		return err
+	}
+	postgres := &devserver.Postgres{
+		Bin: c.PostgresBin, Dir: filepath.Join(c.DataDir, "postgres"), Settings: []string{"max_slot_wal_keep_size=1GB"},
+	}
+	if err := postgres.Start(ctx); err != nil {
+		return err
+	}
+	p.onClose(func() {
+		if err := postgres.Close(); err != nil {
+			p.log.Warn("Postgres did not stop cleanly", "error", err)
+		}
+	})
+	p.DatabaseURL = postgres.URL()
+	taken, err := c.furnish(ctx, p.databaseFlags)
+	if err != nil {
+		return err
+	}
+	if err := p.build(ctx); err != nil {
+		return err
+	}
+	fmt.Printf(`Vacancy is running. Ctrl-C stops it, and the data stays in %s.
+
+  API        %s
+  Admin      %s
+  Postgres   %s
+
+  curl '%[2]s/v1/check?name=a.free.name'
+`, printable(c.DataDir), urlOf(p.public), urlOf(p.admin), postgres.URL())
+	if taken != "" {
+		fmt.Printf("  curl '%s/v1/check?name=%s'\n", urlOf(p.public), url.QueryEscape(taken))
+	}
+	fmt.Println()
+	return p.run(ctx)
+}
+
+// furnish migrates, seeds an empty table, and returns a name that is taken.
+func (c *devCommand) furnish(ctx context.Context, flags databaseFlags) (string, error) {
+	db, err := flags.open(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer db.Close()
+	if _, err := users.Migrate(ctx, db); err != nil {
+		return "", err
+	}
+	table, err := users.Open(ctx, db)
+	if err != nil {
+		return "", err
+	}
+	defer table.Close()
+	if name, err := table.Any(ctx); name != "" || err != nil {
+		return name, err
+	}
+	fmt.Fprintf(os.Stderr, "Adding %d users.\n", c.Users)
+	if _, err := seedGenerated(ctx, table, c.Users); err != nil {
+		return "", err
+	}
+	return table.Any(ctx)
+}
+
+func urlOf(listener net.Listener) string { return "http://" + listener.Addr().String() }

@@ -1,0 +1,145 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"regexp"
+	"time"
+
+	"github.com/vacancy/vacancy/pkg/bloom"
+	"github.com/vacancy/vacancy/pkg/bus"
+	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/source"
+)
+
+// The groups of flags that commands share.
+
+type databaseFlags struct {
+	DatabaseURL string `required:"" placeholder:"URL" help:"The writable primary, as postgres://user:password@host:5432/database."`
+	Name        string `default:"vacancy" help:"Names the slot, publication, stream and keys, so that deployments can share servers."`
+}
+
+var deploymentName = regexp.MustCompile(`^[a-z][a-z0-9_]{0,39}$`)
+
+func (f databaseFlags) open(ctx context.Context) (*source.DB, error) {
+	if !deploymentName.MatchString(f.Name) {
+		return nil, hint.With(fmt.Errorf("--name %q cannot name a replication slot", f.Name),
+			"use up to 40 of a-z, 0-9 and _, starting with a letter")
+	}
+	return source.Open(ctx, f.DatabaseURL, f.Name)
+}
+
+type tableFlags struct {
+	Table       []string       `sep:";" placeholder:"TABLE" help:"An existing table, as SQL names it. Repeat it for tables that share one namespace. Default: Vacancy's own."`
+	Column      []string       `sep:";" placeholder:"COLUMN" help:"The column of names. Like the next three, give it once for all tables or once for each."`
+	Match       []source.Match `sep:";" placeholder:"RULE" enum:"auto,exact,lower,upper,lower-input" default:"auto" help:"When two names are the same: ${enum}. auto reads the unique index."`
+	Where       []string       `sep:";" placeholder:"SQL" help:"Only rows that meet this condition hold their name."`
+	ScopeColumn []string       `sep:";" placeholder:"COLUMN" help:"A tenant column. Each check then gives its value as scope."`
+}
+
+const maxTables = 16
+
+// specs returns none for Vacancy's own table.
+func (f tableFlags) specs() ([]source.Spec, error) {
+	tables := max(len(f.Table), len(f.Column))
+	switch {
+	case len(f.Table) == 0 && (len(f.Column)+len(f.Where)+len(f.ScopeColumn) > 0 || cmp.Or(each(f.Match, 0), source.Auto) != source.Auto):
+		return nil, hint.With(errors.New("--column, --match, --where and --scope-column describe an existing table"), "name it with --table")
+	case len(f.Table) > 0 && len(f.Column) == 0:
+		return nil, hint.With(errors.New("--table needs --column"), "name the column that holds the usernames")
+	case tables > maxTables:
+		return nil, fmt.Errorf("%d tables are over the limit of %d", tables, maxTables)
+	}
+	for _, count := range []int{len(f.Table), len(f.Column), len(f.Match), len(f.Where), len(f.ScopeColumn)} {
+		if count > 1 && count != tables {
+			return nil, hint.With(fmt.Errorf("a flag has %d values for %d tables", count, tables),
+				`give each of --column, --match, --where and --scope-column once, or once for each --table; write a ; in a value as \;`)
+		}
+	}
+	specs := make([]source.Spec, tables)
+	for i := range specs {
+		specs[i] = source.Spec{
+			Table: each(f.Table, i), Column: each(f.Column, i), Match: cmp.Or(each(f.Match, i), source.Auto),
+			Where: each(f.Where, i), Scope: each(f.ScopeColumn, i),
+		}
+	}
+	return specs, nil
+}
+
+// each returns the value of a repeated flag for table i.
+func each[T ~string](values []T, i int) T {
+	if len(values) == 0 {
+		return ""
+	}
+	return values[min(i, len(values)-1)]
+}
+
+type natsFlags struct {
+	NATSURL      string `name:"nats-url" placeholder:"URL" help:"NATS servers with JetStream, separated by commas. Default: an embedded one."`
+	NATSCreds    string `name:"nats-creds" type:"existingfile" placeholder:"FILE" help:"A NATS credentials file."`
+	NATSToken    string `name:"nats-token" placeholder:"TOKEN" help:"A NATS token."`
+	NATSUser     string `name:"nats-user" placeholder:"USER" help:"A NATS user."`
+	NATSPassword string `name:"nats-password" placeholder:"PASSWORD" help:"That user's password."`
+	NATSCA       string `name:"nats-ca" type:"existingfile" placeholder:"FILE" help:"Use TLS, and trust this certificate authority."`
+	NATSCert     string `name:"nats-cert" type:"existingfile" placeholder:"FILE" and:"nats-tls" help:"A client certificate for TLS."`
+	NATSKey      string `name:"nats-key" type:"existingfile" placeholder:"FILE" and:"nats-tls" help:"Its private key."`
+}
+
+func (f natsFlags) config() bus.Config {
+	return bus.Config{
+		URL: f.NATSURL, CredentialsFile: f.NATSCreds, Token: f.NATSToken, User: f.NATSUser, Password: f.NATSPassword,
+		CAFile: f.NATSCA, CertFile: f.NATSCert, KeyFile: f.NATSKey,
+	}
+}
+
+type checker string
+
+const (
+	postgresChecker checker = "postgres"
+	memoryChecker   checker = "memory"
+)
+
+type checkerFlag struct {
+	Checker checker `enum:"postgres,memory" default:"memory" help:"Where the filter lives: ${enum}."`
+}
+
+// serviceFlags are those of both serve and dev.
+type serviceFlags struct {
+	checkerFlag
+	MaxStaleness      time.Duration `default:"1s" help:"The bound: a name committed longer ago than this is never reported available. 50ms to 1h."`
+	FalsePositiveRate float64       `default:"0.001" help:"The share of free names that may cost a query. 0.000001 to 0.1."`
+	AuditRate         float64       `default:"0.0002" help:"The share of the filter's answers to check again in Postgres, at most 100 a second."`
+	LookupConnections int32         `default:"4" help:"Connections for asking Postgres about names. 1 to 64."`
+
+	Listen      string `default:"127.0.0.1:8080" help:"The public API's address."`
+	AdminListen string `default:"127.0.0.1:8081" help:"The admin address. Off loopback it needs --admin-token."`
+	AdminToken  string `placeholder:"TOKEN" help:"Demand this token on the admin address."`
+
+	policyFlags
+	LogLevel  slog.Level `default:"info" help:"debug, info, warn or error."`
+	LogFormat string     `enum:"text,json" default:"text" help:"One of ${enum}."`
+}
+
+func (f serviceFlags) validate() error {
+	switch {
+	case f.MaxStaleness < 50*time.Millisecond || f.MaxStaleness > time.Hour:
+		return hint.With(fmt.Errorf("--max-staleness %s is not between 50ms and 1h", f.MaxStaleness), "to ask Postgres every time, use --checker postgres")
+	case !(f.AuditRate >= 0 && f.AuditRate <= 1):
+		return fmt.Errorf("--audit-rate %g is not between 0 and 1", f.AuditRate)
+	case f.LookupConnections < 1 || f.LookupConnections > 64:
+		return fmt.Errorf("--lookup-connections %d is not between 1 and 64", f.LookupConnections)
+	}
+	return bloom.CheckRate(f.FalsePositiveRate)
+}
+
+func (f serviceFlags) logger() *slog.Logger {
+	options := &slog.HandlerOptions{Level: f.LogLevel}
+	if f.LogFormat == "json" {
+		return slog.New(slog.NewJSONHandler(os.Stderr, options))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, options))
+}

@@ -1,0 +1,30 @@
+package main
+
+import (
+	"context"
+	"os"
+	"runtime/debug"
+	"runtime/metrics"
+	"time"
+
+	"github.com/vacancy/vacancy/pkg/pace"
+)
+
+// gcHeadroom is how much garbage may gather between collections.
+const gcHeadroom = 16 << 20
+
+// governGC keeps the headroom fixed, unless GOGC is set. By default it would be
+// the size of the live heap: a second copy of a large filter, and next to nothing
+// beside a small one. A filter holds no pointers, so collecting often is cheap.
+func governGC(ctx context.Context) error {
+	if os.Getenv("GOGC") != "" {
+		return nil
+	}
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/total:bytes"}}
+	for ok := true; ok; ok = pace.Sleep(ctx, 250*time.Millisecond) {
+		metrics.Read(samples)
+		live, scanned := max(samples[0].Value.Uint64(), 4<<20), samples[1].Value.Uint64()
+		debug.SetGCPercent(int(max(1, 100*max(gcHeadroom, scanned)/live)))
+	}
+	return nil
+}

@@ -1,0 +1,71 @@
+// Vacancy answers "is this username free?" while sparing Postgres.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+	"github.com/willabides/kongplete"
+
+	"github.com/vacancy/vacancy/pkg/hint"
+)
+
+type commands struct {
+	Dev        devCommand                   `cmd:"" help:"Try Vacancy: a private, seeded Postgres, embedded NATS and every role."`
+	Serve      serveCommand                 `cmd:"" help:"Run roles against your own servers."`
+	Migrate    migrateCommand               `cmd:"" help:"Create Vacancy's own users table."`
+	Seed       seedCommand                  `cmd:"" help:"Fill Vacancy's own users table."`
+	Check      checkCommand                 `cmd:"" help:"Ask whether names are free. Exits 0 if all are, 1 if not, 2 on error."`
+	Status     statusCommand                `cmd:"" help:"Show the fleet. Exits 1 if anything is stale."`
+	Version    versionCommand               `cmd:"" help:"Print the version."`
+	Completion kongplete.InstallCompletions `cmd:"" help:"Print the line that turns on tab completion in your shell."`
+}
+
+// errNo ends a command that has printed its answer, and the answer is no.
+var errNo = errors.New("no")
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	// A second signal ends the process at once.
+	context.AfterFunc(ctx, stop)
+	switch err := run(ctx, os.Args[1:]); {
+	case err == nil:
+	case errors.Is(err, errNo):
+		os.Exit(1)
+	default:
+		fmt.Fprintln(os.Stderr, "vacancy:", printable(err.Error()))
+		if cure := hint.Of(err); cure != "" {
+			fmt.Fprintln(os.Stderr, "hint:", printable(cure))
+		}
+		os.Exit(2)
+	}
+}
+
+func run(ctx context.Context, args []string) error {
+	parser, err := kong.New(&commands{},
+		kong.Name("vacancy"),
+		kong.Description(`Answers "is this username free?" while sparing Postgres.`),
+		kong.DefaultEnvars("VACANCY"),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.BindTo(ctx, (*context.Context)(nil)))
+	if err != nil {
+		return err
+	}
+	kongplete.Complete(parser)
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	command, err := parser.Parse(args)
+	if err != nil && hint.Of(err) == "" {
+		err = hint.With(err, "add --help to see the commands and their flags")
+	}
+	if err != nil {
+		return err
+	}
+	return command.Run()
+}

@@ -1,0 +1,79 @@
+package main
+
+import (
+	"context"
+	"net"
+	"net/http"
+
+	"github.com/vacancy/vacancy/pkg/lookup"
+	"github.com/vacancy/vacancy/pkg/users"
+	"github.com/vacancy/vacancy/services/admin"
+	"github.com/vacancy/vacancy/services/api"
+	"github.com/vacancy/vacancy/services/node"
+	"github.com/vacancy/vacancy/services/worker"
+)
+
+// build connects to the servers and wires the roles together.
+func (p *process) build(ctx context.Context) error {
+	if err := p.connectPostgres(ctx); err != nil {
+		return err
+	}
+	if err := p.connectNATS(ctx); err != nil {
+		return err
+	}
+	p.handlers = map[net.Listener]http.Handler{}
+	config := node.Config{Bound: p.MaxStaleness, Watch: p.watch, Bus: p.bus, Roster: p.roster, Log: p.log.With("role", nodeRole)}
+	reporter := &node.Reporter{Config: config, ID: p.ID, Checker: string(p.Checker)}
+	var filter api.Filter
+	if p.Checker == memoryChecker {
+		// One node serves the API and the worker's checkpoints alike.
+		memory := node.NewMemory(config)
+		p.parts = append(p.parts, memory.Run)
+		filter, reporter.Filter = memory, memory
+		if p.streams() {
+			p.buildWorker(memory)
+		}
+	}
+	if p.has(apiRole) {
+		server, err := p.buildAPI(ctx, filter)
+		if err != nil {
+			return err
+		}
+		reporter.Checks = server.Checks
+	}
+	p.parts = append(p.parts, reporter.Run)
+	p.handlers[p.admin] = admin.New(admin.Config{
+		Token: p.AdminToken, DB: p.db, Watch: p.watch, Bus: p.bus, Roster: p.roster, Log: p.log.With("role", "admin"),
+	}).Handler()
+	return nil
+}
+
+func (p *process) buildWorker(own *node.Memory) {
+	w := worker.New(worker.Config{
+		ID: p.ID, Bound: p.MaxStaleness, Rate: p.FalsePositiveRate,
+		DB: p.db, Watch: p.watch, Bus: p.bus, Roster: p.roster, Own: own.Checkpoint, Log: p.log.With("role", workerRole),
+	})
+	p.parts = append(p.parts, w.Run)
+}
+
+func (p *process) buildAPI(ctx context.Context, filter api.Filter) (*api.Server, error) {
+	lookups, err := lookup.New(ctx, p.db, p.watch, p.LookupConnections)
+	if err != nil {
+		return nil, err
+	}
+	p.onClose(lookups.Close)
+	config := api.Config{
+		Bound: p.MaxStaleness, Policy: p.rules, Watch: p.watch, Lookups: lookups, Filter: filter,
+		AuditRate: p.AuditRate, Log: p.log.With("role", apiRole),
+	}
+	if p.watch.Source().Own {
+		if config.Users, err = users.Open(ctx, p.db); err != nil {
+			return nil, err
+		}
+		p.onClose(config.Users.Close)
+	}
+	server := api.New(config)
+	p.parts = append(p.parts, lookups.Run, server.Run)
+	p.handlers[p.public] = server.Handler()
+	return server, nil
+}

@@ -1,0 +1,121 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/services/admin"
+)
+
+type statusCommand struct {
+	adminFlags
+	Watch bool `help:"Show it again every second, until Ctrl-C."`
+}
+
+func (c *statusCommand) Run(ctx context.Context) error {
+	var outcome error
+	for ok := true; ok; ok = c.Watch && pace.Sleep(ctx, time.Second) {
+		status, err := get[admin.Status](ctx, c.client(), "/v1/status")
+		if c.Watch && ctx.Err() != nil {
+			break
+		}
+		if c.Watch && !c.JSON && isTerminal(os.Stdout) {
+			fmt.Print("\x1b[H\x1b[2J")
+		}
+		if outcome = err; err != nil {
+			if c.Watch {
+				fmt.Fprintln(os.Stderr, printable(hint.Line(err)))
+			}
+			continue
+		}
+		if err := c.print(status); err != nil {
+			return err
+		}
+		if !status.Healthy {
+			outcome = errNo
+		}
+	}
+	return outcome
+}
+
+func (c *statusCommand) print(status admin.Status) error {
+	if c.JSON {
+		return printJSON(status)
+	}
+	fmt.Printf("%s\n\n", printable(status.Summary))
+	t := newTable()
+	if status.Worker.ID != "" {
+		t.row("WORKER", "STATE", "RETAINED WAL", "LAST REBUILD")
+		for _, w := range append([]wire.WorkerReport{status.Worker}, status.Standbys...) {
+			t.row(w.ID, workerState(w), humanize.IBytes(uint64(max(0, w.RetainedWALBytes))), lastRebuild(w))
+		}
+		t.row()
+	}
+	t.row("NODE", "STATE", "STALENESS", "GENERATION", "NAMES", "MEMORY", "FILL", "FP EXPECTED", "FP OBSERVED", "AVOIDED")
+	for _, n := range status.Nodes {
+		state, staleness := "fresh", "unknown"
+		if !n.Fresh {
+			state = "stale: " + string(n.Reason)
+		}
+		if n.StalenessMS != nil {
+			staleness = fmt.Sprintf("%d ms", *n.StalenessMS)
+		}
+		t.row(n.ID, state, staleness, strconv.FormatUint(n.Generation, 10), humanize.Comma(int64(n.Names)), humanize.IBytes(n.Bytes),
+			percent(n.Fill, true), percent(n.ExpectedRate, true), percent(n.Checks.FalsePositiveRate()), percent(n.Checks.Avoided()))
+	}
+	t.row()
+	for _, n := range status.Nodes {
+		if !n.Fresh && n.Detail != "" {
+			t.row(n.ID + ": " + n.Detail)
+		}
+	}
+	for _, w := range append([]wire.WorkerReport{status.Worker}, status.Standbys...) {
+		if w.Problem != "" {
+			t.row(w.ID + ": " + w.Problem)
+		}
+	}
+	if status.Worker.Warning != "" {
+		t.row("warning: " + status.Worker.Warning)
+	}
+	return t.Flush()
+}
+
+func workerState(w wire.WorkerReport) string {
+	switch {
+	case w.Problem != "":
+		return "held up"
+	case w.Active:
+		return "active"
+	}
+	return "standby"
+}
+
+func lastRebuild(w wire.WorkerReport) string {
+	r := w.Rebuilding
+	if r == nil && len(w.Rebuilds) == 0 {
+		return "-"
+	}
+	if r == nil {
+		r = &w.Rebuilds[len(w.Rebuilds)-1]
+	}
+	return fmt.Sprintf("generation %d, %s (%s)", r.Generation, r.Phase, cmp.Or(r.Error, r.Blocker, r.Cause))
+}
+
+func percent(share float64, known bool) string {
+	if !known {
+		return "-"
+	}
+	if share < 0.01 {
+		return fmt.Sprintf("%.3f%%", 100*share)
+	}
+	return fmt.Sprintf("%.1f%%", 100*share)
+}

@@ -1,0 +1,93 @@
+package e2e
+
+import (
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/vacancy/vacancy/e2e/rig"
+	"github.com/vacancy/vacancy/pkg/verdict"
+)
+
+func TestDevStopsEverythingAndKeepsItsData(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir() + "/my data"
+	v := rig.Launch(t, "dev", "--data-dir", dir, "--users", "500").CatchUp()
+	rig.Contains(t, v.Log(), v.API, v.Admin, "curl ")
+	url := regexp.MustCompile(`postgres://\S+`).FindString(v.Log())
+	conn, err := pgx.Connect(t.Context(), url)
+	rig.Must(t, err)
+	_, err = conn.Exec(t.Context(), "INSERT INTO users (username) VALUES ('kept')")
+	rig.Must(t, err)
+	rig.Run(t, "dev", "--data-dir", dir).Want(2, "another Vacancy is using")
+
+	rig.Must(t, v.Stop(syscall.SIGINT))
+	if _, err := pgx.Connect(t.Context(), url); err == nil {
+		t.Error("Postgres outlived Ctrl-C")
+	}
+	v.Start()
+	v.Holds("kept")
+	if names := v.AwaitFleet(1).Nodes[0].Names; names != 501 {
+		t.Errorf("the second run has %d names, want 501", names)
+	}
+	v.Terminate()
+}
+
+func TestCheckAnswersWithItsExitCode(t *testing.T) {
+	t.Parallel()
+	db := rig.NewDatabase(t).Seeded(0)
+	db.Insert("alice")
+	v := db.Serve("--checker", "postgres")
+	v.Await("free", verdict.Available, verdict.NoFilter)
+	rig.Run(t, "check", "--url", v.API, "bob", "carol").Want(0, "bob", "available")
+	rig.Run(t, "check", "--url", v.API, "--json", "bob", "Alice").Want(1, `"normalized":"alice","available":false,"status":"taken"`)
+	if out := rig.Run(t, "check", "--url", v.API, "a\x1b[2Jb").Want(1, `a\x1b[2Jb`, "invalid").Stdout; strings.Contains(out, "\x1b") {
+		t.Errorf("an escape sequence reached the terminal: %q", out)
+	}
+	rig.Run(t, "check", "--url", v.Admin, "bob").Want(2, "hint: check --url")
+	rig.Run(t, "check", "--url", "http://"+rig.Address(rig.Port(t)), "bob").Want(2, "hint: check that Vacancy is running")
+	rig.Run(t, "check", "--no-such-flag").Want(2, "--no-such-flag")
+	v.Command("status").Want(0, "No filter is in use")
+	rig.Run(t, "version").Want(0, "vacancy ")
+	if n := rig.Value[int](db, "SELECT count(*) FROM pg_publication"); n != 0 {
+		t.Error("--checker postgres made a publication")
+	}
+}
+
+// refusal runs a serve that must not start.
+func refusal(t *testing.T, db *rig.Database, flags ...string) rig.Outcome {
+	t.Helper()
+	outcome := db.Run("serve", append([]string{"--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0"}, flags...)...).Want(2, "\nhint: ")
+	if lines := strings.Count(outcome.Stderr, "\n"); lines != 2 {
+		t.Errorf("want a cause and a cure, got:\n%s", outcome.Stderr)
+	}
+	return outcome
+}
+
+func TestAFailedStartNamesItsCauseAndCure(t *testing.T) {
+	t.Parallel()
+	db := rig.NewDatabase(t)
+	refusal(t, db).Want(2, "table users does not exist", "vacancy migrate")
+	refusal(t, db, "--table", "nope", "--column", "name").Want(2, "table nope does not exist")
+	refusal(t, db, "--listen", rig.Address(db.Cluster.Port)).Want(2, "address already in use", "--listen")
+	refusal(t, db, "--name", "My-App").Want(2, "cannot name a replication slot")
+	refusal(t, db, "--roles", "api").Want(2, "--nats-url")
+	for _, url := range []string{"postgres://me:hunter2@" + rig.Address(rig.Port(t)) + "/app", "postgres://me:hunter2@[/app"} {
+		if out := refusal(t, db, "--database-url", url).Stderr; strings.Contains(out, "hunter2") {
+			t.Errorf("the password was printed: %s", out)
+		}
+	}
+
+	db.Do("CREATE TABLE users (username text UNIQUE)")
+	db.Run("migrate").Want(2, "not made by Vacancy")
+	refusal(t, db, "--table", "users", "--column", "username").Want(2, "no replica identity", "REPLICA IDENTITY FULL")
+	if n := rig.Value[int](db, "SELECT count(*) FROM pg_publication"); n != 0 {
+		t.Error("a table with no replica identity was published")
+	}
+
+	replica := rig.NewCluster(t, "wal_level=replica").Seeded(0)
+	refusal(t, replica).Want(2, `wal_level is "replica", need "logical"`, "ALTER SYSTEM SET wal_level = logical")
+}

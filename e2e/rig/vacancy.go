@@ -1,0 +1,219 @@
+package rig
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/vacancy/vacancy/pkg/verdict"
+	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/services/admin"
+)
+
+// HTTP is the client for all tests.
+var HTTP = &http.Client{Timeout: Patience, Transport: &http.Transport{MaxIdleConnsPerHost: 256, IdleConnTimeout: 30 * time.Second}}
+
+// Vacancy is one running process.
+type Vacancy struct {
+	*Process
+	API, Admin string // base URLs
+}
+
+// Launch starts `serve` or `dev` on ports of its own.
+func Launch(t testing.TB, command string, flags ...string) *Vacancy {
+	t.Helper()
+	public, private := Address(Port(t)), Address(Port(t))
+	v := &Vacancy{API: "http://" + public, Admin: "http://" + private}
+	v.Process = NewProcess(t, Binary(t), append([]string{command, "--listen", public, "--admin-listen", private}, flags...), func() error {
+		_, err := Send(http.MethodGet, v.Admin+"/v1/status", "")
+		return err
+	})
+	v.Start()
+	return v
+}
+
+// Serve starts `serve` on this database.
+func (db *Database) Serve(flags ...string) *Vacancy {
+	db.t.Helper()
+	return Launch(db.t, "serve", db.Flags(flags...)...)
+}
+
+// Response is an HTTP response, read whole.
+type Response struct {
+	Status int
+	Header http.Header
+	Body   string
+}
+
+// Send makes a request. headers alternate names and values.
+func Send(method, url, body string, headers ...string) (Response, error) {
+	request, err := http.NewRequest(method, url, strings.NewReader(body))
+	if err != nil {
+		return Response{}, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	for pair := range slices.Chunk(headers, 2) {
+		request.Header.Set(pair[0], pair[1])
+	}
+	if host := request.Header.Get("Host"); host != "" {
+		request.Host = host
+	}
+	response, err := HTTP.Do(request)
+	if err != nil {
+		return Response{}, err
+	}
+	defer response.Body.Close()
+	var text bytes.Buffer
+	_, err = io.Copy(&text, response.Body)
+	return Response{response.StatusCode, response.Header, text.String()}, err
+}
+
+// Fetch is Send, where only a response will do.
+func Fetch(t testing.TB, method, url, body string, headers ...string) Response {
+	t.Helper()
+	response, err := Send(method, url, body, headers...)
+	Must(t, err)
+	return response
+}
+
+// Refusal is a response other than 200.
+type Refusal Response
+
+func (r Refusal) Error() string { return fmt.Sprintf("HTTP %d: %s", r.Status, r.Body) }
+
+// Decode reads a response of 200.
+func Decode[T any](response Response, err error) (v T, _ error) {
+	if err != nil {
+		return v, err
+	}
+	if response.Status != http.StatusOK {
+		return v, Refusal(response)
+	}
+	return v, json.Unmarshal([]byte(response.Body), &v)
+}
+
+// Ask checks one name. query holds further parameters, such as scope=1.
+func (v *Vacancy) Ask(name string, query ...string) (verdict.Result, error) {
+	return Decode[verdict.Result](Send(http.MethodGet, v.API+"/v1/check?"+strings.Join(append(query, "name="+url.QueryEscape(name)), "&"), ""))
+}
+
+// AskAll checks a batch of names.
+func (v *Vacancy) AskAll(names []string) ([]verdict.Result, error) {
+	body, err := json.Marshal(verdict.Batch{Names: names})
+	if err != nil {
+		return nil, err
+	}
+	reply, err := Decode[verdict.Results](Send(http.MethodPost, v.API+"/v1/check", string(body)))
+	return reply.Results, err
+}
+
+// Check is Ask, where only an answer will do.
+func (v *Vacancy) Check(name string, query ...string) verdict.Result {
+	v.t.Helper()
+	result, err := v.Ask(name, query...)
+	Must(v.t, err)
+	return result
+}
+
+// Await waits for an answer with the given status and reason.
+func (v *Vacancy) Await(name string, status verdict.Status, reason verdict.Reason, query ...string) {
+	v.t.Helper()
+	Eventually(v.t, fmt.Sprintf("%q to be %s (%s)", name, status, reason), func() error {
+		result, err := v.Ask(name, query...)
+		if err != nil {
+			return err
+		}
+		return Expect(result.Status == status && result.Reason == reason, result)
+	})
+}
+
+// CatchUp waits until the filter answers with a proof of all commits so far.
+func (v *Vacancy) CatchUp(query ...string) *Vacancy {
+	v.t.Helper()
+	began, tries := time.Now(), 0
+	Eventually(v.t, "the filter to catch up", func() error {
+		tries++ // another name each time, since one may be a false positive
+		age := time.Since(began)
+		result, err := v.Ask(fmt.Sprint("caught.up.", tries), query...)
+		if err != nil {
+			return err
+		}
+		return Expect(result.Source == verdict.Filter && result.StalenessMS < age.Milliseconds(), result)
+	})
+	return v
+}
+
+// Holds fails the test unless the filter itself, while fresh, knows of names.
+func (v *Vacancy) Holds(names ...string) {
+	v.t.Helper()
+	v.CatchUp()
+	for batch := range slices.Chunk(names, verdict.MaxBatch) {
+		Eventually(v.t, "a fresh filter's answer", func() error {
+			results, err := v.AskAll(batch)
+			if err != nil {
+				return err
+			}
+			for _, r := range results {
+				if r.Status != verdict.Taken {
+					v.t.Fatalf("a stored name was answered with %+v", r)
+				}
+			}
+			return Expect(results[0].Reason == verdict.Maybe, results[0])
+		})
+	}
+}
+
+// Signup returns the response to a signup.
+func (v *Vacancy) Signup(name string) (Response, error) {
+	return Send(http.MethodPost, v.API+"/v1/signup", fmt.Sprintf(`{"name":%q}`, name))
+}
+
+// Status returns the fleet as this process hears it.
+func (v *Vacancy) Status() admin.Status {
+	v.t.Helper()
+	status, err := Decode[admin.Status](Send(http.MethodGet, v.Admin+"/v1/status", ""))
+	Must(v.t, err)
+	return status
+}
+
+// AwaitStatus waits for a status that satisfies ok, and returns it.
+func (v *Vacancy) AwaitStatus(what string, ok func(admin.Status) bool) (status admin.Status) {
+	v.t.Helper()
+	Eventually(v.t, what, func() error {
+		status = v.Status()
+		return Expect(ok(status), status)
+	})
+	return status
+}
+
+// AwaitFleet waits until so many nodes are live, and all are fresh on the
+// announced generation.
+func (v *Vacancy) AwaitFleet(nodes int) admin.Status {
+	v.t.Helper()
+	return v.AwaitStatus(fmt.Sprint(nodes, " fresh nodes"), func(s admin.Status) bool {
+		return s.Healthy && len(s.Nodes) == nodes && s.Worker.Snapshot != nil && s.Worker.Rebuilding == nil &&
+			!slices.ContainsFunc(s.Nodes, func(n wire.NodeReport) bool { return n.Generation != s.Worker.Snapshot.Header.Generation })
+	})
+}
+
+// Command runs an admin command against this process.
+func (v *Vacancy) Command(command string, flags ...string) Outcome {
+	v.t.Helper()
+	return Run(v.t, append([]string{command, "--admin-url", v.Admin}, flags...)...)
+}
+
+// Names returns n names that begin with prefix.
+func Names(prefix string, n int) []string {
+	names := make([]string, n)
+	for i := range names {
+		names[i] = fmt.Sprint(prefix, ".", i)
+	}
+	return names
+}

@@ -210,3 +210,25 @@ func (db *Database) Set(setting, value string) {
 	db.Do("SELECT pg_reload_conf()")
 	db.Await(setting+" to change", "SELECT current_setting($1) = $2", setting, value)
 }
+
+// HangCommit runs sql and leaves its commit waiting for a synchronous standby
+// that does not exist: in the WAL, but visible to no one until release returns.
+// Every other commit that waits for standbys hangs as well.
+func (db *Database) HangCommit(sql string, args ...any) (release func()) {
+	db.t.Helper()
+	db.Set("synchronous_standby_names", "absent_standby")
+	// Commits wait only once the checkpointer, too, has read the setting.
+	db.Do("CHECKPOINT")
+	db.Do("CHECKPOINT")
+	session, returned := db.Session(), make(chan error, 1)
+	pid := session.PgConn().PID()
+	go func() {
+		_, err := session.Exec(context.Background(), sql, args...)
+		returned <- err
+	}()
+	db.Await("the commit to hang", "SELECT coalesce(wait_event = 'SyncRep', false) FROM pg_stat_activity WHERE pid = $1", pid)
+	return func() {
+		db.Set("synchronous_standby_names", "")
+		Must(db.t, <-returned)
+	}
+}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/vacancy/vacancy/pkg/pace"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
@@ -23,7 +24,8 @@ const (
 // Roster holds the latest report of every live node and worker. This process's
 // own reports reach it directly, so it knows them even without NATS.
 type Roster struct {
-	bus *Bus
+	bus   *Bus
+	began time.Time
 
 	mu      sync.Mutex
 	nodes   reports[wire.NodeReport]
@@ -65,7 +67,9 @@ func (rs reports[T]) live() []T {
 
 // Roster listens to the fleet until ctx ends.
 func (b *Bus) Roster(ctx context.Context) (*Roster, error) {
-	r := &Roster{bus: b, nodes: reports[wire.NodeReport]{}, workers: reports[wire.WorkerReport]{}, changed: make(chan struct{})}
+	r := &Roster{
+		bus: b, began: time.Now(), nodes: reports[wire.NodeReport]{}, workers: reports[wire.WorkerReport]{}, changed: make(chan struct{}),
+	}
 	err := listen(ctx, b, "report.node", func(n wire.NodeReport, _ *nats.Msg) { r.putNode(n, false) })
 	if err != nil {
 		return nil, err
@@ -101,6 +105,11 @@ func (r *Roster) ReportNode(n wire.NodeReport) {
 func (r *Roster) ReportWorker(w wire.WorkerReport) {
 	r.putWorker(w, true)
 	send(r.bus, "report.worker", w)
+}
+
+// Settle waits until the roster has listened long enough to have heard everyone.
+func (r *Roster) Settle(ctx context.Context) {
+	pace.Sleep(ctx, ReportEvery+ReportEvery/4-time.Since(r.began))
 }
 
 // Nodes returns the live nodes, by id.

@@ -75,7 +75,8 @@ func (k *Keys) UnmarshalCBOR(item []byte) error {
 	if err := cbor.Unmarshal(item, &data); err != nil {
 		return err
 	}
-	for rest, ok := Keys(data), true; len(rest) > 0; {
+	for rest := Keys(data); len(rest) > 0; {
+		var ok bool
 		if _, rest, ok = rest.cut(); !ok {
 			return unreadable("a key runs past the end of its message")
 		}

@@ -144,6 +144,9 @@ type RebuildRequest struct {
 	Rate     float64 `json:"false_positive_rate,omitempty"`
 }
 
+// RebuildTries is how many scans may fail before a request is given up.
+const RebuildTries = 3
+
 // RebuildTicket promises that Generation, and any later one, comes from a scan
 // begun after the request. It is void if another worker takes over.
 type RebuildTicket struct {
@@ -155,9 +158,12 @@ type RebuildTicket struct {
 // VerifyRequest asks a node which of some stored names its filter lacks.
 type VerifyRequest struct {
 	Hashes []bloom.Hash `cbor:"1,keyasint"`
+	// Within is how long ago, at least, the names were seen in the table.
+	Within time.Duration `cbor:"2,keyasint"`
 }
 
-// VerifyReply answers a VerifyRequest. Missing means nothing unless Fresh.
+// VerifyReply answers a VerifyRequest. Missing means nothing unless Fresh: the
+// filter has a proof from after the names were seen.
 type VerifyReply struct {
 	Fresh   bool  `cbor:"1,keyasint"`
 	Scan    ID    `cbor:"2,keyasint"`

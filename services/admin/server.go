@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/netip"
 	"strings"
+	"sync"
 
 	"github.com/labstack/echo/v4"
 
@@ -29,6 +30,7 @@ type Config struct {
 // Server is the admin API.
 type Server struct {
 	Config
+	verifying sync.Mutex
 }
 
 // New returns a server.
@@ -39,6 +41,8 @@ func (s *Server) Handler() http.Handler {
 	e := web.NewRouter(s.Log)
 	e.Use(s.guard())
 	e.GET("/v1/status", func(c echo.Context) error { return c.JSON(http.StatusOK, s.status()) })
+	e.POST("/v1/rebuild", s.rebuild)
+	e.POST("/v1/verify", s.verify)
 	return e
 }
 

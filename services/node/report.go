@@ -51,7 +51,7 @@ func (r *Reporter) Run(ctx context.Context) error {
 		changed = r.Filter.Changed()
 		err := r.Bus.OnVerify(ctx, r.ID, func(q wire.VerifyRequest) wire.VerifyReply {
 			maybe := make([]bool, len(q.Hashes))
-			return r.Filter.Lookup(ctx, q.Hashes, maybe).Missing(r.Bound, maybe)
+			return r.Filter.Lookup(ctx, q.Hashes, maybe).Missing(q.Within, maybe)
 		})
 		if err != nil {
 			return err

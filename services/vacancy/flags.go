@@ -89,7 +89,7 @@ type natsFlags struct {
 	NATSKey      string `name:"nats-key" type:"existingfile" placeholder:"FILE" and:"nats-tls" help:"Its private key."`
 }
 
-func (f natsFlags) config() bus.Config {
+func (f natsFlags) busConfig() bus.Config {
 	return bus.Config{
 		URL: f.NATSURL, CredentialsFile: f.NATSCreds, Token: f.NATSToken, User: f.NATSUser, Password: f.NATSPassword,
 		CAFile: f.NATSCA, CertFile: f.NATSCert, KeyFile: f.NATSKey,

@@ -22,6 +22,8 @@ type commands struct {
 	Seed       seedCommand                  `cmd:"" help:"Fill Vacancy's own users table."`
 	Check      checkCommand                 `cmd:"" help:"Ask whether names are free. Exits 0 if all are, 1 if not, 2 on error."`
 	Status     statusCommand                `cmd:"" help:"Show the fleet. Exits 1 if anything is stale."`
+	Rebuild    rebuildCommand               `cmd:"" help:"Scan the table afresh, and wait until every live node has swapped."`
+	Verify     verifyCommand                `cmd:"" help:"Prove that no live node's filter lacks a stored name. Exits 1 if one does."`
 	Version    versionCommand               `cmd:"" help:"Print the version."`
 	Completion kongplete.InstallCompletions `cmd:"" help:"Print the line that turns on tab completion in your shell."`
 }

@@ -142,7 +142,7 @@ func (p *process) connectPostgres(ctx context.Context) (err error) {
 }
 
 func (p *process) connectNATS(ctx context.Context) (err error) {
-	config := p.natsFlags.config()
+	config := p.busConfig()
 	config.Replicas = p.NATSReplicas
 	if config.URL == "" {
 		dir := filepath.Join(p.DataDir, "nats")

@@ -27,6 +27,7 @@ type demand struct {
 	wanted    uint64 // the generation promised to requests, or 0
 	asked     wire.RebuildRequest
 	askedAt   time.Time
+	failures  int // of scans for that request
 	unsettled int
 	endedAt   time.Time
 }
@@ -39,20 +40,25 @@ type order struct {
 }
 
 // request answers an operator's request for a rebuild.
-func (s *session) request(r wire.RebuildRequest) wire.RebuildTicket {
+func (s *session) request(ctx context.Context, r wire.RebuildRequest) wire.RebuildTicket {
 	ticket := wire.RebuildTicket{Worker: s.ID, Refused: s.Report().Problem}
 	if _, err := bloom.Size(r.Capacity, cmp.Or(r.Rate, s.Rate)); err != nil {
+		ticket.Refused = err.Error()
+	}
+	announced, err := s.Bus.Announced(ctx)
+	if err != nil {
 		ticket.Refused = err.Error()
 	}
 	if ticket.Refused != "" {
 		return ticket
 	}
-	generation := chain.Facts{Announced: s.Report().Snapshot, Nodes: s.Roster.Nodes()}.Generation()
+	generation := chain.Facts{Announced: announced, Nodes: s.Roster.Nodes()}.Generation()
 	d := &s.demand
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.known = max(d.known, generation)
-	d.wanted, d.asked, d.askedAt, d.unsettled = d.known+1, overlay(d.asked, r), time.Now(), 0
+	d.wanted, d.asked, d.askedAt = d.known+1, overlay(d.asked, r), time.Now()
+	d.unsettled, d.failures = 0, 0
 	s.review.Ring()
 	ticket.Generation = d.wanted
 	return ticket
@@ -94,7 +100,10 @@ func (d *demand) ended(o order, succeeded bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.endedAt = time.Now()
-	if succeeded && o.generation >= d.wanted {
+	if o.generation < d.wanted {
+		return
+	}
+	if d.failures++; succeeded || d.failures >= wire.RebuildTries {
 		d.wanted, d.asked = 0, wire.RebuildRequest{}
 	}
 }

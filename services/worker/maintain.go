@@ -28,7 +28,8 @@ type keeper struct {
 }
 
 func (s *session) maintain(ctx context.Context) error {
-	if err := s.Bus.OnRebuild(ctx, s.request); err != nil {
+	err := s.Bus.OnRebuild(ctx, func(r wire.RebuildRequest) wire.RebuildTicket { return s.request(ctx, r) })
+	if err != nil {
 		return err
 	}
 	k := &keeper{session: s}

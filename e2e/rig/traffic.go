@@ -1,0 +1,215 @@
+package rig
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/verdict"
+)
+
+// Traffic is the oracle. A writer commits names by plain SQL while checkers ask
+// every node for them and for free names, all timed on this process's clock.
+type Traffic struct {
+	Bound time.Duration
+	Nodes []*Vacancy
+	// Write commits one name. After an error, either answer about it is right.
+	Write func(ctx context.Context, name string) error
+	// Rest is how long each checker waits between batches. Default: 20 ms.
+	Rest time.Duration
+
+	t      testing.TB
+	serial atomic.Int64
+	stop   func()
+
+	mu      sync.Mutex
+	names   []string // in order of commit
+	commits map[string]time.Time
+	swept   int
+	tally   Tally
+}
+
+// Tally is what the checkers saw.
+type Tally struct {
+	Checks     int      // names answered
+	ByFilter   int      // of those, answered by a filter
+	FellBack   int      // of those, sent to Postgres for want of a fresh filter
+	Refused    int      // requests answered with 503
+	Failed     int      // requests with no answer, or with any other error
+	Violations []string // false "available" and false "taken"
+	// FirstFallback is when a node first fell back or refused, if one did.
+	FirstFallback time.Time
+}
+
+const writeEvery, recentNames, batchOfEach = 5 * time.Millisecond, 3000, 100
+
+// Writer returns a Traffic.Write for Vacancy's own table.
+func (db *Database) Writer() func(context.Context, string) error {
+	return func(ctx context.Context, name string) error {
+		_, err := db.Exec(ctx, "INSERT INTO users (username) VALUES ($1)", name)
+		return err
+	}
+}
+
+// Start runs the traffic until Stop or the end of the test.
+func (tr *Traffic) Start(t testing.TB) *Traffic {
+	tr.t, tr.commits = t, map[string]time.Time{}
+	if tr.Rest == 0 {
+		tr.Rest = 20 * time.Millisecond
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	var group sync.WaitGroup
+	tr.stop = func() { cancel(); group.Wait() }
+	t.Cleanup(tr.stop)
+	group.Go(func() {
+		for pace.Sleep(ctx, writeEvery) {
+			name := tr.NewName()
+			attempt, cancel := context.WithTimeout(ctx, 2*time.Second)
+			if tr.Write(attempt, name) == nil {
+				tr.Committed(name)
+			}
+			cancel()
+		}
+	})
+	for _, node := range tr.Nodes {
+		group.Go(func() {
+			for pace.Sleep(ctx, tr.Rest) {
+				_ = tr.ask(node, tr.pick()) // it is in the tally
+			}
+		})
+	}
+	return tr
+}
+
+// NewName returns a name that has not been used.
+func (tr *Traffic) NewName() string { return fmt.Sprint("w", tr.serial.Add(1), ".stored") }
+
+// Committed records that a commit of names has just returned.
+func (tr *Traffic) Committed(names ...string) {
+	tr.mu.Lock()
+	defer tr.mu.Unlock()
+	now := time.Now()
+	tr.names = append(tr.names, names...)
+	for _, name := range names {
+		tr.commits[name] = now
+	}
+}
+
+// Disown stops judging the names committed since a time, whose rows a restore
+// or a failover is about to lose.
+func (tr *Traffic) Disown(since time.Time) {
+	tr.mu.Lock()
+	defer tr.mu.Unlock()
+	for _, name := range slices.Backward(tr.names) {
+		if at, owned := tr.commits[name]; owned && at.Before(since) {
+			return
+		}
+		delete(tr.commits, name)
+	}
+}
+
+// pick favours recent names, since a fault shows in them first.
+func (tr *Traffic) pick() []string {
+	tr.mu.Lock()
+	defer tr.mu.Unlock()
+	var names []string
+	for i := range batchOfEach {
+		names = append(names, fmt.Sprint(freePrefix, rand.Int32()), fmt.Sprint(freePrefix, rand.Int32()))
+		if n := len(tr.names); n > 0 {
+			reach := min(n, []int{recentNames / 10, recentNames, n}[i%3])
+			names = append(names, tr.names[n-1-rand.IntN(reach)])
+		}
+	}
+	return names
+}
+
+const freePrefix = "never."
+
+func (tr *Traffic) ask(node *Vacancy, names []string) error {
+	began := time.Now()
+	results, err := node.AskAll(names)
+	tr.mu.Lock()
+	defer tr.mu.Unlock()
+	tally := &tr.tally
+	before := tally.FellBack + tally.Refused
+	if refusal, ok := errors.AsType[Refusal](err); ok && refusal.Status == http.StatusServiceUnavailable {
+		tally.Refused++
+	} else if err != nil {
+		tally.Failed++
+	}
+	for i, r := range results {
+		tally.Checks++
+		if r.Source == verdict.Filter {
+			tally.ByFilter++
+		} else if r.Reason != verdict.Maybe {
+			tally.FellBack++
+		}
+		if fault := tr.judge(names[i], r, began); fault != "" {
+			tally.Violations = append(tally.Violations, fmt.Sprintf("%s: %s got %+v", fault, node.API, r))
+		}
+	}
+	if tally.FellBack+tally.Refused > before && tally.FirstFallback.IsZero() {
+		tally.FirstFallback = time.Now()
+	}
+	return err
+}
+
+// judge is the promise.
+func (tr *Traffic) judge(name string, r verdict.Result, began time.Time) string {
+	at, committed := tr.commits[name]
+	age := began.Sub(at)
+	switch {
+	case r.Name != name || r.Source == verdict.Policy:
+		return "an answer that is not about " + name
+	case !r.Available && name[:len(freePrefix)] == freePrefix:
+		return `false "taken"`
+	case r.Available && committed && age > min(tr.Bound, time.Duration(r.StalenessMS)*time.Millisecond):
+		return fmt.Sprintf(`false "available", %s after the commit`, age.Round(time.Millisecond))
+	}
+	return ""
+}
+
+// Sweep waits until every node's filter has caught up, then asks each for every
+// name committed since the last sweep.
+func (tr *Traffic) Sweep() {
+	tr.t.Helper()
+	tr.mu.Lock()
+	names := tr.names[tr.swept:]
+	tr.swept = len(tr.names)
+	tr.mu.Unlock()
+	for _, node := range tr.Nodes {
+		node.CatchUp()
+		for batch := range slices.Chunk(names, verdict.MaxBatch) {
+			Eventually(tr.t, "an answer", func() error { return tr.ask(node, batch) })
+		}
+	}
+}
+
+// Take returns the tally since the last Take, and fails t on any violation.
+func (tr *Traffic) Take(t testing.TB) Tally {
+	t.Helper()
+	tr.mu.Lock()
+	defer tr.mu.Unlock()
+	tally := tr.tally
+	tr.tally = Tally{}
+	if len(tally.Violations) > 0 {
+		t.Errorf("THE PROMISE WAS BROKEN %d times, first by a %s", len(tally.Violations), tally.Violations[0])
+	}
+	return tally
+}
+
+// Stop sweeps, ends the traffic and returns the last tally.
+func (tr *Traffic) Stop() Tally {
+	tr.t.Helper()
+	tr.stop()
+	tr.Sweep()
+	return tr.Take(tr.t)
+}

@@ -1,0 +1,178 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/web"
+	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/services/admin"
+)
+
+const (
+	pollEvery = 25 * time.Millisecond
+	// forgottenAfter is how long a worker may sit idle on a ticket before it is
+	// taken to have been restarted.
+	forgottenAfter = 5 * time.Second
+)
+
+type rebuildCommand struct {
+	adminFlags
+	Timeout           time.Duration `default:"30m" help:"Stop waiting after this long. The rebuild itself goes on."`
+	Capacity          uint64        `placeholder:"N" help:"Make room for at least this many names, now and in later rebuilds."`
+	FalsePositiveRate float64       `placeholder:"RATE" help:"Use this rate, until the worker's own setting changes."`
+}
+
+// rebuilt is what the command prints.
+type rebuilt struct {
+	Generation uint64   `json:"generation"`
+	Names      uint64   `json:"names"`
+	Capacity   uint64   `json:"capacity"`
+	Rate       float64  `json:"false_positive_rate"`
+	Nodes      []string `json:"nodes"`
+	ElapsedMS  int64    `json:"elapsed_ms"`
+}
+
+func (c *rebuildCommand) Run(ctx context.Context) error {
+	waiting, cancel := context.WithTimeout(ctx, c.Timeout)
+	defer cancel()
+	began := time.Now()
+	w := &rebuildWait{
+		client: c.client(), request: wire.RebuildRequest{Capacity: c.Capacity, Rate: c.FalsePositiveRate},
+		progress: newProgress(), awaiting: "the worker",
+	}
+	result, err := w.wait(waiting)
+	w.progress.close()
+	switch {
+	case err == nil:
+	case ctx.Err() != nil:
+		return hint.With(errors.New("stopped waiting"), "the rebuild goes on by itself; `vacancy status --watch` shows it")
+	case waiting.Err() != nil:
+		return hint.With(fmt.Errorf("timed out after %s, waiting for %s", c.Timeout, w.awaiting), "the rebuild goes on by itself; `vacancy status` says more")
+	default:
+		return err
+	}
+	if result.ElapsedMS = time.Since(began).Milliseconds(); c.JSON {
+		return printJSON(result)
+	}
+	_, err = fmt.Printf("Generation %d is serving on %s: %s names, with room for %s, in %.1f s.\n", result.Generation, plural(len(result.Nodes), "node"),
+		humanize.Comma(int64(result.Names)), humanize.Comma(int64(result.Capacity)), float64(result.ElapsedMS)/1000)
+	return err
+}
+
+// rebuildWait follows one request through the fleet's status.
+type rebuildWait struct {
+	client   client
+	request  wire.RebuildRequest
+	progress *progress
+
+	ticket   wire.RebuildTicket
+	busyAt   time.Time
+	awaiting string
+}
+
+func (w *rebuildWait) wait(ctx context.Context) (rebuilt, error) {
+	if err := w.ask(ctx); err != nil {
+		return rebuilt{}, err
+	}
+	for pace.Sleep(ctx, pollEvery) {
+		status, err := get[admin.Status](ctx, w.client, "/v1/status")
+		if err != nil {
+			return rebuilt{}, err
+		}
+		worker := status.Worker
+		if worker.Snapshot == nil || worker.Snapshot.Header.Generation < w.ticket.Generation {
+			if err := w.followScan(ctx, worker); err != nil {
+				return rebuilt{}, err
+			}
+			continue
+		}
+		w.busyAt = time.Now()
+		if swapped, all := w.followSwaps(status.Nodes); all {
+			h := worker.Snapshot.Header
+			return rebuilt{Generation: h.Generation, Names: h.Names, Capacity: h.Capacity, Rate: h.Rate, Nodes: swapped}, nil
+		}
+	}
+	return rebuilt{}, ctx.Err()
+}
+
+func (w *rebuildWait) ask(ctx context.Context) error {
+	ticket, err := post[wire.RebuildTicket](ctx, w.client, "/v1/rebuild", w.request)
+	if err == nil {
+		w.ticket, w.busyAt = ticket, time.Now()
+	}
+	return err
+}
+
+func (w *rebuildWait) followScan(ctx context.Context, worker wire.WorkerReport) error {
+	failed := slices.DeleteFunc(worker.Rebuilds, func(r wire.Rebuild) bool { return r.Error == "" || r.Generation < w.ticket.Generation })
+	if len(failed) >= wire.RebuildTries {
+		return fmt.Errorf("the rebuild failed %d times: %s", len(failed), failed[len(failed)-1].Error)
+	}
+	r := worker.Rebuilding
+	switch {
+	case !worker.Active || worker.Problem != "":
+		w.awaiting = "a worker (" + cmp.Or(worker.Problem, "none is active") + ")"
+	case worker.ID != w.ticket.Worker || r == nil && time.Since(w.busyAt) > forgottenAfter:
+		err := w.ask(ctx)
+		if problem, ok := errors.AsType[*web.Problem](err); ok && problem.Status == http.StatusServiceUnavailable {
+			return nil // the worker has gone, and another will come
+		}
+		return err
+	case r == nil:
+		return nil
+	case r.Blocker != "":
+		w.awaiting = r.Blocker
+		// The label leaves out the blocker's age, which would change it every second.
+		label, _, _ := strings.Cut(r.Blocker, ", open for")
+		w.busyAt = time.Now()
+		w.progress.step("waiting for "+strings.TrimSuffix(label, ")")+")", 0, 0)
+		return nil
+	case r.Generation < w.ticket.Generation:
+		w.awaiting = "an earlier scan"
+	default:
+		w.awaiting, w.busyAt = fmt.Sprintf("the scan (%s, %d of %d rows)", r.Phase, r.Rows, r.Total), time.Now()
+		w.progress.step(phaseLabel(r.Phase), int(r.Rows), int(r.Total))
+		return nil
+	}
+	w.busyAt = time.Now()
+	w.progress.step("waiting for "+w.awaiting, 0, 0)
+	return nil
+}
+
+func phaseLabel(phase wire.Phase) string {
+	switch phase {
+	case wire.Waiting:
+		return "taking a snapshot"
+	case wire.Storing:
+		return "storing the filter"
+	default:
+		return string(phase) + " rows"
+	}
+}
+
+func (w *rebuildWait) followSwaps(nodes []wire.NodeReport) (swapped []string, all bool) {
+	var laggards []string
+	for _, n := range nodes {
+		switch {
+		case !admin.HasFilter(n):
+		case n.Generation >= w.ticket.Generation && n.Fresh:
+			swapped = append(swapped, n.ID)
+		default:
+			laggards = append(laggards, fmt.Sprintf("%s (generation %d, %s)", n.ID, n.Generation, cmp.Or(string(n.Reason), "fresh")))
+		}
+	}
+	w.awaiting = "these nodes to swap: " + strings.Join(laggards, ", ")
+	w.progress.step("nodes swapped", len(swapped), len(swapped)+len(laggards))
+	return swapped, len(laggards) == 0
+}

@@ -52,6 +52,28 @@ func (b *Bus) Prepare(ctx context.Context) error {
 	return nil
 }
 
+// Remove deletes the stream and the buckets, if Vacancy made them, and returns
+// the names of those that it deleted.
+func (b *Bus) Remove(ctx context.Context) (removed []string, err error) {
+	if err := b.Err(); err != nil {
+		return nil, err
+	}
+	for _, name := range b.streams() {
+		s, err := b.js.Stream(ctx, name)
+		if errors.Is(err, jetstream.ErrStreamNotFound) || err == nil && s.CachedInfo().Config.Description != owner {
+			continue
+		}
+		if err == nil {
+			err = b.js.DeleteStream(ctx, name)
+		}
+		if err != nil {
+			return removed, fmt.Errorf("remove stream %s: %w", name, err)
+		}
+		removed = append(removed, name)
+	}
+	return removed, nil
+}
+
 // streams names the chain and the streams behind the two buckets.
 func (b *Bus) streams() []string { return []string{b.name, "OBJ_" + b.name, "KV_" + b.name} }
 

@@ -126,3 +126,31 @@ func (db *DB) Attach(ctx context.Context, s *Source) (statements []string, err e
 	})
 	return statements, err
 }
+
+// DiagnosePublication says whether s is attached, or else whether this role may
+// attach it.
+func (db *DB) DiagnosePublication(ctx context.Context, s *Source) Finding {
+	const check = "publication"
+	statements, err := db.AttachSQL(ctx, s)
+	if err != nil {
+		return Failed(check, err)
+	}
+	if len(statements) == 0 {
+		return Finding{Check: check, Level: OK, Detail: "attached as " + db.name}
+	}
+	tables := make([]uint32, len(s.Tables))
+	for i, t := range s.Tables {
+		tables[i] = t.oid
+	}
+	var allowed bool
+	err = db.control.QueryRow(ctx, `SELECT bool_and(pg_has_role(relowner, 'USAGE')) AND has_database_privilege(current_database(), 'CREATE')
+		FROM pg_catalog.pg_class WHERE oid = ANY ($1)`, tables).Scan(&allowed)
+	switch {
+	case err != nil:
+		return Failed(check, fmt.Errorf("read the table's owner: %w", err))
+	case !allowed:
+		return Finding{check, Failure, "not attached, and this role may not publish the table",
+			"run `vacancy attach` once as the table's owner, who also needs CREATE on the database"}
+	}
+	return Finding{Check: check, Level: OK, Detail: "not attached yet: `vacancy attach` or the first `vacancy serve` will do it"}
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/vacancy/vacancy/pkg/hint"
@@ -39,6 +40,11 @@ func (fs Findings) Err() error {
 		}
 	}
 	return nil
+}
+
+// Fails reports whether the named check has a failure.
+func (fs Findings) Fails(check string) bool {
+	return slices.ContainsFunc(fs, func(f Finding) bool { return f.Check == check && f.Level == Failure })
 }
 
 // Failed returns err as a finding.

@@ -2,50 +2,111 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"iter"
+	"os"
 	"slices"
 	"unicode/utf8"
 
+	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/policy"
 	"github.com/vacancy/vacancy/pkg/verdict"
 )
 
+// batchBytes keeps a request under the body limit, however JSON escapes it.
+const batchBytes = 64 << 10
+
 type checkCommand struct {
-	Names []string `arg:"" name:"name" help:"The names to check."`
+	Names []string `arg:"" optional:"" name:"name" help:"The names to check."`
+	File  string   `placeholder:"FILE" help:"Check the names in a file, one to a line, or - for standard input."`
 	apiFlags
 	Scope string `help:"The tenant, if the server has a --scope-column."`
 	JSON  bool   `help:"Print a JSON object for each name."`
+
+	counts map[verdict.Status]int
 }
 
-func (c *checkCommand) Run(ctx context.Context) error {
-	var outcome error
-	for names := range slices.Chunk(c.Names, verdict.MaxBatch) {
-		if i := slices.IndexFunc(names, func(name string) bool { return !utf8.ValidString(name) }); i >= 0 {
-			return fmt.Errorf("name %q is not UTF-8 text", names[i])
-		}
-		reply, err := post[verdict.Results](ctx, c.client(), "/v1/check", verdict.Batch{Names: names, Options: verdict.Options{Scope: c.Scope}})
-		if err != nil {
-			return err
-		}
-		if err := c.print(reply.Results); err != nil {
-			return err
-		}
-		if slices.ContainsFunc(reply.Results, func(r verdict.Result) bool { return !r.Available }) {
-			outcome = errNo
-		}
+func (c *checkCommand) Run(ctx context.Context) (err error) {
+	if c.File == "" && slices.Equal(c.Names, []string{"-"}) {
+		c.File, c.Names = "-", nil
 	}
-	return outcome
+	c.counts = map[verdict.Status]int{}
+	switch {
+	case (c.File == "") == (len(c.Names) == 0):
+		return hint.With(errors.New("give either names or --file"), "try `vacancy check alice bob`")
+	case c.File == "":
+		err = c.checkAll(ctx, slices.Values(c.Names), func() {})
+	default:
+		err = c.checkFile(ctx)
+	}
+	if err == nil && c.counts[verdict.Taken]+c.counts[verdict.Reserved]+c.counts[verdict.Invalid] > 0 {
+		return errNo
+	}
+	return err
 }
 
-func (c *checkCommand) print(results []verdict.Result) error {
-	t := newTable()
-	for _, r := range results {
-		if c.JSON {
-			if err := printJSON(r); err != nil {
-				return err
-			}
+func (c *checkCommand) checkFile(ctx context.Context) error {
+	list, err := openList(c.File)
+	if err != nil {
+		return err
+	}
+	defer list.close()
+	progress := list.showProgress
+	if isTerminal(os.Stdout) {
+		progress = func() {} // the answers themselves show it
+	}
+	if err := c.checkAll(ctx, list.Names(), progress); err != nil {
+		return err
+	}
+	list.summarize()
+	fmt.Fprintf(os.Stderr, "%d available, %d taken, %d reserved, %d invalid.\n",
+		c.counts[verdict.Available], c.counts[verdict.Taken], c.counts[verdict.Reserved], c.counts[verdict.Invalid])
+	if err := list.err(); err != nil || len(c.counts) > 0 {
+		return err
+	}
+	return fmt.Errorf("%s holds no names", list.file.Name())
+}
+
+func (c *checkCommand) checkAll(ctx context.Context, names iter.Seq[string], progress func()) error {
+	var batch []string
+	var size int
+	for name := range names {
+		progress()
+		if batch, size = append(batch, name), size+len(name); len(batch) < verdict.MaxBatch && size < batchBytes {
 			continue
 		}
-		t.row(r.Name, string(r.Status), fmt.Sprintf("%s: %s", r.Source, r.Reason), r.Detail)
+		if err := c.checkBatch(ctx, batch); err != nil {
+			return err
+		}
+		batch, size = nil, 0
+	}
+	return c.checkBatch(ctx, batch)
+}
+
+func (c *checkCommand) checkBatch(ctx context.Context, names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	results, err := c.client().check(ctx, names, c.Scope)
+	if err != nil {
+		return err
+	}
+	t := newTable()
+	for i, r := range results {
+		// JSON could carry only a look-alike, so the answer is about another name.
+		if !utf8.ValidString(names[i]) {
+			r = verdict.Result{
+				Name: names[i], Status: verdict.Invalid, Source: verdict.Policy,
+				Reason: verdict.Reason(policy.Encoding), Detail: new(policy.Policy).Explain(policy.Encoding),
+			}
+		}
+		c.counts[r.Status]++
+		if !c.JSON {
+			t.row(r.Name, string(r.Status), fmt.Sprintf("%s: %s", r.Source, r.Reason), r.Detail)
+		} else if err := printJSON(r); err != nil {
+			return err
+		}
 	}
 	return t.Flush()
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/verdict"
 	"github.com/vacancy/vacancy/pkg/web"
 )
 
@@ -68,6 +69,15 @@ func (c client) send(ctx context.Context, method, path string, body []byte) (io.
 		return nil, hint.With(problem, "check %s: the public and admin addresses differ", c.flag)
 	}
 	return nil, problem
+}
+
+// check returns one result for each name.
+func (c client) check(ctx context.Context, names []string, scope string) ([]verdict.Result, error) {
+	reply, err := post[verdict.Results](ctx, c, "/v1/check", verdict.Batch{Names: names, Options: verdict.Options{Scope: scope}})
+	if err == nil && len(reply.Results) != len(names) {
+		err = hint.With(fmt.Errorf("got %d answers for %d names", len(reply.Results), len(names)), "check that %s leads to Vacancy", c.flag)
+	}
+	return reply.Results, err
 }
 
 func get[A any](ctx context.Context, c client, path string) (A, error) {

@@ -84,7 +84,7 @@ func (c *devCommand) furnish(ctx context.Context, flags databaseFlags) (string, 
 		return name, err
 	}
 	fmt.Fprintf(os.Stderr, "Adding %d users.\n", c.Users)
-	if _, err := seedGenerated(ctx, table, c.Users); err != nil {
+	if err := (&seeder{table: table}).generate(ctx, c.Users); err != nil {
 		return "", err
 	}
 	return table.Any(ctx)

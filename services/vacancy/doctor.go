@@ -2,9 +2,82 @@ package main
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/vacancy/vacancy/pkg/source"
 )
+
+type doctorCommand struct {
+	databaseFlags
+	tableFlags
+	checkerFlag
+	JSON bool `help:"Print JSON."`
+}
+
+// diagnosis is what doctor prints.
+type diagnosis struct {
+	OK         bool            `json:"ok"`
+	Findings   source.Findings `json:"findings"`
+	ConfirmSQL string          `json:"confirming_sql,omitempty"`
+}
+
+func (c *doctorCommand) Run(ctx context.Context) error {
+	specs, err := c.specs()
+	if err != nil {
+		return err
+	}
+	db, err := c.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	filtering := c.Checker != postgresChecker
+	s, findings := examine(ctx, db, specs, filtering, filtering)
+	if s != nil && filtering && !findings.Fails("table") {
+		findings = append(append(findings, examineKey(ctx, db, s)...), db.DiagnosePublication(ctx, s))
+	}
+	d := diagnosis{OK: findings.Err() == nil, Findings: findings}
+	if s != nil {
+		d.ConfirmSQL = s.ConfirmSQL()
+	}
+	if err := c.print(d); err != nil || d.OK {
+		return err
+	}
+	return errNo
+}
+
+func (c *doctorCommand) print(d diagnosis) error {
+	if c.JSON {
+		return printJSON(d)
+	}
+	t := newTable()
+	for _, f := range d.Findings {
+		t.row(string(f.Level), f.Check, f.Detail)
+		if f.Cure != "" {
+			t.row("", "", "cure: "+f.Cure)
+		}
+	}
+	if err := t.Flush(); err != nil {
+		return err
+	}
+	if d.ConfirmSQL != "" {
+		fmt.Printf("\nPostgres confirms names with:\n\n%s\n", printableLines(d.ConfirmSQL))
+	}
+	if d.OK {
+		fmt.Println("\nVacancy can run on this database.")
+	} else {
+		fmt.Println("\nVacancy cannot run on this database until each failure is cured.")
+	}
+	return nil
+}
+
+func examineKey(ctx context.Context, db *source.DB, s *source.Source) source.Findings {
+	findings, err := db.DiagnoseKey(ctx, s)
+	if err != nil {
+		return source.Findings{source.Failed("filter key", err)}
+	}
+	return findings
+}
 
 // examine runs the checks that doctor, attach and serve share. The source is nil
 // only if a finding is a failure.

@@ -20,6 +20,9 @@ type commands struct {
 	Serve      serveCommand                 `cmd:"" help:"Run roles against your own servers."`
 	Migrate    migrateCommand               `cmd:"" help:"Create Vacancy's own users table."`
 	Seed       seedCommand                  `cmd:"" help:"Fill Vacancy's own users table."`
+	Doctor     doctorCommand                `cmd:"" help:"Check a database, changing nothing. Exits 1 if Vacancy could not run on it."`
+	Attach     attachCommand                `cmd:"" help:"Create the publication. Run it as the table's owner."`
+	Detach     detachCommand                `cmd:"" help:"Remove the slot, publication, stream, snapshots and keys. No table is touched."`
 	Check      checkCommand                 `cmd:"" help:"Ask whether names are free. Exits 0 if all are, 1 if not, 2 on error."`
 	Status     statusCommand                `cmd:"" help:"Show the fleet. Exits 1 if anything is stale."`
 	Rebuild    rebuildCommand               `cmd:"" help:"Scan the table afresh, and wait until every live node has swapped."`

@@ -1,15 +1,48 @@
 package main
 
 import (
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/policy"
 )
 
 type policyFlags struct {
-	NamePattern string `placeholder:"REGEXP" help:"Allow only names that match this in full."`
-	MinLength   int    `placeholder:"N" help:"The fewest characters in a name. Default: 3 in Vacancy's own table, else 1."`
-	MaxLength   int    `placeholder:"N" help:"The most characters in a name, up to 255. Default: 30 in Vacancy's own table, else 255."`
+	NamePattern  string `placeholder:"REGEXP" help:"Allow only names that match this in full."`
+	MinLength    int    `placeholder:"N" help:"The fewest characters in a name. Default: 3 in Vacancy's own table, else 1."`
+	MaxLength    int    `placeholder:"N" help:"The most characters in a name, up to 255. Default: 30 in Vacancy's own table, else 255."`
+	ReservedFile string `placeholder:"FILE" help:"Names that no one may have, one to a line, in any case. * and ? are wildcards, and # starts a comment line."`
 }
 
 func (f policyFlags) policy(own bool) (*policy.Policy, error) {
-	return policy.New(policy.Config{Own: own, MinLength: f.MinLength, MaxLength: f.MaxLength, Pattern: f.NamePattern})
+	config := policy.Config{Own: own, MinLength: f.MinLength, MaxLength: f.MaxLength, Pattern: f.NamePattern}
+	if f.ReservedFile != "" {
+		var err error
+		if config.Reserved, err = readReserved(f.ReservedFile); err != nil {
+			return nil, err
+		}
+	}
+	return policy.New(config)
+}
+
+func readReserved(path string) (names []string, err error) {
+	list, err := openList(path)
+	if err != nil {
+		return nil, err
+	}
+	defer list.close()
+	for name := range list.Names() {
+		switch {
+		case strings.HasPrefix(name, "#"):
+		case !utf8.ValidString(name) || strings.ContainsRune(name, 0):
+			return nil, hint.With(fmt.Errorf("line %d of %s is not UTF-8 text", list.Line, path), "save the file as UTF-8")
+		case len(names) == policy.MaxReserved:
+			return nil, fmt.Errorf("%s is over the limit of %d names", path, policy.MaxReserved)
+		default:
+			names = append(names, name)
+		}
+	}
+	return names, list.err()
 }

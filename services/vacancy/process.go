@@ -8,9 +8,7 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"path/filepath"
 	"slices"
-	"syscall"
 
 	"golang.org/x/sync/errgroup"
 
@@ -60,9 +58,11 @@ func (p *process) prepare(ctx context.Context) (err error) {
 		return err
 	}
 	if p.DataDir != "" {
-		if err := p.lockDataDir(); err != nil {
+		lock, err := lockDataDir(p.DataDir)
+		if err != nil {
 			return err
 		}
+		p.onClose(func() { lock.Close() })
 	}
 	if p.has(apiRole) {
 		if p.public, err = p.listen(ctx, "--listen", p.Listen); err != nil {
@@ -97,21 +97,6 @@ func (p *process) listen(ctx context.Context, flag, address string) (net.Listene
 	return listener, err
 }
 
-func (p *process) lockDataDir() error {
-	if err := os.MkdirAll(p.DataDir, 0o755); err != nil {
-		return hint.With(err, "choose another --data-dir")
-	}
-	lock, err := os.OpenFile(filepath.Join(p.DataDir, "lock"), os.O_CREATE|os.O_RDWR, 0o600)
-	if err != nil {
-		return hint.With(err, "choose another --data-dir")
-	}
-	p.onClose(func() { lock.Close() })
-	if syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) != nil {
-		return hint.With(fmt.Errorf("another Vacancy is using %s", p.DataDir), "stop it, or choose another --data-dir")
-	}
-	return nil
-}
-
 // connectPostgres runs doctor's checks, and attaches if this process may stream.
 func (p *process) connectPostgres(ctx context.Context) (err error) {
 	if p.db, err = p.open(ctx); err != nil {
@@ -119,6 +104,10 @@ func (p *process) connectPostgres(ctx context.Context) (err error) {
 	}
 	p.onClose(p.db.Close)
 	s, findings := examine(ctx, p.db, p.specs, p.streams(), p.Checker != postgresChecker)
+	// Vacancy's own table folds only ASCII.
+	if findings.Err() == nil && p.streams() && !s.Own {
+		findings = append(findings, examineKey(ctx, p.db, s)...)
+	}
 	if err := findings.Err(); err != nil {
 		return err
 	}
@@ -145,7 +134,7 @@ func (p *process) connectNATS(ctx context.Context) (err error) {
 	config := p.busConfig()
 	config.Replicas = p.NATSReplicas
 	if config.URL == "" {
-		dir := filepath.Join(p.DataDir, "nats")
+		dir := natsDir(p.DataDir)
 		if p.DataDir == "" {
 			if dir, err = os.MkdirTemp("", "vacancy-"); err != nil {
 				return hint.With(err, "give --data-dir")

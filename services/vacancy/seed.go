@@ -14,7 +14,9 @@ const (
 
 type seedCommand struct {
 	databaseFlags
-	Users int `required:"" placeholder:"N" help:"Add this many plausible users. They are always the same ones."`
+	Users int    `required:"" xor:"what" placeholder:"N" help:"Add this many plausible users. They are always the same ones."`
+	File  string `required:"" xor:"what" placeholder:"FILE" help:"Add the names in a file, one to a line, or - for standard input."`
+	policyFlags
 }
 
 func checkUsers(n int) error {
@@ -38,9 +40,40 @@ func (c *seedCommand) Run(ctx context.Context) error {
 		return err
 	}
 	defer table.Close()
-	s, err := seedGenerated(ctx, table, c.Users)
+	s := &seeder{table: table}
+	if c.File == "" {
+		err = s.generate(ctx, c.Users)
+	} else {
+		err = c.load(ctx, s)
+	}
 	fmt.Printf("Added %s; %d already there.\n", plural(s.added, "user"), s.present)
 	return err
+}
+
+// load adds the names that signup would accept, as signup would store them.
+func (c *seedCommand) load(ctx context.Context, s *seeder) error {
+	rules, err := c.policy(true)
+	if err != nil {
+		return err
+	}
+	list, err := openList(c.File)
+	if err != nil {
+		return err
+	}
+	defer list.close()
+	for line := range list.Names() {
+		if name, broken := rules.Apply(line); broken != "" {
+			list.skip(line, rules.Explain(broken))
+		} else if err := s.add(ctx, name); err != nil {
+			return err
+		}
+		list.showProgress()
+	}
+	if err := s.flush(ctx); err != nil {
+		return err
+	}
+	list.summarize()
+	return list.err()
 }
 
 // seeder adds names in batches, each committed by itself.
@@ -66,16 +99,16 @@ func (s *seeder) flush(ctx context.Context) error {
 	return nil
 }
 
-func seedGenerated(ctx context.Context, table *users.Table, n int) (*seeder, error) {
-	s, progress := &seeder{table: table}, newProgress()
+func (s *seeder) generate(ctx context.Context, n int) error {
+	progress := newProgress()
 	defer progress.close()
 	for name := range users.Generate(n) {
 		if err := s.add(ctx, name); err != nil {
-			return s, err
+			return err
 		}
 		if len(s.pending) == 0 {
 			progress.count("adding users", s.added+s.present, n)
 		}
 	}
-	return s, s.flush(ctx)
+	return s.flush(ctx)
 }

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"bufio"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -23,6 +25,15 @@ func printable(text string) string {
 	return strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`)
 }
 
+// printableLines is printable, for text whose line breaks are meant.
+func printableLines(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = printable(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
 func plural[N int | uint64](n N, noun string) string {
 	if n != 1 {
 		noun += "s"
@@ -35,15 +46,23 @@ func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 func printJSON[T any](v T) error { return json.NewEncoder(os.Stdout).Encode(v) }
 
 // table aligns rows on standard output.
-type table struct{ *tabwriter.Writer }
+type table struct {
+	*tabwriter.Writer
+	out *bufio.Writer // a tabwriter writes each cell by itself
+}
 
-func newTable() table { return table{tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)} }
+func newTable() table {
+	out := bufio.NewWriter(os.Stdout)
+	return table{tabwriter.NewWriter(out, 0, 0, 2, ' ', 0), out}
+}
+
+func (t table) Flush() error { return errors.Join(t.Writer.Flush(), t.out.Flush()) }
 
 func (t table) row(cells ...string) {
 	for i, cell := range cells {
 		cells[i] = printable(cell)
 	}
-	fmt.Fprintln(t, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
+	fmt.Fprintln(t, strings.TrimRight(strings.Join(cells, "\t"), "\t")) // Flush reports a failure
 }
 
 // lineEvery spaces out progress lines where there is no terminal.

@@ -1,0 +1,58 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/vacancy/vacancy/pkg/hint"
+)
+
+// ErrInUse means that Detach has removed nothing, because the slot is held.
+var ErrInUse = errors.New("the slot is in use")
+
+// Detach removes the deployment's publication and slot, and says what it did.
+// They can need different privileges, so failing at one does not spare the other.
+func (db *DB) Detach(ctx context.Context) (done []string, err error) {
+	slot, err := db.Slot(ctx)
+	if errors.Is(err, ErrForeignSlot) {
+		slot, done = Slot{}, append(done, "Left slot "+db.name+", which belongs to another database or program.")
+	} else if err != nil {
+		return nil, err
+	}
+	if slot.Holder != 0 {
+		return nil, hint.With(fmt.Errorf("%w by process %d", ErrInUse, slot.Holder), "stop every Vacancy worker first")
+	}
+	comment, published, err := db.publication(ctx, db.control)
+	if err != nil {
+		return done, err
+	}
+	if published && !strings.HasPrefix(comment, publicationMark) {
+		done = append(done, "Left publication "+db.name+", which Vacancy did not make.")
+		// A slot bears no mark, and this one may be that publication's subscriber's.
+		if slot.Exists {
+			done = append(done, fmt.Sprintf("Left slot %s. If it was Vacancy's, it keeps WAL until you run SELECT pg_drop_replication_slot('%[1]s').", db.name))
+		}
+		return done, nil
+	}
+	// The publication first: without it, no worker makes the slot again.
+	if published {
+		err = db.ddl(ctx, "detach", func(tx pgx.Tx) error {
+			_, err := tx.Exec(ctx, "DROP PUBLICATION IF EXISTS "+quote(db.name))
+			return err
+		})
+		if err == nil {
+			done = append(done, "Removed publication "+db.name+".")
+		}
+	}
+	if !slot.Exists {
+		return done, err
+	}
+	if slotErr := db.DropSlot(ctx); slotErr != nil {
+		return done, hint.With(slotErr, "it keeps WAL until you run `vacancy detach` again, with no worker running, as a role with REPLICATION")
+	}
+	return append(done, "Removed slot "+db.name+"."), err
+}

@@ -1,0 +1,71 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+
+	"github.com/vacancy/vacancy/pkg/bus"
+	"github.com/vacancy/vacancy/pkg/source"
+)
+
+type detachCommand struct {
+	databaseFlags
+	natsFlags
+	DataDir string `type:"path" placeholder:"DIR" help:"The embedded NATS server's data, if serve was given any."`
+}
+
+// Run removes all that it can, and returns the first failure.
+func (c *detachCommand) Run(ctx context.Context) error {
+	db, err := c.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	done, err := db.Detach(ctx)
+	if errors.Is(err, source.ErrInUse) {
+		return err
+	}
+	streams, natsErr := c.removeStreams(ctx)
+	for _, stream := range streams {
+		done = append(done, "Removed NATS stream "+stream+".")
+	}
+	for _, line := range done {
+		fmt.Println(line)
+	}
+	if err = cmp.Or(err, natsErr); err == nil && len(done) == 0 {
+		fmt.Printf("There was nothing of %s to remove.\n", c.Name)
+	}
+	return err
+}
+
+func (c *detachCommand) removeStreams(ctx context.Context) ([]string, error) {
+	config, log := c.busConfig(), slog.New(slog.DiscardHandler)
+	if config.URL == "" {
+		if c.DataDir == "" {
+			fmt.Fprintln(os.Stderr, "NATS was left alone, since neither --nats-url nor --data-dir was given.")
+			return nil, nil
+		}
+		if _, err := os.Stat(natsDir(c.DataDir)); err != nil {
+			return nil, fmt.Errorf("find the embedded NATS server's data: %w", err)
+		}
+		lock, err := lockDataDir(c.DataDir)
+		if err != nil {
+			return nil, err
+		}
+		defer lock.Close()
+		if config.Embedded, err = bus.Embed(natsDir(c.DataDir), "", config, log); err != nil {
+			return nil, err
+		}
+		defer config.Embedded.Close()
+	}
+	b, err := bus.Connect(c.Name, config, log)
+	if err != nil {
+		return nil, err
+	}
+	defer b.Close()
+	return b.Remove(ctx)
+}

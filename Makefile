@@ -13,7 +13,7 @@ build:
 	GOWORK=off go build -o bin/vacancy ./services/vacancy
 
 test:
-	@scripts/need postgres
+	@scripts/need postgres locales
 	$(TEST) ./...
 	$(TEST) -v -p 1 -timeout 30m ./e2e/...
 

@@ -27,6 +27,7 @@ type Postgres struct {
 	Dir      string   // holds the cluster, its password file and its log
 	Port     int      // chosen if 0
 	Settings []string // further name=value pairs
+	Env      []string // further variables
 	*Child
 }
 
@@ -136,7 +137,7 @@ func (p *Postgres) initialize(ctx context.Context, dir *os.File) error {
 // knows p.Dir. Postgres refuses to run as root, so root lends it another user.
 func (p *Postgres) command(ctx context.Context, dir *os.File, program string) (cmd *exec.Cmd, home string, err error) {
 	cmd = exec.CommandContext(ctx, filepath.Join(p.Bin, program))
-	cmd.Dir, cmd.Env, cmd.SysProcAttr = "/", append(os.Environ(), "LC_ALL=C"), &syscall.SysProcAttr{}
+	cmd.Dir, cmd.Env, cmd.SysProcAttr = "/", slices.Concat(os.Environ(), []string{"LC_ALL=C"}, p.Env), &syscall.SysProcAttr{}
 	if os.Geteuid() != 0 {
 		return cmd, p.Dir, nil
 	}

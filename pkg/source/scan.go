@@ -132,10 +132,13 @@ func (db *DB) openScan(ctx context.Context, s *Source, takeSnapshot string) (*Sc
 		Hangup(conn.PgConn())
 		return nil, err
 	}
-	scan := &Scan{source: s, conn: conn}
+	scan, socket := &Scan{source: s, conn: conn}, conn.PgConn().Conn()
 	scan.guard, scan.release = context.WithCancelCause(ctx)
 	scan.guards.Go(func() {
 		poll(scan.guard, scan.release, func() error { return db.checkNotBlocking(scan.guard, pid) })
+		// The scan's reader may be busy, and a backend that is waiting to send
+		// takes no notice of a cancel request.
+		socket.Close()
 	})
 	if _, err := conn.PgConn().Exec(scan.guard, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; "+takeSnapshot).ReadAll(); err != nil {
 		scan.Close()
@@ -153,17 +156,17 @@ func (db *DB) checkNotBlocking(ctx context.Context, pid uint32) error {
 	if err != nil {
 		return fmt.Errorf("check that the scan blocks no one: %w", err)
 	}
-	if blocked != nil {
-		return fmt.Errorf("gave way to process %d, which was waiting for the table", *blocked)
+	if blocked == nil {
+		return nil
 	}
-	return nil
+	return fmt.Errorf("gave way to process %d, which was waiting for the table", *blocked)
 }
 
 // Close ends the scan and releases its locks.
 func (s *Scan) Close() {
+	Hangup(s.conn.PgConn())
 	s.release(nil)
 	s.guards.Wait()
-	Hangup(s.conn.PgConn())
 }
 
 // Count returns the number of names.

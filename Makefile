@@ -13,7 +13,7 @@ build:
 	GOWORK=off go build -o bin/vacancy ./services/vacancy
 
 test:
-	@scripts/need postgres locales
+	@scripts/need postgres locales redis
 	$(TEST) ./...
 	$(TEST) -v -p 1 -timeout 30m ./e2e/...
 

@@ -2,6 +2,7 @@ package bloom
 
 import (
 	"fmt"
+	"iter"
 	"math"
 	"math/bits"
 )
@@ -27,6 +28,19 @@ func (g Geometry) Bytes() uint64 { return g.Blocks * BlockBytes }
 func (g Geometry) Block(h Hash) uint64 {
 	index, _ := bits.Mul64(uint64(h), g.Blocks)
 	return index
+}
+
+// Bits yields the bits that h sets in its block. Bit i is in the block's byte
+// i/8 as WriteTo writes it, with the value 1<<(i%8).
+func (g Geometry) Bits(h Hash) iter.Seq[uint64] {
+	return func(yield func(uint64) bool) {
+		x := uint64(h)
+		for range g.Probes {
+			if x *= remix; !yield(x >> 55) {
+				return
+			}
+		}
+	}
 }
 
 // Validate checks a geometry that came from outside.

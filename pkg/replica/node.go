@@ -174,7 +174,7 @@ func (n *Node) Condemn(scan wire.ID) {
 	}
 	if r := n.serving.Load(); r != nil && r.scan == scan {
 		r.voided.Store(true)
-		r.fault, r.detail = wire.Damaged, damagedDetail
+		r.fault, r.detail = wire.Damaged, wire.DamagedDetail
 	}
 }
 

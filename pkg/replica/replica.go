@@ -47,7 +47,7 @@ func (r *Replica) apply(seq uint64, m wire.Message, tokens *proof.Ledger) error 
 	r.header.After = wire.Link{Seq: seq, ID: m.ID}
 	for _, p := range m.Probes {
 		if p.Source != r.header.Source {
-			r.fault, r.detail = wire.SourceChanged, "the server, table or publication has changed since this filter's scan"
+			r.fault, r.detail = wire.SourceChanged, wire.SourceChangedDetail
 			continue
 		}
 		r.fault, r.detail = "", ""

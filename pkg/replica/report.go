@@ -1,13 +1,9 @@
 package replica
 
 import (
-	"fmt"
-
 	"github.com/vacancy/vacancy/pkg/proof"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
-
-const damagedDetail = "the audit found a stored name missing from the filter"
 
 // Report describes the node's filter.
 func (n *Node) Report(now proof.Instant) wire.NodeReport {
@@ -34,8 +30,7 @@ func (n *Node) Report(now proof.Instant) wire.NodeReport {
 	case report.Fresh:
 	case n.announced != nil && n.announced.Header.Subject != n.subject:
 		report.Reason = wire.WrongSubject
-		report.Detail = fmt.Sprintf("the fleet's filter describes %s, but this node is set up for %s: "+
-			"give both the same settings and release, or different --name values", n.announced.Header.Subject, n.subject)
+		report.Detail = wire.WrongSubjectDetail(n.announced.Header.Subject, n.subject)
 	case r != nil && r.fault != "":
 		report.Reason, report.Detail = r.fault, r.detail
 	case reading.State == proof.Proven:
@@ -54,7 +49,7 @@ func (n *Node) refusal() *wire.Refusal {
 		return nil
 	}
 	if a.Header.Scan == n.condemned {
-		return &wire.Refusal{Object: a.Object, Cause: damagedDetail}
+		return &wire.Refusal{Object: a.Object, Cause: wire.DamagedDetail}
 	}
 	// A later try that has proved itself since clears the record.
 	if r := n.serving.Load(); r != nil && r.scan == a.Header.Scan && !r.stopped() && r.provenSince(n.trouble.at) {

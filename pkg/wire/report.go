@@ -24,6 +24,18 @@ const (
 	Unavailable   StaleReason = "filter_unavailable" // the shared filter cannot be read
 )
 
+// The details that go with some reasons.
+const (
+	DamagedDetail       = "the audit found a stored name missing from the filter"
+	SourceChangedDetail = "the server, table or publication has changed since this filter's scan"
+)
+
+// WrongSubjectDetail returns the detail that goes with WrongSubject.
+func WrongSubjectDetail(fleet, own string) string {
+	return "the fleet's filter describes " + fleet + ", but this node is set up for " + own +
+		": give both the same settings and release, or different --name values"
+}
+
 // NodeReport is what every node says of itself, once a second.
 type NodeReport struct {
 	ID          string      `json:"id"`
@@ -42,6 +54,8 @@ type NodeReport struct {
 	ExpectedRate float64 `json:"expected_false_positive_rate"`
 	Checks       Checks  `json:"checks"`
 
+	// Writer marks the node that holds the lease on a filter in Redis.
+	Writer bool `json:"writer,omitempty"`
 	// Cursor is the oldest stream sequence that the node still needs, or 0.
 	Cursor uint64 `json:"cursor,omitempty"`
 	// Reading is the snapshot object it is loading.

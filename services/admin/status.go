@@ -50,11 +50,13 @@ func summarize(status Status, busErr error) (healthy bool, summary string) {
 	case len(stale) == 0:
 		return true, fmt.Sprintf("All %d nodes are fresh, so their filters answer for free names.", total)
 	}
+	// The writer knows best what is wrong with a shared filter.
+	witness := stale[max(0, slices.IndexFunc(stale, func(n wire.NodeReport) bool { return n.Writer }))]
 	who := fmt.Sprintf("%d of %d nodes are stale, so their", len(stale), total)
 	if len(stale) == 1 {
 		who = fmt.Sprintf("node %s is stale, so its", stale[0].ID)
 	}
-	return false, sentence(who + " checks go to Postgres: " + cause(status.Worker, stale[0], busErr))
+	return false, sentence(who + " checks go to Postgres: " + cause(status.Worker, witness, busErr))
 }
 
 // HasFilter reports whether a node keeps or reads a filter.

@@ -25,6 +25,8 @@ type Config struct {
 	Lookups *lookup.Coalescer
 	Filter  Filter       // nil sends every check to Postgres
 	Users   *users.Table // nil turns signups off
+	// FailOpen lets a signup go on when the filter cannot be told of it.
+	FailOpen bool
 	// AuditRate is the share of the filter's answers to check again.
 	AuditRate float64
 	Log       *slog.Logger

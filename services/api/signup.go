@@ -40,7 +40,7 @@ func (s *Server) signup(c echo.Context) error {
 	// A client that hangs up must not leave us unsure when the commit happened.
 	ctx := context.WithoutCancel(c.Request().Context())
 	if s.Filter != nil {
-		if err := s.Filter.Add(ctx, h); err != nil {
+		if err := s.Filter.Add(ctx, h); err != nil && !s.FailOpen {
 			return web.Unavailable("the shared filter could not be told, so nothing was stored", err)
 		}
 	}

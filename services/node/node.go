@@ -1,28 +1,21 @@
-// Package node keeps a filter fresh from the stream, and reports its lag. The
-// decisions are package replica's; this package does the waiting and the I/O.
+// Package node keeps a filter fresh from the stream, in memory or in Redis, and
+// reports its lag. The decisions about a filter in memory are package replica's;
+// this package does the waiting and the I/O.
 package node
 
 import (
 	"context"
 	"log/slog"
 	"math/rand/v2"
-	"runtime/debug"
-	"sync"
 	"time"
 
-	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/pace"
-	"github.com/vacancy/vacancy/pkg/proof"
-	"github.com/vacancy/vacancy/pkg/replica"
 	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
-const (
-	tokensPerBound = 4
-	retryEvery     = 250 * time.Millisecond
-)
+const tokensPerBound = 4
 
 // Config is a node's settings and what it works with.
 type Config struct {
@@ -33,164 +26,16 @@ type Config struct {
 	Log    *slog.Logger
 }
 
-// Memory is a node whose filter is in this process.
-type Memory struct {
-	Config
-	epoch   time.Time
-	changed pace.Bell // something worth a report at once
-	loaded  pace.Bell // a new filter is waiting for a proof
-
-	mu      sync.Mutex
-	core    *replica.Node
-	tokens  *proof.Ledger
-	reading string
-}
-
-// NewMemory returns a node that is stale until it has run for a while.
-func NewMemory(c Config) *Memory {
-	tokens := proof.NewLedger(rand.Uint64())
-	return &Memory{
-		Config: c, epoch: time.Now(), changed: pace.NewBell(), loaded: pace.NewBell(),
-		core: replica.NewNode(c.Bound, tokens), tokens: tokens,
+// sendTokens asks for a proof several times a bound, and whenever early rings,
+// until ctx ends. issue must note the time.
+func (c Config) sendTokens(ctx context.Context, early pace.Bell, issue func(nonce uint64) wire.Token) {
+	for ok := true; ok; ok = early.Wait(ctx, c.Bound/tokensPerBound) {
+		c.Bus.SendToken(issue(rand.Uint64()))
 	}
 }
 
-func (m *Memory) now() proof.Instant { return proof.At(time.Now(), m.epoch) }
-
-// Lookup sets maybe[i] for each hash that the filter may hold. It takes no lock.
-func (m *Memory) Lookup(_ context.Context, hashes []bloom.Hash, maybe []bool) proof.Reading {
-	return m.core.Lookup(m.now(), hashes, maybe)
-}
-
-// Add puts a name in the filter ahead of the stream.
-func (m *Memory) Add(_ context.Context, h bloom.Hash) error {
-	m.core.Add(h)
-	return nil
-}
-
-// Condemn takes a filter out of service, and asks for a rebuild.
-func (m *Memory) Condemn(scan wire.ID) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.core.Condemn(scan)
-	m.changed.Ring()
-}
-
-// Checkpoint returns the filter, if it is following the chain.
-func (m *Memory) Checkpoint() (wire.Header, *bloom.Filter, bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.core.Checkpoint()
-}
-
-// Report describes the filter.
-func (m *Memory) Report(context.Context) wire.NodeReport {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	report := m.core.Report(m.now())
-	report.Reading = m.reading
-	return report
-}
-
-// Changed rings when a report should not wait its turn.
-func (m *Memory) Changed() pace.Bell { return m.changed }
-
-// Run sends tokens, loads snapshots and follows the chain until ctx ends.
-func (m *Memory) Run(ctx context.Context) error {
-	var parts sync.WaitGroup
-	defer parts.Wait()
-	parts.Go(func() {
-		for ok := true; ok; ok = m.loaded.Wait(ctx, m.Bound/tokensPerBound) {
-			m.mu.Lock()
-			token := m.tokens.Issue(rand.Uint64(), m.now())
-			m.mu.Unlock()
-			m.Bus.SendToken(token)
-		}
-	})
-	for ctx.Err() == nil {
-		reported := m.Roster.WorkerReported()
-		if r := m.load(ctx); r != nil {
-			parts.Go(func() { m.follow(ctx, r) })
-		}
-		select {
-		case <-ctx.Done():
-		case <-reported:
-		case <-time.After(retryEvery):
-		}
-	}
-	return nil
-}
-
-// load loads the snapshot that the core wants, if any.
-func (m *Memory) load(ctx context.Context) *replica.Replica {
-	m.mu.Lock()
-	m.core.Expect(m.Watch.Source().Subject())
-	if worker, ok := m.Roster.Active(); ok && worker.Snapshot != nil {
-		m.core.Announce(*worker.Snapshot)
-	}
-	object, wanted := m.core.Wanted(m.now())
-	m.reading = object
-	m.mu.Unlock()
-	if !wanted {
-		return nil
-	}
-	m.changed.Ring()
-	defer m.changed.Ring()
-	// A filter just retired, or just built by this process's worker, makes room.
-	debug.FreeOSMemory()
-	header, filter, err := m.Bus.Load(ctx, object)
-
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.reading = ""
-	var r *replica.Replica
-	if err == nil {
-		r, err = m.core.Loaded(object, header, filter, m.now())
-	}
-	if err != nil {
-		m.core.LoadFailed(object, err, m.now())
-		if ctx.Err() == nil {
-			m.Log.Warn("refused a snapshot", "error", err)
-		}
-		return nil
-	}
-	m.Log.Info("loaded a snapshot", "generation", header.Generation, "names", header.Names)
-	m.loaded.Ring()
-	return r
-}
-
-// follow feeds r the chain for as long as the core has a use for it.
-func (m *Memory) follow(ctx context.Context, r *replica.Replica) {
-	err := m.Bus.Follow(ctx, follower{m, r})
-	if err != nil {
-		m.Log.Warn("the chain is broken", "cause", err)
-		m.mu.Lock()
-		m.core.Break(r, err, m.now())
-		m.mu.Unlock()
-		m.changed.Ring()
-	}
-}
-
-// follower is one replica as the bus sees it.
-type follower struct {
-	*Memory
-	replica *replica.Replica
-}
-
-func (f follower) Last() (wire.Link, bool) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.replica.Last(), f.core.Following(f.replica)
-}
-
-func (f follower) Apply(_ context.Context, seq uint64, message wire.Message) error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	now := f.now()
-	before := f.core.Lookup(now, nil, nil)
-	err := f.core.Apply(f.replica, seq, message, now)
-	if after := f.core.Lookup(now, nil, nil); after.Scan != before.Scan || after.Within(f.Bound) != before.Within(f.Bound) {
-		f.changed.Ring()
-	}
-	return err
+// announced returns the snapshot that the active worker names, if any.
+func (c Config) announced() *wire.Announcement {
+	worker, _ := c.Roster.Active()
+	return worker.Snapshot
 }

@@ -15,6 +15,7 @@ import (
 type detachCommand struct {
 	databaseFlags
 	natsFlags
+	redisFlags
 	DataDir string `type:"path" placeholder:"DIR" help:"The embedded NATS server's data, if serve was given any."`
 }
 
@@ -33,13 +34,29 @@ func (c *detachCommand) Run(ctx context.Context) error {
 	for _, stream := range streams {
 		done = append(done, "Removed NATS stream "+stream+".")
 	}
+	keys, redisErr := c.removeKeys(ctx)
+	if keys > 0 {
+		done = append(done, "Removed "+plural(int(keys), "Redis key")+".")
+	}
 	for _, line := range done {
 		fmt.Println(line)
 	}
-	if err = cmp.Or(err, natsErr); err == nil && len(done) == 0 {
+	if err = cmp.Or(err, natsErr, redisErr); err == nil && len(done) == 0 {
 		fmt.Printf("There was nothing of %s to remove.\n", c.Name)
 	}
 	return err
+}
+
+func (c *detachCommand) removeKeys(ctx context.Context) (int64, error) {
+	if c.RedisURL == "" {
+		return 0, nil
+	}
+	store, err := c.store(c.Name, redisChecker)
+	if err != nil {
+		return 0, err
+	}
+	defer store.Close()
+	return store.Remove(ctx)
 }
 
 func (c *detachCommand) removeStreams(ctx context.Context) ([]string, error) {

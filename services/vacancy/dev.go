@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"net/url"
 	"os"
@@ -37,12 +38,16 @@ func (c *devCommand) Run(ctx context.Context) error {
 	if err := postgres.Start(ctx); err != nil {
 		return err
 	}
-	p.onClose(func() {
-		if err := postgres.Close(); err != nil {
-			p.log.Warn("Postgres did not stop cleanly", "error", err)
-		}
-	})
+	p.adopt(postgres)
 	p.DatabaseURL = postgres.URL()
+	if p.needsRedis() && p.RedisURL == "" {
+		redis, err := devserver.StartRedis(ctx, filepath.Join(c.DataDir, "redis"))
+		if err != nil {
+			return err
+		}
+		p.adopt(redis)
+		p.RedisURL = redis.URL
+	}
 	taken, err := c.furnish(ctx, p.databaseFlags)
 	if err != nil {
 		return err
@@ -63,6 +68,15 @@ func (c *devCommand) Run(ctx context.Context) error {
 	}
 	fmt.Println()
 	return p.run(ctx)
+}
+
+// adopt stops a private server when the process closes.
+func (p *process) adopt(server io.Closer) {
+	p.onClose(func() {
+		if err := server.Close(); err != nil {
+			p.log.Warn("a private server did not stop cleanly", "error", err)
+		}
+	})
 }
 
 // furnish migrates, seeds an empty table, and returns a name that is taken.

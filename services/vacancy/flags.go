@@ -13,6 +13,7 @@ import (
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/redisfilter"
 	"github.com/vacancy/vacancy/pkg/source"
 )
 
@@ -96,15 +97,29 @@ func (f natsFlags) busConfig() bus.Config {
 	}
 }
 
+type redisFlags struct {
+	RedisURL  string           `placeholder:"URL" help:"Redis or Valkey, as redis://user:password@host:6379, or rediss:// for TLS."`
+	RedisMode redisfilter.Mode `enum:"single,sentinel,cluster" default:"single" help:"What the URL leads to: ${enum}."`
+	RedisCA   string           `name:"redis-ca" type:"existingfile" placeholder:"FILE" help:"Trust this certificate authority."`
+}
+
+func (f redisFlags) store(name string, c checker) (*redisfilter.Store, error) {
+	return redisfilter.Open(name, redisfilter.Config{URL: f.RedisURL, Mode: f.RedisMode, CAFile: f.RedisCA, Bloom: c == redisBloomChecker})
+}
+
 type checker string
 
 const (
-	postgresChecker checker = "postgres"
-	memoryChecker   checker = "memory"
+	postgresChecker   checker = "postgres"
+	memoryChecker     checker = "memory"
+	redisChecker      checker = "redis"
+	redisBloomChecker checker = "redisbloom"
 )
 
+func (c checker) shared() bool { return c == redisChecker || c == redisBloomChecker }
+
 type checkerFlag struct {
-	Checker checker `enum:"postgres,memory" default:"memory" help:"Where the filter lives: ${enum}."`
+	Checker checker `enum:"postgres,memory,redis,redisbloom" default:"memory" help:"Where the filter lives: ${enum}."`
 }
 
 // serviceFlags are those of both serve and dev.
@@ -114,6 +129,10 @@ type serviceFlags struct {
 	FalsePositiveRate float64       `default:"0.001" help:"The share of free names that may cost a query. 0.000001 to 0.1."`
 	AuditRate         float64       `default:"0.0002" help:"The share of the filter's answers to check again in Postgres, at most 100 a second."`
 	LookupConnections int32         `default:"4" help:"Connections for asking Postgres about names. 1 to 64."`
+
+	redisFlags
+	RedisTimeout   time.Duration `default:"100ms" help:"How long a check waits for Redis before all go to Postgres. 1ms to 3s."`
+	SignupFailOpen bool          `help:"Accept signups that the shared filter cannot be told of. The stream brings them within the bound."`
 
 	Listen      string `default:"127.0.0.1:8080" help:"The public API's address."`
 	AdminListen string `default:"127.0.0.1:8081" help:"The admin address. Off loopback it needs --admin-token."`
@@ -130,6 +149,8 @@ func (f serviceFlags) validate() error {
 		return hint.With(fmt.Errorf("--max-staleness %s is not between 50ms and 1h", f.MaxStaleness), "to ask Postgres every time, use --checker postgres")
 	case !(f.AuditRate >= 0 && f.AuditRate <= 1):
 		return fmt.Errorf("--audit-rate %g is not between 0 and 1", f.AuditRate)
+	case f.RedisTimeout < time.Millisecond || f.RedisTimeout > 3*time.Second:
+		return fmt.Errorf("--redis-timeout %s is not between 1ms and 3s", f.RedisTimeout)
 	case f.LookupConnections < 1 || f.LookupConnections > 64:
 		return fmt.Errorf("--lookup-connections %d is not between 1 and 64", f.LookupConnections)
 	}

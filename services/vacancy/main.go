@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/alecthomas/kong"
+	"github.com/redis/go-redis/v9/logging"
 	"github.com/willabides/kongplete"
 
 	"github.com/vacancy/vacancy/pkg/hint"
@@ -36,6 +37,8 @@ var errNo = errors.New("no")
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	// The nodes report what the Redis client would log, once and with a cure.
+	logging.Disable()
 	// A second signal ends the process at once.
 	context.AfterFunc(ctx, stop)
 	switch err := run(ctx, os.Args[1:]); {

@@ -15,6 +15,7 @@ import (
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/policy"
+	"github.com/vacancy/vacancy/pkg/redisfilter"
 	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/web"
 )
@@ -103,7 +104,9 @@ func (p *process) connectPostgres(ctx context.Context) (err error) {
 		return err
 	}
 	p.onClose(p.db.Close)
-	s, findings := examine(ctx, p.db, p.specs, p.streams(), p.Checker != postgresChecker)
+	// RedisBloom's writer makes its own scans.
+	scans := p.streams() || p.Checker == redisBloomChecker && p.has(nodeRole)
+	s, findings := examine(ctx, p.db, p.specs, scans, p.Checker != postgresChecker)
 	// Vacancy's own table folds only ASCII.
 	if findings.Err() == nil && p.streams() && !s.Own {
 		findings = append(findings, examineKey(ctx, p.db, s)...)
@@ -128,6 +131,29 @@ func (p *process) connectPostgres(ctx context.Context) (err error) {
 	p.watch = source.NewWatch(p.db, s)
 	p.parts = append(p.parts, func(ctx context.Context) error { return p.watch.Run(ctx, p.log) })
 	return nil
+}
+
+// connectRedis returns nil if this process has no use for Redis.
+func (p *process) connectRedis(ctx context.Context) (*redisfilter.Store, error) {
+	if !p.needsRedis() {
+		return nil, nil
+	}
+	if p.RedisURL == "" {
+		return nil, hint.With(fmt.Errorf("--checker %s needs Redis", p.Checker), "give --redis-url")
+	}
+	store, err := p.store(p.Name, p.Checker)
+	if err != nil {
+		return nil, err
+	}
+	p.onClose(store.Close)
+	err = store.Ping(ctx)
+	if errors.Is(err, redisfilter.ErrNoModule) {
+		return nil, err
+	}
+	if err != nil {
+		p.log.Warn("checks go to Postgres until Redis answers", "error", hint.Line(err))
+	}
+	return store, nil
 }
 
 func (p *process) connectNATS(ctx context.Context) (err error) {

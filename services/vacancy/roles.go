@@ -15,6 +15,11 @@ import (
 
 // build connects to the servers and wires the roles together.
 func (p *process) build(ctx context.Context) error {
+	// Redis first: a refusal there should leave Postgres untouched.
+	store, err := p.connectRedis(ctx)
+	if err != nil {
+		return err
+	}
 	if err := p.connectPostgres(ctx); err != nil {
 		return err
 	}
@@ -25,14 +30,26 @@ func (p *process) build(ctx context.Context) error {
 	config := node.Config{Bound: p.MaxStaleness, Watch: p.watch, Bus: p.bus, Roster: p.roster, Log: p.log.With("role", nodeRole)}
 	reporter := &node.Reporter{Config: config, ID: p.ID, Checker: string(p.Checker)}
 	var filter api.Filter
-	if p.Checker == memoryChecker {
+	if p.Checker == memoryChecker || p.streams() {
 		// One node serves the API and the worker's checkpoints alike.
 		memory := node.NewMemory(config)
 		p.parts = append(p.parts, memory.Run)
-		filter, reporter.Filter = memory, memory
+		filter, reporter.Filter, reporter.Checker = memory, memory, string(memoryChecker)
 		if p.streams() {
 			p.buildWorker(memory)
 		}
+	}
+	if store != nil {
+		if p.streams() {
+			reporter.ID += "/worker"
+			p.parts = append(p.parts, reporter.Run)
+		}
+		shared := node.NewShared(config, store, p.RedisTimeout)
+		if p.has(nodeRole) {
+			shared.Writer = node.NewWriter(config, p.ID, p.db, store)
+		}
+		p.parts = append(p.parts, shared.Run)
+		filter, reporter = shared, &node.Reporter{Config: config, ID: p.ID, Checker: string(p.Checker), Filter: shared}
 	}
 	if p.has(apiRole) {
 		server, err := p.buildAPI(ctx, filter)
@@ -64,7 +81,7 @@ func (p *process) buildAPI(ctx context.Context, filter api.Filter) (*api.Server,
 	p.onClose(lookups.Close)
 	config := api.Config{
 		Bound: p.MaxStaleness, Policy: p.rules, Watch: p.watch, Lookups: lookups, Filter: filter,
-		AuditRate: p.AuditRate, Log: p.log.With("role", apiRole),
+		FailOpen: p.SignupFailOpen, AuditRate: p.AuditRate, Log: p.log.With("role", apiRole),
 	}
 	if p.watch.Source().Own {
 		if config.Users, err = users.Open(ctx, p.db); err != nil {

@@ -34,6 +34,11 @@ func (c *serveCommand) has(r role) bool { return slices.Contains(c.Roles, r) }
 // streams reports whether this process is a candidate for the slot.
 func (c *serveCommand) streams() bool { return c.has(workerRole) && c.Checker != postgresChecker }
 
+// needsRedis reports whether this process reads or writes a shared filter.
+func (c *serveCommand) needsRedis() bool {
+	return c.Checker.shared() && (c.has(nodeRole) || c.has(apiRole))
+}
+
 const maxIDBytes = 128
 
 func (c *serveCommand) validate() error {

@@ -66,15 +66,18 @@ func (c *statusCommand) print(status admin.Status) error {
 		if !n.Fresh {
 			state = "stale: " + string(n.Reason)
 		}
+		if n.Writer {
+			state += " (writer)"
+		}
 		if n.StalenessMS != nil {
 			staleness = fmt.Sprintf("%d ms", *n.StalenessMS)
 		}
 		t.row(n.ID, state, staleness, strconv.FormatUint(n.Generation, 10), humanize.Comma(int64(n.Names)), humanize.IBytes(n.Bytes),
-			percent(n.Fill, true), percent(n.ExpectedRate, true), percent(n.Checks.FalsePositiveRate()), percent(n.Checks.Avoided()))
+			percent(n.Fill, n.Fill > 0), percent(n.ExpectedRate, true), percent(n.Checks.FalsePositiveRate()), percent(n.Checks.Avoided()))
 	}
 	t.row()
 	for _, n := range status.Nodes {
-		if !n.Fresh && n.Detail != "" {
+		if n.Detail != "" {
 			t.row(n.ID + ": " + n.Detail)
 		}
 	}

@@ -1,0 +1,165 @@
+// Package redisfilter keeps a filter in Redis, beside its place in the chain and
+// each API server's latest token. Redis may lose keys or writes at any moment.
+// The guarantee: a token is only ever read together with bits that hold all that
+// came before it, and no write brings a missing filter back.
+package redisfilter
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/maintnotifications"
+
+	"github.com/vacancy/vacancy/pkg/hint"
+)
+
+// callTimeout bounds an exchange whose context allows longer.
+const callTimeout = 3 * time.Second
+
+// Mode says what kind of deployment a URL leads to.
+type Mode string
+
+// The modes.
+const (
+	Single   Mode = "single"
+	Sentinel Mode = "sentinel"
+	Cluster  Mode = "cluster"
+)
+
+// Config says how to reach Redis.
+type Config struct {
+	URL    string
+	Mode   Mode
+	CAFile string
+	Bloom  bool // use the RedisBloom module, and not a plain string
+}
+
+// Store is one deployment's keys in Redis.
+type Store struct {
+	client  redis.UniversalClient
+	name    string
+	bloom   bool
+	scripts scripts
+}
+
+// Open returns at once, whether or not Redis is up.
+func Open(name string, c Config) (*Store, error) {
+	client, err := connect(c)
+	if err != nil {
+		return nil, err
+	}
+	return &Store{client: client, name: name, bloom: c.Bloom, scripts: newScripts(c.Bloom)}, nil
+}
+
+// connect turns off the client's own retries: a check has Postgres to turn to,
+// and the writer starts again from what it finds.
+func connect(c Config) (redis.UniversalClient, error) {
+	// The parsers' own messages can quote the URL, password and all.
+	malformed := hint.With(fmt.Errorf("the Redis URL cannot be parsed for --redis-mode %s", c.Mode),
+		"write it as redis://user:password@host:6379, or rediss:// for TLS; add ?addr=host:port for further servers, and master_name=NAME for Sentinel")
+	quiet := &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+	switch c.Mode {
+	case Sentinel:
+		o, err := redis.ParseFailoverURL(c.URL)
+		if err != nil || o.MasterName == "" {
+			return nil, malformed
+		}
+		o.MaxRetries, o.DialerRetries, o.ContextTimeoutEnabled = -1, 1, true
+		err = trust(o.TLSConfig, c.CAFile)
+		return redis.NewFailoverClient(o), err
+	case Cluster:
+		o, err := redis.ParseClusterURL(c.URL)
+		if err != nil {
+			return nil, malformed
+		}
+		o.MaxRetries, o.DialerRetries, o.ContextTimeoutEnabled, o.MaintNotificationsConfig = -1, 1, true, quiet
+		o.ClusterStateReloadInterval = 2 * time.Second // a dead primary sends no redirection
+		err = trust(o.TLSConfig, c.CAFile)
+		return redis.NewClusterClient(o), err
+	default:
+		o, err := redis.ParseURL(c.URL)
+		if err != nil {
+			return nil, malformed
+		}
+		o.MaxRetries, o.DialerRetries, o.ContextTimeoutEnabled, o.MaintNotificationsConfig = -1, 1, true, quiet
+		err = trust(o.TLSConfig, c.CAFile)
+		return redis.NewClient(o), err
+	}
+}
+
+func trust(config *tls.Config, caFile string) error {
+	if config != nil {
+		config.ServerName = "" // each server is checked against its own address
+	}
+	if caFile == "" {
+		return nil
+	}
+	if config == nil {
+		return hint.With(errors.New("--redis-ca was given, but the Redis URL does not ask for TLS"), "start it with rediss://")
+	}
+	pem, err := os.ReadFile(caFile)
+	if err != nil {
+		return err
+	}
+	if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+		return fmt.Errorf("%s holds no certificate in PEM form", caFile)
+	}
+	return nil
+}
+
+// Close drops the connections.
+func (s *Store) Close() { s.client.Close() }
+
+// Bloom reports whether the filter is RedisBloom's.
+func (s *Store) Bloom() bool { return s.bloom }
+
+// keys returns every key of a layout, in the order that the scripts name them.
+// The braces keep them in one slot of a cluster.
+func (s *Store) keys(bloom bool) []string {
+	prefix := "{" + s.name + "}:v1:plain:"
+	if bloom {
+		prefix = "{" + s.name + "}:v1:bloom:"
+	}
+	return []string{prefix + "meta", prefix + "filter", prefix + "next:meta", prefix + "next:filter", prefix + "lease", prefix + "signups"}
+}
+
+func (s *Store) run(ctx context.Context, script *redis.Script, args ...any) *redis.Cmd {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	return script.Run(ctx, s.client, s.keys(s.bloom), args...)
+}
+
+// ErrNoModule means that the server lacks the BF commands.
+var ErrNoModule = errors.New("the Redis server has no RedisBloom module")
+
+// Ping checks that the server answers, and can hold this kind of filter.
+func (s *Store) Ping(ctx context.Context) error {
+	err := s.run(ctx, s.scripts.ping).Err()
+	switch {
+	case err == nil:
+		return nil
+	case strings.Contains(err.Error(), "no module"):
+		return hint.With(ErrNoModule, "use --checker redis, which needs none")
+	case redis.HasErrorPrefix(err, "MOVED"):
+		return hint.With(errors.New("the Redis server is part of a cluster"), "add --redis-mode cluster")
+	}
+	return hint.With(fmt.Errorf("reach Redis: %w", err), "check that it is running, and --redis-url")
+}
+
+// Remove deletes the deployment's keys of both layouts, and returns how many.
+func (s *Store) Remove(ctx context.Context) (int64, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	removed, err := s.client.Unlink(ctx, append(s.keys(false), s.keys(true)...)...).Result()
+	if err != nil {
+		return 0, fmt.Errorf("remove Redis keys: %w", err)
+	}
+	return removed, nil
+}

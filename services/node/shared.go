@@ -1,0 +1,210 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/vacancy/vacancy/pkg/bloom"
+	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/proof"
+	"github.com/vacancy/vacancy/pkg/redisfilter"
+	"github.com/vacancy/vacancy/pkg/wire"
+)
+
+const (
+	watchEvery = 100 * time.Millisecond
+	// insertTime outlasts the insert that follows a signup's Add.
+	insertTime = 15 * time.Second
+)
+
+// Shared is a node that reads the filter in Redis. Redis keeps no time: the node
+// finds its own token there, and dates it by its own clock.
+type Shared struct {
+	Config
+	// Writer, if set before Run, is this process's candidate for the lease.
+	Writer *Writer
+
+	redis   *redisfilter.Reader
+	timeout time.Duration
+	epoch   time.Time
+	changed pace.Bell
+	prove   pace.Bell
+
+	subject   atomic.Pointer[string]
+	outage    atomic.Pointer[error] // while set, no request waits for Redis
+	proven    atomic.Bool           // there has been a proof
+	condemned atomic.Pointer[wire.ID]
+
+	mu     sync.RWMutex
+	tokens *proof.Ledger
+}
+
+// NewShared returns a node on which a check waits at most timeout for Redis.
+func NewShared(c Config, store *redisfilter.Store, timeout time.Duration) *Shared {
+	sender := rand.Uint64()
+	s := &Shared{
+		Config: c, redis: store.Reader(sender), timeout: timeout, epoch: time.Now(),
+		changed: pace.NewBell(), prove: pace.NewBell(), tokens: proof.NewLedger(sender),
+	}
+	s.subject.Store(new(c.Watch.Source().Subject()))
+	s.condemned.Store(&wire.ID{})
+	return s
+}
+
+// Lookup sets maybe[i] for each hash that the filter may hold.
+func (s *Shared) Lookup(ctx context.Context, hashes []bloom.Hash, maybe []bool) proof.Reading {
+	if s.outage.Load() != nil {
+		return proof.Reading{State: proof.Unavailable}
+	}
+	reading, _ := s.read(ctx, hashes, maybe) // it is in s.outage
+	return reading
+}
+
+func (s *Shared) read(ctx context.Context, hashes []bloom.Hash, maybe []bool) (proof.Reading, error) {
+	// A client that hangs up is no sign of an outage.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.timeout*time.Duration(1+len(hashes)/1001))
+	defer cancel()
+	answer, err := s.redis.Lookup(ctx, hashes, maybe)
+	missing := errors.Is(err, redisfilter.ErrMissing)
+	switch {
+	case err != nil && !missing:
+		s.outage.Store(&err)
+		return proof.Reading{State: proof.Unavailable}, err
+	case missing && s.proven.Load():
+		return proof.Reading{State: proof.Unavailable}, nil
+	case missing || answer.Header.Subject != *s.subject.Load():
+		return proof.Reading{State: proof.Loading}, nil
+	}
+	s.mu.RLock()
+	sent, dated := s.tokens.Date(answer.Token)
+	s.mu.RUnlock()
+	reading := proof.Reading{State: proof.Void, Scan: answer.ID}
+	if dated && answer.ID != *s.condemned.Load() {
+		reading.State, reading.Age = proof.Proven, max(0, proof.At(time.Now(), s.epoch).Since(sent))
+		s.proven.CompareAndSwap(false, true)
+	} else if !s.proven.Load() {
+		reading.State = proof.Loading
+	}
+	return reading, nil
+}
+
+// Add puts a name where every server sees it at once.
+func (s *Shared) Add(ctx context.Context, h bloom.Hash) error {
+	if err := s.outage.Load(); err != nil {
+		return *err
+	}
+	// A signup has nothing to fall back on, so it waits longer than a check.
+	ctx, cancel := context.WithTimeout(ctx, max(s.timeout, time.Second))
+	defer cancel()
+	return s.redis.Signup(ctx, h, s.Bound+insertTime)
+}
+
+// Condemn takes a filter out of service: here at once, and soon everywhere.
+func (s *Shared) Condemn(build wire.ID) { s.condemned.Store(&build) }
+
+// Changed rings when a report should not wait its turn.
+func (s *Shared) Changed() pace.Bell { return s.changed }
+
+// Run sends tokens and watches Redis until ctx ends.
+func (s *Shared) Run(ctx context.Context) error {
+	var parts sync.WaitGroup
+	defer parts.Wait()
+	parts.Go(func() {
+		s.sendTokens(ctx, s.prove, func(nonce uint64) wire.Token {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			return s.tokens.Issue(nonce, proof.At(time.Now(), s.epoch))
+		})
+	})
+	if s.Writer != nil {
+		parts.Go(func() { s.Writer.run(ctx, s.changed) })
+	}
+	var last proof.Reading
+	var scan wire.ID
+	for pace.Sleep(ctx, watchEvery) {
+		s.subject.Store(new(s.Watch.Source().Subject()))
+		reading, err := s.read(ctx, nil, nil)
+		if err == nil {
+			s.outage.Store(nil)
+		}
+		if build := *s.condemned.Load(); build != (wire.ID{}) && build == reading.Scan {
+			_ = s.redis.Condemn(ctx, build) // the next round tries again
+		}
+		// A new filter is swapped in once it holds a token of ours.
+		if a := s.announced(); a != nil && a.Header.Scan != scan {
+			scan = a.Header.Scan
+			s.prove.Ring()
+		}
+		if reading.Scan != last.Scan || reading.Within(s.Bound) != last.Within(s.Bound) {
+			s.changed.Ring()
+		}
+		last = reading
+	}
+	return nil
+}
+
+// Report describes the filter as this process finds it.
+func (s *Shared) Report(ctx context.Context) wire.NodeReport {
+	report := wire.NodeReport{BoundMS: s.Bound.Milliseconds()}
+	var trouble string
+	if s.Writer != nil {
+		trouble = s.Writer.describe(&report)
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	state, err := s.redis.State(ctx)
+	if err != nil {
+		report.Reason, report.Detail = wire.Unavailable, hint.Line(cmp.Or(s.redis.Ping(ctx), err))
+		return report
+	}
+	announced := s.announced()
+	if state.Exists() {
+		density, _ := s.redis.Measure(ctx, state.Build) // a failure shows in the next report
+		report.Generation, report.Capacity, report.Names, report.Bytes = state.Header.Generation, state.Header.Capacity, state.Names, state.Bytes
+		report.Fill, report.ExpectedRate = density.Fill, density.FalsePositiveRate
+		if state.Damaged && announced != nil && announced.Header.Scan == state.Header.Scan {
+			report.Refusal = &wire.Refusal{Object: announced.Object, Cause: wire.DamagedDetail}
+		}
+	}
+	reading := s.Lookup(ctx, nil, nil)
+	if reading.State == proof.Proven {
+		report.StalenessMS = new(reading.Milliseconds())
+	}
+	if report.Fresh = reading.Within(s.Bound); report.Fresh {
+		report.Detail = trouble
+		return report
+	}
+	report.Reason, report.Detail = s.whyStale(state, announced, reading)
+	if state.Writer == "" && report.Detail == "" {
+		report.Detail = "no process is writing to Redis: run one with the node role"
+	}
+	report.Detail = cmp.Or(trouble, report.Detail)
+	return report
+}
+
+func (s *Shared) whyStale(state redisfilter.State, announced *wire.Announcement, reading proof.Reading) (wire.StaleReason, string) {
+	subject := *s.subject.Load()
+	if err := s.outage.Load(); err != nil {
+		return wire.Unavailable, fmt.Sprintf("Redis did not answer within --redis-timeout %s (%v)", s.timeout, *err)
+	}
+	switch {
+	case announced != nil && announced.Header.Subject != subject:
+		return wire.WrongSubject, wire.WrongSubjectDetail(announced.Header.Subject, subject)
+	case state.Damaged:
+		return wire.Damaged, wire.DamagedDetail
+	case state.Broken != "":
+		return wire.ChainBroken, state.Broken
+	case state.SourceChanged:
+		return wire.SourceChanged, wire.SourceChangedDetail
+	case !state.Exists() || reading.State == proof.Loading:
+		return wire.Loading, ""
+	}
+	return wire.Lagging, ""
+}

@@ -71,7 +71,7 @@ func TestWhatCannotBeMadeSafeIsRefusedAndLeftUnharmed(t *testing.T) {
 func TestAttachAndDetachLeaveTheApplicationAndItsNeighboursAlone(t *testing.T) {
 	t.Parallel()
 	db, server := rig.NewDatabase(t), rig.NewNATS(t)
-	db.Do("CREATE TABLE t (id int PRIMARY KEY, name varchar(20) UNIQUE); INSERT INTO t VALUES (1, 'ada')")
+	db.Do("CREATE TABLE t (id int PRIMARY KEY, name varchar(20) UNIQUE); INSERT INTO t VALUES (1, 'ada'); ANALYZE t")
 	db.Run("doctor", tableT()...).Want(0, "stricter than their index", "an index serves", "SELECT vacancy_position", "max_slot_wal_keep_size")
 	db.Run("doctor", tableT("--match", "lower", "--json")...).Want(0, `"ok":true`, "CREATE INDEX CONCURRENTLY")
 	plan := db.Run("attach", tableT("--dry-run")...).Want(0, "lock_timeout", "CREATE PUBLICATION").Stdout

@@ -67,7 +67,7 @@ func TestTheKeySplitsNoPairThatPostgresCallsEqual(t *testing.T) {
 				checkWords(t, db, f)
 			}
 			// Over a thousand characters must have changed, or the locale was not in
-// force. citext folds as lower does, and shares its line.
+			// force. citext folds as lower does, and shares its line.
 			agreed := regexp.MustCompile(`ok +filter key +agrees .* on every code point \(the rule changes \d{4}\)`)
 			if out := db.Run("doctor", flags...).Want(0).Stdout; len(agreed.FindAllString(out, -1)) != len(functions) {
 				t.Errorf("not every rule was tested:\n%s", out)

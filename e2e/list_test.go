@@ -51,5 +51,6 @@ func TestThePolicySaysWhichRuleRefusedAName(t *testing.T) {
 		}
 	}
 	refusal(t, db, tableT("--reserved-file", file(t, "ok\nzo\xeb"))...).Want(2, "line 2", "not UTF-8")
+	refusal(t, db, tableT("--reserved-file", file(t, "admin,staff"))...).Want(2, "line 1", "one name to a line")
 	db.Run("serve", tableT("--name-pattern", "(")...).Want(2, "name pattern")
 }

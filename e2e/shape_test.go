@@ -74,6 +74,11 @@ func shapes() []shape {
 		scanned: `INSERT INTO t (name) VALUES ('admin')`, streamed: `INSERT INTO t (name) VALUES ('zoë')`,
 		taken: []string{"Admin", "ZOË"}, free: []string{"zoe"},
 	}, {
+		name:   "stored in a normal form",
+		schema: `CREATE TABLE t (id serial PRIMARY KEY, name text UNIQUE)`, flags: t + "|--normalize|nfkc",
+		scanned: `INSERT INTO t (name) VALUES ('josé')`, streamed: `INSERT INTO t (name) VALUES ('Alice')`,
+		taken: []string{"jose\u0301", "Ａlice"}, free: []string{"jose"},
+	}, {
 		name:   "stricter than its index, which does not serve",
 		schema: `CREATE TABLE t (id serial PRIMARY KEY, name text UNIQUE)`, flags: t + "|--match|upper",
 		scanned: `INSERT INTO t (name) VALUES ('Admin')`, streamed: `INSERT INTO t (name) VALUES ('Root')`,

@@ -31,17 +31,28 @@ const (
 	Reserved         Rule = "reserved"
 )
 
+// Form is a Unicode normalisation that an application applies to its names.
+type Form string
+
+// The forms. Any other leaves names as they are.
+const (
+	NFC  Form = "nfc"
+	NFKC Form = "nfkc"
+)
+
 // Config describes a policy. Zero fields take the table's defaults.
 type Config struct {
 	Own                  bool // for Vacancy's own table
 	MinLength, MaxLength int
 	Pattern              string
+	Form                 Form     // for an existing table; Vacancy's own always applies NFKC
 	Reserved             []string // names, in which * and ? are wildcards
 }
 
 // Policy is safe for concurrent use.
 type Policy struct {
 	own      bool
+	form     Form
 	min, max int
 	pattern  *regexp.Regexp
 	reserved *reservations
@@ -49,7 +60,7 @@ type Policy struct {
 
 // New checks c and returns its policy.
 func New(c Config) (*Policy, error) {
-	p := &Policy{own: c.Own, min: cmp.Or(c.MinLength, 1), max: cmp.Or(c.MaxLength, MaxLength)}
+	p := &Policy{own: c.Own, form: c.Form, min: cmp.Or(c.MinLength, 1), max: cmp.Or(c.MaxLength, MaxLength)}
 	if c.Own {
 		p.min, p.max = cmp.Or(c.MinLength, 3), cmp.Or(c.MaxLength, 30)
 	}
@@ -79,8 +90,13 @@ func (p *Policy) Apply(name string) (normalized string, broken Rule) {
 	if name = strings.TrimSpace(name); len(name) > utf8.UTFMax*MaxLength {
 		return "", TooLong // before normalising, which can multiply it
 	}
-	if p.own {
+	switch {
+	case p.own:
 		name = fold(name)
+	case p.form == NFC:
+		name = norm.NFC.String(name)
+	case p.form == NFKC:
+		name = norm.NFKC.String(name)
 	}
 	switch length := utf8.RuneCountInString(name); {
 	case length == 0:

@@ -15,6 +15,8 @@ import (
 // A publication's comment marks it as Vacancy's and says what it is for.
 const publicationMark = "Vacancy v1: "
 
+const attachCure = "run `vacancy attach` once as the table's owner, who also needs CREATE on the database"
+
 // publication returns the comment on the deployment's publication.
 func (db *DB) publication(ctx context.Context, q querier) (comment string, exists bool, err error) {
 	err = q.QueryRow(ctx, `SELECT coalesce(obj_description(oid, 'pg_publication'), '')
@@ -88,7 +90,7 @@ func (db *DB) attachSQL(ctx context.Context, q querier, s *Source) ([]string, er
 const LockTimeoutSQL = "SET LOCAL lock_timeout = '2s'"
 
 // ddl runs change in a transaction, one deployment process at a time.
-func (db *DB) ddl(ctx context.Context, action string, change func(pgx.Tx) error) error {
+func (db *DB) ddl(ctx context.Context, action, asOwner string, change func(pgx.Tx) error) error {
 	err := pgx.BeginFunc(ctx, db.control, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtext('vacancy'), hashtext($1))`, db.name); err != nil {
 			return err
@@ -102,8 +104,7 @@ func (db *DB) ddl(ctx context.Context, action string, change func(pgx.Tx) error)
 	case "":
 		return err
 	case insufficientPrivilege:
-		return hint.With(fmt.Errorf("%s publication %s: %w", action, db.name, err),
-			"run `vacancy %s` once as the table's owner, who also needs CREATE on the database", action)
+		return hint.With(fmt.Errorf("%s publication %s: %w", action, db.name, err), "%s", asOwner)
 	case lockNotAvailable:
 		return hint.With(fmt.Errorf("%s publication %s: %w", action, db.name, err), "try again when the table is not being vacuumed or altered")
 	}
@@ -113,7 +114,7 @@ func (db *DB) ddl(ctx context.Context, action string, change func(pgx.Tx) error)
 // Attach publishes s, which must have passed DiagnoseTables, and returns the
 // statements that it ran.
 func (db *DB) Attach(ctx context.Context, s *Source) (statements []string, err error) {
-	err = db.ddl(ctx, "attach", func(tx pgx.Tx) error {
+	err = db.ddl(ctx, "attach", attachCure, func(tx pgx.Tx) error {
 		if statements, err = db.attachSQL(ctx, tx, s); err != nil {
 			return err
 		}
@@ -149,8 +150,7 @@ func (db *DB) DiagnosePublication(ctx context.Context, s *Source) Finding {
 	case err != nil:
 		return Failed(check, fmt.Errorf("read the table's owner: %w", err))
 	case !allowed:
-		return Finding{check, Failure, "not attached, and this role may not publish the table",
-			"run `vacancy attach` once as the table's owner, who also needs CREATE on the database"}
+		return Finding{check, Failure, "not attached, and this role may not publish the table", attachCure}
 	}
 	return Finding{Check: check, Level: OK, Detail: "not attached yet: `vacancy attach` or the first `vacancy serve` will do it"}
 }

@@ -130,7 +130,8 @@ func (db *DB) explain(ctx context.Context, t *Table) error {
 	default:
 		return fmt.Errorf("plan the confirming query on %s: %w", t.SQL(), err)
 	}
-	t.Indexed = slices.ContainsFunc(plan, func(line string) bool {
+	// The plan for a table of a few pages says nothing of its indexes.
+	t.Indexed = t.tiny && t.Rule.Index != "" || slices.ContainsFunc(plan, func(line string) bool {
 		return strings.Contains(line, "Index Cond:") && strings.Contains(line, "vacancy_name")
 	})
 	return nil
@@ -149,7 +150,7 @@ func (s *Source) CheckScope(scope string) error {
 	case !s.Scoped():
 		return nil
 	case scope == "":
-		return errors.New("scope is required")
+		return errors.New("scope is required, since this server has a --scope-column")
 	case len(scope) > maxScopeBytes || !utf8.ValidString(scope) || strings.ContainsRune(scope, 0):
 		return fmt.Errorf("scope must be UTF-8 text of at most %d bytes", maxScopeBytes)
 	}

@@ -48,6 +48,7 @@ type Table struct {
 
 	spec     Spec
 	oid      uint32
+	tiny     bool
 	warnings []Finding
 }
 
@@ -137,9 +138,9 @@ func (db *DB) CheckOwn(ctx context.Context) error {
 
 func (db *DB) describeTable(ctx context.Context, spec Spec) (Table, error) {
 	t := Table{spec: spec}
-	err := db.control.QueryRow(ctx, `SELECT c.oid, n.nspname, c.relname
+	err := db.control.QueryRow(ctx, `SELECT c.oid, n.nspname, c.relname, c.relpages BETWEEN 0 AND 15
 		FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
-		WHERE c.oid = to_regclass($1)`, spec.Table).Scan(&t.oid, &t.Schema, &t.Name)
+		WHERE c.oid = to_regclass($1)`, spec.Table).Scan(&t.oid, &t.Schema, &t.Name, &t.tiny)
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
 		return t, hint.With(fmt.Errorf("table %s does not exist", spec.Table),

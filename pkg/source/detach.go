@@ -40,7 +40,7 @@ func (db *DB) Detach(ctx context.Context) (done []string, err error) {
 	}
 	// The publication first: without it, no worker makes the slot again.
 	if published {
-		err = db.ddl(ctx, "detach", func(tx pgx.Tx) error {
+		err = db.ddl(ctx, "drop", "run `vacancy detach` again as the table's owner", func(tx pgx.Tx) error {
 			_, err := tx.Exec(ctx, "DROP PUBLICATION IF EXISTS "+quote(db.name))
 			return err
 		})

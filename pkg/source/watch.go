@@ -14,7 +14,7 @@ import (
 const watchEvery = 2 * time.Second
 
 // Watch keeps a Source up to date, so that the confirming query follows a
-// change of type, collation or index, and a restore into another cluster.
+// change of type, collation, index or size, and a restore into another cluster.
 type Watch struct {
 	db      *DB
 	current atomic.Pointer[Source]
@@ -61,6 +61,7 @@ func (w *Watch) refresh(ctx context.Context, described string) (shape string, er
 	}
 	err = w.db.control.QueryRow(ctx, `
 		SELECT concat_ws('|', (SELECT system_identifier FROM pg_catalog.pg_control_system()), string_agg(concat_ws(':', t,
+		  (SELECT length(relpages::text) || '/' || (relpages > 15) FROM pg_catalog.pg_class WHERE oid = t),
 		  (SELECT sum(xmin::text::bigint) FROM pg_catalog.pg_attribute WHERE attrelid = t),
 		  (SELECT sum(indexrelid::bigint) FROM pg_catalog.pg_index WHERE indrelid = t AND indisvalid)), ','))
 		FROM (SELECT to_regclass(name)::oid FROM unnest($1::text[]) name) tables(t)`, tables).Scan(&shape)

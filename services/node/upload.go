@@ -71,7 +71,7 @@ func (w *Writer) end(ctx context.Context, a *wire.Announcement, err error) {
 		return
 	}
 	// A filter that is evicted as soon as it arrives backs off too.
-	if time.Since(w.setback.at) > time.Minute && err == nil {
+	if time.Since(w.setback.at) > 5*time.Second+2*chain.Backoff(w.setback.tries) && err == nil {
 		w.setback.tries = 0
 	}
 	w.setback.tries++

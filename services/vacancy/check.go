@@ -62,10 +62,7 @@ func (c *checkCommand) checkFile(ctx context.Context) error {
 	list.summarize()
 	fmt.Fprintf(os.Stderr, "%d available, %d taken, %d reserved, %d invalid.\n",
 		c.counts[verdict.Available], c.counts[verdict.Taken], c.counts[verdict.Reserved], c.counts[verdict.Invalid])
-	if err := list.err(); err != nil || len(c.counts) > 0 {
-		return err
-	}
-	return fmt.Errorf("%s holds no names", list.file.Name())
+	return list.err()
 }
 
 func (c *checkCommand) checkAll(ctx context.Context, names iter.Seq[string], progress func()) error {

@@ -42,6 +42,9 @@ func (l *list) err() error {
 	if err := l.Err(); err != nil {
 		return fmt.Errorf("%s: %w", l.file.Name(), err)
 	}
+	if l.Line == l.Blank {
+		return fmt.Errorf("%s holds no names", l.file.Name())
+	}
 	return nil
 }
 

@@ -200,7 +200,8 @@ func TestRowsHiddenByRowSecurityAreTakenUnderTheLeastPrivileges(t *testing.T) {
 	v.Command("verify").Want(0, "holds all 2 names")
 
 	db.Do("ALTER ROLE " + reader + " NOBYPASSRLS")
-	if got := rig.Fetch(t, http.MethodGet, v.API+"/v1/check?name=hidden", ""); got.Status != http.StatusServiceUnavailable {
+	// Postgres refuses, or goes on with a plan that sees the row.
+	if got, _ := v.Ask("hidden"); got.Available {
 		t.Errorf("with its row hidden, a name got %+v", got)
 	}
 	if strings.Contains(v.Log(), rig.RolePassword) {

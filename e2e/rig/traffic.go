@@ -29,6 +29,7 @@ type Traffic struct {
 	t      testing.TB
 	serial atomic.Int64
 	stop   func()
+	writing sync.Mutex // held from a write until it is recorded
 
 	mu      sync.Mutex
 	names   []string // in order of commit
@@ -71,12 +72,7 @@ func (tr *Traffic) Start(t testing.TB) *Traffic {
 	t.Cleanup(tr.stop)
 	group.Go(func() {
 		for pace.Sleep(ctx, writeEvery) {
-			name := tr.NewName()
-			attempt, cancel := context.WithTimeout(ctx, 2*time.Second)
-			if tr.Write(attempt, name) == nil {
-				tr.Committed(name)
-			}
-			cancel()
+			tr.writeOne(ctx)
 		}
 	})
 	for _, node := range tr.Nodes {
@@ -87,6 +83,16 @@ func (tr *Traffic) Start(t testing.TB) *Traffic {
 		})
 	}
 	return tr
+}
+
+func (tr *Traffic) writeOne(ctx context.Context) {
+	tr.writing.Lock()
+	defer tr.writing.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	if name := tr.NewName(); tr.Write(ctx, name) == nil {
+		tr.Committed(name)
+	}
 }
 
 // NewName returns a name that has not been used.
@@ -106,6 +112,8 @@ func (tr *Traffic) Committed(names ...string) {
 // Disown stops judging the names committed since a time, whose rows a restore
 // or a failover is about to lose.
 func (tr *Traffic) Disown(since time.Time) {
+	tr.writing.Lock()
+	defer tr.writing.Unlock()
 	tr.mu.Lock()
 	defer tr.mu.Unlock()
 	for _, name := range slices.Backward(tr.names) {
@@ -191,6 +199,13 @@ func (tr *Traffic) Sweep() {
 			Eventually(tr.t, "an answer", func() error { return tr.ask(node, batch) })
 		}
 	}
+}
+
+// Peek returns the tally since the last Take.
+func (tr *Traffic) Peek() Tally {
+	tr.mu.Lock()
+	defer tr.mu.Unlock()
+	return tr.tally
 }
 
 // Take returns the tally since the last Take, and fails t on any violation.

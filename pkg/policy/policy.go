@@ -117,6 +117,9 @@ func (p *Policy) Apply(name string) (normalized string, broken Rule) {
 	return name, broken
 }
 
+// Longest returns the most characters that a name may have.
+func (p *Policy) Longest() int { return p.max }
+
 // Explain says in words what a rule asks for.
 func (p *Policy) Explain(r Rule) string {
 	switch r {

@@ -39,6 +39,8 @@ type Problem struct {
 	Status int    `json:"status"`
 	Detail string `json:"detail,omitempty"`
 	Reason string `json:"reason,omitempty"`
+	// MaxNames is the largest batch that a rate limit could ever admit.
+	MaxNames int `json:"max_names,omitempty"`
 
 	RetryAfter time.Duration `json:"-"`
 	cause      error         // for the log only

@@ -3,18 +3,24 @@
 package admin
 
 import (
+	"context"
 	"log/slog"
 	"net"
 	"net/http"
+	"net/http/pprof"
 	"net/netip"
 	"strings"
 	"sync"
 
 	"github.com/labstack/echo/v4"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/web"
+	"github.com/vacancy/vacancy/pkg/wire"
 )
 
 // Config is the admin server's settings and what it works with.
@@ -24,17 +30,27 @@ type Config struct {
 	Watch  *source.Watch
 	Bus    *bus.Bus
 	Roster *bus.Roster
-	Log    *slog.Logger
+	// OwnNodes and OwnWorker report on this process's roles, for its metrics.
+	OwnNodes  []func(context.Context) wire.NodeReport
+	OwnWorker func() wire.WorkerReport // nil without one
+	Metrics   *prometheus.Registry
+	Dev       *Dev // nil but in `vacancy dev`
+	Log       *slog.Logger
 }
 
 // Server is the admin API.
 type Server struct {
 	Config
 	verifying sync.Mutex
+	history   history
 }
 
-// New returns a server.
-func New(c Config) *Server { return &Server{Config: c} }
+// New returns a server. Its history needs Run.
+func New(c Config) *Server {
+	s := &Server{Config: c}
+	c.Metrics.MustRegister(collector{s}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return s
+}
 
 // Handler returns the admin routes.
 func (s *Server) Handler() http.Handler {
@@ -43,6 +59,14 @@ func (s *Server) Handler() http.Handler {
 	e.GET("/v1/status", func(c echo.Context) error { return c.JSON(http.StatusOK, s.status()) })
 	e.POST("/v1/rebuild", s.rebuild)
 	e.POST("/v1/verify", s.verify)
+	e.GET("/v1/history", s.history.serve)
+	e.GET("/metrics", echo.WrapHandler(promhttp.HandlerFor(s.Metrics, promhttp.HandlerOpts{DisableCompression: true})))
+	e.GET("/debug/pprof/profile", echo.WrapHandler(http.HandlerFunc(pprof.Profile)))
+	e.GET("/debug/pprof/*", echo.WrapHandler(http.HandlerFunc(pprof.Index)))
+	if s.Dev != nil {
+		s.Dev.route(e)
+	}
+	routePage(e)
 	return e
 }
 

@@ -20,10 +20,11 @@ type Status struct {
 	// Worker is the active worker or, if there is none, one that can say why.
 	Worker   wire.WorkerReport   `json:"worker"`
 	Standbys []wire.WorkerReport `json:"standbys"`
+	Dev      *DevStatus          `json:"dev,omitempty"`
 }
 
 func (s *Server) status() Status {
-	status := Status{Nodes: s.Roster.Nodes(), Standbys: s.Roster.Workers()}
+	status := Status{Nodes: s.Roster.Nodes(), Standbys: s.Roster.Workers(), Dev: s.Dev.status()}
 	worker, active := s.Roster.Active()
 	if !active && len(status.Standbys) > 0 {
 		worker = status.Standbys[max(0, slices.IndexFunc(status.Standbys, func(w wire.WorkerReport) bool { return w.Problem != "" }))]
@@ -56,15 +57,18 @@ func summarize(status Status, busErr error) (healthy bool, summary string) {
 	if len(stale) == 1 {
 		who = fmt.Sprintf("node %s is stale, so its", stale[0].ID)
 	}
-	return false, sentence(who + " checks go to Postgres: " + cause(status.Worker, witness, busErr))
+	return false, sentence(who + " checks go to Postgres: " + cause(status, witness, busErr))
 }
 
 // HasFilter reports whether a node keeps or reads a filter.
 func HasFilter(n wire.NodeReport) bool { return n.Checker != "postgres" }
 
 // cause names what is furthest upstream of all that is wrong.
-func cause(worker wire.WorkerReport, node wire.NodeReport, busErr error) string {
+func cause(status Status, node wire.NodeReport, busErr error) string {
+	worker := status.Worker
 	switch {
+	case status.Dev != nil && status.Dev.Paused:
+		return "replication is paused"
 	case busErr != nil:
 		return hint.Line(busErr)
 	case worker.Problem != "":

@@ -2,12 +2,15 @@ package api
 
 import (
 	"context"
+	_ "embed"
 	"log/slog"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"time"
 
 	"github.com/labstack/echo/v4"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/vacancy/vacancy/pkg/lookup"
 	"github.com/vacancy/vacancy/pkg/policy"
@@ -16,6 +19,9 @@ import (
 	"github.com/vacancy/vacancy/pkg/verdict"
 	"github.com/vacancy/vacancy/pkg/web"
 )
+
+//go:embed openapi.json
+var openAPI []byte
 
 // Config is the API's settings and what it works with.
 type Config struct {
@@ -29,7 +35,14 @@ type Config struct {
 	FailOpen bool
 	// AuditRate is the share of the filter's answers to check again.
 	AuditRate float64
-	Log       *slog.Logger
+
+	Token     string   // "" admits anyone
+	Origins   []string // of pages that may call the API
+	RateLimit float64  // names a second for each client, or 0
+	Proxies   []netip.Prefix
+
+	Metrics prometheus.Registerer
+	Log     *slog.Logger
 }
 
 // Server is the public API.
@@ -38,11 +51,17 @@ type Server struct {
 	counts  *counters
 	signups *signups
 	audit   *audit
+	limiter *limiter
+	timings *prometheus.HistogramVec
+	epoch   time.Time
 }
 
 // New returns a server. Its audit needs Run.
 func New(c Config) *Server {
-	s := &Server{Config: c, counts: newCounters(), signups: newSignups(c.Bound)}
+	s := &Server{
+		Config: c, counts: newCounters(), signups: newSignups(c.Bound),
+		limiter: newLimiter(c.RateLimit, c.Proxies), timings: newTimings(c.Metrics), epoch: time.Now(),
+	}
 	s.audit = newAudit(s)
 	return s
 }
@@ -53,9 +72,19 @@ func (s *Server) Run(ctx context.Context) error { return s.audit.run(ctx) }
 // Handler returns the public routes.
 func (s *Server) Handler() http.Handler {
 	e := web.NewRouter(s.Log)
-	e.GET("/v1/check", s.checkOne)
-	e.POST("/v1/check", s.checkMany)
-	e.POST("/v1/signup", s.signup)
+	if len(s.Origins) > 0 {
+		e.Pre(s.allowOrigins)
+	}
+	v1 := func(method, route string, usual int, handler echo.HandlerFunc) {
+		e.Add(method, route, s.timed(method+" "+route, usual)(s.demandToken(handler)))
+	}
+	v1(http.MethodGet, "/v1/check", http.StatusOK, s.checkOne)
+	v1(http.MethodPost, "/v1/check", http.StatusOK, s.checkMany)
+	v1(http.MethodPost, "/v1/signup", http.StatusCreated, s.refuseOtherOrigins(s.signup))
+	v1(http.MethodGet, "/v1/suggest", http.StatusOK, s.suggest)
+	v1(http.MethodGet, "/v1/info", http.StatusOK, s.info)
+	e.GET("/openapi.json", func(c echo.Context) error { return c.JSONBlob(http.StatusOK, openAPI) })
+	routePage(e)
 	e.GET("/healthz", func(c echo.Context) error { return c.String(http.StatusOK, "ok\n") })
 	e.GET("/readyz", s.ready)
 	return e
@@ -93,6 +122,9 @@ func (s *Server) answer(c echo.Context, names []string, o verdict.Options) ([]ve
 		}
 		bound = min(bound, asked)
 	}
+	if err := s.limiter.admit(c.Request(), len(names)); err != nil {
+		return nil, err
+	}
 	return s.check(c.Request().Context(), names, o.Scope, bound)
 }
 
@@ -128,6 +160,14 @@ func (s *Server) checkMany(c echo.Context) error {
 		return err
 	}
 	return c.JSON(http.StatusOK, verdict.Results{Results: results})
+}
+
+func (s *Server) info(c echo.Context) error {
+	return c.JSON(http.StatusOK, struct {
+		Signup         bool  `json:"signup"`
+		Scoped         bool  `json:"scoped"`
+		MaxStalenessMS int64 `json:"max_staleness_ms"`
+	}{s.Users != nil, s.Watch.Source().Scoped(), s.Bound.Milliseconds()})
 }
 
 // ready says whether checks can be answered. A stale filter does not matter to

@@ -28,6 +28,9 @@ func (s *Server) signup(c echo.Context) error {
 	if body.Name == nil {
 		return web.Refuse(http.StatusBadRequest, `the body must be JSON such as {"name":"alice"}`)
 	}
+	if err := s.limiter.admit(c.Request(), 1); err != nil {
+		return err
+	}
 	name, broken := s.Policy.Apply(*body.Name)
 	if broken != "" {
 		p := web.Refuse(http.StatusUnprocessableEntity, "%s", s.Policy.Explain(broken))

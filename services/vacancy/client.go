@@ -9,11 +9,13 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/pace"
 	"github.com/vacancy/vacancy/pkg/verdict"
 	"github.com/vacancy/vacancy/pkg/web"
 )
@@ -21,10 +23,11 @@ import (
 const requestTimeout = 30 * time.Second
 
 type apiFlags struct {
-	URL string `default:"http://127.0.0.1:8080" help:"The public API."`
+	URL      string `default:"http://127.0.0.1:8080" help:"The public API."`
+	APIToken string `placeholder:"TOKEN" help:"Its --api-token."`
 }
 
-func (f apiFlags) client() client { return client{flag: "--url", base: f.URL} }
+func (f apiFlags) client() client { return client{flag: "--url", base: f.URL, token: f.APIToken} }
 
 type adminFlags struct {
 	AdminURL   string `default:"http://127.0.0.1:8081" help:"The admin address of any process in the fleet."`
@@ -71,9 +74,23 @@ func (c client) send(ctx context.Context, method, path string, body []byte) (io.
 	return nil, problem
 }
 
-// check returns one result for each name.
+// check returns one result for each name, keeping to the server's rate limit.
 func (c client) check(ctx context.Context, names []string, scope string) ([]verdict.Result, error) {
 	reply, err := post[verdict.Results](ctx, c, "/v1/check", verdict.Batch{Names: names, Options: verdict.Options{Scope: scope}})
+	if limit, ok := errors.AsType[*web.Problem](err); ok && limit.Status == http.StatusTooManyRequests {
+		if limit.MaxNames <= 0 || limit.MaxNames >= len(names) {
+			pace.Sleep(ctx, max(limit.RetryAfter, time.Second))
+			return c.check(ctx, names, scope)
+		}
+		for part := range slices.Chunk(names, limit.MaxNames) {
+			results, err := c.check(ctx, part, scope)
+			if err != nil {
+				return nil, err
+			}
+			reply.Results = append(reply.Results, results...)
+		}
+		return reply.Results, nil
+	}
 	if err == nil && len(reply.Results) != len(names) {
 		err = hint.With(fmt.Errorf("got %d answers for %d names", len(reply.Results), len(names)), "check that %s leads to Vacancy", c.flag)
 	}

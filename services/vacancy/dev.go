@@ -11,12 +11,14 @@ import (
 
 	"github.com/vacancy/vacancy/pkg/devserver"
 	"github.com/vacancy/vacancy/pkg/users"
+	"github.com/vacancy/vacancy/services/admin"
 )
 
 type devCommand struct {
 	DataDir     string `type:"path" default:".vacancy" help:"Where the private servers keep their data."`
 	Users       int    `default:"100000" help:"How many users to put in an empty table."`
 	PostgresBin string `type:"existingdir" placeholder:"DIR" help:"The directory of initdb and postgres. Default: found."`
+	Traffic     bool   `help:"Start with background checks and signups. The dashboard has a switch for them too."`
 	serviceFlags
 }
 
@@ -52,13 +54,19 @@ func (c *devCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	switches := &admin.Dev{}
+	switches.Traffic.Store(c.Traffic)
+	p.oversight.Dev = switches
+	p.parts = append(p.parts, func(ctx context.Context) error {
+		return makeTraffic(ctx, &switches.Traffic, client{base: urlOf(p.public), token: c.APIToken}, c.Users)
+	})
 	if err := p.build(ctx); err != nil {
 		return err
 	}
 	fmt.Printf(`Vacancy is running. Ctrl-C stops it, and the data stays in %s.
 
-  API        %s
-  Admin      %s
+  Live check %s
+  Dashboard  %s
   Postgres   %s
 
   curl '%[2]s/v1/check?name=a.free.name'

@@ -138,6 +138,7 @@ type serviceFlags struct {
 	AdminListen string `default:"127.0.0.1:8081" help:"The admin address. Off loopback it needs --admin-token."`
 	AdminToken  string `placeholder:"TOKEN" help:"Demand this token on the admin address."`
 
+	accessFlags
 	policyFlags
 	LogLevel  slog.Level `default:"info" help:"debug, info, warn or error."`
 	LogFormat string     `enum:"text,json" default:"text" help:"One of ${enum}."`
@@ -154,7 +155,7 @@ func (f serviceFlags) validate() error {
 	case f.LookupConnections < 1 || f.LookupConnections > 64:
 		return fmt.Errorf("--lookup-connections %d is not between 1 and 64", f.LookupConnections)
 	}
-	return bloom.CheckRate(f.FalsePositiveRate)
+	return cmp.Or(bloom.CheckRate(f.FalsePositiveRate), f.accessFlags.validate())
 }
 
 func (f serviceFlags) logger() *slog.Logger {

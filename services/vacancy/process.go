@@ -18,6 +18,7 @@ import (
 	"github.com/vacancy/vacancy/pkg/redisfilter"
 	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/web"
+	"github.com/vacancy/vacancy/services/admin"
 )
 
 // process is one running Vacancy: prepare, build, run and close, in that order.
@@ -34,9 +35,10 @@ type process struct {
 	bus    *bus.Bus
 	roster *bus.Roster
 
-	handlers map[net.Listener]http.Handler
-	parts    []func(context.Context) error
-	closers  []func()
+	oversight admin.Config // filled in by each role
+	handlers  map[net.Listener]http.Handler
+	parts     []func(context.Context) error
+	closers   []func()
 }
 
 func (p *process) onClose(closer func()) { p.closers = append(p.closers, closer) }

@@ -5,8 +5,11 @@ import (
 	"net"
 	"net/http"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/vacancy/vacancy/pkg/lookup"
 	"github.com/vacancy/vacancy/pkg/users"
+	"github.com/vacancy/vacancy/pkg/web"
 	"github.com/vacancy/vacancy/services/admin"
 	"github.com/vacancy/vacancy/services/api"
 	"github.com/vacancy/vacancy/services/node"
@@ -26,6 +29,9 @@ func (p *process) build(ctx context.Context) error {
 	if err := p.connectNATS(ctx); err != nil {
 		return err
 	}
+	o := &p.oversight
+	o.Token, o.DB, o.Watch, o.Bus, o.Roster = p.AdminToken, p.db, p.watch, p.bus, p.roster
+	o.Metrics, o.Log = prometheus.NewRegistry(), p.log.With("role", "admin")
 	p.handlers = map[net.Listener]http.Handler{}
 	config := node.Config{Bound: p.MaxStaleness, Watch: p.watch, Bus: p.bus, Roster: p.roster, Log: p.log.With("role", nodeRole)}
 	reporter := &node.Reporter{Config: config, ID: p.ID, Checker: string(p.Checker)}
@@ -42,7 +48,7 @@ func (p *process) build(ctx context.Context) error {
 	if store != nil {
 		if p.streams() {
 			reporter.ID += "/worker"
-			p.parts = append(p.parts, reporter.Run)
+			p.addReporter(reporter)
 		}
 		shared := node.NewShared(config, store, p.RedisTimeout)
 		if p.has(nodeRole) {
@@ -58,11 +64,14 @@ func (p *process) build(ctx context.Context) error {
 		}
 		reporter.Checks = server.Checks
 	}
-	p.parts = append(p.parts, reporter.Run)
-	p.handlers[p.admin] = admin.New(admin.Config{
-		Token: p.AdminToken, DB: p.db, Watch: p.watch, Bus: p.bus, Roster: p.roster, Log: p.log.With("role", "admin"),
-	}).Handler()
+	p.addReporter(reporter)
+	server := admin.New(p.oversight)
+	p.parts, p.handlers[p.admin] = append(p.parts, server.Run), server.Handler()
 	return nil
+}
+
+func (p *process) addReporter(r *node.Reporter) {
+	p.parts, p.oversight.OwnNodes = append(p.parts, r.Run), append(p.oversight.OwnNodes, r.Report)
 }
 
 func (p *process) buildWorker(own *node.Memory) {
@@ -70,7 +79,10 @@ func (p *process) buildWorker(own *node.Memory) {
 		ID: p.ID, Bound: p.MaxStaleness, Rate: p.FalsePositiveRate,
 		DB: p.db, Watch: p.watch, Bus: p.bus, Roster: p.roster, Own: own.Checkpoint, Log: p.log.With("role", workerRole),
 	})
-	p.parts = append(p.parts, w.Run)
+	if dev := p.oversight.Dev; dev != nil {
+		w.Paused = dev.Paused.Load
+	}
+	p.parts, p.oversight.OwnWorker = append(p.parts, w.Run), w.Report
 }
 
 func (p *process) buildAPI(ctx context.Context, filter api.Filter) (*api.Server, error) {
@@ -81,7 +93,9 @@ func (p *process) buildAPI(ctx context.Context, filter api.Filter) (*api.Server,
 	p.onClose(lookups.Close)
 	config := api.Config{
 		Bound: p.MaxStaleness, Policy: p.rules, Watch: p.watch, Lookups: lookups, Filter: filter,
-		FailOpen: p.SignupFailOpen, AuditRate: p.AuditRate, Log: p.log.With("role", apiRole),
+		FailOpen: p.SignupFailOpen, AuditRate: p.AuditRate,
+		Token: p.APIToken, Origins: p.CORSOrigin, RateLimit: p.rateLimit(web.IsLoopback(p.public)), Proxies: p.proxies(),
+		Metrics: p.oversight.Metrics, Log: p.log.With("role", apiRole),
 	}
 	if p.watch.Source().Own {
 		if config.Users, err = users.Open(ctx, p.db); err != nil {

@@ -94,6 +94,9 @@ func (s *session) consume(d *decoder, data []byte) (full bool, err error) {
 func (s *session) forward(ctx context.Context) error {
 	last := time.Now()
 	for s.filled.Wait(ctx, statusEvery) {
+		if s.Paused != nil && s.Paused() {
+			continue
+		}
 		s.batchMu.Lock()
 		due := s.batch.Urgent() || s.batch.Behind() && (s.pressed || time.Since(last) >= statusEvery)
 		s.pressed = false

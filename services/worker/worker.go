@@ -38,7 +38,10 @@ type Config struct {
 	// Own returns the filter of the node in this process, if it is following
 	// the chain.
 	Own func() (wire.Header, *bloom.Filter, bool)
-	Log *slog.Logger
+	// Paused, if set, holds back all that the worker would publish while it is
+	// true. It is for showing what lag looks like.
+	Paused func() bool
+	Log    *slog.Logger
 }
 
 // Worker is one candidate for the slot.

@@ -1,0 +1,103 @@
+package admin
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/vacancy/vacancy/pkg/bus"
+	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/web"
+	"github.com/vacancy/vacancy/pkg/wire"
+)
+
+const (
+	historySamples = 600
+	// historyNodes bounds a sample, and so the history, in a large fleet.
+	historyNodes = 64
+)
+
+// history is the fleet's last ten minutes, as this process heard them.
+type history struct {
+	mu      sync.Mutex
+	samples []sample
+	counted map[string]wire.Checks // each node's counts at the last sample
+}
+
+type sample struct {
+	At               int64                 `json:"at"` // Unix milliseconds
+	RetainedWALBytes int64                 `json:"retained_wal_bytes"`
+	Nodes            map[string]nodeSample `json:"nodes"`
+	// Answers and Unanswered count the whole fleet's names since the last sample.
+	Answers    map[string]uint64 `json:"answers"`
+	Unanswered uint64            `json:"unanswered"`
+}
+
+type nodeSample struct {
+	StalenessMS *int64 `json:"staleness_ms"`
+	BoundMS     int64  `json:"bound_ms"`
+	Fresh       bool   `json:"fresh"`
+}
+
+// Run records the fleet's history until ctx ends.
+func (s *Server) Run(ctx context.Context) error {
+	for pace.Sleep(ctx, bus.ReportEvery) {
+		s.history.record(time.Now(), s.status())
+	}
+	return nil
+}
+
+func (h *history) record(now time.Time, status Status) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	next := sample{
+		At: now.UnixMilli(), RetainedWALBytes: status.Worker.RetainedWALBytes,
+		Nodes: map[string]nodeSample{}, Answers: map[string]uint64{},
+	}
+	counted := map[string]wire.Checks{}
+	for _, n := range status.Nodes {
+		if len(next.Nodes) < historyNodes {
+			next.Nodes[n.ID] = nodeSample{n.StalenessMS, n.BoundMS, n.Fresh}
+		}
+		counted[n.ID] = n.Checks
+		before, known := h.counted[n.ID]
+		if !known {
+			continue // its counts may be of any length of time
+		}
+		for reason, count := range n.Checks.ByReason {
+			next.Answers[reason] += increase(before.ByReason[reason], count)
+		}
+		next.Unanswered += increase(before.Unanswered, n.Checks.Unanswered)
+	}
+	h.counted = counted
+	h.samples = append(h.samples[max(0, len(h.samples)+1-historySamples):], next)
+}
+
+// increase allows for a node's restart.
+func increase(before, now uint64) uint64 {
+	if now < before {
+		return now
+	}
+	return now - before
+}
+
+func (h *history) serve(c echo.Context) error {
+	var since int64
+	if text := c.QueryParam("since"); text != "" {
+		var err error
+		if since, err = strconv.ParseInt(text, 10, 64); err != nil {
+			return web.Refuse(http.StatusBadRequest, "since must be a time in Unix milliseconds")
+		}
+	}
+	h.mu.Lock()
+	samples := append([]sample{}, h.samples...)
+	h.mu.Unlock()
+	return c.JSON(http.StatusOK, struct {
+		Samples []sample `json:"samples"`
+	}{slices.DeleteFunc(samples, func(s sample) bool { return s.At <= since })})
+}

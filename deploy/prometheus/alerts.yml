@@ -1,0 +1,90 @@
+# docs/operations.md gives each alert's cause and cure. A job is one deployment.
+groups:
+  - name: vacancy
+    rules:
+      - alert: VacancyProcessDown
+        expr: up{job=~"vacancy.*"} == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot be scraped."
+
+      - alert: VacancyNodeStale
+        expr: vacancy_node_fresh == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Node {{ $labels.node }} is stale, so its checks go to Postgres."
+
+      # Only a fleet with filters needs a worker, and a dead one exports nothing.
+      - alert: VacancyNoActiveWorker
+        expr: count by (job) (vacancy_filter_generation) unless max by (job) (vacancy_worker_active) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No worker holds the slot, so Postgres is keeping WAL for it.
+
+      - alert: VacancyWorkerHeldUp
+        expr: vacancy_worker_held_up == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The worker at {{ $labels.instance }} is held up; vacancy status says why."
+
+      - alert: VacancyRetainedWAL
+        expr: max by (job) (vacancy_slot_retained_bytes) > 2 ^ 30
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "The slot retains {{ $value | humanize1024 }}B of WAL."
+
+      - alert: VacancySlotUncapped
+        expr: max by (job) (vacancy_slot_uncapped) == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: max_slot_wal_keep_size is unlimited, so a stopped worker could fill the disk.
+
+      - alert: VacancyAuditMiss
+        expr: increase(vacancy_audit_misses_total[1h]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Node {{ $labels.node }} called a stored name available."
+
+      - alert: VacancyUnavailable
+        expr: |
+          sum by (job) (rate(vacancy_http_request_duration_seconds_count{code="503"}[5m]))
+            / sum by (job) (rate(vacancy_http_request_duration_seconds_count[5m])) > 0.01
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of requests get a 503."
+
+      - alert: VacancyFilterOverfull
+        expr: |
+          max by (job) (vacancy_filter_expected_false_positive_ratio)
+            > 2 * max by (job) (vacancy_filter_target_false_positive_ratio)
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The filter's bits imply over twice the target false-positive rate, and no rebuild has cured it.
+
+      # Fewer than 100 are too few to tell from chance.
+      - alert: VacancyFalsePositives
+        expr: |
+          (sum by (job) (increase(vacancy_false_positives_total[1h])) >= 100)
+            / (sum by (job) (increase(vacancy_false_positives_total[1h]))
+              + sum by (job) (increase(vacancy_checks_total{reason="absent"}[1h])))
+            > 2 * max by (job) (vacancy_filter_target_false_positive_ratio)
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of free names cost a query, over twice the target."
+
+      # One failure is routine, since a scan gives way to DDL. The threshold
+      # leaves room for the extrapolation in increase.
+      - alert: VacancyRebuildsFailing
+        expr: sum by (job) (increase(vacancy_rebuild_failures_total[30m])) > 2.5
+        labels: {severity: warning}
+        annotations:
+          summary: Rebuilds keep failing; vacancy status has the last error.

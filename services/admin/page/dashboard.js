@@ -1,0 +1,81 @@
+// Asks the server once a second, and says so when it cannot.
+
+import { byId, say } from "../assets/dom.js";
+import { clock, sentence } from "../assets/format.js";
+import { request } from "../assets/request.js";
+import { showAnswers } from "./answers.js";
+import { showControls, wireControls } from "./controls.js";
+import { showFleet } from "./fleet.js";
+import { History } from "./history.js";
+import { showRebuilds } from "./rebuilds.js";
+import { showStaleness } from "./staleness.js";
+
+const POLL_MS = 1000;
+const TIMEOUT_MS = 4000;
+
+const past = new History();
+let heardAt;
+let timer;
+let polls = 0;
+
+function showBanner(tone, state, summary) {
+  byId("banner").dataset.tone = tone;
+  say("state", state);
+  say("summary", summary);
+  document.title = `${state} · Vacancy`;
+}
+
+function showHistory() {
+  const view = past.view(Number(byId("ranges").querySelector(":checked").value));
+  showStaleness(view);
+  showAnswers(view);
+}
+
+function showStatus(status) {
+  heardAt = Date.now();
+  if (status.healthy) showBanner("good", "Healthy", status.summary);
+  else if (status.nodes.length > 0) showBanner("warn", "Stale", status.summary);
+  else showBanner("bad", "No nodes", status.summary);
+
+  const { problem, warning } = status.worker;
+  const concerns = [problem, warning].filter((text) => text && !status.summary.includes(text));
+  byId("warning").hidden = concerns.length === 0;
+  say("warning", concerns.map(sentence).join(" "));
+
+  byId("board").hidden = false;
+  byId("board").classList.remove("outdated");
+  showFleet(status);
+  showRebuilds(status.worker);
+  showControls(status);
+  showHistory();
+}
+
+function showLoss(problem) {
+  const age = heardAt ? `The figures below are from ${clock(heardAt)}. ` : "";
+  showBanner("bad", "Disconnected", `This page has lost its connection: ${problem.message}. ${age}Trying again.`);
+  byId("board").classList.add("outdated");
+  showControls(null);
+}
+
+// poll may be called early. Only the latest call shows its reply and goes on.
+async function poll() {
+  clearTimeout(timer);
+  const mine = ++polls;
+  const reply = await Promise.all([
+    request("v1/status", { timeout: TIMEOUT_MS }),
+    request("v1/history", { query: { since: past.latest() }, timeout: TIMEOUT_MS }),
+  ]).catch((problem) => problem);
+  if (mine !== polls) return;
+  timer = setTimeout(poll, POLL_MS);
+  if (reply instanceof Error) return showLoss(reply);
+  const [status, { samples }] = reply;
+  past.add(samples);
+  showStatus(status);
+}
+
+byId("ranges").addEventListener("change", showHistory);
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", showHistory);
+// Browsers slow the timers of a tab that is out of sight.
+document.addEventListener("visibilitychange", () => document.hidden || poll());
+wireControls(poll);
+poll();

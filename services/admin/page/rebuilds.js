@@ -1,0 +1,35 @@
+// The rebuild under way, and those before it.
+
+import { byId, el, fill, say } from "../assets/dom.js";
+import { capital, clock, count, counted, duration } from "../assets/format.js";
+
+const MAX_LISTED = 5;
+
+function phase({ phase, blocker, rows, total }) {
+  if (phase === "waiting") return `waiting for ${blocker || "open transactions to end"}`;
+  if (phase === "counting") return "counting names";
+  if (phase === "scanning") return `read ${count(rows)} of ${counted(total, "name")}`;
+  return phase === "storing" ? "storing the filter" : phase;
+}
+
+function showProgress(rebuild) {
+  byId("rebuilding").hidden = !rebuild;
+  if (!rebuild) return;
+  say("rebuild-phase", `Generation ${rebuild.generation}, ${duration(rebuild.elapsed_ms)} in: ${phase(rebuild)}`);
+  byId("rebuild-progress").value = rebuild.total > 0 ? rebuild.rows / rebuild.total : 0;
+}
+
+function entry(rebuild) {
+  const outcome = rebuild.error ? `Failed after ${duration(rebuild.elapsed_ms)}` : `${counted(rebuild.rows, "name")} in ${duration(rebuild.elapsed_ms)}`;
+  return el("li", {},
+    el("p", { className: "row apart" }, el("b", {}, `Generation ${rebuild.generation}`), el("span", {}, outcome)),
+    el("p", { className: "note" }, `${clock(rebuild.started)} · ${capital(rebuild.cause)}`),
+    el("p", { className: "note failure" }, capital(rebuild.error ?? "")),
+  );
+}
+
+export function showRebuilds(worker) {
+  showProgress(worker.rebuilding);
+  const entries = (worker.rebuilds ?? []).slice(-MAX_LISTED).reverse().map(entry);
+  fill("rebuilds", entries.length > 0 ? entries : [el("li", { className: "note" }, "None has ended since the worker started.")]);
+}

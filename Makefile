@@ -3,7 +3,7 @@ TEST = go test $(if $(RACE),-race) -count=1
 LINT_VERSION = v2.12.2
 LINT ?= $(or $(shell command -v golangci-lint),go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION))
 
-.PHONY: run build test lint dist
+.PHONY: run build test soak guards lint dist
 
 run: build
 	@scripts/need postgres
@@ -15,7 +15,20 @@ build:
 test:
 	@scripts/need postgres locales redis prometheus chromium
 	$(TEST) ./...
-	$(TEST) -v -p 1 -timeout 30m ./e2e/...
+	$(TEST) -v -timeout 30m ./e2e
+	$(TEST) -v ./e2e/simulation
+	$(TEST) -v -timeout 30m ./e2e/staleness
+
+# Random faults for DURATION. SEED repeats a schedule.
+DURATION ?= 20m
+soak:
+	@scripts/need postgres
+	VACANCY_SOAK=$(DURATION) VACANCY_SEED=$(SEED) $(TEST) -v -timeout 0 -run TestSoak ./e2e/staleness
+
+# Shows that the staleness suite fails when each guard is taken out.
+guards:
+	@scripts/need postgres
+	VACANCY_GUARDS=1 $(TEST) -v -run DisabledGuard ./e2e/staleness
 
 lint:
 	GOWORK=off go build ./...

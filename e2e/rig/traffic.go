@@ -26,9 +26,9 @@ type Traffic struct {
 	// Rest is how long each checker waits between batches. Default: 20 ms.
 	Rest time.Duration
 
-	t      testing.TB
-	serial atomic.Int64
-	stop   func()
+	t       testing.TB
+	serial  atomic.Int64
+	stop    func()
 	writing sync.Mutex // held from a write until it is recorded
 
 	mu      sync.Mutex

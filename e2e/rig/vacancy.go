@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -216,4 +217,21 @@ func Names(prefix string, n int) []string {
 		names[i] = fmt.Sprint(prefix, ".", i)
 	}
 	return names
+}
+
+// Metric returns the sum of a metric's series.
+func (v *Vacancy) Metric(name string) (sum float64) {
+	v.t.Helper()
+	found := false
+	for line := range strings.Lines(Fetch(v.t, http.MethodGet, v.Admin+"/metrics", "").Body) {
+		if strings.HasPrefix(line, name+" ") || strings.HasPrefix(line, name+"{") {
+			value, err := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndex(line, " "):]), 64)
+			Must(v.t, err)
+			sum, found = sum+value, true
+		}
+	}
+	if !found {
+		v.t.Fatalf("there is no metric %s", name)
+	}
+	return sum
 }

@@ -13,7 +13,7 @@ const chunkBlocks = 2048
 // whole or in part; keys added before are all there.
 func (f *Filter) WriteTo(w io.Writer) (int64, error) {
 	var written int64
-	buf := make([]byte, 0, chunkBlocks*BlockBytes)
+	buf := make([]byte, 0, min(len(f.blocks), chunkBlocks)*BlockBytes)
 	for start := 0; start < len(f.blocks); start += chunkBlocks {
 		buf = buf[:0]
 		for i := start; i < min(start+chunkBlocks, len(f.blocks)); i++ {

@@ -177,7 +177,9 @@ func FindPostgres(ctx context.Context, major string) (string, error) {
 		var found int
 		_, err = fmt.Sscanf(string(out), "initdb (PostgreSQL) %d", &found)
 		if err == nil && found >= 15 && (major == "" || major == strconv.Itoa(found)) {
-			return bin, nil
+			// A link on PATH need not have the other programs beside it.
+			initdb, err := filepath.EvalSymlinks(filepath.Join(bin, "initdb"))
+			return filepath.Dir(initdb), err
 		}
 	}
 	if major != "" {

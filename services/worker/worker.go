@@ -8,6 +8,7 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -20,7 +21,8 @@ import (
 )
 
 const (
-	retakeEvery = 250 * time.Millisecond
+	retakeEvery   = 250 * time.Millisecond
+	complainEvery = 10 * time.Second
 	// lonelyAfter is how long a standby may hear no active worker before it says
 	// so. It outlasts the time that Postgres needs to notice a dead one.
 	lonelyAfter = senderTimeout + 2*time.Second
@@ -53,8 +55,9 @@ type Worker struct {
 	patience time.Duration
 	demand   demand
 
-	mu     sync.Mutex
-	report wire.WorkerReport
+	mu         sync.Mutex
+	report     wire.WorkerReport
+	complained time.Time
 }
 
 // New returns a worker that is not yet running.
@@ -129,16 +132,19 @@ func (w *Worker) publish(change func(*wire.WorkerReport)) {
 func (w *Worker) setProblem(err error) {
 	var problem string
 	if err != nil {
-		problem = hint.Line(err)
+		problem = strings.Join(strings.Fields(hint.Line(err)), " ")
 	}
 	w.update(func(r *wire.WorkerReport) {
-		if problem != r.Problem {
-			r.Problem = problem
-			w.changed.Ring()
-			if err != nil {
-				w.Log.Warn("replication is held up", "cause", problem)
-			}
+		if problem == r.Problem {
+			return
 		}
+		// The same outage reads differently at each try, if only in a port number.
+		if err != nil && (r.Problem == "" || time.Since(w.complained) > complainEvery) {
+			w.complained = time.Now()
+			w.Log.Warn("replication is held up", "cause", problem)
+		}
+		r.Problem = problem
+		w.changed.Ring()
 	})
 }
 

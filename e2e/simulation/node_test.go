@@ -1,0 +1,124 @@
+package simulation
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/vacancy/vacancy/pkg/bloom"
+	"github.com/vacancy/vacancy/pkg/proof"
+	"github.com/vacancy/vacancy/pkg/replica"
+	"github.com/vacancy/vacancy/pkg/wire"
+)
+
+type node struct {
+	core     *replica.Node
+	tokens   *proof.Ledger
+	replicas []*replica.Replica
+
+	// A node's monotonic clock may stop, or its wall clock be set back. With
+	// both at once, no machine could tell the time.
+	suspends bool
+	skew     proof.Instant
+	provenAt time.Duration // the true time of the last proof that answered
+}
+
+func (w *world) newNode(suspends bool) node {
+	tokens := proof.NewLedger(w.Uint64())
+	n := node{core: replica.NewNode(bound, tokens), tokens: tokens, suspends: suspends}
+	n.core.Expect(subject)
+	return n
+}
+
+func (w *world) clock(n *node) proof.Instant {
+	return proof.Instant{Mono: w.now + n.skew.Mono, Wall: w.now + n.skew.Wall}
+}
+
+func (w *world) disturbClock(n *node) {
+	switch jump := time.Duration(w.IntN(3000)) * time.Millisecond; {
+	case w.IntN(3) == 0:
+		n.skew.Wall += jump
+	case n.suspends:
+		w.now += jump
+		n.skew.Mono -= jump
+	default:
+		n.skew.Wall -= jump
+	}
+}
+
+func (w *world) reports() (reports []wire.NodeReport) {
+	for i := range w.nodes {
+		reports = append(reports, w.nodes[i].core.Report(w.clock(&w.nodes[i])))
+	}
+	return reports
+}
+
+func (w *world) sendToken(n *node) {
+	w.nats.tokens = append(w.nats.tokens, n.tokens.Issue(w.Uint64(), w.clock(n)))
+}
+
+func (w *world) load(n *node) {
+	if w.nats.announced != nil {
+		n.core.Announce(*w.nats.announced)
+	}
+	object, wanted := n.core.Wanted(w.clock(n))
+	if !wanted {
+		return
+	}
+	data := w.nats.objects[object]
+	h, f, err := wire.ReadSnapshot(bytes.NewReader(data), uint64(len(data)))
+	if err != nil {
+		n.core.LoadFailed(object, err, w.clock(n))
+		return
+	}
+	r, err := n.core.Loaded(object, h, f, w.clock(n))
+	n.replicas, w.broken = append(n.replicas, r), err
+}
+
+// deliver gives each replica its next message, stepping over holes in silence.
+func (w *world) deliver(n *node) {
+	n.replicas = slices.DeleteFunc(n.replicas, func(r *replica.Replica) bool { return !n.core.Following(r) })
+	for _, r := range n.replicas {
+		last := r.Last()
+		seq := last.Seq + 1
+		for seq < w.nats.lastSeq() && w.nats.message(seq) == nil {
+			seq++
+		}
+		if m := w.nats.message(seq); m != nil {
+			_ = n.core.Apply(r, seq, *m, w.clock(n)) // the core records a break
+		} else if w.nats.lastSeq() < last.Seq {
+			n.core.Break(r, errors.New("the stream has shrunk"), w.clock(n))
+		}
+	}
+}
+
+// misdeliver repeats a message, or brings one early.
+func (w *world) misdeliver(n *node) {
+	for _, r := range n.replicas {
+		seq := r.Last().Seq + uint64(w.IntN(6)) - 2
+		if m := w.nats.message(seq); m != nil {
+			_ = n.core.Apply(r, seq, *m, w.clock(n))
+		}
+	}
+}
+
+// judge is the promise, held to the age that the node itself claims.
+func (w *world) judge(n *node) {
+	hashes, maybe := make([]bloom.Hash, len(w.db.rows)), make([]bool, len(w.db.rows))
+	for i, r := range w.db.rows {
+		hashes[i] = r.hash
+	}
+	reading := n.core.Lookup(w.clock(n), hashes, maybe)
+	if !reading.Within(bound) {
+		return
+	}
+	w.answers++
+	n.provenAt = w.now - reading.Age
+	for i, r := range w.db.rows {
+		if age := w.now - r.returned; !maybe[i] && age > min(bound, reading.Age) {
+			w.broken = fmt.Errorf("%s was available %s after its commit, under a proof of age %s", r.name, age, reading.Age)
+		}
+	}
+}

@@ -1,0 +1,104 @@
+package simulation
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/vacancy/vacancy/pkg/bloom"
+	"github.com/vacancy/vacancy/pkg/namekey"
+	"github.com/vacancy/vacancy/pkg/wire"
+)
+
+// database is Postgres as the protocol knows it. A position is a count of records.
+type database struct {
+	source, origin wire.ID
+	wal            []record
+	rows           []row    // visible
+	committing     []commit // in the WAL, and not yet visible
+
+	confirmed int
+	holder    *session
+}
+
+// record is a name or a probe. The last of a transaction commits it.
+type record struct {
+	name    string
+	probe   *wire.Probe
+	commits bool
+}
+
+type row struct {
+	name     string
+	hash     bloom.Hash
+	returned time.Duration
+}
+
+type commit struct {
+	names []string
+	until time.Duration // it cannot finish before this
+}
+
+func (w *world) newID() (id wire.ID) {
+	binary.LittleEndian.PutUint64(id[:], w.Uint64()|1)
+	return id
+}
+
+func (w *world) newName() string { return fmt.Sprint("name", w.Uint32()) }
+
+func (w *world) commit() {
+	if w.IntN(3) > 0 {
+		return
+	}
+	var c commit
+	for left := 1 + w.IntN(3); left > 0; left-- {
+		c.names = append(c.names, w.newName())
+		w.db.wal = append(w.db.wal, record{name: c.names[len(c.names)-1], commits: left == 1})
+	}
+	w.db.committing = append(w.db.committing, c)
+}
+
+// hangCommit has a commit wait for a synchronous standby.
+func (w *world) hangCommit() {
+	name := w.newName()
+	w.db.wal = append(w.db.wal, record{name: name, commits: true})
+	w.db.committing = append(w.db.committing, commit{[]string{name}, w.now + time.Duration(w.IntN(1500))*time.Millisecond})
+}
+
+func (w *world) finishCommit() {
+	if at := slices.IndexFunc(w.db.committing, func(c commit) bool { return c.until <= w.now }); at >= 0 {
+		w.show(w.db.committing[at].names...)
+		w.db.committing = slices.Delete(w.db.committing, at, at+1)
+	}
+}
+
+func (w *world) show(names ...string) {
+	for _, name := range names {
+		h, _ := namekey.Hash(name)
+		w.db.rows = append(w.db.rows, row{name, h, w.now})
+	}
+}
+
+// commitUnstreamed attaches a filled partition.
+func (w *world) commitUnstreamed() {
+	w.db.source = w.newID()
+	w.show(w.newName())
+}
+
+// restartPostgres also moves the slot back, since it is saved only now and then.
+func (w *world) restartPostgres() {
+	w.db.source, w.db.origin, w.db.holder = w.newID(), w.newID(), nil
+	w.db.confirmed = w.db.boundary(w.IntN(w.db.confirmed + 1))
+}
+
+// advanceSlot is someone else's doing, or the slot dropped and made again.
+func (w *world) advanceSlot() { w.db.holder, w.db.confirmed = nil, len(w.db.wal) }
+
+// boundary returns the end of the last transaction at or before position.
+func (db *database) boundary(position int) int {
+	for position > 0 && !db.wal[position-1].commits {
+		position--
+	}
+	return position
+}

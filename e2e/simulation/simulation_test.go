@@ -1,0 +1,141 @@
+// Package simulation runs the real decision cores of workers and nodes, with no
+// servers, clocks or goroutines. The test chooses who moves next and what goes
+// wrong, from a seed. VACANCY_SEED repeats one schedule.
+package simulation
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"strconv"
+	"testing"
+	"time"
+)
+
+const (
+	bound     = time.Second
+	schedules = 3000
+	steps     = 1500
+)
+
+type world struct {
+	*rand.Rand
+	now     time.Duration // true time, which only the judge reads
+	db      database
+	nats    broker
+	workers [2]worker
+	nodes   [2]node
+
+	answers int // by a filter within the bound
+	broken  error
+}
+
+func newWorld(seed uint64) *world {
+	w := &world{Rand: rand.New(rand.NewPCG(seed, 0))}
+	w.nats.objects = map[string][]byte{}
+	w.db.source, w.db.origin = w.newID(), w.newID()
+	for i := range w.nodes {
+		w.nodes[i] = w.newNode(i == 0)
+	}
+	return w
+}
+
+// move lets one part do one thing.
+func (w *world) move() {
+	worker, node := &w.workers[w.IntN(2)], &w.nodes[w.IntN(2)]
+	switch w.IntN(16) {
+	case 0:
+		w.now += time.Duration(w.IntN(60)) * time.Millisecond
+	case 1:
+		w.commit()
+	case 2:
+		w.finishCommit()
+	case 3, 4, 5:
+		w.read(worker)
+	case 6, 7:
+		w.publish(worker)
+	case 8:
+		w.probe(worker)
+	case 9:
+		w.maintain(worker)
+	case 10:
+		w.takeSlot(worker)
+	case 11:
+		w.sendToken(node)
+		w.load(node)
+	case 12, 13, 14:
+		w.deliver(node)
+	case 15:
+		w.judge(node)
+	}
+}
+
+// fault makes one thing go wrong.
+func (w *world) fault() {
+	worker, n := &w.workers[w.IntN(2)], &w.nodes[w.IntN(2)]
+	faults := []func(){
+		func() { w.crash(worker) },
+		func() { w.db.holder = nil }, // the worker does not know
+		func() { w.loseAck(worker) },
+		func() { worker.requested = true },
+		func() { w.checkpoint(n) },
+		func() { *n = w.newNode(n.suspends) },
+		func() { w.misdeliver(n) },
+		func() { w.disturbClock(n) },
+		func() { w.now += time.Duration(w.IntN(2000)) * time.Millisecond },
+		w.scrambleTokens, w.loseTail, w.loseMiddle, w.purge, func() { clear(w.nats.objects) },
+		w.restartPostgres, w.advanceSlot, w.commitUnstreamed, w.hangCommit,
+	}
+	faults[w.IntN(len(faults))]()
+}
+
+func (w *world) run() error {
+	// Some schedules are calm, and some are storms.
+	rarity := 10 + w.IntN(200)
+	for range steps {
+		if w.IntN(rarity) == 0 {
+			w.fault()
+		}
+		if w.move(); w.broken != nil {
+			return w.broken
+		}
+	}
+	// Always falling back would be no better than no filter.
+	calm := w.now
+	for range 100 * steps {
+		if w.move(); w.broken != nil {
+			return w.broken
+		}
+		if w.nodes[0].provenAt > calm && w.nodes[1].provenAt > calm {
+			return nil
+		}
+	}
+	return fmt.Errorf("the nodes did not recover: %+v", w.reports())
+}
+
+func TestThePromiseHoldsOnEverySchedule(t *testing.T) {
+	first, count := uint64(rand.Uint32()), uint64(schedules)
+	if text := os.Getenv("VACANCY_SEED"); text != "" {
+		var err error
+		if first, err = strconv.ParseUint(text, 10, 64); err != nil {
+			t.Fatal(err)
+		}
+		count = 1
+	}
+	var answers int
+	for seed := first; seed < first+count; seed++ {
+		w := newWorld(seed)
+		if err := w.run(); err != nil {
+			t.Fatalf("VACANCY_SEED=%d: %v", seed, err)
+		}
+		answers += w.answers
+	}
+	t.Logf("seeds %d to %d: %d fresh filters held every name", first, first+count-1, answers)
+}
+
+func TestASeedDecidesEverything(t *testing.T) {
+	a, b := newWorld(1), newWorld(1)
+	if errA, errB := a.run(), b.run(); errA != nil || errB != nil || a.now != b.now || a.answers != b.answers || a.Uint64() != b.Uint64() {
+		t.Errorf("two runs ended at %s (%v) and at %s (%v)", a.now, errA, b.now, errB)
+	}
+}

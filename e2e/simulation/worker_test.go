@@ -1,0 +1,175 @@
+package simulation
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/vacancy/vacancy/pkg/bloom"
+	"github.com/vacancy/vacancy/pkg/chain"
+	"github.com/vacancy/vacancy/pkg/wire"
+)
+
+const subject = "users.username"
+
+type worker struct {
+	*session
+	requested bool // an operator wants a rebuild
+}
+
+// session is one tenure of the slot. Each of its jobs takes several moves, so
+// that anything can come between them.
+type session struct {
+	batch   *chain.Batcher
+	read    int
+	sending *wire.Message
+	lastSeq uint64
+
+	tokens []wire.Token // taken, and waiting for the source id
+	probe  *wire.Probe  // waiting to be written
+
+	rebuild *wire.Header
+	awaited []string // names being committed when the rebuild began
+}
+
+func (w *world) takeSlot(k *worker) {
+	if k.session != nil && w.db.holder != k.session && w.IntN(4) == 0 {
+		k.session = nil // it finds out at last
+	}
+	if k.session != nil || w.db.holder != nil {
+		return
+	}
+	s := &session{read: w.db.confirmed}
+	s.batch, _ = chain.Resume(w.db.origin, uint64(w.db.confirmed), w.nats.lastSeq(), w.nats.message(w.nats.lastSeq()))
+	m, lastSeq := s.batch.Take(w.newID())
+	s.sending, s.lastSeq = &m, lastSeq
+	k.session, w.db.holder = s, s
+	w.publish(k)
+}
+
+func (w *world) crash(k *worker) {
+	if w.db.holder == k.session {
+		w.db.holder = nil
+	}
+	k.session = nil
+}
+
+func (w *world) read(k *worker) {
+	s := k.session
+	if s == nil || w.db.holder != s {
+		return
+	}
+	for range 1 + w.IntN(3) {
+		if s.read == len(w.db.wal) {
+			break
+		}
+		r := w.db.wal[s.read]
+		s.read++
+		if s.batch.Enter(); r.probe != nil {
+			s.batch.Probe(*r.probe)
+		} else {
+			s.batch.Name([]byte(r.name))
+		}
+		if r.commits {
+			s.batch.Commit(uint64(s.read))
+		}
+	}
+	// Inside a transaction, the server has already read beyond its commit.
+	position := s.read
+	for position > 0 && !w.db.wal[position-1].commits {
+		position++
+	}
+	s.batch.Keepalive(uint64(position))
+}
+
+func (w *world) publish(k *worker) {
+	s := k.session
+	switch {
+	case s == nil:
+	case s.sending == nil && s.batch.Behind():
+		m, lastSeq := s.batch.Take(w.newID())
+		s.sending, s.lastSeq = &m, lastSeq
+	case s.sending == nil:
+	case s.lastSeq != w.nats.lastSeq():
+		w.crash(k)
+	default:
+		w.nats.stream = append(w.nats.stream, s.sending)
+		s.batch.Acked(*s.sending, w.nats.lastSeq())
+		if s.sending = nil; w.db.holder == s {
+			w.db.confirmed = int(s.batch.Confirmed())
+		}
+	}
+}
+
+// loseAck stores the message in flight, and tells the worker that it failed.
+func (w *world) loseAck(k *worker) {
+	if k.session != nil && k.sending != nil && k.lastSeq == w.nats.lastSeq() {
+		w.nats.stream = append(w.nats.stream, k.sending)
+		w.crash(k)
+	}
+}
+
+func (w *world) probe(k *worker) {
+	switch s := k.session; {
+	case s == nil:
+	case s.probe != nil:
+		w.db.wal, s.probe = append(w.db.wal, record{probe: s.probe, commits: true}), nil
+	case len(s.tokens) > 0:
+		s.probe, s.tokens = &wire.Probe{Source: w.db.source, Tokens: s.tokens}, nil
+	default:
+		s.tokens, w.nats.tokens = w.nats.tokens, nil
+	}
+}
+
+func (w *world) maintain(k *worker) {
+	s := k.session
+	switch {
+	case s == nil:
+	case s.rebuild == nil:
+		if facts := w.survey(s); facts.RebuildCause() != "" || k.requested {
+			k.requested, s.awaited = false, nil
+			s.rebuild = &wire.Header{
+				Scan: w.newID(), Generation: facts.Generation() + 1, Source: facts.Source, Subject: subject,
+				After: s.batch.Last(), Geometry: bloom.Geometry{Blocks: 32, Probes: 5},
+			}
+			for _, c := range w.db.committing {
+				s.awaited = append(s.awaited, c.names[0])
+			}
+		}
+	case slices.ContainsFunc(w.db.committing, func(c commit) bool { return slices.Contains(s.awaited, c.names[0]) }):
+		// Creating the slot waits for open writers.
+	case s.rebuild.Source != w.db.source:
+		s.rebuild = nil
+	default:
+		filter := bloom.New(s.rebuild.Geometry)
+		for _, r := range w.db.rows {
+			filter.Add(r.hash)
+		}
+		w.announce(*s.rebuild, filter)
+		s.rebuild = nil
+	}
+}
+
+func (w *world) survey(s *session) chain.Facts {
+	facts := chain.Facts{Source: w.db.source, Announced: w.nats.announced, Nodes: w.reports()}
+	if a := facts.Announced; a != nil {
+		after := a.Header.After
+		facts.Stored = w.nats.objects[a.Object] != nil
+		facts.Joins = s.batch.Joins(after, w.nats.message(after.Seq)) && !slices.Contains(w.nats.stream[after.Seq:], nil)
+	}
+	return facts
+}
+
+func (w *world) announce(h wire.Header, f *bloom.Filter) {
+	var snapshot bytes.Buffer
+	if err := wire.WriteSnapshot(&snapshot, h, f); err != nil {
+		w.broken = err
+	}
+	w.nats.announced = &wire.Announcement{Object: w.newID().String(), Header: h}
+	w.nats.objects[w.nats.announced.Object] = snapshot.Bytes()
+}
+
+func (w *world) checkpoint(n *node) {
+	if h, f, ok := n.core.Checkpoint(); ok && w.nats.announced.Header.Scan == h.Scan {
+		w.announce(h, f)
+	}
+}

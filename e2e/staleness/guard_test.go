@@ -1,0 +1,56 @@
+package staleness
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/vacancy/vacancy/e2e/rig"
+)
+
+// Each guard is disabled in a scratch copy of one file, which the compiler is
+// given in place of the original. The suite must then fail.
+func TestTheSuiteCatchesEachDisabledGuard(t *testing.T) {
+	for _, guard := range []struct{ name, file, sound, disabled, fault string }{
+		{"staleness check", "pkg/proof/proof.go", "r.State == Proven && r.Age <= bound", "r.State == Proven", "node to NATS cut"},
+		{"chain check", "pkg/replica/replica.go", "m.Prev != r.header.After.ID", "false", "missing a middle message"},
+		{"source id", "pkg/replica/replica.go", "p.Source != r.header.Source", "false", "filled partition"},
+		{"snapshot-consistent scan", "services/worker/rebuild.go", "k.DB.ScanForRebuild(", `func(ctx context.Context, _ any, _ wire.ID, _ func(string)) (interface {
+			Close(); Count() (uint64, error); Hashes(func([]bloom.Hash) error) error }, error) { return k.DB.ScanNow(ctx, s) }(`, "not visible"},
+	} {
+		t.Run(guard.name, func(t *testing.T) {
+			original, err := filepath.Abs(filepath.Join("../..", guard.file))
+			rig.Must(t, err)
+			code, err := os.ReadFile(original)
+			rig.Must(t, err)
+			if strings.Count(string(code), guard.sound) != 1 {
+				t.Fatalf("%s no longer has %q", guard.file, guard.sound)
+			}
+			if os.Getenv("VACANCY_GUARDS") == "" {
+				t.Skip("`make guards` builds and runs this")
+			}
+			dir := t.TempDir()
+			patched, overlay, binary := filepath.Join(dir, "patched.go"), filepath.Join(dir, "overlay.json"), filepath.Join(dir, "vacancy")
+			replace, err := json.Marshal(map[string]map[string]string{"Replace": {original: patched}})
+			rig.Must(t, err)
+			rig.Must(t, os.WriteFile(overlay, replace, 0o600))
+			rig.Must(t, os.WriteFile(patched, []byte(strings.Replace(string(code), guard.sound, guard.disabled, 1)), 0o600))
+			if out, err := exec.Command("go", "build", "-overlay", overlay, "-o", binary, "../../services/vacancy").CombinedOutput(); err != nil {
+				t.Fatalf("build: %v: %s", err, out)
+			}
+
+			suite := exec.Command(os.Args[0], "-test.run", "TestThePromiseHoldsUnderEveryFault")
+			suite.Env = append(os.Environ(), "VACANCY_TEST_BINARY="+binary, "VACANCY_FAULT="+guard.fault)
+			out, err := suite.CombinedOutput()
+			_, caught, found := strings.Cut(string(out), "THE PROMISE WAS BROKEN")
+			if err == nil || !found {
+				t.Fatalf("the suite did not notice:\n%s", out)
+			}
+			first, _, _ := strings.Cut(caught, ": http")
+			t.Logf("under %q, the promise was broken%s", guard.fault, first)
+		})
+	}
+}

@@ -1,0 +1,55 @@
+package staleness
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+	"sync/atomic"
+
+	"github.com/vacancy/vacancy/e2e/rig"
+	"github.com/vacancy/vacancy/pkg/verdict"
+)
+
+const (
+	// Each process has 3 connections for catalogs, and each node 4 for look-ups.
+	maxConnections = 4*3 + 2*4
+	// maxHeap is far above what the bounded queue can hold, and far below a flood.
+	maxHeap = 256 << 20
+)
+
+func overload() fault {
+	return fault{name: "every node stale under full load", inject: func(s *stage) func() {
+		reconnect, hasten := s.links["node to NATS"].cut(), s.links["node to Postgres"].delay(100)
+		ctx, stop := context.WithCancel(context.Background())
+		defer stop()
+		var clients sync.WaitGroup
+		var answered, refused atomic.Int64
+		names := rig.Names("flood", verdict.MaxBatch)
+		for i := range 80 {
+			clients.Go(func() {
+				for ctx.Err() == nil {
+					results, err := s.nodes[i%2].AskAll(names)
+					if refusal, ok := errors.AsType[rig.Refusal](err); ok && refusal.Status == http.StatusServiceUnavailable {
+						refused.Add(1)
+					} else if err != nil {
+						s.t.Errorf("the excess got %v, not a 503", err)
+					} else if results[0].Reason == verdict.Stale {
+						answered.Add(1)
+					}
+				}
+			})
+		}
+		rig.Eventually(s.t, "both answers and refusals", func() error {
+			connections := rig.Value[int](s.db(), "SELECT count(*) FROM pg_stat_activity WHERE application_name = $1 AND backend_type = 'client backend'", deployment)
+			// One more, should a scan be under way.
+			if heap := s.nodes[1].Metric("go_memstats_heap_inuse_bytes"); connections > maxConnections+1 || heap > maxHeap {
+				s.t.Errorf("the flood took %d connections and %.0f bytes of heap", connections, heap)
+			}
+			return rig.Expect(answered.Load() > 40 && refused.Load() > 40, []int64{answered.Load(), refused.Load()})
+		})
+		stop()
+		clients.Wait()
+		return func() { hasten(); reconnect() }
+	}}
+}

@@ -1,0 +1,69 @@
+package staleness
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+	"text/tabwriter"
+	"time"
+
+	"github.com/vacancy/vacancy/e2e/rig"
+)
+
+// report is the table that a run ends with.
+type report struct {
+	mu   sync.Mutex
+	rows []*row
+}
+
+// row sums a fault's runs. Its times are the longest.
+type row struct {
+	name                                        string
+	runs, checks, violations, byFilter, refused int
+	fallBack, recover                           time.Duration
+}
+
+func (r *report) add(name string, tally rig.Tally, began time.Time, recovered time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	at := slices.IndexFunc(r.rows, func(x *row) bool { return x.name == name })
+	if at < 0 {
+		at, r.rows = len(r.rows), append(r.rows, &row{name: name})
+	}
+	run := row{runs: 1, checks: tally.Checks, violations: len(tally.Violations), byFilter: tally.ByFilter, refused: tally.Refused, recover: recovered}
+	if !tally.FirstFallback.IsZero() {
+		run.fallBack = max(tally.FirstFallback.Sub(began), time.Millisecond)
+	}
+	r.rows[at].absorb(run)
+}
+
+func (x *row) absorb(other row) {
+	x.runs += other.runs
+	x.checks += other.checks
+	x.violations += other.violations
+	x.byFilter += other.byFilter
+	x.refused += other.refused
+	x.fallBack, x.recover = max(x.fallBack, other.fallBack), max(x.recover, other.recover)
+}
+
+func (r *report) print(w io.Writer) {
+	if len(r.rows) == 0 {
+		return
+	}
+	fmt.Fprintf(w, "\nThe bound is %s. Two thirds of the names checked are free, so the filter can answer at most 67%%.\n\n", bound)
+	table, total := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0), &row{name: "all"}
+	defer table.Flush()
+	fmt.Fprintln(table, "FAULT\tRUNS\tCHECKS\tFALSE \"AVAILABLE\"\tBY THE FILTER\t503s\tFELL BACK AFTER\tRECOVERED IN")
+	for _, x := range r.rows {
+		total.absorb(*x)
+	}
+	for _, x := range append(r.rows, total) {
+		fallBack := "-"
+		if x.fallBack > 0 {
+			fallBack = fmt.Sprintf("%.2f s", x.fallBack.Seconds())
+		}
+		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%.0f%%\t%d\t%s\t%.2f s\n",
+			x.name, x.runs, x.checks, x.violations, 100*float64(x.byFilter)/float64(max(x.checks, 1)), x.refused, fallBack, x.recover.Seconds())
+	}
+}

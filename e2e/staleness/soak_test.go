@@ -1,0 +1,91 @@
+package staleness
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/vacancy/vacancy/e2e/rig"
+)
+
+func TestSoak(t *testing.T) {
+	if os.Getenv("VACANCY_SOAK") == "" {
+		t.Skip("`make soak` runs this")
+	}
+	length, err := time.ParseDuration(os.Getenv("VACANCY_SOAK"))
+	rig.Must(t, err)
+	seed := uint64(rand.Uint32())
+	if text := os.Getenv("VACANCY_SEED"); text != "" {
+		seed, err = strconv.ParseUint(text, 10, 64)
+		rig.Must(t, err)
+	}
+	t.Logf("repeat this schedule with `make soak SEED=%d`", seed)
+	random := rand.New(rand.NewPCG(seed, 0))
+	faults, processes, links := slices.Concat(fleetFaults(), postgresFaults()), processFaults(), linkFaults()
+
+	s := newStage(t, false)
+	// Pools and buffers fill before the first reading.
+	s.suffer(overload(), bound)
+	before := s.footprint()
+	for end := time.Now().Add(length); time.Now().Before(end) && !t.Failed(); {
+		f := faults[random.IntN(len(faults))]
+		if random.IntN(5) == 0 {
+			f = together(processes[random.IntN(len(processes))], links[random.IntN(len(links))])
+		}
+		s.suffer(f, bound+time.Duration(random.Int64N(int64(8*bound))))
+	}
+	var after footprint
+	rig.Eventually(t, "the footprint to be as it was", func() error {
+		after = s.footprint()
+		return rig.Expect(after.within(before), fmt.Sprintf("%+v, from %+v", after, before))
+	})
+	t.Logf("before: %+v", before)
+	t.Logf("after:  %+v", after)
+}
+
+// together has a link fail during a process's fault.
+func together(process, link fault) fault {
+	return fault{"a process and a link at once", process.prepare, func(s *stage) func() {
+		s.t.Logf("%s, and %s", process.name, link.name)
+		healProcess, healLink := process.inject(s), link.inject(s)
+		return func() { healLink(); healProcess() }
+	}}
+}
+
+// footprint is what must not grow. It covers the worker and the node that are
+// never restarted, the worker as a standby.
+type footprint struct {
+	Goroutines, HeapMiB, FilterMiB  [2]int
+	StreamKiB, SnapshotsKiB, WALKiB int
+}
+
+func (s *stage) footprint() (f footprint) {
+	s.lead()
+	s.db().Do("CHECKPOINT")
+	s.traffic.Sweep()
+	for i, v := range []*rig.Vacancy{s.workers[1], s.nodes[1]} {
+		rig.Fetch(s.t, http.MethodGet, v.Admin+"/debug/pprof/heap?gc=1", "")
+		f.Goroutines[i] = int(v.Metric("go_goroutines"))
+		f.HeapMiB[i], f.FilterMiB[i] = int(v.Metric("go_memstats_heap_alloc_bytes"))>>20, int(v.Metric("vacancy_filter_size_bytes"))>>20
+	}
+	f.StreamKiB = int(rig.Stream(s.t, s.js, deployment).CachedInfo().State.Bytes >> 10)
+	f.SnapshotsKiB = int(rig.Stream(s.t, s.js, "OBJ_"+deployment).CachedInfo().State.Bytes >> 10)
+	f.WALKiB = int(s.settle().Worker.RetainedWALBytes >> 10)
+	return f
+}
+
+// within allows for the table's growth, and for the stream between checkpoints.
+func (f footprint) within(before footprint) bool {
+	for i := range f.Goroutines {
+		if f.Goroutines[i] > before.Goroutines[i]+10 || f.HeapMiB[i]-f.FilterMiB[i] > before.HeapMiB[i]+8 {
+			return false
+		}
+	}
+	filterKiB := (f.FilterMiB[0] + 1) << 10
+	return f.StreamKiB < 2*filterKiB && f.SnapshotsKiB < 2*filterKiB && f.WALKiB < 16<<10
+}

@@ -1,0 +1,174 @@
+package staleness
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/vacancy/vacancy/e2e/rig"
+	"github.com/vacancy/vacancy/services/admin"
+)
+
+const (
+	bound      = 500 * time.Millisecond
+	deployment = "vacancy"
+)
+
+// tableSQL makes a table with spare columns before ours, and room for partitions.
+func tableSQL(name string) string {
+	return fmt.Sprintf(`CREATE TABLE %s (%s text, part int NOT NULL DEFAULT 0, name text, PRIMARY KEY (name, part)) PARTITION BY LIST (part);
+		CREATE TABLE %[1]s_%[3]d PARTITION OF %[1]s FOR VALUES IN (0);`,
+		name, strings.ReplaceAll(strings.Join(rig.Names("spare", 8), " text, "), ".", "_"), time.Now().UnixNano())
+}
+
+// stage is a fleet under traffic, with a proxy on every link. Faults befall the
+// first worker and the first node, so the second of each runs from start to end.
+type stage struct {
+	t       *testing.T
+	primary atomic.Pointer[rig.Database]
+	ports   [2]int // the primary's and its standby's, in either order
+	nats    []*rig.NATS
+	js      jetstream.JetStream
+	links   map[string]link
+	workers []*rig.Vacancy
+	nodes   []*rig.Vacancy
+	traffic *rig.Traffic
+
+	asynchronous atomic.Bool // writers use synchronous_commit = off
+	serial       int
+}
+
+func newStage(t *testing.T, clustered bool) *stage {
+	s := &stage{t: t, links: map[string]link{}}
+	db := rig.NewCluster(t, "max_wal_size=256MB")
+	db.Do(tableSQL("accounts") + "INSERT INTO accounts (name) SELECT 'old.' || i FROM generate_series(1, 10000) i")
+	s.primary.Store(db)
+	s.ports = [2]int{db.Cluster.Port, rig.Port(t)}
+	// The copies that replace this cluster have the same password.
+	passfile := filepath.Join(t.TempDir(), "pgpass")
+	rig.CopyDir(t, db.Cluster.Passfile(), passfile)
+
+	natsURL, replicas := "", "1"
+	if clustered {
+		s.nats, natsURL = rig.NewNATSCluster(t)
+		replicas = "3"
+	} else {
+		s.nats = []*rig.NATS{rig.NewNATS(t)}
+		natsURL = s.nats[0].URL
+	}
+	s.js = rig.JetStream(t, natsURL)
+
+	start := func(role, roles string) (started []*rig.Vacancy) {
+		postgres, url := newLink(t, s.ports[:]...), natsURL
+		if s.links[role+" to Postgres"] = postgres; !clustered {
+			s.links[role+" to NATS"] = newLink(t, s.nats[0].Port)
+			url = "nats://" + s.links[role+" to NATS"].addresses()
+		}
+		for i := range 2 {
+			started = append(started, rig.Launch(t, "serve", "--id", fmt.Sprint(role, "-", i+1), "--roles", roles,
+				"--database-url", "postgres://postgres@"+postgres.addresses()+"/postgres?sslmode=disable&passfile="+passfile,
+				"--table", "accounts", "--column", "name", "--nats-url", url, "--nats-replicas", replicas,
+				// The audit could mend what the protocol had let through.
+				"--max-staleness", bound.String(), "--audit-rate", "0"))
+		}
+		return started
+	}
+	s.workers, s.nodes = start("worker", "worker"), start("node", "api")
+	s.settle()
+	s.traffic = (&rig.Traffic{Bound: bound, Nodes: s.nodes, Write: s.write, Rest: 40 * time.Millisecond}).Start(t)
+	return s
+}
+
+func (s *stage) db() *rig.Database { return s.primary.Load() }
+
+func (s *stage) write(ctx context.Context, name string) error {
+	durability := "local"
+	if s.asynchronous.Load() {
+		durability = "off"
+	}
+	_, err := s.db().Exec(ctx, "INSERT INTO accounts (name) SELECT $1 FROM set_config('synchronous_commit', $2, true)", name, durability)
+	return err
+}
+
+func (s *stage) settle() admin.Status { return s.nodes[1].AwaitFleet(4) }
+
+// next returns a number that this stage has not used.
+func (s *stage) next() int {
+	s.serial++
+	return s.serial
+}
+
+// names returns names that the traffic has not used.
+func (s *stage) names(n int) []string { return rig.Names(fmt.Sprint("batch", s.next()), n) }
+
+// lead makes the first worker the active one.
+func (s *stage) lead() *rig.Vacancy {
+	if s.settle().Worker.ID != "worker-1" {
+		s.workers[1].Pause()
+		s.dropWalsender()
+		s.workers[0].AwaitStatus("the first worker to lead", func(status admin.Status) bool { return status.Worker.ID == "worker-1" && status.Worker.Active })
+		s.workers[1].Resume()
+		s.settle()
+		s.traffic.Sweep()
+	}
+	return s.workers[0]
+}
+
+func (s *stage) dropWalsender() {
+	s.db().Do("SELECT pg_terminate_backend(active_pid, 10000) FROM pg_replication_slots WHERE slot_name = $1", deployment)
+}
+
+// awaitWrites waits until the traffic has committed some more names.
+func (s *stage) awaitWrites() {
+	const written = "SELECT txid_snapshot_xmax(txid_current_snapshot())"
+	s.db().Await("more writes", "SELECT ("+written+") > $1", rig.Value[int64](s.db(), written)+30)
+}
+
+// transaction runs sql on a connection of its own, and returns a way to go on.
+func (s *stage) transaction(sql string, args ...any) (more func(sql string, args ...any), hangUp func()) {
+	session := s.db().Session()
+	more = func(sql string, args ...any) {
+		_, err := session.Exec(context.Background(), sql, args...)
+		rig.Must(s.t, err)
+	}
+	more("BEGIN")
+	more(sql, args...)
+	return more, func() { session.Close(context.Background()) }
+}
+
+// stallRebuilds keeps a quick recovery from hiding a wrong answer.
+func (s *stage) stallRebuilds() (resume func()) {
+	_, hangUp := s.transaction("SELECT txid_current()")
+	return hangUp
+}
+
+func (s *stage) requestRebuild() {
+	rig.Eventually(s.t, "a rebuild to be accepted", func() error {
+		response := rig.Fetch(s.t, http.MethodPost, s.nodes[1].Admin+"/v1/rebuild", "")
+		return rig.Expect(response.Status == http.StatusAccepted, response)
+	})
+}
+
+// obey waits for status to tell the operator to attach, and does so.
+func (s *stage) obey() {
+	s.nodes[1].AwaitStatus("status to name the cure", func(status admin.Status) bool { return strings.Contains(status.Summary, "run `vacancy attach`") })
+	s.db().Run("attach", "--name", deployment, "--table", "accounts", "--column", "name").Want(0)
+}
+
+// otherPort returns the port that the primary is not on.
+func (s *stage) otherPort() int { return s.ports[1-slices.Index(s.ports[:], s.db().Cluster.Port)] }
+
+// scratch returns an empty directory, and a way to remove it early.
+func (s *stage) scratch() (dir string, remove func()) {
+	dir = filepath.Join(s.t.TempDir(), "copy")
+	return dir, func() { rig.Must(s.t, os.RemoveAll(dir)) }
+}

@@ -6,8 +6,12 @@ const digits = (value, maximumSignificantDigits) => value.toLocaleString("en", {
 
 export const count = (n) => Math.round(n).toLocaleString("en");
 export const counted = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
-export const percent = (share) => (Number.isFinite(share) ? `${digits(100 * share, share < 0.1 ? 2 : 3)}%` : NONE);
 export const clock = (time) => new Date(time).toLocaleTimeString("en-GB");
+
+export function percent(share) {
+  if (!Number.isFinite(share)) return NONE;
+  return share > 0 && share < 1e-6 ? "<0.0001%" : `${digits(100 * share, share < 0.1 ? 2 : 3)}%`;
+}
 
 export function duration(ms) {
   if (ms < 1000) return `${Math.round(ms)} ms`;

@@ -1,7 +1,7 @@
 // Who answered, and why: over time, and in total.
 
 import { el, fill } from "../assets/dom.js";
-import { NONE, count, percent } from "../assets/format.js";
+import { NONE, count } from "../assets/format.js";
 import { Chart, colour, key } from "./chart.js";
 
 // From the bottom of the stack up. The usual ones are listed even at zero.
@@ -19,6 +19,7 @@ const answered = (sample, reason) => (reason === "unanswered" ? sample.unanswere
 
 const chart = new Chart("answers", {
   scale: { range: (_plot, _min, max) => [0, Math.max(5, 1.1 * max)] },
+  stacked: true,
   axis: { space: 32, values: (_, ticks) => ticks.map(compact.format) },
 });
 
@@ -42,6 +43,12 @@ function stack(samples) {
   return lines;
 }
 
+// share keeps to one decimal, so that the column lines up.
+function share(names, all) {
+  if (all === 0) return NONE;
+  return names > 0 && names / all < 0.001 ? "<0.1%" : `${((100 * names) / all).toFixed(1)}%`;
+}
+
 function rows(samples) {
   const totals = BANDS.flatMap((band) =>
     Object.keys(band.reasons).map((reason) => ({ band, reason, names: sum(samples.map((sample) => answered(sample, reason))) })),
@@ -54,7 +61,7 @@ function rows(samples) {
         el("th", { scope: "row" }, key(band.colour), band.source),
         el("td", {}, band.reasons[reason]),
         el("td", { className: "number" }, count(names)),
-        el("td", { className: "number" }, percent(names / all)),
+        el("td", { className: "number" }, share(names, all)),
       ),
     );
 }

@@ -25,7 +25,8 @@ export class Chart {
   #lines;
 
   // options: scale and axis are uPlot's for y; underlay paints behind the
-  // lines; keys are further entries for the legend.
+  // lines; keys are further entries for the legend, which lists a stacked chart
+  // from the bottom up.
   constructor(name, options) {
     this.#name = name;
     this.#options = options;
@@ -77,6 +78,7 @@ export class Chart {
     const last = this.#view.samples.length - 1;
     const index = Math.min(this.#plot?.cursor.idx ?? last, last);
     const entries = this.#lines.map((line) => el("li", {}, key(line.colour, line.shape), line.label, el("b", {}, index < 0 ? "" : line.read(index))));
+    if (this.#options.stacked) entries.reverse();
     if (entries.length > MAX_LEGEND) entries.splice(MAX_LEGEND, Infinity, el("li", {}, `and ${entries.length - MAX_LEGEND} more`));
     fill(`${this.#name}-legend`, [...entries, ...(this.#options.keys?.() ?? [])]);
   }

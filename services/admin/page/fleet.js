@@ -19,8 +19,8 @@ function showTiles({ nodes, worker }) {
 
   const fullest = nodes.filter(isLoaded).sort((a, b) => b.fill - a.fill)[0];
   const wrong = total((checks) => checks.false_positives);
-  const seen = wrong + absent > 0 ? `${count(wrong)} seen` : "no free names yet";
-  tile("false-positives", percent(wrong / (wrong + absent)), fullest ? `Expected ${percent(fullest.expected_false_positive_rate)} · ${seen}` : "No filter is loaded");
+  const seen = wrong + absent > 0 ? `${count(wrong)} observed` : "No data";
+  tile("false-positives", percent(wrong / (wrong + absent)), fullest ? `${seen}; expected rate ${percent(fullest.expected_false_positive_rate)}` : "No filter is loaded");
   tile("fill", percent(fullest?.fill), fullest ? `${counted(fullest.names, "name")}, sized for ${count(fullest.capacity)}` : "No filter is loaded");
   tile("wal", worker.active ? bytes(worker.retained_wal_bytes) : NONE, worker.active ? "Held by the replication slot" : "No worker is active");
 }

@@ -31,5 +31,6 @@ function entry(rebuild) {
 export function showRebuilds(worker) {
   showProgress(worker.rebuilding);
   const entries = (worker.rebuilds ?? []).slice(-MAX_LISTED).reverse().map(entry);
-  fill("rebuilds", entries.length > 0 ? entries : [el("li", { className: "note" }, "None has ended since the worker started.")]);
+  const none = worker.id ? "None has ended since the worker started." : "Rebuilds need a worker, and none is reporting.";
+  fill("rebuilds", entries.length > 0 ? entries : [el("li", { className: "note" }, none)]);
 }

@@ -3,7 +3,7 @@
 import { byId, el, fill, offer, say } from "../assets/dom.js";
 import { NONE, duration, sentence } from "../assets/format.js";
 
-const SOURCES = { filter: "The filter", postgres: "Postgres", policy: "The name rules" };
+const SOURCES = { filter: "The filter", postgres: "Postgres", policy: "The policy" };
 
 const REASONS = {
   absent: "The filter has never seen it, so Postgres was not asked.",

@@ -21,7 +21,7 @@ function judge(name) {
   const off = filter.off(name);
   if (off.length > 0) {
     const which = off.length === 3 ? "all three are" : `${list(off)} ${off.length === 1 ? "is" : "are"}`;
-    return ["good", `${quoted(name)} is certainly free`, `${switches}, and ${which} off. There is no need to ask Postgres.`];
+    return ["good", `${quoted(name)} is certainly free`, `${switches}. As ${which} off, Postgres need not be asked.`];
   }
   if (filter.names.has(name)) return ["warn", `${quoted(name)} may be taken`, `${switches}, and all are on. Postgres would confirm that you added it.`];
   return ["bad", `${quoted(name)} gets a false “maybe”`, `${switches}, all turned on by other names. Postgres would find it free.`];

@@ -3,7 +3,7 @@ TEST = go test $(if $(RACE),-race) -count=1
 LINT_VERSION = v2.12.2
 LINT ?= $(or $(shell command -v golangci-lint),go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION))
 
-.PHONY: run build test soak guards lint dist
+.PHONY: run build test soak guards bench lint dist
 
 run: build
 	@scripts/need postgres
@@ -29,6 +29,12 @@ soak:
 guards:
 	@scripts/need postgres
 	VACANCY_GUARDS=1 $(TEST) -v -run DisabledGuard ./e2e/staleness
+
+# Rewrites the tables and charts of docs/performance.md. ONLY chooses benchmarks.
+ONLY ?= .
+bench:
+	@scripts/need postgres redis
+	go test -v -run '^$$' -bench '$(ONLY)' -benchtime 1x -timeout 0 ./e2e/bench
 
 lint:
 	GOWORK=off go build ./...

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"regexp"
 	"strings"
 	"syscall"
@@ -9,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/vacancy/vacancy/e2e/rig"
+	"github.com/vacancy/vacancy/pkg/load"
 	"github.com/vacancy/vacancy/pkg/verdict"
 )
 
@@ -90,4 +92,25 @@ func TestAFailedStartNamesItsCauseAndCure(t *testing.T) {
 
 	replica := rig.NewCluster(t, "wal_level=replica").Seeded(0)
 	refusal(t, replica).Want(2, `wal_level is "replica", need "logical"`, "ALTER SYSTEM SET wal_level = logical")
+}
+
+func TestBenchCountsWhatTheFilterSpared(t *testing.T) {
+	t.Parallel()
+	v := rig.NewDatabase(t).Seeded(1000).Serve("--max-staleness", "10s", "--false-positive-rate", "0.1").CatchUp()
+	v.Command("rebuild", "--capacity", "1").Want(0)
+	var runs []struct {
+		load.Result
+		Statements int `json:"postgres_statements"`
+	}
+	out := v.Command("bench", "--url", v.API, "--duration", "500ms", "--connections", "4", "--batch", "1000", "--taken", "0.5", "--compare", "--json").Want(0)
+	rig.Must(t, json.Unmarshal([]byte(out.Stdout), &runs))
+	filtered, direct := runs[0], runs[1]
+	if share := float64(filtered.Avoided+filtered.FalsePositives) / float64(filtered.Checks); share < 0.4 || share > 0.6 || filtered.FalsePositives == 0 {
+		t.Errorf("with half of the names free, got %+v", filtered)
+	}
+	if direct.Checks == 0 || direct.Avoided != 0 || filtered.Statements+direct.Statements == 0 {
+		t.Errorf("without the filter, got %+v", direct)
+	}
+	v.Command("bench", "--url", v.API, "--duration", "200ms", "--rate", "100").Want(0, "CHECKS/S", "P99", "STATEMENTS/CHECK")
+	v.Command("bench", "--url", v.API, "--taken", "10").Want(2, "write 10% as 0.1")
 }

@@ -126,22 +126,3 @@ func TestAdminRoutesAreGuarded(t *testing.T) {
 	guarded.Command("rebuild", "--admin-token", "sesame").Want(2, "no worker is active")
 	refusal(t, db, "--admin-listen", "0.0.0.0:0").Want(2, "--admin-token")
 }
-
-// BenchmarkTakeover times kill -9 of the active worker to a fresh fleet.
-func BenchmarkTakeover(b *testing.B) {
-	fleet := rig.NewDatabase(b).Seeded(100_000).Fleet(rig.NewNATS(b).URL, 2, 3)
-	var slowest time.Duration
-	for i := 0; b.Loop(); i++ {
-		began, active := time.Now(), fleet.Workers[i%2]
-		active.Kill()
-		for _, node := range fleet.Nodes {
-			node.CatchUp()
-		}
-		slowest = max(slowest, time.Since(began))
-		b.StopTimer()
-		active.Start()
-		fleet.Settle()
-		b.StartTimer()
-	}
-	b.ReportMetric(slowest.Seconds(), "slowest-s")
-}

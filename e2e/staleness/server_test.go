@@ -18,7 +18,7 @@ import (
 // behindTheWorkers harms the slot while it holds names that no worker has read.
 func behindTheWorkers(name string, harm func(db *rig.Database)) fault {
 	return fault{name: name, inject: func(s *stage) func() {
-		reconnect := s.links["worker to Postgres"].cut()
+		reconnect := s.links["worker to Postgres"].Cut()
 		s.dropWalsender()
 		s.awaitWrites()
 		harm(s.db())

@@ -38,7 +38,7 @@ type stage struct {
 	ports   [2]int // the primary's and its standby's, in either order
 	nats    []*rig.NATS
 	js      jetstream.JetStream
-	links   map[string]link
+	links   map[string]rig.Link
 	workers []*rig.Vacancy
 	nodes   []*rig.Vacancy
 	traffic *rig.Traffic
@@ -48,7 +48,7 @@ type stage struct {
 }
 
 func newStage(t *testing.T, clustered bool) *stage {
-	s := &stage{t: t, links: map[string]link{}}
+	s := &stage{t: t, links: map[string]rig.Link{}}
 	db := rig.NewCluster(t, "max_wal_size=256MB")
 	db.Do(tableSQL("accounts") + "INSERT INTO accounts (name) SELECT 'old.' || i FROM generate_series(1, 10000) i")
 	s.primary.Store(db)
@@ -68,14 +68,14 @@ func newStage(t *testing.T, clustered bool) *stage {
 	s.js = rig.JetStream(t, natsURL)
 
 	start := func(role, roles string) (started []*rig.Vacancy) {
-		postgres, url := newLink(t, s.ports[:]...), natsURL
+		postgres, url := rig.NewLink(t, s.ports[:]...), natsURL
 		if s.links[role+" to Postgres"] = postgres; !clustered {
-			s.links[role+" to NATS"] = newLink(t, s.nats[0].Port)
-			url = "nats://" + s.links[role+" to NATS"].addresses()
+			s.links[role+" to NATS"] = rig.NewLink(t, s.nats[0].Port)
+			url = "nats://" + s.links[role+" to NATS"].Addresses()
 		}
 		for i := range 2 {
 			started = append(started, rig.Launch(t, "serve", "--id", fmt.Sprint(role, "-", i+1), "--roles", roles,
-				"--database-url", "postgres://postgres@"+postgres.addresses()+"/postgres?sslmode=disable&passfile="+passfile,
+				"--database-url", "postgres://postgres@"+postgres.Addresses()+"/postgres?sslmode=disable&passfile="+passfile,
 				"--table", "accounts", "--column", "name", "--nats-url", url, "--nats-replicas", replicas,
 				// The audit could mend what the protocol had let through.
 				"--max-staleness", bound.String(), "--audit-rate", "0"))

@@ -10,7 +10,7 @@ import (
 // behindTheNodes harms messages that the nodes have yet to read.
 func behindTheNodes(name string, harm func(s *stage, stream jetstream.Stream, unread uint64)) fault {
 	return fault{name: name, inject: func(s *stage) func() {
-		resume, reconnect := s.stallRebuilds(), s.links["node to NATS"].cut()
+		resume, reconnect := s.stallRebuilds(), s.links["node to NATS"].Cut()
 		unread := rig.Stream(s.t, s.js, deployment).CachedInfo().State.LastSeq + 1
 		var stream jetstream.Stream
 		rig.Eventually(s.t, "unread messages", func() error {

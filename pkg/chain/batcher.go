@@ -86,6 +86,9 @@ func (b *Batcher) Full() bool { return len(b.pending.Keys)+b.probeBytes >= maxBa
 // Urgent reports whether nodes are waiting for something pending.
 func (b *Batcher) Urgent() bool { return len(b.pending.Keys) > 0 || len(b.pending.Probes) > 0 }
 
+// Ripe is Urgent, unless more of the same transaction is sure to follow at once.
+func (b *Batcher) Ripe() bool { return b.Urgent() && (!b.inside || b.Full()) }
+
 // Behind reports whether a message now would record anything new.
 func (b *Batcher) Behind() bool {
 	return b.Urgent() || b.pending.Deleted > 0 || b.position > b.confirmed

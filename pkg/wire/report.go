@@ -45,6 +45,7 @@ type NodeReport struct {
 	Detail      string      `json:"detail,omitempty"`
 	StalenessMS *int64      `json:"staleness_ms"` // nil until a first proof
 	BoundMS     int64       `json:"bound_ms"`
+	UptimeMS    int64       `json:"uptime_ms"`
 
 	Generation   uint64  `json:"generation"`
 	Names        uint64  `json:"names"`

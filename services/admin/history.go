@@ -26,14 +26,14 @@ const (
 type history struct {
 	mu      sync.Mutex
 	samples []sample
-	counted map[string]wire.Checks // each node's counts at the last sample
+	paces   map[string]nodePace
 }
 
 type sample struct {
 	At               int64                 `json:"at"` // Unix milliseconds
 	RetainedWALBytes int64                 `json:"retained_wal_bytes"`
 	Nodes            map[string]nodeSample `json:"nodes"`
-	// Answers and Unanswered count the whole fleet's names since the last sample.
+	// Answers and Unanswered are the whole fleet's names a second.
 	Answers    map[string]uint64 `json:"answers"`
 	Unanswered uint64            `json:"unanswered"`
 }
@@ -59,31 +59,46 @@ func (h *history) record(now time.Time, status Status) {
 		At: now.UnixMilli(), RetainedWALBytes: status.Worker.RetainedWALBytes,
 		Nodes: map[string]nodeSample{}, Answers: map[string]uint64{},
 	}
-	counted := map[string]wire.Checks{}
+	paces := map[string]nodePace{}
 	for _, n := range status.Nodes {
 		if len(next.Nodes) < historyNodes {
 			next.Nodes[n.ID] = nodeSample{n.StalenessMS, n.BoundMS, n.Fresh}
 		}
-		counted[n.ID] = n.Checks
-		before, known := h.counted[n.ID]
-		if !known {
-			continue // its counts may be of any length of time
+		p := h.paces[n.ID].next(n)
+		paces[n.ID] = p
+		for reason, rate := range p.answers {
+			next.Answers[reason] += rate
 		}
-		for reason, count := range n.Checks.ByReason {
-			next.Answers[reason] += increase(before.ByReason[reason], count)
-		}
-		next.Unanswered += increase(before.Unanswered, n.Checks.Unanswered)
+		next.Unanswered += p.unanswered
 	}
-	h.counted = counted
+	h.paces = paces
 	h.samples = append(h.samples[max(0, len(h.samples)+1-historySamples):], next)
 }
 
-// increase allows for a node's restart.
-func increase(before, now uint64) uint64 {
-	if now < before {
-		return now
+// nodePace is a node's names a second between two of its reports. Reports drift
+// against samples, so a plain difference would show gaps and peaks.
+type nodePace struct {
+	last       wire.NodeReport
+	answers    map[string]uint64
+	unanswered uint64
+}
+
+func (p nodePace) next(n wire.NodeReport) nodePace {
+	elapsed := n.UptimeMS - p.last.UptimeMS
+	switch {
+	case p.last.ID == "" || elapsed < 0: // new, or restarted
+		return nodePace{last: n}
+	case elapsed < bus.ReportEvery.Milliseconds()/2:
+		return p
 	}
-	return now - before
+	rate := func(before, now uint64) uint64 {
+		return (1000*(now-min(before, now)) + uint64(elapsed)/2) / uint64(elapsed)
+	}
+	next := nodePace{last: n, answers: map[string]uint64{}, unanswered: rate(p.last.Checks.Unanswered, n.Checks.Unanswered)}
+	for reason, count := range n.Checks.ByReason {
+		next.answers[reason] = rate(p.last.Checks.ByReason[reason], count)
+	}
+	return next
 }
 
 func (h *history) serve(c echo.Context) error {

@@ -59,6 +59,7 @@ func (s *Server) Handler() http.Handler {
 	e.GET("/v1/status", func(c echo.Context) error { return c.JSON(http.StatusOK, s.status()) })
 	e.POST("/v1/rebuild", s.rebuild)
 	e.POST("/v1/verify", s.verify)
+	e.GET("/v1/sample", s.sample)
 	e.GET("/v1/history", s.history.serve)
 	e.GET("/metrics", echo.WrapHandler(promhttp.HandlerFor(s.Metrics, promhttp.HandlerOpts{DisableCompression: true})))
 	e.GET("/debug/pprof/profile", echo.WrapHandler(http.HandlerFunc(pprof.Profile)))

@@ -59,8 +59,10 @@ func (r *Reporter) Run(ctx context.Context) error {
 	}
 	last := wire.NodeReport{Reason: wire.Loading}
 	// The pause keeps a flapping filter from flooding the fleet.
+	began := time.Now()
 	for ok := true; ok; ok = pace.Sleep(ctx, minReportGap) && changed.Wait(ctx, bus.ReportEvery-minReportGap) {
 		report := r.Report(ctx)
+		report.UptimeMS = time.Since(began).Milliseconds()
 		r.Roster.ReportNode(report)
 		logChange(r.Log, last, report)
 		last = report

@@ -28,6 +28,7 @@ type commands struct {
 	Status     statusCommand                `cmd:"" help:"Show the fleet. Exits 1 if anything is stale."`
 	Rebuild    rebuildCommand               `cmd:"" help:"Scan the table afresh, and wait until every live node has swapped."`
 	Verify     verifyCommand                `cmd:"" help:"Prove that no live node's filter lacks a stored name. Exits 1 if one does."`
+	Bench      benchCommand                 `cmd:"" help:"Measure a running server, on names from its own table."`
 	Version    versionCommand               `cmd:"" help:"Print the version."`
 	Completion kongplete.InstallCompletions `cmd:"" help:"Print the line that turns on tab completion in your shell."`
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/jackc/pglogrepl"
 
@@ -25,6 +26,7 @@ type decoder struct {
 	// its layouts are its own until it commits.
 	streams   map[uint32]layouts
 	streaming layouts // of the open streamed block, or nil
+	rows      int     // changed rows since any other message
 	probed    bool    // the last message was a probe
 }
 
@@ -49,6 +51,10 @@ func (d *decoder) decode(data []byte) (replyWanted bool, err error) {
 		}
 	}()
 	d.probed = false
+	// The type of a change follows a header of 25 bytes.
+	if d.rows++; data[0] != pglogrepl.XLogDataByteID || !strings.ContainsRune("IUD", rune(data[25])) {
+		d.rows = 0
+	}
 	if data[0] == pglogrepl.PrimaryKeepaliveMessageByteID {
 		keepalive, err := pglogrepl.ParsePrimaryKeepaliveMessage(data[1:])
 		if err != nil {

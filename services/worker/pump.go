@@ -19,6 +19,8 @@ const (
 	statusEvery = time.Second
 	// confirmGap spaces out status updates when messages come thick and fast.
 	confirmGap = 20 * time.Millisecond
+	bulkRows   = 100
+	gatherRows = time.Millisecond
 )
 
 // read decodes the replication connection into the pending batch. It stops
@@ -36,6 +38,11 @@ func (s *session) read(ctx context.Context) error {
 			if err := s.conn.Conn().SetReadDeadline(now.Add(s.patience)); err != nil {
 				return fmt.Errorf("read the slot: %w", err)
 			}
+		}
+		// Postgres sends each row by itself. In a large transaction, letting them
+		// gather spares both ends a wake-up for each.
+		if decoder.rows > bulkRows && s.conn.Frontend().ReadBufferLen() == 0 {
+			time.Sleep(gatherRows)
 		}
 		// Not ReceiveMessage, which on failure writes to the connection while
 		// confirmPositions may be doing so.
@@ -83,7 +90,7 @@ func (s *session) consume(d *decoder, data []byte) (full bool, err error) {
 	if d.probed {
 		s.patience = firstPatience // it has caught up
 	}
-	if replyWanted || s.batch.Urgent() {
+	if replyWanted || s.batch.Ripe() {
 		s.filled.Ring()
 	}
 	return s.batch.Full(), err

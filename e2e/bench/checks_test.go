@@ -1,0 +1,183 @@
+package bench
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/vacancy/vacancy/e2e/rig"
+	"github.com/vacancy/vacancy/pkg/load"
+	"github.com/vacancy/vacancy/pkg/verdict"
+)
+
+const (
+	rounds = 5
+	round  = 1500 * time.Millisecond
+)
+
+// contender is one way of answering checks.
+type contender struct {
+	name, url string
+	batch     int
+	server    *rig.Vacancy // nil for the baseline
+
+	results    []load.Result
+	statements float64
+}
+
+func (c *contender) median(of func(load.Result) float64) float64 {
+	var values []float64
+	for _, r := range c.results {
+		values = append(values, of(r))
+	}
+	return median(values)
+}
+
+func (c *contender) speed() float64 {
+	return c.median(func(r load.Result) float64 { return r.ChecksPerSecond })
+}
+
+func (c *contender) quantiles() []float64 {
+	return []float64{
+		c.median(func(r load.Result) float64 { return r.P50MS }),
+		c.median(func(r load.Result) float64 { return r.P95MS }),
+		c.median(func(r load.Result) float64 { return r.P99MS }),
+	}
+}
+
+func (c *contender) cells() []string {
+	var checks, avoided float64
+	for _, r := range c.results {
+		checks, avoided = checks+float64(r.Checks), avoided+float64(r.Avoided)
+	}
+	statements := "1"
+	if c.server != nil {
+		statements = fmt.Sprintf("%.3f", c.statements/checks)
+	}
+	q := c.quantiles()
+	return []string{c.name, whole(c.speed()), fmt.Sprintf("%.2f / %.2f / %.2f", q[0], q[1], q[2]), fmt.Sprintf("%.1f%%", 100*avoided/checks), statements}
+}
+
+// race runs the contenders in turn, several times over, so that a change in the
+// machine's speed falls on all of them.
+func race(b *testing.B, taken []string, rate float64, contenders ...*contender) {
+	for i := range 1 + rounds {
+		for _, c := range contenders {
+			target, err := url.Parse(c.url)
+			rig.Must(b, err)
+			statements := func() float64 {
+				if c.server == nil {
+					return 0
+				}
+				return c.server.Metric("vacancy_postgres_statements_total")
+			}
+			before := statements()
+			result, err := load.Run(b.Context(), load.Config{
+				URL: target, Connections: 50, Duration: round, Rate: rate, Batch: max(c.batch, 1), Taken: taken, TakenShare: 0.1,
+			})
+			if err != nil || len(result.Errors) > 0 {
+				b.Fatalf("%s: %v, %v", c.name, result.Errors, err)
+			}
+			if i > 0 { // the first round warms up
+				c.results, c.statements = append(c.results, result), c.statements+statements()-before
+			}
+		}
+	}
+}
+
+// baseline returns the baseline with whichever size of pool serves it best.
+func baseline(b *testing.B, databaseURL string, taken []string) *contender {
+	binary := filepath.Join(b.TempDir(), "baseline")
+	if out, err := exec.Command("go", "build", "-o", binary, "./baseline").CombinedOutput(); err != nil {
+		b.Fatalf("%v: %s", err, out)
+	}
+	var candidates []*contender
+	for _, size := range []int{4, 16, 50} {
+		port := rig.Port(b)
+		rig.NewProcess(b, binary, []string{rig.Address(port), fmt.Sprint(databaseURL, "&pool_max_conns=", size)}, rig.Listening(port)).Start()
+		candidates = append(candidates, &contender{name: fmt.Sprintf("baseline, pool of %d", size), url: "http://" + rig.Address(port) + "/v1/check"})
+	}
+	race(b, taken, 0, candidates...)
+	best := slices.MaxFunc(candidates, func(x, y *contender) int { return cmp.Compare(x.speed(), y.speed()) })
+	return &contender{name: best.name, url: best.url}
+}
+
+func BenchmarkChecks(b *testing.B) {
+	for _, setting := range []struct {
+		name, title string
+		rows        int
+		delayMS     int64
+	}{
+		{"small", "100,000 names", 100_000, 0},
+		{"large", "10 million names", 10_000_000, 0},
+		{"distant", "100,000 names, Postgres 2 ms away", 100_000, 2},
+	} {
+		b.Run(setting.name, func(b *testing.B) {
+			db := filled(b, setting.rows)
+			databaseURL := db.URL
+			if setting.delayMS > 0 {
+				link := rig.NewLink(b, db.Cluster.Port)
+				link.Delay(setting.delayMS / 2)
+				databaseURL = strings.Replace(databaseURL, rig.Address(db.Cluster.Port), link.Addresses(), 1)
+			}
+			compare(b, setting.name, setting.title, databaseURL)
+		})
+	}
+}
+
+func compare(b *testing.B, section, title, databaseURL string) {
+	serve := func(checker string) *contender {
+		v := rig.Launch(b, "serve", append(rig.CheckerFlags(b, checker), "--database-url", databaseURL, "--name", fmt.Sprint(checker, os.Getpid(), section))...)
+		if checker != "postgres" {
+			awaitLong(b, v)
+		}
+		return &contender{name: checker, url: v.API + "/v1/check", server: v}
+	}
+	postgres, memory := serve("postgres"), serve("memory")
+	sample, err := rig.Decode[verdict.Batch](rig.Send(http.MethodGet, memory.server.Admin+"/v1/sample", ""))
+	rig.Must(b, err)
+	base := baseline(b, databaseURL, sample.Names)
+	fallback := &contender{name: "memory, falling back", url: memory.url + "?max_staleness=1ns", server: memory.server}
+	health := &contender{name: "/healthz", url: memory.server.API + "/healthz", server: memory.server}
+	batches := &contender{name: "memory, batches of 1,000", url: memory.url, server: memory.server, batch: verdict.MaxBatch}
+	singles := []*contender{base, postgres, fallback, serve("redis")}
+	if os.Getenv("VACANCY_TEST_REDISBLOOM_URL") != "" {
+		singles = append(singles, serve("redisbloom"))
+	}
+	singles = append(singles, memory, health)
+	race(b, sample.Names, 0, append(slices.Clone(singles), batches)...)
+
+	rate := base.speed() / 2
+	pacedBase := &contender{name: "baseline at " + whole(rate) + "/s", url: base.url}
+	pacedMemory := &contender{name: "memory at " + whole(rate) + "/s", url: memory.url, server: memory.server}
+	race(b, sample.Names, rate, pacedBase, pacedMemory)
+
+	figures := newTable("", "Checks/s", "p50 / p95 / p99, ms", "Avoided", "Statements/check")
+	var labels []string
+	var speeds []float64
+	for _, c := range singles {
+		labels, speeds = append(labels, c.name), append(speeds, c.speed())
+	}
+	for _, c := range append(singles, batches, pacedBase, pacedMemory) {
+		figures.row(c.cells()...)
+	}
+	chart(b, section, "Single checks a second: "+title, labels, speeds)
+	targets := newTargets()
+	targets.row(atLeast("memory ÷ baseline", memory.speed()/base.speed(), 2.5)...)
+	targets.row(atLeast("memory ÷ /healthz", memory.speed()/health.speed(), 0.7)...)
+	targets.row(atLeast("memory ÷ postgres", memory.speed()/postgres.speed(), 1.3)...)
+	targets.row(atLeast("falling back ÷ baseline", fallback.speed()/base.speed(), 1.5)...)
+	targets.row(atLeast("batches ÷ baseline", batches.speed()/base.speed(), 25)...)
+	for i, name := range []string{"p50", "p95", "p99"} {
+		targets.row(atMost(name+" at the fixed rate ÷ baseline's", pacedMemory.quantiles()[i]/pacedBase.quantiles()[i], 1)...)
+	}
+	publish(b, section, figures, targets)
+}

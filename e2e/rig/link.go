@@ -1,0 +1,71 @@
+package rig
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/Shopify/toxiproxy/v2"
+	"github.com/rs/zerolog"
+)
+
+// Link is a toxiproxy in front of each of some ports.
+type Link struct {
+	t       testing.TB
+	proxies []*toxiproxy.Proxy
+}
+
+// NewLink starts the proxies.
+func NewLink(t testing.TB, ports ...int) Link {
+	l, server := Link{t: t}, toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop())
+	for _, port := range ports {
+		proxy := toxiproxy.NewProxy(server, fmt.Sprint(port), Address(Port(t)), Address(port))
+		Must(t, proxy.Start())
+		t.Cleanup(proxy.Stop)
+		l.proxies = append(l.proxies, proxy)
+	}
+	return l
+}
+
+// Addresses returns the proxies' addresses, separated by commas.
+func (l Link) Addresses() string {
+	var addresses []string
+	for _, proxy := range l.proxies {
+		addresses = append(addresses, proxy.Listen)
+	}
+	return strings.Join(addresses, ",")
+}
+
+// Cut closes every connection, and refuses new ones.
+func (l Link) Cut() (heal func()) {
+	for _, proxy := range l.proxies {
+		proxy.Stop()
+	}
+	return func() {
+		for _, proxy := range l.proxies {
+			Must(l.t, proxy.Start())
+		}
+	}
+}
+
+// Delay holds every byte back, by so many milliseconds each way.
+func (l Link) Delay(ms int64) (heal func()) {
+	return l.poison("latency", fmt.Sprintf(`{"latency":%d}`, ms))
+}
+
+// BlackHole swallows every byte, and closes nothing until it is healed.
+func (l Link) BlackHole() (heal func()) { return l.poison("timeout", `{"timeout":0}`) }
+
+func (l Link) poison(kind, attributes string) (heal func()) {
+	for _, proxy := range l.proxies {
+		for _, stream := range []string{"upstream", "downstream"} {
+			_, err := proxy.Toxics.AddToxicJson(strings.NewReader(fmt.Sprintf(`{"type":%q,"stream":%q,"attributes":%s}`, kind, stream, attributes)))
+			Must(l.t, err)
+		}
+	}
+	return func() {
+		for _, proxy := range l.proxies {
+			proxy.Toxics.ResetToxics(l.t.Context())
+		}
+	}
+}

@@ -1,0 +1,134 @@
+package load
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/url"
+	"sync/atomic"
+	"time"
+
+	"github.com/vacancy/vacancy/pkg/pace"
+)
+
+// client is one connection.
+type client struct {
+	*Config
+	conn         net.Conn
+	in           *bufio.Reader
+	request, out []byte
+	body         bytes.Buffer
+	result       Result
+	times        Histogram
+}
+
+func (c *client) run(ctx context.Context, began time.Time, sent *atomic.Int64) error {
+	end := began.Add(c.Duration)
+	if err := c.conn.SetDeadline(end.Add(grace)); err != nil {
+		return err
+	}
+	head := " HTTP/1.1\r\nHost: " + c.URL.Host + "\r\n"
+	if c.Token != "" {
+		head += "Authorization: Bearer " + c.Token + "\r\n"
+	}
+	target := c.URL.EscapedPath() + "?" + c.URL.RawQuery
+	for ctx.Err() == nil {
+		c.compose(target, head)
+		start := time.Now()
+		due := start
+		if c.Rate > 0 {
+			due = began.Add(time.Duration(float64(sent.Add(1)-1) / c.Rate * float64(time.Second)))
+		}
+		if !due.Before(end) || !start.Before(end) {
+			return nil
+		}
+		// A request that had to wait for a connection is timed from when it was
+		// due, so that a stall counts against every request that it held up.
+		if due.After(start) {
+			pace.Sleep(ctx, due.Sub(start))
+			due = time.Now()
+		}
+		if err := c.exchange(); err != nil {
+			return fmt.Errorf("check names at %s: %w", c.URL.Host, err)
+		}
+		c.times.Add(time.Since(due))
+	}
+	return ctx.Err()
+}
+
+func (c *client) compose(target, head string) {
+	if c.Batch == 1 {
+		c.request = append(append(append(c.request[:0], "GET "...), target...), "&name="...)
+		if name, taken := c.draw(); taken {
+			c.request = append(c.request, url.QueryEscape(name)...)
+		} else {
+			c.request = appendFree(c.request)
+		}
+		c.request = append(append(c.request, head...), "\r\n"...)
+		return
+	}
+	c.out = c.out[:0]
+	for range c.Batch {
+		if name, taken := c.draw(); taken {
+			quoted, _ := json.Marshal(name) // a string cannot fail
+			c.out = append(append(c.out, ','), quoted...)
+		} else {
+			c.out = append(appendFree(append(c.out, `,"`...)), '"')
+		}
+	}
+	const frame = `{"names":[]}`
+	c.request = fmt.Appendf(c.request[:0], "POST %s%sContent-Type: application/json\r\nContent-Length: %d\r\n\r\n{\"names\":[%s]}",
+		target, head, len(frame)+len(c.out)-1, c.out[1:])
+}
+
+func (c *client) draw() (name string, taken bool) {
+	if rand.Float64() >= c.TakenShare {
+		return "", false
+	}
+	return c.Taken[rand.IntN(len(c.Taken))], true
+}
+
+// appendFree appends 12 random letters, which no one is likely to hold.
+func appendFree(dst []byte) []byte {
+	for x, i := rand.Uint64(), 0; i < 12; x, i = x/26, i+1 {
+		dst = append(dst, byte('a'+x%26))
+	}
+	return dst
+}
+
+// What a result's JSON holds. A name cannot, since its quotes would be escaped.
+const (
+	byFilter      = `filter","reason":"absent"`
+	byPolicy      = `policy","reason":"`
+	falsePositive = `vailable","source":"postgres","reason":"maybe"`
+)
+
+func (c *client) exchange() error {
+	if _, err := c.conn.Write(c.request); err != nil {
+		return err
+	}
+	response, err := http.ReadResponse(c.in, nil)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	c.body.Reset()
+	if _, err := c.body.ReadFrom(response.Body); err != nil {
+		return err
+	}
+	if response.StatusCode != http.StatusOK {
+		c.result.Errors[response.StatusCode]++
+		return nil
+	}
+	body := c.body.Bytes()
+	c.result.Checks += uint64(c.Batch)
+	c.result.Avoided += uint64(bytes.Count(body, []byte(byFilter)))
+	c.result.Invalid += uint64(bytes.Count(body, []byte(byPolicy)))
+	c.result.FalsePositives += uint64(bytes.Count(body, []byte(falsePositive)))
+	return nil
+}

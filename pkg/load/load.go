@@ -1,0 +1,93 @@
+// Package load drives checks at a server and measures them. It speaks HTTP/1.1
+// over bare connections, because a full client would cost more than the server.
+package load
+
+import (
+	"bufio"
+	"context"
+	"crypto/tls"
+	"net"
+	"net/url"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// grace is how long a request may outlast the run.
+const grace = 10 * time.Second
+
+// Config describes one run.
+type Config struct {
+	URL         *url.URL // of the route, with any fixed query
+	Token       string
+	Connections int
+	Duration    time.Duration
+	Rate        float64 // requests a second, or 0 for flat out
+	Batch       int     // names in a request; 1 uses GET
+	Taken       []string
+	TakenShare  float64
+}
+
+// Result is what a run measured. The times are of whole requests.
+type Result struct {
+	Checks          uint64  `json:"checks"`
+	ChecksPerSecond float64 `json:"checks_per_second"`
+	P50MS           float64 `json:"p50_ms"`
+	P95MS           float64 `json:"p95_ms"`
+	P99MS           float64 `json:"p99_ms"`
+	Avoided         uint64  `json:"avoided"`         // answered by the filter
+	FalsePositives  uint64  `json:"false_positives"` // "maybe", and then free
+	Invalid         uint64  `json:"invalid"`         // refused by the policy
+	// Errors counts the responses other than 200, by status.
+	Errors map[int]uint64 `json:"errors,omitempty"`
+}
+
+// Run makes the run, unless a connection fails.
+func Run(ctx context.Context, c Config) (Result, error) {
+	clients := make([]*client, c.Connections)
+	for i := range clients {
+		conn, err := dial(ctx, c.URL)
+		if err != nil {
+			return Result{}, err
+		}
+		defer conn.Close()
+		clients[i] = &client{Config: &c, conn: conn, in: bufio.NewReader(conn), result: Result{Errors: map[int]uint64{}}}
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	var sent atomic.Int64
+	began := time.Now()
+	for _, cl := range clients {
+		group.Go(func() error { return cl.run(ctx, began, &sent) })
+	}
+	if err := group.Wait(); err != nil {
+		return Result{}, err
+	}
+	elapsed := time.Since(began)
+	total, times := Result{Errors: map[int]uint64{}}, new(Histogram)
+	for _, cl := range clients {
+		total.Checks += cl.result.Checks
+		total.Avoided += cl.result.Avoided
+		total.FalsePositives += cl.result.FalsePositives
+		total.Invalid += cl.result.Invalid
+		for status, count := range cl.result.Errors {
+			total.Errors[status] += count
+		}
+		times.merge(&cl.times)
+	}
+	total.ChecksPerSecond = float64(total.Checks) / elapsed.Seconds()
+	total.P50MS, total.P95MS, total.P99MS = times.MS(0.50), times.MS(0.95), times.MS(0.99)
+	return total, nil
+}
+
+func dial(ctx context.Context, u *url.URL) (net.Conn, error) {
+	port := u.Port()
+	if port == "" {
+		port = u.Scheme
+	}
+	dialer, address := &net.Dialer{Timeout: grace}, net.JoinHostPort(u.Hostname(), port)
+	if u.Scheme == "https" {
+		return (&tls.Dialer{NetDialer: dialer}).DialContext(ctx, "tcp", address)
+	}
+	return dialer.DialContext(ctx, "tcp", address)
+}

@@ -1,0 +1,25 @@
+package admin
+
+import (
+	"net/http"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/vacancy/vacancy/pkg/verdict"
+	"github.com/vacancy/vacancy/pkg/web"
+)
+
+const sampleNames = 100_000
+
+// sample gives `vacancy bench` real names to ask about.
+func (s *Server) sample(c echo.Context) error {
+	described, scope := s.Watch.Source(), c.QueryParam("scope")
+	if err := described.CheckScope(scope); err != nil {
+		return web.Refuse(http.StatusBadRequest, "%v", err)
+	}
+	names, err := s.DB.Sample(c.Request().Context(), described, scope, sampleNames)
+	if err != nil {
+		return web.Unavailable(err.Error(), nil)
+	}
+	return c.JSON(http.StatusOK, verdict.Batch{Names: append([]string{}, names...)})
+}

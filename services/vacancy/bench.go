@@ -1,0 +1,148 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/vacancy/vacancy/pkg/bus"
+	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/load"
+	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/verdict"
+	"github.com/vacancy/vacancy/services/admin"
+)
+
+type benchCommand struct {
+	apiFlags
+	adminFlags
+	Duration    time.Duration `default:"10s" help:"How long to run. Up to 1h."`
+	Rate        float64       `placeholder:"N" help:"Requests a second, arriving on schedule however slow the answers. Default: flat out."`
+	Connections int           `default:"50" help:"1 to 1,000."`
+	Batch       int           `default:"1" help:"Names in each request. 1 to 1,000."`
+	Taken       float64       `default:"0.1" help:"The share of names that are drawn from the table."`
+	Scope       string        `help:"The tenant, if the server has a --scope-column."`
+	Compare     bool          `help:"Run again without the filter. That sends every check to Postgres."`
+}
+
+// benched is one run's row.
+type benched struct {
+	Run string `json:"run"`
+	load.Result
+	// Statements is the whole fleet's count, so other traffic adds to it.
+	Statements uint64 `json:"postgres_statements"`
+}
+
+func (c *benchCommand) validate() error {
+	switch {
+	case c.Duration <= 0 || c.Duration > time.Hour:
+		return fmt.Errorf("--duration %s is not above 0 and at most 1h", c.Duration)
+	case !(c.Rate >= 0 && c.Rate <= 1e7):
+		return fmt.Errorf("--rate %g is not between 0 and 10,000,000", c.Rate)
+	case c.Connections < 1 || c.Connections > 1000:
+		return fmt.Errorf("--connections %d is not between 1 and 1,000", c.Connections)
+	case c.Batch < 1 || c.Batch > verdict.MaxBatch:
+		return fmt.Errorf("--batch %d is not between 1 and 1,000", c.Batch)
+	case !(c.Taken >= 0 && c.Taken <= 1):
+		return hint.With(fmt.Errorf("--taken %g is not between 0 and 1", c.Taken), "write 10%% as 0.1")
+	}
+	return nil
+}
+
+func (c *benchCommand) Run(ctx context.Context) error {
+	if err := c.validate(); err != nil {
+		return err
+	}
+	// One check first, for a clear error if there is to be one.
+	if _, err := c.apiFlags.client().check(ctx, []string{"bench"}, c.Scope); err != nil {
+		return err
+	}
+	query := url.Values{"scope": {c.Scope}}
+	sample, err := get[verdict.Batch](ctx, c.adminFlags.client(), "/v1/sample?"+query.Encode())
+	if err != nil {
+		return err
+	}
+	if len(sample.Names) == 0 && c.Taken > 0 {
+		return hint.With(errors.New("the table has no names to draw"), "add some, or pass --taken 0")
+	}
+	var runs []benched
+	for _, name := range []string{"as configured", "Postgres only"} {
+		run, err := c.measure(ctx, name, query, sample.Names)
+		if err != nil {
+			return err
+		}
+		if runs = append(runs, run); !c.Compare {
+			break
+		}
+		query.Set("max_staleness", "0")
+	}
+	return c.print(runs)
+}
+
+func (c *benchCommand) measure(ctx context.Context, name string, query url.Values, taken []string) (benched, error) {
+	target, err := url.Parse(c.URL)
+	if err != nil {
+		return benched{}, err
+	}
+	target.Path, target.RawQuery = strings.TrimRight(target.Path, "/")+"/v1/check", query.Encode()
+	before, err := c.statements(ctx)
+	if err != nil {
+		return benched{}, err
+	}
+	fmt.Fprintf(os.Stderr, "Running %s for %s.\n", name, c.Duration)
+	result, err := load.Run(ctx, load.Config{
+		URL: target, Token: c.APIToken, Connections: c.Connections, Duration: c.Duration, Rate: c.Rate, Batch: c.Batch, Taken: taken, TakenShare: c.Taken,
+	})
+	if err != nil {
+		return benched{}, err
+	}
+	pace.Sleep(ctx, bus.ReportEvery+bus.ReportEvery/4) // for every node's next report
+	after, err := c.statements(ctx)
+	return benched{name, result, after - min(before, after)}, err
+}
+
+func (c *benchCommand) statements(ctx context.Context) (total uint64, err error) {
+	status, err := get[admin.Status](ctx, c.adminFlags.client(), "/v1/status")
+	for _, n := range status.Nodes {
+		total += n.Checks.Statements
+	}
+	return total, err
+}
+
+func (c *benchCommand) print(runs []benched) error {
+	if c.JSON {
+		return printJSON(runs)
+	}
+	t := newTable()
+	t.row("RUN", "CHECKS/S", "P50", "P95", "P99", "LOOK-UPS AVOIDED", "FALSE POSITIVES", "STATEMENTS/CHECK")
+	ms := func(value float64) string { return fmt.Sprintf("%.2f ms", value) }
+	for _, r := range runs {
+		checks := float64(max(r.Checks, 1))
+		t.row(r.Run, humanize.Comma(int64(r.ChecksPerSecond)), ms(r.P50MS), ms(r.P95MS), ms(r.P99MS),
+			percent(float64(r.Avoided)/checks, r.Checks > 0), fmt.Sprint(r.FalsePositives), fmt.Sprintf("%.4f", float64(r.Statements)/checks))
+	}
+	for _, r := range runs {
+		for _, status := range slices.Sorted(maps.Keys(r.Errors)) {
+			t.row(fmt.Sprintf("%s: %s got %d %s.", r.Run, plural(r.Errors[status], "request"), status, http.StatusText(status)))
+		}
+		if r.Errors[http.StatusTooManyRequests] > 0 {
+			t.row("This measured the rate limit. Use a server with --rate-limit 0.")
+		}
+		if r.Invalid > r.Checks/100 {
+			t.row(fmt.Sprintf("%s: the policy refused %s, which were never looked up. Free names are 12 random letters.", r.Run, plural(r.Invalid, "name")))
+		}
+		if r.ChecksPerSecond < 0.95*c.Rate*float64(c.Batch) {
+			t.row(r.Run + ": the rate was not sustained, so the times are mostly queueing.")
+		}
+	}
+	return t.Flush()
+}

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -44,6 +45,7 @@ type Coalescer struct {
 	watch *source.Watch
 
 	queue      chan *request
+	gathering  sync.Mutex
 	queued     atomic.Int64 // names
 	statements atomic.Uint64
 	pings      singleflight.Group
@@ -104,29 +106,36 @@ func (c *Coalescer) Run(ctx context.Context) error {
 func (c *Coalescer) work(ctx context.Context) {
 	var described *source.Source
 	var sql string
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case first := <-c.queue:
-			batch := c.gather(first)
-			if len(batch) == 0 {
-				continue
-			}
-			if s := c.watch.Source(); s != described {
-				described, sql = s, s.ConfirmSQL()
-			}
-			err := c.ask(ctx, described, sql, batch)
-			for _, r := range batch {
-				r.done <- err
-			}
+	for ctx.Err() == nil {
+		batch := c.gather(ctx)
+		if len(batch) == 0 {
+			continue
+		}
+		if s := c.watch.Source(); s != described {
+			described, sql = s, s.ConfirmSQL()
+		}
+		err := c.ask(ctx, described, sql, batch)
+		for _, r := range batch {
+			r.done <- err
 		}
 	}
 }
 
-// gather takes r and whatever else is waiting, and turns away those that have
-// waited too long.
-func (c *Coalescer) gather(r *request) (batch []*request) {
+// gather waits for a look-up, takes whatever else is waiting, and turns away
+// those that have waited too long.
+func (c *Coalescer) gather(ctx context.Context) (batch []*request) {
+	// One at a time, or idle connections would each take a single name.
+	c.gathering.Lock()
+	defer c.gathering.Unlock()
+	var r *request
+	select {
+	case <-ctx.Done():
+		return nil
+	case r = <-c.queue:
+	}
+	// Requests that are ready to run get to join. On an idle server there are
+	// none, and this costs nothing.
+	runtime.Gosched()
 	now := time.Now()
 	for names := 0; ; {
 		c.queued.Add(-int64(len(r.names)))

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"sync"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -54,6 +55,7 @@ type Server struct {
 	limiter *limiter
 	timings *prometheus.HistogramVec
 	epoch   time.Time
+	buffers sync.Pool // of *[]byte
 }
 
 // New returns a server. Its audit needs Run.
@@ -62,7 +64,7 @@ func New(c Config) *Server {
 		Config: c, counts: newCounters(), signups: newSignups(c.Bound),
 		limiter: newLimiter(c.RateLimit, c.Proxies), timings: newTimings(c.Metrics), epoch: time.Now(),
 	}
-	s.audit = newAudit(s)
+	s.audit, s.buffers.New = newAudit(s), func() any { return new([]byte) }
 	return s
 }
 
@@ -137,7 +139,7 @@ func (s *Server) checkOne(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.JSON(http.StatusOK, &results[0])
+	return s.reply(c, results[0].AppendJSON)
 }
 
 func (s *Server) checkMany(c echo.Context) error {
@@ -159,7 +161,14 @@ func (s *Server) checkMany(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.JSON(http.StatusOK, verdict.Results{Results: results})
+	return s.reply(c, verdict.Results{Results: results}.AppendJSON)
+}
+
+func (s *Server) reply(c echo.Context, appendJSON func([]byte) []byte) error {
+	buffer := s.buffers.Get().(*[]byte)
+	defer s.buffers.Put(buffer)
+	*buffer = append(appendJSON((*buffer)[:0]), '\n')
+	return c.JSONBlob(http.StatusOK, *buffer)
 }
 
 func (s *Server) info(c echo.Context) error {

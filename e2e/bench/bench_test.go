@@ -6,6 +6,7 @@ package bench
 import (
 	"fmt"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -14,7 +15,11 @@ import (
 	"github.com/vacancy/vacancy/e2e/rig"
 )
 
-func TestMain(m *testing.M) { os.Exit(rig.Main(m)) }
+func TestMain(m *testing.M) {
+	// The load generator shares the machine, so it should take as little as it can.
+	debug.SetGCPercent(800)
+	os.Exit(rig.Main(m))
+}
 
 // filled returns Vacancy's own table, on a cluster of its own, with so many rows.
 func filled(b *testing.B, rows int) *rig.Database {

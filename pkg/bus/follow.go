@@ -62,7 +62,8 @@ func (b *Bus) Follow(ctx context.Context, f Follower) error {
 
 // consume feeds f from one consumer. It returns nil if another might do better.
 func (b *Bus) consume(ctx context.Context, consumer jetstream.Consumer, f Follower) error {
-	messages, err := consumer.Messages(jetstream.PullMaxBytes(4 << 20))
+	// With a limit on bytes alone, the client makes room for a million messages.
+	messages, err := consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(64, 4<<20))
 	if err != nil {
 		return nil //nolint:nilerr // trouble with NATS is no break
 	}

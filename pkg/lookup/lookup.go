@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -17,6 +16,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"golang.org/x/sync/singleflight"
 
+	"github.com/vacancy/vacancy/pkg/pace"
 	"github.com/vacancy/vacancy/pkg/source"
 )
 
@@ -39,13 +39,14 @@ type request struct {
 	done    chan error
 }
 
+func (r *request) Size() int { return len(r.names) }
+
 // Coalescer answers look-ups over a fixed number of connections.
 type Coalescer struct {
 	pool  *pgxpool.Pool
 	watch *source.Watch
 
-	queue      chan *request
-	gathering  sync.Mutex
+	queue      *pace.Queue[*request]
 	queued     atomic.Int64 // names
 	statements atomic.Uint64
 	pings      singleflight.Group
@@ -57,7 +58,7 @@ func New(ctx context.Context, db *source.DB, watch *source.Watch, conns int32) (
 	if err != nil {
 		return nil, err
 	}
-	return &Coalescer{pool: pool, watch: watch, queue: make(chan *request, maxQueued)}, nil
+	return &Coalescer{pool: pool, watch: watch, queue: pace.NewQueue[*request](maxQueued)}, nil
 }
 
 // Close closes the connections.
@@ -84,7 +85,7 @@ func (c *Coalescer) Taken(ctx context.Context, names []string, scope string) ([]
 		return nil, ErrBusy
 	}
 	r := &request{names: names, scope: scope, taken: make([]bool, len(names)), arrived: time.Now(), done: make(chan error, 1)}
-	c.queue <- r // it has room for as many requests as there can be names
+	c.queue.Offer(r) // it has room for as many requests as there can be names
 	select {
 	case err := <-r.done:
 		return r.taken, err
@@ -121,39 +122,18 @@ func (c *Coalescer) work(ctx context.Context) {
 	}
 }
 
-// gather waits for a look-up, takes whatever else is waiting, and turns away
-// those that have waited too long.
-func (c *Coalescer) gather(ctx context.Context) (batch []*request) {
-	// One at a time, or idle connections would each take a single name.
-	c.gathering.Lock()
-	defer c.gathering.Unlock()
-	var r *request
-	select {
-	case <-ctx.Done():
-		return nil
-	case r = <-c.queue:
-	}
-	// Requests that are ready to run get to join. On an idle server there are
-	// none, and this costs nothing.
-	runtime.Gosched()
+// gather takes the next look-ups, and turns away those that have waited too long.
+func (c *Coalescer) gather(ctx context.Context) []*request {
+	batch := c.queue.Gather(ctx, batchNames)
 	now := time.Now()
-	for names := 0; ; {
+	return slices.DeleteFunc(batch, func(r *request) bool {
 		c.queued.Add(-int64(len(r.names)))
-		if now.Sub(r.arrived) > timeout {
+		late := now.Sub(r.arrived) > timeout
+		if late {
 			r.done <- ErrBusy
-		} else {
-			batch = append(batch, r)
-			names += len(r.names)
 		}
-		if names >= batchNames {
-			return batch
-		}
-		select {
-		case r = <-c.queue:
-		default:
-			return batch
-		}
-	}
+		return late
+	})
 }
 
 func (c *Coalescer) ask(ctx context.Context, s *source.Source, sql string, batch []*request) error {

@@ -1,4 +1,4 @@
-// Package pace has the two ways in which Vacancy's loops wait.
+// Package pace has the ways in which Vacancy's loops wait.
 package pace
 
 import (

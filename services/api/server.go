@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"net/http"
 	"net/netip"
-	"net/url"
 	"sync"
 	"time"
 
@@ -92,25 +91,6 @@ func (s *Server) Handler() http.Handler {
 	return e
 }
 
-// parseQuery is strict where echo's is not: dropping a malformed max_staleness
-// would loosen the bound that the caller asked for.
-func parseQuery(c echo.Context) (url.Values, verdict.Options, error) {
-	query, err := url.ParseQuery(c.Request().URL.RawQuery)
-	if err != nil {
-		return nil, verdict.Options{}, web.Refuse(http.StatusBadRequest, "the query string is malformed: %v", err)
-	}
-	return query, verdict.Options{Scope: query.Get("scope"), MaxStaleness: query.Get("max_staleness")}, nil
-}
-
-// parseName reads a request that names one name in its query string.
-func parseName(c echo.Context) (string, verdict.Options, error) {
-	query, o, err := parseQuery(c)
-	if err == nil && len(query["name"]) != 1 {
-		err = web.Refuse(http.StatusBadRequest, "give exactly one name, as in ?name=alice")
-	}
-	return query.Get("name"), o, err
-}
-
 // answer checks names on a client's behalf.
 func (s *Server) answer(c echo.Context, names []string, o verdict.Options) ([]verdict.Result, error) {
 	if err := s.Watch.Source().CheckScope(o.Scope); err != nil {
@@ -143,11 +123,11 @@ func (s *Server) checkOne(c echo.Context) error {
 }
 
 func (s *Server) checkMany(c echo.Context) error {
-	_, o, err := parseQuery(c)
+	q, err := parseQuery(c)
 	if err != nil {
 		return err
 	}
-	body := verdict.Batch{Options: o}
+	body := verdict.Batch{Options: q.Options}
 	if err := web.ReadJSON(c, &body); err != nil {
 		return err
 	}

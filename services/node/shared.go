@@ -31,11 +31,12 @@ type Shared struct {
 	// Writer, if set before Run, is this process's candidate for the lease.
 	Writer *Writer
 
-	redis   *redisfilter.Reader
-	timeout time.Duration
-	epoch   time.Time
-	changed pace.Bell
-	prove   pace.Bell
+	redis     *redisfilter.Reader
+	timeout   time.Duration
+	epoch     time.Time
+	changed   pace.Bell
+	prove     pace.Bell
+	questions *pace.Queue[question]
 
 	subject   atomic.Pointer[string]
 	outage    atomic.Pointer[error] // while set, no request waits for Redis
@@ -51,20 +52,11 @@ func NewShared(c Config, store *redisfilter.Store, timeout time.Duration) *Share
 	sender := rand.Uint64()
 	s := &Shared{
 		Config: c, redis: store.Reader(sender), timeout: timeout, epoch: time.Now(),
-		changed: pace.NewBell(), prove: pace.NewBell(), tokens: proof.NewLedger(sender),
+		questions: pace.NewQueue[question](sharedQueue), changed: pace.NewBell(), prove: pace.NewBell(), tokens: proof.NewLedger(sender),
 	}
 	s.subject.Store(new(c.Watch.Source().Subject()))
 	s.condemned.Store(&wire.ID{})
 	return s
-}
-
-// Lookup sets maybe[i] for each hash that the filter may hold.
-func (s *Shared) Lookup(ctx context.Context, hashes []bloom.Hash, maybe []bool) proof.Reading {
-	if s.outage.Load() != nil {
-		return proof.Reading{State: proof.Unavailable}
-	}
-	reading, _ := s.read(ctx, hashes, maybe) // it is in s.outage
-	return reading
 }
 
 func (s *Shared) read(ctx context.Context, hashes []bloom.Hash, maybe []bool) (proof.Reading, error) {
@@ -123,6 +115,9 @@ func (s *Shared) Run(ctx context.Context) error {
 			return s.tokens.Issue(nonce, proof.At(time.Now(), s.epoch))
 		})
 	})
+	for range sharedTrips {
+		parts.Go(func() { s.answerQuestions(ctx) })
+	}
 	if s.Writer != nil {
 		parts.Go(func() { s.Writer.run(ctx, s.changed) })
 	}

@@ -1,0 +1,51 @@
+package api
+
+import (
+	"cmp"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/vacancy/vacancy/pkg/verdict"
+	"github.com/vacancy/vacancy/pkg/web"
+)
+
+type query struct {
+	verdict.Options
+	name  string
+	names int
+}
+
+// parseQuery is strict where echo's is not: dropping a malformed max_staleness
+// would loosen the bound that the caller asked for. It builds no map, which would
+// cost more than the rest of a check.
+func parseQuery(c echo.Context) (q query, err error) {
+	for pair := range strings.SplitSeq(c.Request().URL.RawQuery, "&") {
+		key, value, _ := strings.Cut(pair, "=")
+		key, keyErr := url.QueryUnescape(key)
+		value, valueErr := url.QueryUnescape(value)
+		if err := cmp.Or(keyErr, valueErr); err != nil {
+			return q, web.Refuse(http.StatusBadRequest, "the query string is malformed: %v", err)
+		}
+		switch key {
+		case "name":
+			q.name, q.names = value, q.names+1
+		case "scope":
+			q.Scope = cmp.Or(q.Scope, value)
+		case "max_staleness":
+			q.MaxStaleness = cmp.Or(q.MaxStaleness, value)
+		}
+	}
+	return q, nil
+}
+
+// parseName reads a request that names one name in its query string.
+func parseName(c echo.Context) (string, verdict.Options, error) {
+	q, err := parseQuery(c)
+	if err == nil && q.names != 1 {
+		err = web.Refuse(http.StatusBadRequest, "give exactly one name, as in ?name=alice")
+	}
+	return q.name, q.Options, err
+}

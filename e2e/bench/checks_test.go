@@ -60,7 +60,7 @@ func (c *contender) cells() []string {
 	}
 	statements := "1"
 	if c.server != nil {
-		statements = fmt.Sprintf("%.3f", c.statements/checks)
+		statements = fmt.Sprintf("%.2g", c.statements/checks)
 	}
 	q := c.quantiles()
 	return []string{c.name, whole(c.speed()), fmt.Sprintf("%.2f / %.2f / %.2f", q[0], q[1], q[2]), fmt.Sprintf("%.1f%%", 100*avoided/checks), statements}

@@ -20,11 +20,8 @@ func measureScale(b *testing.B, rows int) (s scaled) {
 	db := filled(b, rows)
 	fleet := db.Fleet(rig.NewNATS(b).URL, 1, 1)
 	node := fleet.Nodes[0]
-	// The node has been through a swap, and has its pools, before it is measured.
-	node.Command("rebuild").Want(0)
-	node.Command("bench", "--url", node.API, "--duration", "1s").Want(0)
 	peakMB(b, node)
-	node.Command("bench", "--url", node.API, "--duration", "5s").Want(0)
+	fleet.Workers[0].Command("bench", "--url", node.API, "--duration", "5s").Want(0)
 	s.servingMB, s.filterMB = peakMB(b, node), node.Metric("vacancy_filter_size_bytes")/1e6
 
 	var rebuilds, copies []float64

@@ -23,6 +23,11 @@ const (
 	// remix is odd, so multiplying by it permutes hashes. The top nine bits of
 	// each successive product choose a bit in the block.
 	remix = 0x9e3779b97f4a7c15
+	// Its powers give five products at once.
+	remix2 = remix * remix % (1 << 64)
+	remix3 = remix2 * remix % (1 << 64)
+	remix4 = remix3 * remix % (1 << 64)
+	remix5 = remix4 * remix % (1 << 64)
 
 	// sampleBlocks bounds the work of Measure, to about 1% error in the rate.
 	sampleBlocks = 16384
@@ -90,14 +95,10 @@ func (f *Filter) Has(h Hash) bool {
 	// Each bit of an absent key is a coin toss, which no branch predictor can
 	// learn. Five at a time, the first branch goes the same way 97% of the time.
 	for ; left >= 5; left -= 5 {
-		x1 := x * remix
-		x2 := x1 * remix
-		x3 := x2 * remix
-		x4 := x3 * remix
-		x = x4 * remix
-		if b.bit(x1)&b.bit(x2)&b.bit(x3)&b.bit(x4)&b.bit(x)&1 == 0 {
+		if b.bit(x*remix)&b.bit(x*remix2)&b.bit(x*remix3)&b.bit(x*remix4)&b.bit(x*remix5)&1 == 0 {
 			return false
 		}
+		x *= remix5
 	}
 	all := uint64(1)
 	for ; left > 0; left-- {

@@ -11,7 +11,7 @@ import (
 )
 
 // gcHeadroom is how much garbage may gather between collections.
-const gcHeadroom = 16 << 20
+const gcHeadroom = 12 << 20
 
 // governGC keeps the headroom fixed, unless GOGC is set. By default it would be
 // the size of the live heap: a second copy of a large filter, and next to nothing

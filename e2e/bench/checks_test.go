@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	rounds = 5
-	round  = 1500 * time.Millisecond
+	rounds = 9
+	round  = 800 * time.Millisecond
 )
 
 // contender is one way of answering checks.
@@ -43,6 +43,15 @@ func (c *contender) median(of func(load.Result) float64) float64 {
 
 func (c *contender) speed() float64 {
 	return c.median(func(r load.Result) float64 { return r.ChecksPerSecond })
+}
+
+// over returns the median of c's speed divided by other's in the same round.
+func (c *contender) over(other *contender) float64 {
+	var ratios []float64
+	for i, r := range c.results {
+		ratios = append(ratios, r.ChecksPerSecond/other.results[i].ChecksPerSecond)
+	}
+	return median(ratios)
 }
 
 func (c *contender) quantiles() []float64 {
@@ -171,11 +180,11 @@ func compare(b *testing.B, section, title, databaseURL string) {
 	}
 	chart(b, section, "Single checks a second: "+title, labels, speeds)
 	targets := newTargets()
-	targets.row(atLeast("memory ÷ baseline", memory.speed()/base.speed(), 2.5)...)
-	targets.row(atLeast("memory ÷ /healthz", memory.speed()/health.speed(), 0.7)...)
-	targets.row(atLeast("memory ÷ postgres", memory.speed()/postgres.speed(), 1.3)...)
-	targets.row(atLeast("falling back ÷ baseline", fallback.speed()/base.speed(), 1.5)...)
-	targets.row(atLeast("batches ÷ baseline", batches.speed()/base.speed(), 25)...)
+	targets.row(atLeast("memory ÷ baseline", memory.over(base), 2.5)...)
+	targets.row(atLeast("memory ÷ /healthz", memory.over(health), 0.7)...)
+	targets.row(atLeast("memory ÷ postgres", memory.over(postgres), 1.3)...)
+	targets.row(atLeast("falling back ÷ baseline", fallback.over(base), 1.5)...)
+	targets.row(atLeast("batches ÷ baseline", batches.over(base), 25)...)
 	for i, name := range []string{"p50", "p95", "p99"} {
 		targets.row(atMost(name+" at the fixed rate ÷ baseline's", pacedMemory.quantiles()[i]/pacedBase.quantiles()[i], 1)...)
 	}

@@ -84,7 +84,7 @@ func BenchmarkFilter(b *testing.B) {
 			},
 		}
 		runs := make([][]float64, len(ways))
-		for range rounds {
+		for range 5 {
 			for i, way := range ways {
 				runs[i] = append(runs[i], 1e9/float64(len(keys))*seconds(func() {
 					for batch := range slices.Chunk(keys, verdict.MaxBatch) {

@@ -201,13 +201,6 @@ func (tr *Traffic) Sweep() {
 	}
 }
 
-// Peek returns the tally since the last Take.
-func (tr *Traffic) Peek() Tally {
-	tr.mu.Lock()
-	defer tr.mu.Unlock()
-	return tr.tally
-}
-
 // Take returns the tally since the last Take, and fails t on any violation.
 func (tr *Traffic) Take(t testing.TB) Tally {
 	t.Helper()

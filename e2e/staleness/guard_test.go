@@ -19,7 +19,7 @@ func TestTheSuiteCatchesEachDisabledGuard(t *testing.T) {
 		{"chain check", "pkg/replica/replica.go", "m.Prev != r.header.After.ID", "false", "missing a middle message"},
 		{"source id", "pkg/replica/replica.go", "p.Source != r.header.Source", "false", "filled partition"},
 		{"snapshot-consistent scan", "services/worker/rebuild.go", "k.DB.ScanForRebuild(", `func(ctx context.Context, _ any, _ wire.ID, _ func(string)) (interface {
-			Close(); Count() (uint64, error); Hashes(func([]bloom.Hash) error) error }, error) { return k.DB.ScanNow(ctx, s) }(`, "not visible"},
+			Close(); Count() (uint64, error); Hashes(func([]bloom.Hash) error) error }, error) { return k.DB.ScanNow(ctx, s, 0) }(`, "not visible"},
 	} {
 		t.Run(guard.name, func(t *testing.T) {
 			original, err := filepath.Abs(filepath.Join("../..", guard.file))

@@ -20,7 +20,12 @@ import (
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
-const pollLocksEvery = 100 * time.Millisecond
+const (
+	pollLocksEvery = 100 * time.Millisecond
+	// stallLimit is how long Postgres keeps a scan's lock and snapshot for a
+	// process that has frozen or been cut off, and so cannot give way.
+	stallLimit = 30 * time.Second
+)
 
 // Scan reads a source under one snapshot. It gives way, by failing, as soon as
 // it holds anyone up: an ALTER TABLE queued behind it would block the
@@ -53,7 +58,7 @@ func (db *DB) ScanForRebuild(ctx context.Context, s *Source, id wire.ID, waiting
 	if err != nil {
 		return nil, err
 	}
-	scan, err := db.openScan(ctx, s, "SET TRANSACTION SNAPSHOT '"+snapshot+"'")
+	scan, err := db.openScan(ctx, s, "SET TRANSACTION SNAPSHOT '"+snapshot+"'", stallLimit)
 	if err != nil {
 		return nil, err
 	}
@@ -69,9 +74,9 @@ func (db *DB) ScanForRebuild(ctx context.Context, s *Source, id wire.ID, waiting
 	return scan, nil
 }
 
-// ScanNow opens a scan of what is visible now.
-func (db *DB) ScanNow(ctx context.Context, s *Source) (*Scan, error) {
-	return db.openScan(ctx, s, "SELECT")
+// ScanNow opens a scan of what is visible now, whose reader may pause for so long.
+func (db *DB) ScanNow(ctx context.Context, s *Source, pause time.Duration) (*Scan, error) {
+	return db.openScan(ctx, s, "SELECT", pause+stallLimit)
 }
 
 // CreateSlot creates a pgoutput slot on conn, telling waiting of each open
@@ -122,7 +127,7 @@ func because(ctx context.Context, err error) error {
 	return err
 }
 
-func (db *DB) openScan(ctx context.Context, s *Source, takeSnapshot string) (*Scan, error) {
+func (db *DB) openScan(ctx context.Context, s *Source, takeSnapshot string, stall time.Duration) (*Scan, error) {
 	conn, err := db.Connect(ctx, nil)
 	if err != nil {
 		return nil, err
@@ -140,7 +145,9 @@ func (db *DB) openScan(ctx context.Context, s *Source, takeSnapshot string) (*Sc
 		// takes no notice of a cancel request.
 		socket.Close()
 	})
-	if _, err := conn.PgConn().Exec(scan.guard, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; "+takeSnapshot).ReadAll(); err != nil {
+	begin := fmt.Sprintf(`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; %s;
+		SET idle_in_transaction_session_timeout = %d; SET tcp_user_timeout = %[2]d`, takeSnapshot, stall.Milliseconds())
+	if _, err := conn.PgConn().Exec(scan.guard, begin).ReadAll(); err != nil {
 		scan.Close()
 		return nil, fmt.Errorf("take the scan's snapshot: %w", err)
 	}

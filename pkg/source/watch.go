@@ -43,7 +43,7 @@ func (w *Watch) Run(ctx context.Context, log *slog.Logger) error {
 		shape, err := w.refresh(ctx, described)
 		if err == nil {
 			described = shape
-		} else if shape != "" && shape != warned {
+		} else if hint.Of(err) != "" && shape != warned { // and not just a lost connection
 			warned = shape
 			log.Warn("the table has changed, and checks keep to its earlier rule", "error", hint.Line(err))
 		}

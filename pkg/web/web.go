@@ -63,15 +63,6 @@ func Unavailable(detail string, cause error) *Problem {
 // NewRouter returns a router that renders errors as problems.
 func NewRouter(log *slog.Logger) *echo.Echo {
 	e := echo.New()
-	e.Pre(func(next echo.HandlerFunc) echo.HandlerFunc {
-		// Every answer is of one moment.
-		noStore, noSniff := []string{"no-store"}, []string{"nosniff"}
-		return func(c echo.Context) error {
-			header := c.Response().Header()
-			header["Cache-Control"], header["X-Content-Type-Options"] = noStore, noSniff
-			return next(c)
-		}
-	})
 	// An outage fails every request alike.
 	sometimes := &rate.Sometimes{Interval: 5 * time.Second}
 	e.HTTPErrorHandler = func(err error, c echo.Context) {
@@ -153,8 +144,14 @@ func IsLoopback(listener net.Listener) bool {
 
 // Serve serves handler until ctx ends, then lets requests under way finish.
 func Serve(ctx context.Context, listener net.Listener, handler http.Handler, log *slog.Logger) error {
+	// Every answer is of one moment.
+	noStore, noSniff := []string{"no-store"}, []string{"nosniff"}
 	server := &http.Server{
-		Handler:           handler,
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			header := w.Header()
+			header["Cache-Control"], header["X-Content-Type-Options"] = noStore, noSniff
+			handler.ServeHTTP(w, r)
+		}),
 		ReadHeaderTimeout: 5 * time.Second,
 		ReadTimeout:       10 * time.Second,
 		WriteTimeout:      30 * time.Second,

@@ -84,16 +84,19 @@ func (s *Server) verify(c echo.Context) error {
 // verifyOnce shows every name of one snapshot to every node. A reply counts only
 // with a proof later than the snapshot, so a young name is never a miss.
 func (s *Server) verifyOnce(ctx context.Context, tell func(Verification) error) (v Verification, err error) {
+	var longest time.Duration
 	for _, n := range s.Roster.Nodes() {
 		if HasFilter(n) {
-			v.Nodes = append(v.Nodes, VerifiedNode{ID: n.ID, patience: time.Duration(n.BoundMS)*time.Millisecond + verifyGrace})
+			patience := time.Duration(n.BoundMS)*time.Millisecond + verifyGrace
+			longest = max(longest, patience)
+			v.Nodes = append(v.Nodes, VerifiedNode{ID: n.ID, patience: patience})
 		}
 	}
 	eachNode(v.Nodes, func(n *VerifiedNode) {
 		reply, _ := s.Bus.Verify(ctx, n.ID, wire.VerifyRequest{}) // show meets any lasting failure again
 		n.scan = reply.Scan
 	})
-	scan, err := s.DB.ScanNow(ctx, s.Watch.Source())
+	scan, err := s.DB.ScanNow(ctx, s.Watch.Source(), longest)
 	if err != nil {
 		return v, err
 	}

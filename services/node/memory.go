@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/vacancy/vacancy/pkg/bloom"
@@ -89,10 +90,18 @@ func (m *Memory) Run(ctx context.Context) error {
 			return m.tokens.Issue(nonce, m.now())
 		})
 	})
+	var retired atomic.Bool
 	for ctx.Err() == nil {
 		reported := m.Roster.WorkerReported()
 		if r := m.load(ctx); r != nil {
-			parts.Go(func() { m.follow(ctx, r) })
+			parts.Go(func() {
+				m.follow(ctx, r)
+				retired.Store(true)
+			})
+		}
+		// Left to itself, a quiet process would keep a retired filter for minutes.
+		if retired.Swap(false) {
+			debug.FreeOSMemory()
 		}
 		select {
 		case <-ctx.Done():
@@ -118,7 +127,7 @@ func (m *Memory) load(ctx context.Context) *replica.Replica {
 	}
 	m.changed.Ring()
 	defer m.changed.Ring()
-	// A filter just retired, or just built by this process's worker, makes room.
+	// A candidate just given up, or a filter just built by this process's worker, makes room.
 	debug.FreeOSMemory()
 	header, filter, err := m.Bus.Load(ctx, object)
 

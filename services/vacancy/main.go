@@ -17,20 +17,20 @@ import (
 )
 
 type commands struct {
-	Dev        devCommand                   `cmd:"" help:"Try Vacancy: a private, seeded Postgres, embedded NATS and every role."`
-	Serve      serveCommand                 `cmd:"" help:"Run roles against your own servers."`
-	Migrate    migrateCommand               `cmd:"" help:"Create Vacancy's own users table."`
-	Seed       seedCommand                  `cmd:"" help:"Fill Vacancy's own users table."`
-	Doctor     doctorCommand                `cmd:"" help:"Check a database, changing nothing. Exits 1 if Vacancy could not run on it."`
-	Attach     attachCommand                `cmd:"" help:"Create the publication. Run it as the table's owner."`
-	Detach     detachCommand                `cmd:"" help:"Remove the slot, publication, stream, snapshots and keys. No table is touched."`
-	Check      checkCommand                 `cmd:"" help:"Ask whether names are free. Exits 0 if all are, 1 if not, 2 on error."`
-	Status     statusCommand                `cmd:"" help:"Show the fleet. Exits 1 if anything is stale."`
-	Rebuild    rebuildCommand               `cmd:"" help:"Scan the table afresh, and wait until every live node has swapped."`
-	Verify     verifyCommand                `cmd:"" help:"Prove that no live node's filter lacks a stored name. Exits 1 if one does."`
-	Bench      benchCommand                 `cmd:"" help:"Measure a running server, on names from its own table."`
-	Version    versionCommand               `cmd:"" help:"Print the version."`
-	Completion kongplete.InstallCompletions `cmd:"" help:"Print the line that turns on tab completion in your shell."`
+	Dev        devCommand        `cmd:"" help:"Try Vacancy: a private, seeded Postgres, embedded NATS and every role."`
+	Serve      serveCommand      `cmd:"" help:"Run roles against your own servers."`
+	Migrate    migrateCommand    `cmd:"" help:"Create Vacancy's own users table."`
+	Seed       seedCommand       `cmd:"" help:"Fill Vacancy's own users table."`
+	Doctor     doctorCommand     `cmd:"" help:"Check a database, changing nothing. Exits 1 if Vacancy could not run on it."`
+	Attach     attachCommand     `cmd:"" help:"Create the publication. Run it as the table's owner."`
+	Detach     detachCommand     `cmd:"" help:"Remove the slot, publication, stream, snapshots and keys. No table is touched."`
+	Check      checkCommand      `cmd:"" help:"Ask whether names are free. Exits 0 if all are, 1 if not, 2 on error."`
+	Status     statusCommand     `cmd:"" help:"Show the fleet. Exits 1 if anything is stale."`
+	Rebuild    rebuildCommand    `cmd:"" help:"Scan the table afresh, and wait until every live node has swapped."`
+	Verify     verifyCommand     `cmd:"" help:"Prove that no live node's filter lacks a stored name. Exits 1 if one does."`
+	Bench      benchCommand      `cmd:"" help:"Measure a running server, on names from its own table."`
+	Version    versionCommand    `cmd:"" help:"Print the version."`
+	Completion completionCommand `cmd:"" help:"Print what turns on tab completion, as in: source <(vacancy completion bash)"`
 }
 
 // errNo ends a command that has printed its answer, and the answer is no.

@@ -3,7 +3,7 @@ TEST = go test $(if $(RACE),-race) -count=1
 LINT_VERSION = v2.12.2
 LINT ?= $(or $(shell command -v golangci-lint),go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION))
 
-.PHONY: run build test soak guards bench lint dist
+.PHONY: run build servers test soak guards bench lint dist
 
 run: build
 	@scripts/need postgres
@@ -12,10 +12,12 @@ run: build
 build:
 	GOWORK=off go build -o bin/vacancy ./services/vacancy
 
-test:
+servers:
 	@scripts/need postgres locales redis prometheus chromium
+
+test: servers
 	$(TEST) ./...
-	$(TEST) -v -timeout 30m ./e2e
+	$(TEST) -v -timeout 30m -parallel 3 ./e2e
 	$(TEST) -v ./e2e/simulation
 	$(TEST) -v -timeout 30m ./e2e/staleness
 

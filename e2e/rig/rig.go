@@ -21,7 +21,18 @@ import (
 )
 
 // Patience is how long a test waits for anything. It is no measure of speed.
-const Patience = 60 * time.Second
+var Patience = func() time.Duration {
+	if racing() {
+		return 5 * time.Minute
+	}
+	return 90 * time.Second
+}()
+
+// racing reports whether the tests were built with the race detector.
+func racing() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
 
 // scratch holds what the tests of one run share.
 var scratch string
@@ -82,7 +93,7 @@ var binary = sync.OnceValues(func() (string, error) {
 	}
 	path := filepath.Join(scratch, "vacancy")
 	args := []string{"build", "-o", path}
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if racing() {
 		args = append(args, "-race")
 	}
 	_, err := goCommand(append(args, "github.com/vacancy/vacancy/services/vacancy")...)

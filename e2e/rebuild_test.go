@@ -66,9 +66,10 @@ func TestACommitStreamedButNotYetVisibleSurvivesARebuild(t *testing.T) {
 	// The filter knows the name, and Postgres does not show it.
 	v.Await("limbo", verdict.Available, verdict.Maybe)
 
-	v.Command("rebuild", "--timeout", "3s").Want(2, "timed out")
+	rig.Fetch(t, http.MethodPost, v.Admin+"/v1/rebuild", "")
 	status := v.AwaitStatus("the rebuild to name its blocker", blocked)
 	rig.Contains(t, status.Worker.Rebuilding.Blocker, "application test")
+	v.Command("rebuild", "--timeout", "1s").Want(2, "timed out")
 	release()
 	rebuiltFor(v, "requested")
 	v.AwaitFleet(1)

@@ -16,7 +16,7 @@ import (
 func TestTheSuiteCatchesEachDisabledGuard(t *testing.T) {
 	for _, guard := range []struct{ name, file, sound, disabled, fault string }{
 		{"staleness check", "pkg/proof/proof.go", "r.State == Proven && r.Age <= bound", "r.State == Proven", "node to NATS cut"},
-		{"chain check", "pkg/replica/replica.go", "m.Prev != r.header.After.ID", "false", "missing a middle message"},
+		{"chain check", "pkg/wire/message.go", "m.Prev != last.ID", "false", "missing a middle message"},
 		{"source id", "pkg/replica/replica.go", "p.Source != r.header.Source", "false", "filled partition"},
 		{"snapshot-consistent scan", "services/worker/rebuild.go", "k.DB.ScanForRebuild(", `func(ctx context.Context, _ any, _ wire.ID, _ func(string)) (interface {
 			Close(); Count() (uint64, error); Hashes(func([]bloom.Hash) error) error }, error) { return k.DB.ScanNow(ctx, s, 0) }(`, "not visible"},

@@ -4,7 +4,6 @@
 package replica
 
 import (
-	"fmt"
 	"sync/atomic"
 
 	"github.com/vacancy/vacancy/pkg/bloom"
@@ -34,8 +33,8 @@ func (r *Replica) stopped() bool {
 }
 
 func (r *Replica) apply(seq uint64, m wire.Message, tokens *proof.Ledger) error {
-	if m.Prev != r.header.After.ID {
-		return fmt.Errorf("message %d does not follow message %d", seq, r.header.After.Seq)
+	if err := m.Follows(r.header.After, seq); err != nil {
+		return err
 	}
 	// Names before tokens: a proof must not be seen ahead of what it proves.
 	for key := range m.Keys.All() {

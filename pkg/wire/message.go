@@ -2,6 +2,7 @@ package wire
 
 import (
 	"encoding/binary"
+	"fmt"
 	"iter"
 
 	"github.com/fxamacker/cbor/v2"
@@ -22,6 +23,14 @@ type Message struct {
 	Deleted uint64 `cbor:"7,keyasint,omitempty"`
 	// Chain is the id of the chain's first message.
 	Chain ID `cbor:"8,keyasint"`
+}
+
+// Follows fails unless m, found at seq, comes straight after last in its chain.
+func (m Message) Follows(last Link, seq uint64) error {
+	if m.Prev != last.ID {
+		return fmt.Errorf("message %d does not follow message %d", seq, last.Seq)
+	}
+	return nil
 }
 
 // Link names a message by its place in the stream and, since JetStream can

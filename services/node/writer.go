@@ -3,7 +3,6 @@ package node
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -117,8 +116,8 @@ func (w *Writer) newFeed(build redisfilter.Build, last wire.Link) *feed {
 func (f *feed) Last() (wire.Link, bool) { return *f.last.Load(), f.lost.Load() == nil }
 
 func (f *feed) Apply(ctx context.Context, seq uint64, m wire.Message) error {
-	if last := f.last.Load(); m.Prev != last.ID {
-		return fmt.Errorf("message %d does not follow message %d", seq, last.Seq)
+	if err := m.Follows(*f.last.Load(), seq); err != nil {
+		return err
 	}
 	// Trouble with Redis is no break in the chain.
 	if err := f.store.Apply(ctx, f.build, seq, m); err != nil {

@@ -52,7 +52,7 @@ func TestCheckAnswersWithItsExitCode(t *testing.T) {
 	rig.Run(t, "check", "--url", v.Admin, "bob").Want(2, "hint: check --url")
 	rig.Run(t, "check", "--url", "http://"+rig.Address(rig.Port(t)), "bob").Want(2, "hint: check that Vacancy is running")
 	rig.Run(t, "check", "--no-such-flag").Want(2, "--no-such-flag")
-	v.Command("status").Want(0, "No filter is in use")
+	v.AwaitReport(0, "No filter is in use")
 	rig.Run(t, "completion", "zsh").Want(0, "complete -o default -C vacancy")
 	rig.Run(t, "version").Want(0, "vacancy ")
 	if n := rig.Value[int](db, "SELECT count(*) FROM pg_publication"); n != 0 {

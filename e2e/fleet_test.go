@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/vacancy/vacancy/e2e/rig"
+	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/verdict"
 	"github.com/vacancy/vacancy/services/admin"
 )
@@ -24,7 +25,7 @@ func TestAStandbyTakesOverWithoutAScan(t *testing.T) {
 	db := rig.NewDatabase(t).Seeded(1000)
 	fleet := db.Fleet(rig.NewNATS(t).URL, 2, 1)
 	v := fleet.Nodes[0]
-	v.Command("status").Want(0, "worker-1  active", "worker-2  standby")
+	v.AwaitReport(0, "worker-1  active", "worker-2  standby")
 
 	fleet.Workers[0].Kill()
 	db.Insert("meanwhile")
@@ -32,6 +33,23 @@ func TestAStandbyTakesOverWithoutAScan(t *testing.T) {
 	status := v.AwaitStatus("the standby to be active", func(s admin.Status) bool { return s.Worker.ID == "worker-2" && s.Worker.Active })
 	if status.Worker.Scans != 0 {
 		t.Errorf("the takeover cost %d scans", status.Worker.Scans)
+	}
+}
+
+func TestAProcessListensForAWholeRoundBeforeItSpeaksForTheFleet(t *testing.T) {
+	t.Parallel()
+	db, nats := rig.NewDatabase(t).Seeded(0), rig.NewNATS(t)
+	began := time.Now()
+	v := db.Serve("--checker", "postgres", "--nats-url", nats.URL)
+	if v.Status(); time.Since(began) < bus.ReportEvery {
+		t.Error("status answered straight after the start")
+	}
+	nats.Kill()
+	began = time.Now()
+	nats.Start()
+	rig.Eventually(t, "a new connection", func() error { return rig.Expect(strings.Contains(v.Log(), `msg="connected to NATS"`), v.Log()) })
+	if v.Status(); time.Since(began) < bus.ReportEvery {
+		t.Error("status answered straight after reconnecting")
 	}
 }
 

@@ -54,8 +54,7 @@ func TestAFrozenWalsenderSendsChecksToPostgresWithinTheBound(t *testing.T) {
 	if ready := rig.Fetch(t, http.MethodGet, v.API+"/readyz", ""); ready.Status != http.StatusOK {
 		t.Errorf("a stale filter made /readyz %d", ready.Status)
 	}
-	v.AwaitStatus("a stale node", func(s admin.Status) bool { return !s.Healthy })
-	v.Command("status").Want(1, "stale: lagging")
+	v.AwaitReport(1, "stale: lagging")
 
 	thaw()
 	v.Holds("unstreamed")

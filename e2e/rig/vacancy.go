@@ -33,7 +33,7 @@ func Launch(t testing.TB, command string, flags ...string) *Vacancy {
 	public, private := Address(Port(t)), Address(Port(t))
 	v := &Vacancy{API: "http://" + public, Admin: "http://" + private}
 	v.Process = NewProcess(t, Binary(t), append([]string{command, "--listen", public, "--admin-listen", private}, flags...), func() error {
-		_, err := Send(http.MethodGet, v.Admin+"/v1/status", "")
+		_, err := Send(http.MethodGet, v.Admin+"/v1/history", "")
 		return err
 	})
 	v.Start()
@@ -208,6 +208,16 @@ func (v *Vacancy) AwaitFleet(nodes int) admin.Status {
 func (v *Vacancy) Command(command string, flags ...string) Outcome {
 	v.t.Helper()
 	return Run(v.t, append([]string{command, "--admin-url", v.Admin}, flags...)...)
+}
+
+// AwaitReport waits until `vacancy status` exits with code and prints each of
+// parts. Reports arrive in their own time, so one look proves nothing.
+func (v *Vacancy) AwaitReport(code int, parts ...string) {
+	v.t.Helper()
+	Eventually(v.t, fmt.Sprintf("status to exit %d with %q", code, parts), func() error {
+		got := v.Command("status")
+		return Expect(got.Code == code && !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(got.Stdout, part) }), got)
+	})
 }
 
 // Names returns n names that begin with prefix.

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -41,10 +42,16 @@ type Bus struct {
 	conn     *nats.Conn
 	js       jetstream.JetStream
 	log      *slog.Logger
+
+	alone       bool // no other process can reach the server
+	connectedAt atomic.Pointer[time.Time]
 }
 
 // Connect returns at once, whether or not NATS is up, and reconnects for ever.
 func Connect(name string, c Config, log *slog.Logger) (*Bus, error) {
+	b := &Bus{name: name, replicas: max(1, c.Replicas), log: log, alone: c.Embedded != nil && c.Embedded.private}
+	connected := func(*nats.Conn) { b.connectedAt.Store(new(time.Now())) }
+	connected(nil)
 	options := []nats.Option{
 		nats.Name(name),
 		nats.RetryOnFailedConnect(true),
@@ -60,7 +67,11 @@ func Connect(name string, c Config, log *slog.Logger) (*Bus, error) {
 				log.Warn("lost NATS", "error", err)
 			}
 		}),
-		nats.ReconnectHandler(func(*nats.Conn) { log.Info("connected to NATS") }),
+		nats.ConnectHandler(connected),
+		nats.ReconnectHandler(func(conn *nats.Conn) {
+			connected(conn)
+			log.Info("connected to NATS")
+		}),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Warn("NATS reported an error", "error", err) }),
 	}
 	if c.Embedded != nil {
@@ -97,7 +108,8 @@ func Connect(name string, c Config, log *slog.Logger) (*Bus, error) {
 		conn.Close()
 		return nil, fmt.Errorf("set up JetStream: %w", err)
 	}
-	return &Bus{name: name, replicas: max(1, c.Replicas), conn: conn, js: js, log: log}, nil
+	b.conn, b.js = conn, js
+	return b, nil
 }
 
 // Close drops the connection.

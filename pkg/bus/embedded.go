@@ -14,7 +14,10 @@ import (
 )
 
 // Embedded is a NATS server inside this process.
-type Embedded struct{ server *server.Server }
+type Embedded struct {
+	server  *server.Server
+	private bool // it has no port
+}
 
 // Embed starts a server that stores its streams in dir. It opens a port only if
 // listen names one, and then demands c's token or user, if it has any.
@@ -51,7 +54,7 @@ func Embed(dir, listen string, c Config, log *slog.Logger) (*Embedded, error) {
 		s.Shutdown()
 		return nil, hint.With(fmt.Errorf("start embedded NATS: %w", err), "check --nats-listen and --data-dir")
 	}
-	return &Embedded{s}, nil
+	return &Embedded{s, options.DontListen}, nil
 }
 
 // Close stops the server.

@@ -17,6 +17,8 @@ const (
 	// ReportEvery is how often nodes and workers report.
 	ReportEvery = time.Second
 	liveFor     = 5 * time.Second
+	// ownReportsTake is ample for this process's roles to make their first report.
+	ownReportsTake = 100 * time.Millisecond
 	// MaxNodes bounds the roster, and the tokens in one probe.
 	MaxNodes = 1024
 )
@@ -24,8 +26,7 @@ const (
 // Roster holds the latest report of every live node and worker. This process's
 // own reports reach it directly, so it knows them even without NATS.
 type Roster struct {
-	bus   *Bus
-	began time.Time
+	bus *Bus
 
 	mu      sync.Mutex
 	nodes   reports[wire.NodeReport]
@@ -67,9 +68,7 @@ func (rs reports[T]) live() []T {
 
 // Roster listens to the fleet until ctx ends.
 func (b *Bus) Roster(ctx context.Context) (*Roster, error) {
-	r := &Roster{
-		bus: b, began: time.Now(), nodes: reports[wire.NodeReport]{}, workers: reports[wire.WorkerReport]{}, changed: make(chan struct{}),
-	}
+	r := &Roster{bus: b, nodes: reports[wire.NodeReport]{}, workers: reports[wire.WorkerReport]{}, changed: make(chan struct{})}
 	err := listen(ctx, b, "report.node", func(n wire.NodeReport, _ *nats.Msg) { r.putNode(n, false) })
 	if err != nil {
 		return nil, err
@@ -108,8 +107,13 @@ func (r *Roster) ReportWorker(w wire.WorkerReport) {
 }
 
 // Settle waits until the roster has listened long enough to have heard everyone.
+// Sooner after connecting, it could pass a part of the fleet off as the whole.
 func (r *Roster) Settle(ctx context.Context) {
-	pace.Sleep(ctx, ReportEvery+ReportEvery/4-time.Since(r.began))
+	round := ReportEvery + ReportEvery/4
+	if r.bus.alone {
+		round = ownReportsTake
+	}
+	pace.Sleep(ctx, round-time.Since(*r.bus.connectedAt.Load()))
 }
 
 // Nodes returns the live nodes, by id.

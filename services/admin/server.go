@@ -56,7 +56,7 @@ func New(c Config) *Server {
 func (s *Server) Handler() http.Handler {
 	e := web.NewRouter(s.Log)
 	e.Use(s.guard())
-	e.GET("/v1/status", func(c echo.Context) error { return c.JSON(http.StatusOK, s.status()) })
+	e.GET("/v1/status", s.serveStatus)
 	e.POST("/v1/rebuild", s.rebuild)
 	e.POST("/v1/verify", s.verify)
 	e.GET("/v1/sample", s.sample)

@@ -3,8 +3,11 @@ package admin
 import (
 	"cmp"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/labstack/echo/v4"
 
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/wire"
@@ -21,6 +24,11 @@ type Status struct {
 	Worker   wire.WorkerReport   `json:"worker"`
 	Standbys []wire.WorkerReport `json:"standbys"`
 	Dev      *DevStatus          `json:"dev,omitempty"`
+}
+
+func (s *Server) serveStatus(c echo.Context) error {
+	s.Roster.Settle(c.Request().Context())
+	return c.JSON(http.StatusOK, s.status())
 }
 
 func (s *Server) status() Status {

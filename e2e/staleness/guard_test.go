@@ -17,7 +17,7 @@ func TestTheSuiteCatchesEachDisabledGuard(t *testing.T) {
 	for _, guard := range []struct{ name, file, sound, disabled, fault string }{
 		{"staleness check", "pkg/proof/proof.go", "r.State == Proven && r.Age <= bound", "r.State == Proven", "node to NATS cut"},
 		{"chain check", "pkg/wire/message.go", "m.Prev != last.ID", "false", "missing a middle message"},
-		{"source id", "pkg/replica/replica.go", "p.Source != r.header.Source", "false", "filled partition"},
+		{"source id", "pkg/wire/message.go", "p.Source == h.Source", "true", "filled partition"},
 		{"snapshot-consistent scan", "services/worker/rebuild.go", "k.DB.ScanForRebuild(", `func(ctx context.Context, _ any, _ wire.ID, _ func(string)) (interface {
 			Close(); Count() (uint64, error); Hashes(func([]bloom.Hash) error) error }, error) { return k.DB.ScanNow(ctx, s, 0) }(`, "not visible"},
 	} {

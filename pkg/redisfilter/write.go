@@ -144,7 +144,7 @@ func (s *Store) Apply(ctx context.Context, b Build, seq uint64, m wire.Message) 
 	set := []any{"step", "", "last", m.ID.String(), "seq", seq}
 	nonces, source := map[uint64]uint64{}, ""
 	for _, p := range m.Probes {
-		if source = sourceChanged; p.Source != b.Header.Source {
+		if source = sourceChanged; !p.Vouches(b.Header) {
 			continue
 		}
 		source = "same"

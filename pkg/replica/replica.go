@@ -45,7 +45,7 @@ func (r *Replica) apply(seq uint64, m wire.Message, tokens *proof.Ledger) error 
 	r.header.Deleted += m.Deleted
 	r.header.After = wire.Link{Seq: seq, ID: m.ID}
 	for _, p := range m.Probes {
-		if p.Source != r.header.Source {
+		if !p.Vouches(r.header) {
 			r.fault, r.detail = wire.SourceChanged, wire.SourceChangedDetail
 			continue
 		}

@@ -53,6 +53,9 @@ type Probe struct {
 	Tokens []Token `cbor:"2,keyasint"`
 }
 
+// Vouches reports whether p's tokens prove anything of the filter that h describes.
+func (p Probe) Vouches(h Header) bool { return p.Source == h.Source }
+
 // Keys is a run of filter keys, each after its length as a varint.
 type Keys []byte
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/vacancy/vacancy/e2e/rig"
 	"github.com/vacancy/vacancy/pkg/verdict"
+	"github.com/vacancy/vacancy/services/admin"
 )
 
 func TestFiftySignupsOfOneNameHaveOneWinner(t *testing.T) {
@@ -38,6 +39,7 @@ func TestFiftySignupsOfOneNameHaveOneWinner(t *testing.T) {
 	if got := v.Check("wanted"); got.Status != verdict.Taken {
 		t.Errorf("straight after its signup, the name got %+v", got)
 	}
+	v.AwaitStatus("the name to be counted", func(s admin.Status) bool { return s.Nodes[0].Names == 1 })
 }
 
 func TestBadInputNeverReachesPostgres(t *testing.T) {

@@ -61,8 +61,8 @@ func (n *Node) Lookup(now proof.Instant, hashes []bloom.Hash, maybe []bool) proo
 
 // Add puts a name in the serving filter ahead of the stream.
 func (n *Node) Add(h bloom.Hash) {
-	if r := n.serving.Load(); r != nil {
-		r.filter.Add(h)
+	if r := n.serving.Load(); r != nil && r.filter.Add(h) {
+		r.early.Add(1)
 	}
 }
 
@@ -199,5 +199,5 @@ func (n *Node) Checkpoint() (wire.Header, *bloom.Filter, bool) {
 	if r == nil || r.stopped() {
 		return wire.Header{}, nil, false
 	}
-	return r.header, r.filter, true
+	return r.describe(), r.filter, true
 }

@@ -18,6 +18,7 @@ type Replica struct {
 	filter *bloom.Filter
 	asOf   atomic.Pointer[proof.Instant]
 	voided atomic.Bool
+	early  atomic.Uint64 // names added ahead of the stream, which finds their bits set
 
 	header wire.Header // After, Names and Deleted follow the stream
 	fault  wire.StaleReason
@@ -26,6 +27,13 @@ type Replica struct {
 
 // Last returns the last message that r has applied.
 func (r *Replica) Last() wire.Link { return r.header.After }
+
+// describe returns r's header as of now.
+func (r *Replica) describe() wire.Header {
+	h := r.header
+	h.Names += r.early.Load()
+	return h
+}
 
 // stopped reports whether r will never take another message.
 func (r *Replica) stopped() bool {

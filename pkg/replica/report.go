@@ -12,9 +12,8 @@ func (n *Node) Report(now proof.Instant) wire.NodeReport {
 	var reading proof.Reading
 	if r != nil {
 		reading = r.reading(now)
-		density := r.filter.Measure()
-		report.Generation, report.Names, report.Capacity = r.header.Generation, r.header.Names, r.header.Capacity
-		report.Bytes = r.header.Geometry.Bytes()
+		h, density := r.describe(), r.filter.Measure()
+		report.Generation, report.Names, report.Capacity, report.Bytes = h.Generation, h.Names, h.Capacity, h.Geometry.Bytes()
 		report.Fill, report.ExpectedRate = density.Fill, density.FalsePositiveRate
 	}
 	if reading.State == proof.Proven {

@@ -223,3 +223,17 @@ func TestTheRuleFollowsAChangeOfType(t *testing.T) {
 	db.Do("ALTER TABLE t ALTER name TYPE citext")
 	v.Await("ADMIN", verdict.Taken, verdict.Maybe)
 }
+
+func TestANondeterministicIndexAddedLaterStopsTheFilter(t *testing.T) {
+	t.Parallel()
+	db := rig.NewDatabase(t)
+	db.Do("CREATE TABLE t (name text PRIMARY KEY); INSERT INTO t VALUES ('ada')")
+	v := db.Serve(tableT()...).CatchUp()
+	// It ignores punctuation, which the filter key keeps.
+	db.Do(`CREATE COLLATION loose (provider = icu, locale = 'und-u-ka-shifted', deterministic = false);
+		CREATE UNIQUE INDEX loosely ON t (name COLLATE loose)`)
+	v.Await("a.d.a", verdict.Taken, verdict.Stale)
+	v.AwaitReport(1, "the collation is nondeterministic")
+	db.Do("DROP INDEX loosely")
+	v.Await("a.d.a", verdict.Available, verdict.Absent)
+}

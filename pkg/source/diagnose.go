@@ -179,9 +179,6 @@ func (db *DB) DiagnoseTables(ctx context.Context, s *Source, filtering bool) (Fi
 		if err != nil {
 			return nil, err
 		}
-		if !t.Rule.deterministic {
-			row.problem = "the collation is nondeterministic"
-		}
 		if row.problem != "" && !ofPublication(row.problem) {
 			fs = append(fs, Failed("table", t.explainProblem(row.problem)))
 			continue

@@ -64,6 +64,9 @@ func readID(ctx context.Context, q querier, t Table, publication string) (idRow,
 	if err := q.QueryRow(ctx, idSQL, t.Schema, t.Name, t.Column.Name, publication).Scan(&row.id, &row.relation, &row.problem); err != nil {
 		return row, fmt.Errorf("read the source id of %s: %w", t, err)
 	}
+	if !t.Rule.deterministic { // id.sql knows the column's collation, but not the index's
+		row.problem = "the collation is nondeterministic"
+	}
 	return row, nil
 }
 

@@ -193,7 +193,7 @@ func (s *session) guard(ctx context.Context) error {
 // identify reads the source id. An id read here is of the tables whose names
 // this session forwards.
 func (s *session) identify(ctx context.Context) (wire.ID, error) {
-	identity, err := s.DB.Identify(ctx, s.source)
+	identity, err := s.DB.Identify(ctx, s.Watch.Source())
 	if err != nil {
 		return wire.ID{}, err
 	}

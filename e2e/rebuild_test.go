@@ -181,6 +181,32 @@ func TestCheckpointsBoundStorageAndSpareNewNodesAScan(t *testing.T) {
 	}
 }
 
+func TestTheStreamStaysBoundedWhileRebuildsFail(t *testing.T) {
+	t.Parallel()
+	db := rig.NewCluster(t, "max_replication_slots=2").Seeded(0)
+	long := rig.Names(strings.Repeat("x", 20), 2000)
+	db.Insert(long...)
+	fleet := db.Fleet(rig.NewNATS(t).URL, 1, 1)
+	v, js := fleet.Nodes[0], rig.JetStream(t, fleet.NATSURL)
+	db.Await("the scan's slot to go", "SELECT count(*) = 1 FROM pg_replication_slots")
+	db.Do("SELECT pg_create_physical_replication_slot('the_spare_one')")
+	_, err := js.Publish(t.Context(), db.Name+".chain", []byte("rubbish"))
+	rig.Must(t, err)
+	v.AwaitReport(1, "the last rebuild failed", "slots are in use")
+
+	for range 60 { // some 3 MB
+		db.Do("UPDATE users SET created_at = now()")
+	}
+	v.AwaitStatus("the updates", func(s admin.Status) bool { return s.Worker.Published >= 120_000 })
+	rig.Eventually(t, "old messages to go", func() error {
+		bytes := rig.Stream(t, js, db.Name).CachedInfo().State.Bytes
+		return rig.Expect(bytes < 1<<20, bytes)
+	})
+	db.Do("SELECT pg_drop_replication_slot('the_spare_one')")
+	v.Command("rebuild").Want(0)
+	v.Holds(long...)
+}
+
 func TestStatusWatchRepeatsUntilInterrupted(t *testing.T) {
 	t.Parallel()
 	v := rig.NewDatabase(t).Seeded(10).Serve().CatchUp()

@@ -128,6 +128,16 @@ func (f Facts) Keep(floor uint64) uint64 {
 	return max(keep, floor)
 }
 
+// KeepUnjoined is Keep for a stream that no snapshot joins. No new node can start
+// from it and the rebuild may be long in coming, so once it is large its older
+// half goes. The rest is for nodes that are still following.
+func KeepUnjoined(first, last, bytes uint64) uint64 {
+	if bytes < minCheckpointBytes {
+		return first
+	}
+	return first + (last-first+1)/2
+}
+
 // Capacity returns how many names to size a filter for.
 func Capacity(rows, chosen uint64) uint64 {
 	if chosen == 0 {

@@ -130,12 +130,7 @@ func (k *keeper) announce(ctx context.Context, current *wire.Announcement, next 
 // previous snapshot outlives its successor, while a node may be reading it.
 func (k *keeper) tidy(ctx context.Context, facts chain.Facts, stream bus.Stream) error {
 	if !facts.Joins {
-		// No new node can start from this stream, and joined ones are at its end
-		// or will reload after the rebuild that is due.
-		if facts.Source == (wire.ID{}) {
-			return stream.Purge(ctx, stream.LastSeq)
-		}
-		return nil
+		return stream.Purge(ctx, chain.KeepUnjoined(stream.FirstSeq, stream.LastSeq, stream.Bytes))
 	}
 	if k.tidied {
 		return nil

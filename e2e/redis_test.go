@@ -17,16 +17,21 @@ import (
 // sharedFleet is a worker, two candidates for the lease and two API servers.
 type sharedFleet struct {
 	db      *rig.Database
+	checker string
 	redis   *rig.Redis
 	nats    *rig.NATS
 	writers map[string]*rig.Vacancy
 	apis    []*rig.Vacancy
 }
 
-func newSharedFleet(t *testing.T, redis *rig.Redis, flags ...string) *sharedFleet {
-	f := &sharedFleet{db: rig.NewDatabase(t).Seeded(5000), redis: redis, nats: rig.NewNATS(t), writers: map[string]*rig.Vacancy{}}
+func newSharedFleet(t *testing.T, checker string, flags ...string) *sharedFleet {
+	redis := rig.NewRedis(t)
+	if checker == "redisbloom" && !redis.HasBloom() {
+		t.Skip("this needs a server that it may kill, and the redis-server on PATH has no RedisBloom module")
+	}
+	f := &sharedFleet{db: rig.NewDatabase(t).Seeded(5000), checker: checker, redis: redis, nats: rig.NewNATS(t), writers: map[string]*rig.Vacancy{}}
 	serve := func(id, roles string) *rig.Vacancy {
-		return f.db.Serve(append(rig.RedisFlags("redis", redis.URL, "--nats-url", f.nats.URL, "--id", id, "--roles", roles), flags...)...)
+		return f.db.Serve(append(rig.RedisFlags(checker, redis.URL, "--nats-url", f.nats.URL, "--id", id, "--roles", roles), flags...)...)
 	}
 	serve("worker", "worker")
 	for _, id := range []string{"writer-1", "writer-2"} {
@@ -36,7 +41,9 @@ func newSharedFleet(t *testing.T, redis *rig.Redis, flags ...string) *sharedFlee
 	return f
 }
 
-func (f *sharedFleet) key(name string) string { return "{" + f.db.Name + "}:v1:plain:" + name }
+func (f *sharedFleet) key(name string) string {
+	return "{" + f.db.Name + "}:v1:" + map[string]string{"redis": "plain", "redisbloom": "bloom"}[f.checker] + ":" + name
+}
 
 func (f *sharedFleet) leaseHolder(t *testing.T) (holder *rig.Vacancy) {
 	rig.Eventually(t, "a writer", func() error {
@@ -49,7 +56,15 @@ func (f *sharedFleet) leaseHolder(t *testing.T) (holder *rig.Vacancy) {
 
 func TestTwoServersOnOneRedisKeepThePromiseAndRecover(t *testing.T) {
 	t.Parallel()
-	f := newSharedFleet(t, rig.NewRedis(t))
+	for _, checker := range []string{"redis", "redisbloom"} {
+		t.Run(checker, func(t *testing.T) {
+			t.Parallel()
+			newSharedFleet(t, checker).sufferEveryFault(t)
+		})
+	}
+}
+
+func (f *sharedFleet) sufferEveryFault(t *testing.T) {
 	redis, v := f.redis, f.apis[0]
 	traffic := (&rig.Traffic{Bound: time.Second, Nodes: f.apis, Write: f.db.Writer()}).Start(t)
 	for _, fault := range []struct {
@@ -58,7 +73,7 @@ func TestTwoServersOnOneRedisKeepThePromiseAndRecover(t *testing.T) {
 	}{
 		{"the filter key deleted", func() { redis.Do("DEL", f.key("filter")) }},
 		{"its other key deleted", func() { redis.Do("DEL", f.key("meta")) }},
-		{"the filter key cut short", func() { redis.Do("SET", f.key("filter"), "\x00") }},
+		{"the filter key overwritten", func() { redis.Do("SET", f.key("filter"), "\x00") }},
 		{"FLUSHALL", func() { redis.Do("FLUSHALL") }},
 		{"Redis killed and restarted from an older dump", func() {
 			redis.Do("SAVE")
@@ -91,6 +106,8 @@ func TestTwoServersOnOneRedisKeepThePromiseAndRecover(t *testing.T) {
 		}},
 		{"the writer killed in mid-upload", func() {
 			writer := f.leaseHolder(t)
+			// RedisBloom's upload is as long as the table, and the other as the capacity.
+			f.db.Insert(rig.Names("filler", 50_000)...)
 			rig.Eventually(t, "an upload to be caught half done", func() error {
 				rig.Fetch(t, http.MethodPost, v.Admin+"/v1/rebuild", `{"capacity":20000000}`)
 				step := func() string { return redis.Client.HGet(t.Context(), f.key("next:meta"), "step").Val() }
@@ -119,7 +136,7 @@ func TestTwoServersOnOneRedisKeepThePromiseAndRecover(t *testing.T) {
 
 func TestSignupsAreSeenEverywhereAtOnceAndFailClosed(t *testing.T) {
 	t.Parallel()
-	f := newSharedFleet(t, rig.NewRedis(t), "--max-staleness", "8s")
+	f := newSharedFleet(t, "redis", "--max-staleness", "8s")
 	lenient := f.db.Serve(rig.RedisFlags("redis", f.redis.URL, "--nats-url", f.nats.URL, "--roles", "api", "--signup-fail-open")...)
 
 	// With NATS frozen, only the signup itself can tell the other server.
@@ -159,7 +176,7 @@ func TestAFrozenRedisIsNotWaitedForTwice(t *testing.T) {
 
 func TestADamagedSharedFilterIsCaughtByVerifyAndByTheAudit(t *testing.T) {
 	t.Parallel()
-	f := newSharedFleet(t, rig.NewRedis(t), "--audit-rate", "1")
+	f := newSharedFleet(t, "redis", "--audit-rate", "1")
 	v := f.apis[0]
 	f.db.Insert("lost")
 	v.Holds("lost")
@@ -178,7 +195,7 @@ func TestWhatRedisCannotDoIsSaid(t *testing.T) {
 	if out := refusal(t, db, "--checker", "redis", "--redis-url", "redis://:hunter2@[").Stderr; strings.Contains(out, "hunter2") {
 		t.Errorf("the password was printed: %s", out)
 	}
-	if redis.Client.Do(t.Context(), "BF.EXISTS", "k", "v").Err() != nil {
+	if !redis.HasBloom() {
 		refusal(t, db, rig.RedisFlags("redisbloom", redis.URL)...).Want(2, "no RedisBloom module", "--checker redis")
 	}
 

@@ -59,6 +59,11 @@ func (r *Redis) Do(args ...any) {
 	Must(r.t, r.Client.Do(context.Background(), args...).Err())
 }
 
+// HasBloom reports whether the server has the RedisBloom module.
+func (r *Redis) HasBloom() bool {
+	return r.Client.Do(context.Background(), "BF.EXISTS", "key", "item").Err() == nil
+}
+
 // Await waits until a command's reply holds text.
 func (r *Redis) Await(text string, args ...any) {
 	r.t.Helper()

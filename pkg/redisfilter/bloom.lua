@@ -13,8 +13,8 @@ local function create(key, _, rate, capacity) redis.call('BF.RESERVE', key, rate
 
 local function size(key) return redis.call('BF.INFO', key)[4] end
 
--- BF.MEXISTS would call every name absent from a missing key.
-local function intact(key) return redis.call('EXISTS', key) == 1 end
+-- BF.MEXISTS would call every name absent from a missing key, or one of another type.
+local function intact(key) return string.find(redis.call('TYPE', key).ok, 'bloom') ~= nil end
 
 -- put returns how many names were new.
 local function put(key, from)

@@ -104,9 +104,11 @@ func TestAttachAndDetachLeaveTheApplicationAndItsNeighboursAlone(t *testing.T) {
 		t.Errorf("want only the neighbour's three streams, slot and publication; got %v and %d", streams, traces(db))
 	}
 
+	db.Do("SELECT pg_create_logical_replication_slot($1, 'pgoutput')", db.Name)
+	db.Run("doctor", tableT()...).Want(0, "may be another program's")
 	db.Do("CREATE PUBLICATION " + db.Name)
 	db.Run("attach", tableT()...).Want(2, "was not made by Vacancy")
-	db.Run("detach").Want(0, "Left publication")
+	db.Run("detach").Want(0, "Left publication", "Left slot")
 }
 
 func TestNoOtherColumnLeavesTheWorker(t *testing.T) {
@@ -183,17 +185,32 @@ func TestTheWorkerNeverBecomesTheSynchronousStandby(t *testing.T) {
 	v.CatchUp()
 }
 
-func TestAScanGivesWayToTheApplicationsDDL(t *testing.T) {
-	t.Parallel()
-	db, server := rig.NewDatabase(t).Seeded(10), rig.NewNATS(t)
-	fleet := db.Fleet(server.URL, 1, 1, "--max-staleness", "3s")
+// stuckScan returns once v has a scan open that holds its lock on the table.
+func stuckScan(t *testing.T) (db *rig.Database, v *rig.Vacancy, verified <-chan rig.Outcome) {
+	db = rig.NewCluster(t).Seeded(10)
+	fleet := db.Fleet(rig.NewNATS(t).URL, 1, 1, "--max-staleness", "3s")
 	// With no worker there is no proof, so verify keeps its scan open, waiting.
 	fleet.Workers[0].Kill()
 	db.Insert(rig.Names("many", 20_000)...)
-	verified := make(chan rig.Outcome, 1)
-	go func() { verified <- fleet.Nodes[0].Command("verify") }()
+	outcome := make(chan rig.Outcome, 1)
+	go func() { outcome <- fleet.Nodes[0].Command("verify") }()
 	db.Await("the scan's lock", `SELECT EXISTS (SELECT FROM pg_locks JOIN pg_stat_activity USING (pid)
 		WHERE relation = 'users'::regclass AND query LIKE 'COPY%')`)
+	return db, fleet.Nodes[0], outcome
+}
+
+func TestAScanGivesWayToTheApplicationsDDL(t *testing.T) {
+	t.Parallel()
+	db, _, verified := stuckScan(t)
 	db.Do("ALTER TABLE users ADD bio text")
 	(<-verified).Want(2, "gave way to process")
+}
+
+func TestPostgresEndsTheScanOfAFrozenProcess(t *testing.T) {
+	t.Parallel()
+	db, v, verified := stuckScan(t)
+	v.Pause()
+	db.Do("SET lock_timeout = '2min'; ALTER TABLE users ADD bio text")
+	v.Resume()
+	(<-verified).Want(2)
 }

@@ -118,6 +118,14 @@ func (db *DB) DiagnoseServer(ctx context.Context, streaming bool) (Findings, err
 		Failure, "role "+role+" lacks REPLICATION", "run ALTER ROLE "+role+" REPLICATION")
 	if slotElsewhere {
 		fs = append(fs, Finding{"slots", Failure, "slot " + db.name + " belongs to another database or program", "choose another --name"})
+	} else if hasSlot {
+		comment, _, err := db.publication(ctx, conn)
+		if err != nil {
+			return nil, err
+		}
+		fs.judge("slots", strings.HasPrefix(comment, publicationMark), "slot "+db.name+" exists",
+			Warning, "slot "+db.name+" has no publication of Vacancy's beside it, so it may be another program's",
+			"if it is, choose another --name: Vacancy would consume it")
 	}
 	// One of each for the stream, and one for a rebuild. A worker that would
 	// only stand by is not turned away because a rebuild is under way.

@@ -188,6 +188,15 @@ func TestADamagedSharedFilterIsCaughtByVerifyAndByTheAudit(t *testing.T) {
 	f.apis[1].Holds("lost")
 }
 
+func TestADistantRedisCanBeVerified(t *testing.T) {
+	t.Parallel()
+	link := rig.NewLink(t, rig.NewRedis(t).Port)
+	v := rig.NewDatabase(t).Seeded(12_000).Serve(rig.RedisFlags("redis", "redis://"+link.Addresses())...).CatchUp()
+	// Several newer tokens now arrive while one request's names are looked up.
+	link.Delay(25)
+	v.Command("verify").Want(0, "holds all 12000 names")
+}
+
 func TestWhatRedisCannotDoIsSaid(t *testing.T) {
 	t.Parallel()
 	db, redis := rig.NewDatabase(t).Seeded(10), rig.NewRedis(t)

@@ -90,14 +90,3 @@ func (r Reading) Within(bound time.Duration) bool {
 func (r Reading) Milliseconds() int64 {
 	return int64((r.Age + time.Millisecond - 1) / time.Millisecond)
 }
-
-// Missing answers a verify request from a look-up of its hashes.
-func (r Reading) Missing(bound time.Duration, maybe []bool) wire.VerifyReply {
-	reply := wire.VerifyReply{Fresh: r.Within(bound), Scan: r.Scan}
-	for i := range maybe {
-		if reply.Fresh && !maybe[i] {
-			reply.Missing = append(reply.Missing, i)
-		}
-	}
-	return reply
-}

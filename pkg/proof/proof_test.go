@@ -1,7 +1,6 @@
 package proof
 
 import (
-	"slices"
 	"testing"
 	"time"
 
@@ -25,18 +24,6 @@ func TestReportedAgeRoundsUp(t *testing.T) {
 	for age, want := range map[time.Duration]int64{0: 0, 1: 1, time.Millisecond: 1, time.Millisecond + 1: 2} {
 		if got := (Reading{Age: age}).Milliseconds(); got != want {
 			t.Errorf("%s is %d ms, want %d", age, got, want)
-		}
-	}
-}
-
-func TestOnlyAFreshFilterReportsMissingNames(t *testing.T) {
-	maybe := []bool{true, false, true, false}
-	if got := (Reading{State: Proven}).Missing(time.Second, maybe); !got.Fresh || !slices.Equal(got.Missing, []int{1, 3}) {
-		t.Errorf("a fresh filter replies %+v", got)
-	}
-	for _, r := range []Reading{{}, {State: Void}, {State: Unavailable}, {State: Proven, Age: time.Minute}} {
-		if got := r.Missing(time.Second, maybe); got.Fresh || got.Missing != nil {
-			t.Errorf("%+v replies %+v", r, got)
 		}
 	}
 }

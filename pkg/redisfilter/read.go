@@ -18,8 +18,6 @@ import (
 )
 
 const (
-	// lookupNames is the most in one script, which blocks Redis while it runs.
-	lookupNames = 1000
 	// swapTries is ample: each further try means that another swap came between.
 	swapTries    = 3
 	sampleBlocks = 512
@@ -54,23 +52,10 @@ type Answer struct {
 	Token wire.Token // the zero Token if there is none, or the filter is condemned
 }
 
-// Lookup sets maybe[i] for each hash that the filter may hold. Up to 1,000 take
-// one atomic round trip, unless the filter has just been swapped.
+// Lookup sets maybe[i] for each hash that the filter may hold. It takes one atomic
+// round trip, unless the filter has just been swapped. That blocks Redis while it
+// runs, so callers keep to a batch's worth of hashes.
 func (r *Reader) Lookup(ctx context.Context, hashes []bloom.Hash, maybe []bool) (Answer, error) {
-	n := min(len(hashes), lookupNames)
-	first, err := r.lookup(ctx, hashes[:n], maybe[:n])
-	for ; err == nil && n < len(hashes); n += lookupNames {
-		end := min(len(hashes), n+lookupNames)
-		var later Answer
-		// A failover can bring back older bits of the same build.
-		if later, err = r.lookup(ctx, hashes[n:end], maybe[n:end]); err == nil && (later.ID != first.ID || later.Token != first.Token) {
-			first.Token = wire.Token{}
-		}
-	}
-	return first, err
-}
-
-func (r *Reader) lookup(ctx context.Context, hashes []bloom.Hash, maybe []bool) (Answer, error) {
 	for range swapTries {
 		build := r.known.Load()
 		args := append(make([]any, 0, 2+2*len(hashes)), build.ID.String(), r.field)

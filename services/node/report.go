@@ -49,10 +49,7 @@ func (r *Reporter) Run(ctx context.Context) error {
 	var changed pace.Bell
 	if r.Filter != nil {
 		changed = r.Filter.Changed()
-		err := r.Bus.OnVerify(ctx, r.ID, func(q wire.VerifyRequest) wire.VerifyReply {
-			maybe := make([]bool, len(q.Hashes))
-			return r.Filter.Lookup(ctx, q.Hashes, maybe).Missing(q.Within, maybe)
-		})
+		err := r.Bus.OnVerify(ctx, r.ID, func(q wire.VerifyRequest) wire.VerifyReply { return verify(ctx, r.Filter, q) })
 		if err != nil {
 			return err
 		}

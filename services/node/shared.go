@@ -61,7 +61,7 @@ func NewShared(c Config, store *redisfilter.Store, timeout time.Duration) *Share
 
 func (s *Shared) read(ctx context.Context, hashes []bloom.Hash, maybe []bool) (proof.Reading, error) {
 	// A client that hangs up is no sign of an outage.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.timeout*time.Duration(1+len(hashes)/1001))
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.timeout)
 	defer cancel()
 	answer, err := s.redis.Lookup(ctx, hashes, maybe)
 	missing := errors.Is(err, redisfilter.ErrMissing)

@@ -192,7 +192,7 @@ func TestTheStreamStaysBoundedWhileRebuildsFail(t *testing.T) {
 	db.Do("SELECT pg_create_physical_replication_slot('the_spare_one')")
 	_, err := js.Publish(t.Context(), db.Name+".chain", []byte("rubbish"))
 	rig.Must(t, err)
-	v.AwaitReport(1, "the last rebuild failed", "slots are in use")
+	v.AwaitReport(1, "the last rebuild failed", "slots are in use", "the next rebuild is held back")
 
 	for range 60 { // some 3 MB
 		db.Do("UPDATE users SET created_at = now()")
@@ -217,4 +217,18 @@ func TestStatusWatchRepeatsUntilInterrupted(t *testing.T) {
 	watch.Start()
 	rig.Must(t, watch.Stop(syscall.SIGINT))
 	rig.Contains(t, watch.Log(), "RETAINED WAL", "active", "GENERATION", "AVOIDED")
+}
+
+// Each change follows hard on the recovery from the one before.
+func TestRebuildsThatDoTheirJobEarnNoBackoff(t *testing.T) {
+	t.Parallel()
+	db := rig.NewDatabase(t).Seeded(100)
+	v := db.Serve().CatchUp()
+	for range 10 {
+		db.Do("ALTER TABLE users ALTER username TYPE text USING username || ''")
+		v.CatchUp().AwaitFleet(1)
+	}
+	if status := v.AwaitFleet(1); status.Worker.Scans < 11 {
+		t.Errorf("%d scans for a start and 10 rewrites", status.Worker.Scans)
+	}
 }

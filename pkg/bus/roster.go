@@ -32,6 +32,7 @@ type Roster struct {
 	nodes   reports[wire.NodeReport]
 	workers reports[wire.WorkerReport]
 	changed chan struct{}
+	swapped pace.Bell
 }
 
 type reports[T wire.Value] map[string]heard[T]
@@ -68,7 +69,10 @@ func (rs reports[T]) live() []T {
 
 // Roster listens to the fleet until ctx ends.
 func (b *Bus) Roster(ctx context.Context) (*Roster, error) {
-	r := &Roster{bus: b, nodes: reports[wire.NodeReport]{}, workers: reports[wire.WorkerReport]{}, changed: make(chan struct{})}
+	r := &Roster{
+		bus: b, nodes: reports[wire.NodeReport]{}, workers: reports[wire.WorkerReport]{},
+		changed: make(chan struct{}), swapped: pace.NewBell(),
+	}
 	err := listen(ctx, b, "report.node", func(n wire.NodeReport, _ *nats.Msg) { r.putNode(n, false) })
 	if err != nil {
 		return nil, err
@@ -83,7 +87,11 @@ func (r *Roster) putNode(n wire.NodeReport, local bool) {
 		delete(r.nodes, n.ID)
 		return
 	}
+	held := r.nodes[n.ID].report.Generation
 	r.nodes.put(n.ID, n, local)
+	if r.nodes[n.ID].report.Generation != held {
+		r.swapped.Ring()
+	}
 }
 
 func (r *Roster) putWorker(w wire.WorkerReport, local bool) {
@@ -151,3 +159,7 @@ func (r *Roster) WorkerReported() <-chan struct{} {
 	defer r.mu.Unlock()
 	return r.changed
 }
+
+// Swapped returns a bell, for one listener, that rings when a node reports
+// another generation.
+func (r *Roster) Swapped() pace.Bell { return r.swapped }

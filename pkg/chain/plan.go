@@ -79,13 +79,17 @@ func (f Facts) CheckpointDue() bool {
 // Settled reports whether the last rebuild has done its job on every node that
 // can use it. Only that ends a run of backoff: a node that refuses every
 // snapshot must not cause one scan after another.
-func (f Facts) Settled() bool {
+func (f Facts) Settled() bool { return f.Swapped() && f.RebuildCause() == "" }
+
+// Swapped reports whether every node that can use the announced snapshot holds
+// its generation.
+func (f Facts) Swapped() bool {
 	for _, n := range f.Nodes {
 		if n.Reason != wire.WrongSubject && (f.Announced == nil || n.Generation != f.Announced.Header.Generation) {
 			return false
 		}
 	}
-	return f.RebuildCause() == ""
+	return true
 }
 
 // Chosen returns the operator's choices that still apply.

@@ -118,6 +118,8 @@ type WorkerReport struct {
 	Snapshot         *Announcement `json:"snapshot,omitempty"`
 	Rebuilding       *Rebuild      `json:"rebuilding,omitempty"`
 	Rebuilds         []Rebuild     `json:"rebuilds,omitempty"` // the latest to end, oldest first
+	// BackoffMS is how much longer a needed rebuild is held back.
+	BackoffMS int64 `json:"backoff_ms,omitempty"`
 
 	// Counts since the worker started.
 	Scans       uint64 `json:"scans"`

@@ -65,7 +65,15 @@ func summarize(status Status, busErr error) (healthy bool, summary string) {
 	if len(stale) == 1 {
 		who = fmt.Sprintf("node %s is stale, so its", stale[0].ID)
 	}
-	return false, sentence(who + " checks go to Postgres: " + cause(status, witness, busErr))
+	return false, sentence(who + " checks go to Postgres: " + cause(status, witness, busErr) + heldBack(status.Worker))
+}
+
+// heldBack tells of a backoff that is long enough to be worth skipping.
+func heldBack(worker wire.WorkerReport) string {
+	if worker.BackoffMS <= 1000 {
+		return ""
+	}
+	return fmt.Sprintf("; the next rebuild is held back for %d s, unless you run `vacancy rebuild`", (worker.BackoffMS+999)/1000)
 }
 
 // HasFilter reports whether a node keeps or reads a filter.

@@ -15,6 +15,8 @@ import (
 const (
 	// gatherFor lets requests made together share a scan.
 	gatherFor = 100 * time.Millisecond
+	// minRest parts a scan that no one asked for from the one before.
+	minRest = time.Second
 	// forgiveAfter ends a run of backoff that some stuck node keeps from settling.
 	forgiveAfter = 10 * time.Minute
 )
@@ -75,25 +77,29 @@ func (d *demand) gather(ctx context.Context) {
 	pace.Sleep(ctx, wait)
 }
 
-// next returns the scan that is due now, if any. The caller must make it, and
-// call ended.
-func (d *demand) next(facts chain.Facts) (order, bool) {
+// next returns the scan that is due now, which the caller must make and then call
+// ended. If there is none, its cause is empty, and backoff is how much longer a
+// needed scan is held back.
+func (d *demand) next(facts chain.Facts) (o order, backoff time.Duration) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	rested := time.Since(d.endedAt)
 	if d.wanted == 0 && facts.Settled() || rested > forgiveAfter {
 		d.unsettled = 0
 	}
-	cause := facts.RebuildCause()
+	cause, rest := facts.RebuildCause(), max(minRest, chain.Backoff(d.unsettled))
 	if d.wanted != 0 {
-		cause = "requested"
+		cause, rest = "requested", chain.Backoff(d.unsettled)
 	}
-	if cause == "" || facts.Source == (wire.ID{}) || rested < chain.Backoff(d.unsettled) {
-		return order{}, false
+	if cause == "" || facts.Source == (wire.ID{}) {
+		return order{}, 0
+	}
+	if rested < rest {
+		return order{}, rest - rested
 	}
 	d.known = max(d.known, facts.Generation()) + 1
 	d.unsettled++
-	return order{generation: d.known, cause: cause, chosen: overlay(facts.Chosen(), d.asked)}, true
+	return order{generation: d.known, cause: cause, chosen: overlay(facts.Chosen(), d.asked)}, 0
 }
 
 func (d *demand) ended(o order, succeeded bool) {

@@ -41,6 +41,22 @@ func (s *session) maintain(ctx context.Context) error {
 	return nil
 }
 
+// watchSwaps calls for a review as soon as the last node has swapped. If the next
+// fault came first, the rebuild would seem to have settled nothing, and a run of
+// unrelated faults would earn a long backoff.
+func (s *session) watchSwaps(ctx context.Context) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-s.Roster.Swapped():
+		}
+		if (chain.Facts{Announced: s.Report().Snapshot, Nodes: s.Roster.Nodes()}).Swapped() {
+			s.review.Ring()
+		}
+	}
+}
+
 func (k *keeper) step(ctx context.Context) error {
 	k.demand.gather(ctx)
 	facts, stream, err := k.survey(ctx)
@@ -51,7 +67,9 @@ func (k *keeper) step(ctx context.Context) error {
 	if err := k.tidy(ctx, facts, stream); err != nil {
 		return err
 	}
-	if order, due := k.demand.next(facts); due {
+	order, backoff := k.demand.next(facts)
+	k.update(func(r *wire.WorkerReport) { r.BackoffMS = backoff.Milliseconds() })
+	if order.cause != "" {
 		k.rebuild(ctx, facts, order)
 		return nil
 	}

@@ -158,9 +158,9 @@ func (s *session) take(ctx context.Context, slotExists bool) (err error) {
 
 func (s *session) run(ctx context.Context) error {
 	s.publish(func(r *wire.WorkerReport) { r.Active, r.Problem = true, "" })
-	defer s.publish(func(r *wire.WorkerReport) { r.Active, r.Snapshot = false, nil })
+	defer s.publish(func(r *wire.WorkerReport) { r.Active, r.Snapshot, r.BackoffMS = false, nil, 0 })
 	group, ctx := errgroup.WithContext(ctx)
-	for _, part := range []func(context.Context) error{s.read, s.forward, s.confirmPositions, s.guard, s.probe, s.maintain} {
+	for _, part := range []func(context.Context) error{s.read, s.forward, s.confirmPositions, s.guard, s.probe, s.maintain, s.watchSwaps} {
 		group.Go(func() error { return part(ctx) })
 	}
 	group.Go(func() error {

@@ -43,6 +43,7 @@ func (r *request) Size() int { return len(r.names) }
 
 // Coalescer answers look-ups over a fixed number of connections.
 type Coalescer struct {
+	db    *source.DB
 	pool  *pgxpool.Pool
 	watch *source.Watch
 
@@ -58,7 +59,7 @@ func New(ctx context.Context, db *source.DB, watch *source.Watch, conns int32) (
 	if err != nil {
 		return nil, err
 	}
-	return &Coalescer{pool: pool, watch: watch, queue: pace.NewQueue[*request](maxQueued)}, nil
+	return &Coalescer{db: db, pool: pool, watch: watch, queue: pace.NewQueue[*request](maxQueued)}, nil
 }
 
 // Close closes the connections.
@@ -149,12 +150,17 @@ func (c *Coalescer) ask(ctx context.Context, s *source.Source, sql string, batch
 	defer cancel()
 	c.statements.Add(1)
 	taken := make([]bool, len(names))
-	var position int64
-	rows, _ := c.pool.Query(ctx, sql, s.ConfirmArgs(names, scopes)...)
-	if _, err := pgx.ForEachRow(rows, []any{&position}, func() error {
-		taken[position-1] = true
-		return nil
-	}); err != nil {
+	err := c.db.OnPrimary(ctx, c.pool, func(conn *pgx.Conn) error {
+		clear(taken)
+		var position int64
+		rows, _ := conn.Query(ctx, sql, s.ConfirmArgs(names, scopes)...)
+		_, err := pgx.ForEachRow(rows, []any{&position}, func() error {
+			taken[position-1] = true
+			return nil
+		})
+		return err
+	})
+	if err != nil {
 		return fmt.Errorf("ask Postgres: %w", err)
 	}
 	for _, r := range batch {

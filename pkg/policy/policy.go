@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
@@ -54,13 +53,14 @@ type Policy struct {
 	own      bool
 	form     Form
 	min, max int
+	maxGiven bool
 	pattern  *regexp.Regexp
 	reserved *reservations
 }
 
 // New checks c and returns its policy.
 func New(c Config) (*Policy, error) {
-	p := &Policy{own: c.Own, form: c.Form, min: cmp.Or(c.MinLength, 1), max: cmp.Or(c.MaxLength, MaxLength)}
+	p := &Policy{own: c.Own, form: c.Form, min: cmp.Or(c.MinLength, 1), max: cmp.Or(c.MaxLength, MaxLength), maxGiven: c.MaxLength != 0}
 	if c.Own {
 		p.min, p.max = cmp.Or(c.MinLength, 3), cmp.Or(c.MaxLength, 30)
 	}
@@ -81,6 +81,19 @@ func New(c Config) (*Policy, error) {
 	return p, err
 }
 
+// Fit returns p for a column of so many characters, or of any number if width is
+// 0. A MaxLength that was given stands.
+func (p *Policy) Fit(width int) Policy {
+	fitted := *p
+	if width > 0 && !p.maxGiven {
+		fitted.max = min(p.max, width)
+	}
+	return fitted
+}
+
+// Shortest returns the fewest characters that a name may have.
+func (p *Policy) Shortest() int { return p.min }
+
 // Apply returns the form in which name would be stored, and the first rule that
 // it breaks.
 func (p *Policy) Apply(name string) (normalized string, broken Rule) {
@@ -99,9 +112,9 @@ func (p *Policy) Apply(name string) (normalized string, broken Rule) {
 		name = norm.NFKC.String(name)
 	}
 	switch length := utf8.RuneCountInString(name); {
-	case length == 0:
+	case !strings.ContainsFunc(name, visible):
 		broken = Empty
-	case strings.ContainsFunc(name, unicode.IsControl):
+	case strings.ContainsFunc(name, control):
 		broken = ControlCharacter
 	case length < p.min:
 		broken = TooShort

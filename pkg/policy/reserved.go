@@ -12,8 +12,9 @@ const (
 	maxWildcards = 1000
 )
 
-// reservations match without regard to case or compatibility forms, whatever the
-// table's own rule: reserving admin is meant to keep ADMIN out too.
+// reservations match without regard to case, compatibility forms or invisible
+// characters, whatever the table's own rule: reserving admin is meant to keep
+// ADMIN out too.
 type reservations struct {
 	exact map[string]bool
 	wild  *regexp.Regexp
@@ -30,7 +31,7 @@ func reserve(names []string) (*reservations, error) {
 	wildcards := strings.NewReplacer(`\*`, `.*`, `\?`, `.`)
 	var wild []string
 	for _, name := range names {
-		if name = fold(name); strings.ContainsAny(name, "*?") {
+		if name = appearance(name); strings.ContainsAny(name, "*?") {
 			wild = append(wild, wildcards.Replace(regexp.QuoteMeta(name)))
 		} else {
 			r.exact[name] = true
@@ -52,6 +53,9 @@ func (r *reservations) has(name string) bool {
 	if r == nil {
 		return false
 	}
-	name = fold(name)
+	name = appearance(name)
 	return r.exact[name] || r.wild != nil && r.wild.MatchString(name)
 }
+
+// appearance returns the form in which names are compared with reserved ones.
+func appearance(name string) string { return strings.TrimSpace(fold(strings.Map(dropIgnorable, name))) }

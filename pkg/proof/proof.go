@@ -68,6 +68,8 @@ type Reading struct {
 	State State
 	Age   time.Duration // of the proof, when State is Proven
 	Scan  wire.ID       // which filter answered
+	// Source is the source id that the proof is for, when State is Proven.
+	Source wire.ID
 }
 
 // State tells whether a filter has a proof.

@@ -114,7 +114,7 @@ func (n *Node) Loaded(object string, h wire.Header, f *bloom.Filter, now proof.I
 	if h.Scan == n.condemned {
 		return nil, fmt.Errorf("%w: its scan is known to lack names", wire.ErrUnreadable)
 	}
-	r := &Replica{object: object, scan: h.Scan, filter: f, header: h}
+	r := &Replica{object: object, scan: h.Scan, source: h.Source, filter: f, header: h}
 	n.candidate = r
 	n.promote(now)
 	return r, nil

@@ -15,6 +15,7 @@ import (
 type Replica struct {
 	object string
 	scan   wire.ID
+	source wire.ID
 	filter *bloom.Filter
 	asOf   atomic.Pointer[proof.Instant]
 	voided atomic.Bool
@@ -80,5 +81,5 @@ func (r *Replica) reading(now proof.Instant) proof.Reading {
 	case asOf == nil:
 		return proof.Reading{State: proof.Loading, Scan: r.scan}
 	}
-	return proof.Reading{State: proof.Proven, Age: max(0, now.Since(*asOf)), Scan: r.scan}
+	return proof.Reading{State: proof.Proven, Age: max(0, now.Since(*asOf)), Scan: r.scan, Source: r.source}
 }

@@ -46,7 +46,7 @@ func (db *DB) attachSQL(ctx context.Context, q querier, s *Source) ([]string, er
 		return nil, hint.With(fmt.Errorf("deployment %s already watches %s", db.name, purpose),
 			"choose another --name, or run `vacancy detach` first")
 	}
-	identity, err := identify(ctx, q, s, db.name)
+	identity, _, err := identifyTables(ctx, q, s, db.name)
 	if err != nil || identity.Problem == nil {
 		return nil, err
 	}

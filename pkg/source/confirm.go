@@ -12,6 +12,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/vacancy/vacancy/internal/lowercase"
 	"github.com/vacancy/vacancy/pkg/hint"
 )
 
@@ -37,12 +38,14 @@ func (s *Source) ConfirmArgs(names, scopes []string) []any {
 	if s.Scoped() {
 		args = append(args, scopes)
 	}
-	if s.lowersInput() {
-		lowered := make([]string, len(names))
-		for i, name := range names {
-			lowered[i] = strings.ToLower(name)
+	if s.LowersInput() {
+		for _, lower := range lowercase.Ways() {
+			lowered := make([]string, len(names))
+			for i, name := range names {
+				lowered[i] = lower(name)
+			}
+			args = append(args, lowered)
 		}
-		args = append(args, lowered)
 	}
 	return args
 }
@@ -52,7 +55,8 @@ func (s *Source) Scoped() bool {
 	return slices.ContainsFunc(s.Tables, func(t Table) bool { return t.Scope != nil })
 }
 
-func (s *Source) lowersInput() bool {
+// LowersInput reports whether the application stores names lower-cased.
+func (s *Source) LowersInput() bool {
 	return slices.ContainsFunc(s.Tables, func(t Table) bool { return t.Rule.Match == LowerInput })
 }
 
@@ -62,8 +66,8 @@ func (s *Source) asked() string {
 	if s.Scoped() {
 		columns = append(columns, "vacancy_scope")
 	}
-	if s.lowersInput() {
-		columns = append(columns, "vacancy_lowered")
+	if s.LowersInput() {
+		columns = append(columns, loweredColumns()...)
 	}
 	params := make([]string, len(columns))
 	for i := range params {
@@ -71,6 +75,14 @@ func (s *Source) asked() string {
 	}
 	return fmt.Sprintf("unnest(%s) WITH ORDINALITY AS asked(%s, vacancy_position)",
 		strings.Join(params, ", "), strings.Join(columns, ", "))
+}
+
+// loweredColumns names one column for each of lowercase.Ways.
+func loweredColumns() (columns []string) {
+	for i := range lowercase.Ways() {
+		columns = append(columns, fmt.Sprint("vacancy_lowered_", i+1))
+	}
+	return columns
 }
 
 func (t Table) confirmSQL(asked string) string {
@@ -81,14 +93,21 @@ func (t Table) confirmSQL(asked string) string {
 	case Exact:
 		same = t.Column.equals(name + comparing)
 	case LowerInput:
-		// Applications lower-case by Unicode, and the C collation only by ASCII.
-		same = fmt.Sprintf("(%s OR %s)", t.Column.equals(t.folded(name)+comparing), t.Column.equals("asked.vacancy_lowered"+comparing))
+		// As it is, too: nothing keeps a name out of the column in another case.
+		spellings := append([]string{name, t.folded(name)}, loweredColumns()...)
+		for i := range spellings {
+			spellings[i] += comparing
+		}
+		same = t.Column.equals(spellings...)
 	default:
-		stored := t.Column.quoted + "::text"
+		stored, typed := t.Column.quoted+"::text", name
 		if t.Rule.explicit {
 			stored += " COLLATE " + t.Rule.folding
 		}
-		same = fmt.Sprintf("pg_catalog.%s(%s)%s = %s%s", t.Rule.Match, stored, comparing, t.folded(name), comparing)
+		if t.Column.Type == "bpchar" {
+			typed += "::pg_catalog.bpchar::text" // which loses its padding, as the column does
+		}
+		same = fmt.Sprintf("pg_catalog.%s(%s)%s = %s%s", t.Rule.Match, stored, comparing, t.folded(typed), comparing)
 	}
 	if t.Scope != nil {
 		same += "\n    AND " + t.Scope.equals("asked.vacancy_scope")
@@ -102,13 +121,13 @@ func (t Table) confirmSQL(asked string) string {
 	return fmt.Sprintf("SELECT vacancy_position FROM %s\nWHERE EXISTS (SELECT FROM %s\n  WHERE %s)", asked, t.SQL(), same)
 }
 
-// explain proves that t's confirming query runs, and learns whether an index
-// serves it.
-func (db *DB) explain(ctx context.Context, t *Table) error {
+// explain proves that t's confirming query runs, and reports whether its plan
+// looks for the name in an index.
+func (db *DB) explain(ctx context.Context, t Table) (indexed bool, err error) {
 	t.Indexed = true
-	alone := &Source{Tables: []Table{*t}}
+	alone := &Source{Tables: []Table{t}}
 	var plan []string
-	err := pgx.BeginTxFunc(ctx, db.control, pgx.TxOptions{AccessMode: pgx.ReadOnly}, func(tx pgx.Tx) error {
+	err = pgx.BeginTxFunc(ctx, db.control, pgx.TxOptions{AccessMode: pgx.ReadOnly}, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, "SET LOCAL enable_seqscan = off"); err != nil {
 			return err
 		}
@@ -120,21 +139,25 @@ func (db *DB) explain(ctx context.Context, t *Table) error {
 	})
 	switch code := Code(err); {
 	case err == nil:
-	case code == insufficientPrivilege && strings.Contains(err.Error(), "row-level security"):
-		return hint.With(fmt.Errorf("row security on %s hides rows from this role", t.SQL()),
-			"run ALTER ROLE %s BYPASSRLS", quote(db.config.ConnConfig.User))
+	case code == insufficientPrivilege && db.hidesRows(ctx, t):
+		return false, hint.With(fmt.Errorf("row security on %s hides rows from this role", t.SQL()), "run ALTER ROLE %s BYPASSRLS", db.role())
 	case code == insufficientPrivilege:
-		return hint.With(fmt.Errorf("read %s: %w", t.SQL(), err), "run GRANT SELECT ON %s TO %s", t.SQL(), quote(db.config.ConnConfig.User))
+		return false, hint.With(fmt.Errorf("read %s: %w", t.SQL(), err), "run GRANT SELECT ON %s TO %s", t.SQL(), db.role())
 	case t.spec.Where != "" && (strings.HasPrefix(code, "42") || strings.HasPrefix(code, "22")):
-		return hint.With(fmt.Errorf("try --where on %s: %w", t.SQL(), err), `write a condition on the table's columns, such as "deleted_at IS NULL"`)
+		return false, hint.With(fmt.Errorf("try --where on %s: %w", t.SQL(), err), `write a condition on the table's columns, such as "deleted_at IS NULL"`)
 	default:
-		return fmt.Errorf("plan the confirming query on %s: %w", t.SQL(), err)
+		return false, fmt.Errorf("plan the confirming query on %s: %w", t.SQL(), err)
 	}
 	// The plan for a table of a few pages says nothing of its indexes.
-	t.Indexed = t.tiny && t.Rule.Index != "" || slices.ContainsFunc(plan, func(line string) bool {
+	return t.tiny && t.Rule.Index != "" || slices.ContainsFunc(plan, func(line string) bool {
 		return strings.Contains(line, "Index Cond:") && strings.Contains(line, "vacancy_name")
-	})
-	return nil
+	}), nil
+}
+
+// hidesRows reports whether row security applies to this role on t.
+func (db *DB) hidesRows(ctx context.Context, t Table) (hides bool) {
+	_ = db.control.QueryRow(ctx, `SELECT row_security_active($1::oid)`, t.oid).Scan(&hides) // it only chooses a cure
+	return hides
 }
 
 const maxScopeBytes = 255

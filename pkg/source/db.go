@@ -11,12 +11,14 @@ import (
 	"fmt"
 	"maps"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/vacancy/vacancy/internal/pgurl"
 	"github.com/vacancy/vacancy/pkg/hint"
 )
 
@@ -30,25 +32,22 @@ const (
 // DB is one deployment's access to Postgres.
 type DB struct {
 	name    string
-	config  *pgxpool.Config
+	target  *pgurl.Target
 	control *pgxpool.Pool
+	server  atomic.Pointer[string] // that the newest connection reached
 }
 
 // Open connects to the primary at url. name is the deployment's, and so that of
 // its slot, publication and probes.
 func Open(ctx context.Context, url, name string) (*DB, error) {
-	config, err := pgxpool.ParseConfig(url)
+	target, err := pgurl.Parse(url)
 	if err != nil {
-		// The parser's own message can quote the URL, password and all.
-		return nil, hint.With(errors.New("the database URL cannot be parsed"),
-			"write it as postgres://user:password@host:5432/database, with special characters percent-encoded")
+		return nil, err
 	}
-	conn := config.ConnConfig
+	conn := target.Config.ConnConfig
 	if conn.ConnectTimeout == 0 {
 		conn.ConnectTimeout = connectTimeout
 	}
-	// A standby would confirm names from the past, whatever the URL prefers.
-	conn.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsPrimary
 	maps.Copy(conn.RuntimeParams, map[string]string{
 		"application_name":              name,
 		"client_encoding":               "UTF8",
@@ -56,26 +55,36 @@ func Open(ctx context.Context, url, name string) (*DB, error) {
 		"jit":                           "off",
 		"row_security":                  "off", // an error, rather than hidden rows
 	})
-	db := &DB{name: name, config: config}
+	db := &DB{name: name, target: &target}
+	conn.AfterConnect = db.noteServer
+	target.Config.PrepareConn = func(_ context.Context, conn *pgx.Conn) (bool, error) { return db.current(conn.PgConn()), nil }
 	db.control, err = db.Pool(ctx, controlConns, queryTimeout, map[string]string{"synchronous_commit": "local"})
 	if err != nil {
 		return nil, err
 	}
 	if err := db.control.Ping(ctx); err != nil {
 		db.Close()
-		return nil, connectError(err)
+		return nil, db.connectError(err)
 	}
 	return db, nil
 }
 
-func connectError(err error) error {
+func (db *DB) connectError(err error) error {
 	cure := "check --database-url, and that it leads to the running primary"
-	if strings.Contains(err.Error(), "unsupported startup parameter") {
+	switch code := Code(err); {
+	case code == protocolViolation: // PgBouncer's answer to a setting that it does not know
 		cure = poolerCure
+	case (code == undefinedObject || code == invalidParameter) && len(db.target.Extra) > 0:
+		cure = "a URL parameter that psql does not have is sent to the server as a setting: remove or mend " + strings.Join(db.target.Extra, ", ")
+	case errors.Is(err, pgconn.ErrReadOnlyConnection):
+		cure = "target_session_attrs=read-write needs a server, database and role without default_transaction_read_only"
 	}
 	// pgx puts each address that it tried on a line of its own.
 	return hint.With(fmt.Errorf("connect to Postgres: %s", strings.Join(strings.Fields(err.Error()), " ")), "%s", cure)
 }
+
+// role returns the quoted name of the role that db logs in as.
+func (db *DB) role() string { return quote(db.target.Config.ConnConfig.User) }
 
 // Name returns the deployment's name.
 func (db *DB) Name() string { return db.name }
@@ -89,7 +98,7 @@ func (db *DB) Control() *pgxpool.Pool { return db.control }
 // Pool returns a further pool of at most size connections, on which the server
 // ends any statement that outlasts timeout.
 func (db *DB) Pool(ctx context.Context, size int32, timeout time.Duration, settings map[string]string) (*pgxpool.Pool, error) {
-	config := db.config.Copy()
+	config := db.target.Config.Copy()
 	config.MaxConns, config.MinConns = size, 0
 	maps.Copy(config.ConnConfig.RuntimeParams, settings)
 	config.ConnConfig.RuntimeParams["statement_timeout"] = fmt.Sprint(timeout.Milliseconds())
@@ -103,13 +112,13 @@ func (db *DB) Pool(ctx context.Context, size int32, timeout time.Duration, setti
 // Connect opens a connection for long work, free of any timeout that the
 // server, database or role sets.
 func (db *DB) Connect(ctx context.Context, settings map[string]string) (*pgx.Conn, error) {
-	config := db.config.ConnConfig.Copy()
+	config := db.target.Config.ConnConfig.Copy()
 	maps.Copy(config.RuntimeParams, settings)
 	ctx, cancel := context.WithTimeout(ctx, 2*queryTimeout)
 	defer cancel()
 	conn, err := pgx.ConnectConfig(ctx, config)
 	if err != nil {
-		return nil, connectError(err)
+		return nil, db.connectError(err)
 	}
 	// By way of pg_settings, since not every version has them all.
 	_, err = conn.PgConn().Exec(ctx, `SELECT pg_catalog.set_config(name, '0', false) FROM pg_catalog.pg_settings

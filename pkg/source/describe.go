@@ -60,6 +60,7 @@ type Column struct {
 	collation     string // ready for SQL; "" if the type has none
 	deterministic bool
 	generatedFrom string
+	width         int // the most characters that it holds; 0 if there is no limit
 }
 
 // SQL returns the table's quoted, qualified name.
@@ -75,6 +76,18 @@ func (s *Source) columns() string {
 	}
 	slices.Sort(names)
 	return strings.Join(names, ", ")
+}
+
+// Width returns the most characters that any of the columns holds, or 0 if one
+// has no limit.
+func (s *Source) Width() (widest int) {
+	for i := range s.Tables {
+		if s.Tables[i].Column.width == 0 {
+			return 0
+		}
+		widest = max(widest, s.Tables[i].Column.width)
+	}
+	return widest
 }
 
 // Subject spells out everything that a filter must share with a node.
@@ -166,10 +179,20 @@ func (db *DB) describeTable(ctx context.Context, spec Spec) (Table, error) {
 		}
 		t.Scope = &scope
 	}
-	if err := db.chooseRule(ctx, &t); err != nil {
+	l, err := db.readLayout(ctx, t.oid)
+	if err != nil {
 		return t, err
 	}
-	return t, db.explain(ctx, &t)
+	chosen, err := t.chooseRule(l.keys)
+	if err != nil {
+		return t, err
+	}
+	if t.warnings, err = db.advise(ctx, t, l, chosen); err != nil {
+		return t, err
+	}
+	planned, err := db.explain(ctx, t)
+	t.Indexed = planned && l.leadsToName(t)
+	return t, err
 }
 
 func (c Column) textual() bool {
@@ -183,17 +206,19 @@ func (db *DB) describeColumn(ctx context.Context, t Table, name string) (Column,
 		       coalesce(co.collnamespace::regnamespace || '.' || quote_ident(co.collname), ''),
 		       coalesce(co.collisdeterministic, true),
 		       coalesce((SELECT pg_get_expr(adbin, adrelid) FROM pg_catalog.pg_attrdef
-		                 WHERE adrelid = a.attrelid AND adnum = a.attnum AND a.attgenerated <> ''), '')
+		                 WHERE adrelid = a.attrelid AND adnum = a.attnum AND a.attgenerated <> ''), ''),
+		       greatest(base.typmod - 4, 0) -- the length of varchar(n) and char(n) includes a header
 		FROM pg_catalog.pg_attribute a
 		LEFT JOIN pg_catalog.pg_collation co ON co.oid = a.attcollation
 		CROSS JOIN LATERAL (
 		  WITH RECURSIVE chain AS (
-		    SELECT typname, typnamespace, typbasetype FROM pg_catalog.pg_type WHERE oid = a.atttypid
+		    SELECT typname, typnamespace, typbasetype, greatest(typtypmod, a.atttypmod) AS typmod FROM pg_catalog.pg_type WHERE oid = a.atttypid
 		    UNION ALL
-		    SELECT t.typname, t.typnamespace, t.typbasetype FROM chain JOIN pg_catalog.pg_type t ON t.oid = chain.typbasetype)
-		  SELECT typname, nspname FROM chain JOIN pg_catalog.pg_namespace n ON n.oid = typnamespace WHERE typbasetype = 0) base
+		    SELECT t.typname, t.typnamespace, t.typbasetype, greatest(t.typtypmod, chain.typmod)
+		    FROM chain JOIN pg_catalog.pg_type t ON t.oid = chain.typbasetype)
+		  SELECT typname, nspname, typmod FROM chain JOIN pg_catalog.pg_namespace n ON n.oid = typnamespace WHERE typbasetype = 0) base
 		WHERE a.attrelid = $1 AND a.attnum > 0 AND NOT a.attisdropped AND ARRAY[a.attname::text] = parse_ident($2)`,
-		t.oid, name).Scan(&c.Name, &c.quoted, &c.Type, &c.typeSchema, &c.collation, &c.deterministic, &c.generatedFrom)
+		t.oid, name).Scan(&c.Name, &c.quoted, &c.Type, &c.typeSchema, &c.collation, &c.deterministic, &c.generatedFrom, &c.width)
 	if errors.Is(err, pgx.ErrNoRows) || Code(err) == invalidParameter {
 		return c, hint.With(fmt.Errorf("table %s has no column %s", t.SQL(), name),
 			`write the column as SQL does, such as username or '"userName"'`)
@@ -209,4 +234,6 @@ const (
 	insufficientPrivilege = "42501"
 	invalidParameter      = "22023"
 	lockNotAvailable      = "55P03"
+	protocolViolation     = "08P01"
+	undefinedObject       = "42704"
 )

@@ -72,7 +72,7 @@ const (
 func (db *DB) DiagnoseServer(ctx context.Context, streaming bool) (Findings, error) {
 	conn, err := db.control.Acquire(ctx)
 	if err != nil {
-		return nil, connectError(err)
+		return nil, db.connectError(err)
 	}
 	defer conn.Release()
 	var (
@@ -111,6 +111,9 @@ func (db *DB) DiagnoseServer(ctx context.Context, streaming bool) (Findings, err
 	}
 	if !streaming {
 		return fs, nil
+	}
+	if err := checkDecoding(version); err != nil {
+		fs = append(fs, Finding{"version", Warning, err.Error() + ", and every check goes to Postgres", hint.Of(err)})
 	}
 	fs.judge("wal_level", walLevel == "logical", "logical",
 		Failure, fmt.Sprintf(`wal_level is %q, need "logical"`, walLevel), "run ALTER SYSTEM SET wal_level = logical, then restart Postgres")
@@ -176,7 +179,11 @@ func (db *DB) DiagnoseTables(ctx context.Context, s *Source, filtering bool) (Fi
 			rule += ", by index " + t.Rule.Index
 		}
 		fs = append(fs, Finding{Check: "match rule", Level: OK, Detail: rule})
-		fs = append(fs, t.warnings...)
+		checks, err := db.diagnoseChecks(ctx, t)
+		if err != nil {
+			return nil, err
+		}
+		fs = slices.Concat(fs, t.warnings, checks)
 		fs = append(fs, Finding{Check: "privileges", Level: OK, Detail: "every row of " + t.SQL() + " is readable, whatever its row security"})
 		fs.judge("index", t.Indexed, "an index serves the confirming query on "+t.SQL(),
 			Warning, "no index serves the confirming query, so each one scans "+t.SQL(), "run "+t.indexSQL())
@@ -187,7 +194,7 @@ func (db *DB) DiagnoseTables(ctx context.Context, s *Source, filtering bool) (Fi
 		if err != nil {
 			return nil, err
 		}
-		if row.problem != "" && !ofPublication(row.problem) {
+		if row.problem != "" && ofPublication[row.problem] == "" {
 			fs = append(fs, Failed("table", t.explainProblem(row.problem)))
 			continue
 		}
@@ -202,8 +209,11 @@ func (db *DB) DiagnoseTables(ctx context.Context, s *Source, filtering bool) (Fi
 
 func (t Table) indexSQL() string {
 	key := t.Column.quoted
-	if t.Rule.Match != Exact && t.Rule.Match != LowerInput {
+	if t.Rule.Match.stored() != Exact {
 		key = fmt.Sprintf("%s(%s)", t.Rule.Match, key)
+	}
+	if t.Scope != nil {
+		key += ", " + t.Scope.quoted
 	}
 	return fmt.Sprintf("CREATE INDEX CONCURRENTLY ON %s (%s)", t.SQL(), key)
 }

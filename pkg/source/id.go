@@ -8,7 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/jackc/pgx/v5"
+
 	"github.com/vacancy/vacancy/pkg/namekey"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
@@ -28,21 +29,33 @@ type Identity struct {
 }
 
 // Identify reads s's identity from the catalogs, taking no lock on its tables.
-func (db *DB) Identify(ctx context.Context, s *Source) (Identity, error) {
+func (db *DB) Identify(ctx context.Context, s *Source) (identity Identity, err error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	return identify(ctx, db.control, s, db.name)
+	err = db.OnPrimary(ctx, db.control, func(conn *pgx.Conn) (err error) {
+		identity, err = identify(ctx, conn, s, db.name)
+		return err
+	})
+	return identity, err
 }
 
 func identify(ctx context.Context, q querier, s *Source, publication string) (Identity, error) {
-	var identity Identity
+	identity, version, err := identifyTables(ctx, q, s, publication)
+	if unsafe := checkDecoding(version); unsafe != nil {
+		identity.ID, identity.Problem = wire.ID{}, unsafe
+	}
+	return identity, err
+}
+
+// identifyTables is identify, for a server that decodes as it should.
+func identifyTables(ctx context.Context, q querier, s *Source, publication string) (identity Identity, version int, err error) {
 	var parts []string
 	for _, t := range s.Tables {
 		row, err := readID(ctx, q, t, publication)
 		if err != nil {
-			return Identity{}, err
+			return Identity{}, 0, err
 		}
-		identity.Relations = append(identity.Relations, row.relation)
+		identity.Relations, version = append(identity.Relations, row.relation), row.version
 		parts = append(parts, t.String()+row.id)
 		if row.problem != "" && identity.Problem == nil {
 			identity.Problem = t.explainProblem(row.problem)
@@ -51,21 +64,24 @@ func identify(ctx context.Context, q querier, s *Source, publication string) (Id
 	if identity.Problem == nil {
 		identity.ID = digest(parts)
 	}
-	return identity, nil
+	return identity, version, nil
 }
 
 type idRow struct {
-	id, problem string
-	relation    uint32
+	id       string
+	problem  problem
+	relation uint32
+	version  int // of the server
 }
 
 func readID(ctx context.Context, q querier, t Table, publication string) (idRow, error) {
 	var row idRow
-	if err := q.QueryRow(ctx, idSQL, t.Schema, t.Name, t.Column.Name, publication).Scan(&row.id, &row.relation, &row.problem); err != nil {
+	err := q.QueryRow(ctx, idSQL, t.Schema, t.Name, t.Column.Name, publication).Scan(&row.id, &row.relation, &row.problem, &row.version)
+	if err != nil {
 		return row, fmt.Errorf("read the source id of %s: %w", t, err)
 	}
 	if !t.Rule.deterministic { // id.sql knows the column's collation, but not the index's
-		row.problem = "the collation is nondeterministic"
+		row.problem = nondeterministic
 	}
 	return row, nil
 }
@@ -86,31 +102,3 @@ func digest(parts []string) wire.ID {
 	sum := sha256.Sum256([]byte(namekey.Version + "\x00" + strings.Join(parts, "\x00")))
 	return wire.ID(sum[:])
 }
-
-// explainProblem adds the way out to one of id.sql's problems.
-func (t Table) explainProblem(problem string) error {
-	const orNoFilter = ", or run with --checker postgres"
-	var cure string
-	switch {
-	case ofPublication(problem):
-		cure = "run `vacancy attach` as the table's owner"
-	case strings.Contains(problem, "view"):
-		cure = "name the underlying table, with --where if need be" + orNoFilter
-	case strings.Contains(problem, "unlogged"):
-		cure = "run ALTER TABLE " + t.SQL() + " SET LOGGED, on each partition if it has any" + orNoFilter
-	case strings.Contains(problem, "inheritance"):
-		cure = "use declarative partitions" + orNoFilter
-	case strings.Contains(problem, "generated"):
-		cure = "name its base column, with a --match that does what " + t.Column.generatedFrom + " does"
-	case strings.Contains(problem, "nondeterministic"):
-		cure = "use a deterministic collation with a unique index on lower()" + orNoFilter
-	case strings.Contains(problem, "partition"):
-		cure = "pass the partitioned table as --table"
-	default:
-		cure = "restore it, or restart Vacancy with the right --table and --column"
-	}
-	return hint.With(fmt.Errorf("%s: %s", t, problem), "%s", cure)
-}
-
-// ofPublication reports whether attaching would cure one of id.sql's problems.
-func ofPublication(problem string) bool { return strings.Contains(problem, "publi") }

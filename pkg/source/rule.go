@@ -1,13 +1,10 @@
 package source
 
 import (
-	"context"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/jackc/pgx/v5"
 
 	"github.com/vacancy/vacancy/pkg/hint"
 )
@@ -36,43 +33,37 @@ type Rule struct {
 	explicit      bool // the index expression names folding itself
 }
 
-// indexKey is one key column of an index.
-type indexKey struct {
-	Index         string
-	Unique        bool
-	Expression    string
-	Columns       int
-	Predicate     string
-	Collation     string
-	Deterministic bool
-}
-
-func (db *DB) indexKeys(ctx context.Context, table uint32) ([]indexKey, error) {
-	rows, _ := db.control.Query(ctx, `
-		SELECT i.indexrelid::regclass::text, i.indisunique, pg_get_indexdef(i.indexrelid, k, false), i.indnkeyatts,
-		       coalesce(pg_get_expr(i.indpred, i.indrelid, true), ''),
-		       coalesce(co.collnamespace::regnamespace || '.' || quote_ident(co.collname), ''),
-		       coalesce(co.collisdeterministic, true)
-		FROM pg_catalog.pg_index i CROSS JOIN generate_series(1, i.indnkeyatts) k
-		LEFT JOIN pg_catalog.pg_collation co ON co.oid = i.indcollation[k - 1]
-		WHERE i.indrelid = $1 AND i.indisvalid
-		ORDER BY NOT i.indisunique, i.indpred IS NOT NULL, i.indnkeyatts, i.indexrelid`, table)
-	keys, err := pgx.CollectRows(rows, pgx.RowToStructByPos[indexKey])
-	if err != nil {
-		return nil, fmt.Errorf("read indexes: %w", err)
+// stored returns the rule that m applies to the column's side of a comparison.
+func (m Match) stored() Match {
+	if m == LowerInput {
+		return Exact
 	}
-	return keys, nil
+	return m
 }
 
-// rule reads k as a rule for c. involved says whether k depends on c at all.
-func (k indexKey) rule(c Column) (r Rule, known, involved bool) {
+// ruleReader reads index keys as rules for one column.
+type ruleReader struct {
+	column        Column
+	form, mention *regexp.Regexp
+}
+
+func newRuleReader(c Column) ruleReader {
 	column := regexp.QuoteMeta(c.quoted)
-	form := regexp.MustCompile(`^\(*(?:(lower|upper|casefold)\()?\(*` + column + `\)*(::text)?\)*(?: COLLATE (.+?))?\)*$`)
-	parts := form.FindStringSubmatch(k.Expression)
-	if parts == nil || (parts[1] == "" && parts[2] != "") {
-		return r, false, regexp.MustCompile(`(^|[^\w"$])` + column + `($|[^\w"$(])`).MatchString(k.Expression)
+	return ruleReader{
+		column:  c,
+		form:    regexp.MustCompile(`^\(*(?:(lower|upper|casefold)\()?\(*` + column + `\)*(::text)?\)*(?: COLLATE (.+?))?\)*$`),
+		mention: regexp.MustCompile(`(^|[^\w"$])` + column + `($|[^\w"$(])`),
 	}
-	r = Rule{Match: Exact, Index: k.Index, folding: c.collation, comparing: k.Collation, deterministic: k.Deterministic}
+}
+
+// read returns k's rule, if it is a known one. involved says whether k depends on
+// the column at all.
+func (rr ruleReader) read(k indexKey) (r Rule, known, involved bool) {
+	parts := rr.form.FindStringSubmatch(k.Expression)
+	if parts == nil || (parts[1] == "" && parts[2] != "") {
+		return r, false, rr.mention.MatchString(k.Expression)
+	}
+	r = Rule{Match: Exact, Index: k.Index, folding: rr.column.collation, comparing: k.Collation, deterministic: k.Deterministic}
 	if parts[1] != "" {
 		r.Match = Match(parts[1])
 	}
@@ -82,27 +73,23 @@ func (k indexKey) rule(c Column) (r Rule, known, involved bool) {
 	return r, true, true
 }
 
-func (db *DB) chooseRule(ctx context.Context, t *Table) error {
-	keys, err := db.indexKeys(ctx, t.oid)
-	if err != nil {
-		return err
-	}
-	asked := t.spec.Match
-	var chosen *indexKey
+// chooseRule sets t's rule, and returns the key that it was read from, if any.
+func (t *Table) chooseRule(keys []indexKey) (chosen *indexKey, err error) {
+	asked, rules := t.spec.Match, newRuleReader(t.Column)
 	t.Rule = Rule{Match: Exact, folding: t.Column.collation, comparing: t.Column.collation, deterministic: true}
 	for _, k := range keys {
-		r, known, involved := k.rule(t.Column)
+		r, known, involved := rules.read(k)
 		var better bool
 		switch {
 		case asked == Auto && k.Unique && involved && !known:
-			return hint.With(fmt.Errorf("unique index %s compares %s, a rule that Vacancy does not know", k.Index, k.Expression),
+			return nil, hint.With(fmt.Errorf("unique index %s compares %s, a rule that Vacancy does not know", k.Index, k.Expression),
 				"if exact, lower, upper or lower-input finds every clash that this index would, choose it with --match")
 		case !known:
 		case asked == Auto:
 			// Of two unique indexes, the one that ignores case refuses more names.
-			better = k.Unique && (chosen == nil || !r.deterministic || (t.Rule.deterministic && t.Rule.Match == Exact && r.Match != Exact))
+			better = k.Unique && (chosen == nil || (t.Rule.deterministic && (!r.deterministic || t.Rule.Match == Exact && r.Match != Exact)))
 		default:
-			better = chosen == nil && (r.Match == asked || (asked == LowerInput && r.Match == Exact))
+			better = chosen == nil && r.Match == asked.stored()
 		}
 		if better {
 			t.Rule, chosen = r, &k
@@ -111,34 +98,7 @@ func (db *DB) chooseRule(ctx context.Context, t *Table) error {
 	if asked != Auto {
 		t.Rule.Match = asked
 	}
-	t.warnings = t.ruleWarnings(chosen)
-	return nil
-}
-
-func (t Table) ruleWarnings(index *indexKey) []Finding {
-	var found []Finding
-	warn := func(detail, cure string) { found = append(found, Finding{"match rule", Warning, detail, cure}) }
-	if t.spec.Match == Auto {
-		switch {
-		case index == nil:
-			warn(fmt.Sprintf("%s has no unique index, so names are compared exactly", t), "say how the application compares names with --match")
-		case t.Rule.Match == Exact && t.Column.Type != "citext":
-			warn(fmt.Sprintf("index %s tells ADMIN from admin, but applications are often stricter than their index", index.Index),
-				"if yours ignores case, pass --match lower, upper or lower-input")
-		}
-	}
-	if index == nil || !index.Unique || t.spec.Where != "" {
-		return found
-	}
-	if index.Predicate != "" {
-		warn(fmt.Sprintf("index %s is partial, but every row will count as holding its name", index.Index),
-			fmt.Sprintf("pass --where %q", index.Predicate))
-	}
-	if index.Columns > 1 && t.Scope == nil {
-		warn(fmt.Sprintf("index %s has further columns, but a name in any row will count as taken", index.Index),
-			"narrow it with --scope-column or --where")
-	}
-	return found
+	return chosen, nil
 }
 
 // folded applies the rule's change of case to an SQL expression of type text.
@@ -154,12 +114,19 @@ func (t Table) folded(text string) string {
 	return fmt.Sprintf("pg_catalog.%s(%s COLLATE %s)", function, text, t.Rule.folding)
 }
 
-// equals compares c with an SQL expression of type text by the column type's own
-// operator. For citext, anything less falls back silently to text's.
-func (c Column) equals(text string) string {
-	typeName := quote(c.typeSchema, c.Type)
-	if slices.Contains([]string{"text", "varchar"}, c.Type) {
-		return fmt.Sprintf("%s = %s", c.quoted, text)
+// equals compares c with some SQL expressions of type text by the column type's
+// own operator. For citext, anything less falls back silently to text's.
+func (c Column) equals(texts ...string) string {
+	operator := "="
+	if !slices.Contains([]string{"text", "varchar"}, c.Type) {
+		operator = fmt.Sprintf("OPERATOR(%s.=)", quote(c.typeSchema))
+		texts = slices.Clone(texts)
+		for i, text := range texts {
+			texts[i] = fmt.Sprintf("(%s)::%s", text, quote(c.typeSchema, c.Type))
+		}
 	}
-	return fmt.Sprintf("%s OPERATOR(%s.=) (%s)::%s", c.quoted, quote(c.typeSchema), text, typeName)
+	if len(texts) == 1 {
+		return fmt.Sprintf("%s %s %s", c.quoted, operator, texts[0])
+	}
+	return fmt.Sprintf("%s %s ANY (ARRAY[%s])", c.quoted, operator, strings.Join(texts, ",\n    "))
 }

@@ -21,6 +21,7 @@ const (
 	SourceChanged StaleReason = "source_changed"     // probes name another source than its filter
 	Damaged       StaleReason = "damaged"            // the audit found a name missing
 	WrongSubject  StaleReason = "wrong_subject"      // the fleet's filter is of another table or key version
+	WrongSource   StaleReason = "wrong_source"       // its own database URL leads to another source than the filter's
 	Unavailable   StaleReason = "filter_unavailable" // the shared filter cannot be read
 )
 
@@ -28,6 +29,8 @@ const (
 const (
 	DamagedDetail       = "the audit found a stored name missing from the filter"
 	SourceChangedDetail = "the server, table or publication has changed since this filter's scan"
+	WrongSourceDetail   = "the filter is not of the server and table that this node's --database-url leads to now: " +
+		"if this lasts, give it the workers' database, or another --name"
 )
 
 // WrongSubjectDetail returns the detail that goes with WrongSubject.

@@ -93,7 +93,7 @@ func cause(status Status, node wire.NodeReport, busErr error) string {
 		return "no worker is running"
 	case !worker.Active:
 		return "no worker holds the slot yet"
-	case node.Reason == wire.WrongSubject || node.Reason == wire.Unavailable:
+	case node.Reason == wire.WrongSubject || node.Reason == wire.Unavailable || node.Reason == wire.WrongSource && worker.Rebuilding == nil:
 		return node.Detail
 	case worker.Rebuilding != nil && worker.Rebuilding.Blocker != "":
 		return "a rebuild is waiting for " + worker.Rebuilding.Blocker

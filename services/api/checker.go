@@ -5,9 +5,12 @@ package api
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
+	"github.com/vacancy/vacancy/internal/lowercase"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/namekey"
 	"github.com/vacancy/vacancy/pkg/policy"
@@ -63,15 +66,21 @@ func (s *Server) check(ctx context.Context, names []string, scope string, bound 
 	// doubt marks names of which the filter's "absent" would prove nothing.
 	flags := make([]bool, 2*len(names))
 	maybe, doubt := flags[:len(names)], flags[len(names):]
+	described := s.Watch.Source()
+	rules := s.Policy.Fit(described.Width())
 	for i, name := range names {
 		r := &results[i]
 		var broken policy.Rule
 		r.Name = name
-		if r.Normalized, broken = s.Policy.Apply(name); broken != "" {
-			s.refuse(r, broken)
+		if r.Normalized, broken = rules.Apply(name); broken != "" {
+			refuse(r, &rules, broken)
 			continue
 		}
 		h, known := namekey.Hash(r.Normalized)
+		if name != r.Normalized {
+			typed, typedKnown := namekey.Hash(name)
+			known = known && typedKnown && typed == h
+		}
 		// Signups before the filter: a name leaves the one only once any proof
 		// within the bound covers it.
 		hashes[i], doubt[i] = h, !known || s.signups.has(h)
@@ -79,7 +88,7 @@ func (s *Server) check(ctx context.Context, names []string, scope string, bound 
 
 	reading, fallback := s.consult(ctx, hashes, maybe, bound)
 	var ask []string
-	var absent, refused uint64
+	var absent, refused, asked uint64
 	for i := range results {
 		switch r := &results[i]; {
 		case r.Source == verdict.Policy:
@@ -91,7 +100,7 @@ func (s *Server) check(ctx context.Context, names []string, scope string, bound 
 			s.audit.sample(r.Normalized, scope, reading.Scan)
 		default:
 			r.Source, r.Reason = verdict.Postgres, fallback
-			ask = append(ask, r.Normalized)
+			ask, asked = appendSpellings(ask, r), asked+1
 		}
 	}
 	if len(ask) > 0 {
@@ -102,7 +111,12 @@ func (s *Server) check(ctx context.Context, names []string, scope string, bound 
 	}
 	s.count(verdict.Absent, absent)
 	s.count(verdict.Refused, refused)
-	s.count(fallback, uint64(len(ask)))
+	s.count(fallback, asked)
+	if described.LowersInput() {
+		for i := range results {
+			results[i].Normalized = lowercase.Full(results[i].Normalized)
+		}
+	}
 	return results, nil
 }
 
@@ -112,8 +126,23 @@ func (s *Server) count(reason verdict.Reason, n uint64) {
 	}
 }
 
-func (s *Server) refuse(r *verdict.Result, broken policy.Rule) {
-	r.Status, r.Source, r.Reason, r.Detail = verdict.Invalid, verdict.Policy, verdict.Reason(broken), s.Policy.Explain(broken)
+// appendSpellings appends the spellings under which a row may hold r's name.
+// Trimming and normalising add to the one typed, and never replace it: the column
+// holds whatever the application put there.
+func appendSpellings(spellings []string, r *verdict.Result) []string {
+	spellings = append(spellings, r.Normalized)
+	trimmed := strings.TrimSpace(r.Name)
+	if trimmed != r.Normalized {
+		spellings = append(spellings, trimmed)
+	}
+	if r.Name != trimmed && r.Name != r.Normalized {
+		spellings = append(spellings, r.Name)
+	}
+	return spellings
+}
+
+func refuse(r *verdict.Result, rules *policy.Policy, broken policy.Rule) {
+	r.Status, r.Source, r.Reason, r.Detail = verdict.Invalid, verdict.Policy, verdict.Reason(broken), rules.Explain(broken)
 	if broken == policy.Reserved {
 		r.Status = verdict.Reserved
 	}
@@ -140,7 +169,7 @@ func (s *Server) consult(ctx context.Context, hashes []bloom.Hash, maybe []bool,
 	}
 }
 
-// confirm fills in the results that await Postgres, whose names are ask.
+// confirm fills in the results that await Postgres, whose spellings are ask.
 func (s *Server) confirm(ctx context.Context, results []verdict.Result, ask []string, scope string, reason verdict.Reason) error {
 	taken, err := s.Lookups.Taken(ctx, ask, scope)
 	if err != nil {
@@ -151,13 +180,15 @@ func (s *Server) confirm(ctx context.Context, results []verdict.Result, ask []st
 		if r.Source != verdict.Postgres {
 			continue
 		}
-		if r.Status = verdict.Taken; !taken[0] {
+		var room [3]string
+		spellings := len(appendSpellings(room[:0], r))
+		if r.Status = verdict.Taken; !slices.Contains(taken[:spellings], true) {
 			r.Available, r.Status = true, verdict.Available
 			if reason == verdict.Maybe {
 				s.counts.falsePositives.Add(1)
 			}
 		}
-		taken = taken[1:]
+		taken = taken[spellings:]
 	}
 	return nil
 }

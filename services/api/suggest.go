@@ -24,7 +24,8 @@ func (s *Server) suggest(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	results, err := s.answer(c, candidates(s.Policy, name, s.limiter.most(maxCandidates)), o)
+	rules := s.Policy.Fit(s.Watch.Source().Width())
+	results, err := s.answer(c, candidates(&rules, name, s.limiter.most(maxCandidates)), o)
 	if err != nil {
 		return err
 	}

@@ -43,7 +43,7 @@ func (m *Memory) now() proof.Instant { return proof.At(time.Now(), m.epoch) }
 
 // Lookup sets maybe[i] for each hash that the filter may hold. It takes no lock.
 func (m *Memory) Lookup(_ context.Context, hashes []bloom.Hash, maybe []bool) proof.Reading {
-	return m.core.Lookup(m.now(), hashes, maybe)
+	return m.ownOnly(m.core.Lookup(m.now(), hashes, maybe))
 }
 
 // Add puts a name in the filter ahead of the stream.
@@ -71,7 +71,12 @@ func (m *Memory) Checkpoint() (wire.Header, *bloom.Filter, bool) {
 func (m *Memory) Report(context.Context) wire.NodeReport {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	report := m.core.Report(m.now())
+	now := m.now()
+	report := m.core.Report(now)
+	if report.Fresh && m.ownOnly(m.core.Lookup(now, nil, nil)).State == proof.Void {
+		report.Fresh, report.StalenessMS = false, nil
+		report.Reason, report.Detail = m.wrongSource()
+	}
 	report.Reading = m.reading
 	return report
 }
@@ -118,6 +123,7 @@ func (m *Memory) load(ctx context.Context) *replica.Replica {
 	m.core.Expect(m.Watch.Source().Subject())
 	if a := m.announced(); a != nil {
 		m.core.Announce(*a)
+		m.Watch.Sees(a.Header.Source) // so that it has looked by the time of the proof
 	}
 	object, wanted := m.core.Wanted(m.now())
 	m.reading = object

@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"github.com/vacancy/vacancy/pkg/bus"
+	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/proof"
 	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
@@ -38,4 +40,21 @@ func (c Config) sendTokens(ctx context.Context, early pace.Bell, issue func(nonc
 func (c Config) announced() *wire.Announcement {
 	worker, _ := c.Roster.Active()
 	return worker.Snapshot
+}
+
+// ownOnly voids a proof that is for another source than this process would ask,
+// such as the original of the copy that its URL leads to.
+func (c Config) ownOnly(reading proof.Reading) proof.Reading {
+	if reading.State == proof.Proven && !c.Watch.Sees(reading.Source) {
+		reading.State = proof.Void
+	}
+	return reading
+}
+
+// wrongSource explains a proof that ownOnly voids.
+func (c Config) wrongSource() (wire.StaleReason, string) {
+	if problem := c.Watch.Problem(); problem != nil {
+		return wire.WrongSource, hint.Line(problem)
+	}
+	return wire.WrongSource, wire.WrongSourceDetail
 }

@@ -79,12 +79,12 @@ func (s *Shared) read(ctx context.Context, hashes []bloom.Hash, maybe []bool) (p
 	s.mu.RUnlock()
 	reading := proof.Reading{State: proof.Void, Scan: answer.ID}
 	if dated && answer.ID != *s.condemned.Load() {
-		reading.State, reading.Age = proof.Proven, max(0, proof.At(time.Now(), s.epoch).Since(sent))
+		reading.State, reading.Age, reading.Source = proof.Proven, max(0, proof.At(time.Now(), s.epoch).Since(sent)), answer.Header.Source
 		s.proven.CompareAndSwap(false, true)
 	} else if !s.proven.Load() {
 		reading.State = proof.Loading
 	}
-	return reading, nil
+	return s.ownOnly(reading), nil
 }
 
 // Add puts a name where every server sees it at once.
@@ -135,6 +135,7 @@ func (s *Shared) Run(ctx context.Context) error {
 		// A new filter is swapped in once it holds a token of ours.
 		if a := s.announced(); a != nil && a.Header.Scan != scan {
 			scan = a.Header.Scan
+			s.Watch.Sees(a.Header.Source) // so that it has looked by the time of the proof
 			s.prove.Ring()
 		}
 		if reading.Scan != last.Scan || reading.Within(s.Bound) != last.Within(s.Bound) {
@@ -200,6 +201,8 @@ func (s *Shared) whyStale(state redisfilter.State, announced *wire.Announcement,
 		return wire.SourceChanged, wire.SourceChangedDetail
 	case !state.Exists() || reading.State == proof.Loading:
 		return wire.Loading, ""
+	case !s.Watch.Sees(state.Header.Source):
+		return s.wrongSource()
 	}
 	return wire.Lagging, ""
 }

@@ -16,7 +16,7 @@ const (
 
 // accessFlags say who may use the public API, and how much.
 type accessFlags struct {
-	APIToken     string   `placeholder:"TOKEN" help:"Demand this bearer token on the public /v1 routes."`
+	APIToken     token    `placeholder:"TOKEN" help:"Demand this bearer token on the public /v1 routes."`
 	CORSOrigin   []string `name:"cors-origin" placeholder:"ORIGIN" help:"Let pages on these origins call the API, such as https://example.com, or *."`
 	RateLimit    *float64 `placeholder:"N" help:"Names a second for each client; 0 is no limit. Default: none on loopback, else 20."`
 	TrustedProxy []proxy  `placeholder:"CIDR" help:"Addresses or ranges whose X-Forwarded-For is believed."`

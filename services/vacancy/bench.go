@@ -100,7 +100,7 @@ func (c *benchCommand) measure(ctx context.Context, name string, query url.Value
 	}
 	fmt.Fprintf(os.Stderr, "Running %s for %s.\n", name, c.Duration)
 	result, err := load.Run(ctx, load.Config{
-		URL: target, Token: c.APIToken, Connections: c.Connections, Duration: c.Duration, Rate: c.Rate, Batch: c.Batch, Taken: taken, TakenShare: c.Taken,
+		URL: target, Token: string(c.APIToken), Connections: c.Connections, Duration: c.Duration, Rate: c.Rate, Batch: c.Batch, Taken: taken, TakenShare: c.Taken,
 	})
 	if err != nil {
 		return benched{}, err

@@ -24,19 +24,21 @@ const requestTimeout = 30 * time.Second
 
 type apiFlags struct {
 	URL      string `default:"http://127.0.0.1:8080" help:"The public API."`
-	APIToken string `placeholder:"TOKEN" help:"Its --api-token."`
+	APIToken token  `placeholder:"TOKEN" help:"Its --api-token."`
 }
 
-func (f apiFlags) client() client { return client{flag: "--url", base: f.URL, token: f.APIToken} }
+func (f apiFlags) client() client {
+	return client{flag: "--url", base: f.URL, token: string(f.APIToken)}
+}
 
 type adminFlags struct {
 	AdminURL   string `default:"http://127.0.0.1:8081" help:"The admin address of any process in the fleet."`
-	AdminToken string `placeholder:"TOKEN" help:"Its --admin-token."`
+	AdminToken token  `placeholder:"TOKEN" help:"Its --admin-token."`
 	JSON       bool   `help:"Print JSON."`
 }
 
 func (f adminFlags) client() client {
-	return client{flag: "--admin-url", base: f.AdminURL, token: f.AdminToken}
+	return client{flag: "--admin-url", base: f.AdminURL, token: string(f.AdminToken)}
 }
 
 // client speaks to a running Vacancy.

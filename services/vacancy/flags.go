@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -34,57 +33,12 @@ func (f databaseFlags) open(ctx context.Context) (*source.DB, error) {
 	return source.Open(ctx, f.DatabaseURL, f.Name)
 }
 
-type tableFlags struct {
-	Table       []string       `sep:";" placeholder:"TABLE" help:"An existing table, as SQL names it. Repeat it for tables that share one namespace. Default: Vacancy's own."`
-	Column      []string       `sep:";" placeholder:"COLUMN" help:"The column of names. Like the next three, give it once for all tables or once for each."`
-	Match       []source.Match `sep:";" placeholder:"RULE" enum:"auto,exact,lower,upper,lower-input" default:"auto" help:"When two names are the same: ${enum}. auto reads the unique index."`
-	Where       []string       `sep:";" placeholder:"SQL" help:"Only rows that meet this condition hold their name."`
-	ScopeColumn []string       `sep:";" placeholder:"COLUMN" help:"A tenant column. Each check then gives its value as scope."`
-}
-
-const maxTables = 16
-
-// specs returns none for Vacancy's own table.
-func (f tableFlags) specs() ([]source.Spec, error) {
-	tables := max(len(f.Table), len(f.Column))
-	switch {
-	case len(f.Table) == 0 && (len(f.Column)+len(f.Where)+len(f.ScopeColumn) > 0 || cmp.Or(each(f.Match, 0), source.Auto) != source.Auto):
-		return nil, hint.With(errors.New("--column, --match, --where and --scope-column describe an existing table"), "name it with --table")
-	case len(f.Table) > 0 && len(f.Column) == 0:
-		return nil, hint.With(errors.New("--table needs --column"), "name the column that holds the usernames")
-	case tables > maxTables:
-		return nil, fmt.Errorf("%d tables are over the limit of %d", tables, maxTables)
-	}
-	for _, count := range []int{len(f.Table), len(f.Column), len(f.Match), len(f.Where), len(f.ScopeColumn)} {
-		if count > 1 && count != tables {
-			return nil, hint.With(fmt.Errorf("a flag has %d values for %d tables", count, tables),
-				`give each of --column, --match, --where and --scope-column once, or once for each --table; write a ; in a value as \;`)
-		}
-	}
-	specs := make([]source.Spec, tables)
-	for i := range specs {
-		specs[i] = source.Spec{
-			Table: each(f.Table, i), Column: each(f.Column, i), Match: cmp.Or(each(f.Match, i), source.Auto),
-			Where: each(f.Where, i), Scope: each(f.ScopeColumn, i),
-		}
-	}
-	return specs, nil
-}
-
-// each returns the value of a repeated flag for table i.
-func each[T ~string](values []T, i int) T {
-	if len(values) == 0 {
-		return ""
-	}
-	return values[min(i, len(values)-1)]
-}
-
 type natsFlags struct {
-	NATSURL      string `name:"nats-url" placeholder:"URL" help:"NATS servers with JetStream, separated by commas. Default: an embedded one."`
+	NATSURL      line   `name:"nats-url" placeholder:"URL" help:"NATS servers with JetStream, separated by commas. Default: an embedded one."`
 	NATSCreds    string `name:"nats-creds" type:"existingfile" placeholder:"FILE" help:"A NATS credentials file."`
-	NATSToken    string `name:"nats-token" placeholder:"TOKEN" help:"A NATS token."`
+	NATSToken    token  `name:"nats-token" placeholder:"TOKEN" help:"A NATS token."`
 	NATSUser     string `name:"nats-user" placeholder:"USER" help:"A NATS user."`
-	NATSPassword string `name:"nats-password" placeholder:"PASSWORD" help:"That user's password."`
+	NATSPassword line   `name:"nats-password" placeholder:"PASSWORD" help:"That user's password."`
 	NATSCA       string `name:"nats-ca" type:"existingfile" placeholder:"FILE" help:"Use TLS, and trust this certificate authority."`
 	NATSCert     string `name:"nats-cert" type:"existingfile" placeholder:"FILE" and:"nats-tls" help:"A client certificate for TLS."`
 	NATSKey      string `name:"nats-key" type:"existingfile" placeholder:"FILE" and:"nats-tls" help:"Its private key."`
@@ -92,19 +46,19 @@ type natsFlags struct {
 
 func (f natsFlags) busConfig() bus.Config {
 	return bus.Config{
-		URL: f.NATSURL, CredentialsFile: f.NATSCreds, Token: f.NATSToken, User: f.NATSUser, Password: f.NATSPassword,
+		URL: string(f.NATSURL), CredentialsFile: f.NATSCreds, Token: string(f.NATSToken), User: f.NATSUser, Password: string(f.NATSPassword),
 		CAFile: f.NATSCA, CertFile: f.NATSCert, KeyFile: f.NATSKey,
 	}
 }
 
 type redisFlags struct {
-	RedisURL  string           `placeholder:"URL" help:"Redis or Valkey, as redis://user:password@host:6379, or rediss:// for TLS."`
+	RedisURL  line             `placeholder:"URL" help:"Redis or Valkey, as redis://user:password@host:6379, or rediss:// for TLS."`
 	RedisMode redisfilter.Mode `enum:"single,sentinel,cluster" default:"single" help:"What the URL leads to: ${enum}."`
 	RedisCA   string           `name:"redis-ca" type:"existingfile" placeholder:"FILE" help:"Trust this certificate authority."`
 }
 
 func (f redisFlags) store(name string, c checker) (*redisfilter.Store, error) {
-	return redisfilter.Open(name, redisfilter.Config{URL: f.RedisURL, Mode: f.RedisMode, CAFile: f.RedisCA, Bloom: c == redisBloomChecker})
+	return redisfilter.Open(name, redisfilter.Config{URL: string(f.RedisURL), Mode: f.RedisMode, CAFile: f.RedisCA, Bloom: c == redisBloomChecker})
 }
 
 type checker string
@@ -136,7 +90,7 @@ type serviceFlags struct {
 
 	Listen      string `default:"127.0.0.1:8080" help:"The public API's address."`
 	AdminListen string `default:"127.0.0.1:8081" help:"The admin address. Off loopback it needs --admin-token."`
-	AdminToken  string `placeholder:"TOKEN" help:"Demand this token on the admin address."`
+	AdminToken  token  `placeholder:"TOKEN" help:"Demand this token on the admin address."`
 
 	accessFlags
 	policyFlags

@@ -47,7 +47,7 @@ func main() {
 	case errors.Is(err, errNo):
 		os.Exit(1)
 	default:
-		fmt.Fprintln(os.Stderr, "vacancy:", printable(err.Error()))
+		fmt.Fprintln(os.Stderr, "vacancy:", printable(withoutPasswords(err.Error())))
 		if cure := hint.Of(err); cure != "" {
 			fmt.Fprintln(os.Stderr, "hint:", printable(cure))
 		}

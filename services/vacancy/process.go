@@ -121,6 +121,9 @@ func (p *process) connectPostgres(ctx context.Context) (err error) {
 			p.log.Warn(f.Detail, "cure", f.Cure)
 		}
 	}
+	if rules := p.rules.Fit(s.Width()); rules.Shortest() > rules.Longest() {
+		return hint.With(fmt.Errorf("--min-length %d is more than the column's %d characters", rules.Shortest(), rules.Longest()), "lower it")
+	}
 	if p.streams() {
 		statements, err := p.db.Attach(ctx, s)
 		if err != nil {

@@ -30,7 +30,7 @@ func (p *process) build(ctx context.Context) error {
 		return err
 	}
 	o := &p.oversight
-	o.Token, o.DB, o.Watch, o.Bus, o.Roster = p.AdminToken, p.db, p.watch, p.bus, p.roster
+	o.Token, o.DB, o.Watch, o.Bus, o.Roster = string(p.AdminToken), p.db, p.watch, p.bus, p.roster
 	o.Metrics, o.Log = prometheus.NewRegistry(), p.log.With("role", "admin")
 	p.handlers = map[net.Listener]http.Handler{}
 	config := node.Config{Bound: p.MaxStaleness, Watch: p.watch, Bus: p.bus, Roster: p.roster, Log: p.log.With("role", nodeRole)}
@@ -94,7 +94,7 @@ func (p *process) buildAPI(ctx context.Context, filter api.Filter) (*api.Server,
 	config := api.Config{
 		Bound: p.MaxStaleness, Policy: p.rules, Watch: p.watch, Lookups: lookups, Filter: filter,
 		FailOpen: p.SignupFailOpen, AuditRate: p.AuditRate,
-		Token: p.APIToken, Origins: p.CORSOrigin, RateLimit: p.rateLimit(web.IsLoopback(p.public)), Proxies: p.proxies(),
+		Token: string(p.APIToken), Origins: p.CORSOrigin, RateLimit: p.rateLimit(web.IsLoopback(p.public)), Proxies: p.proxies(),
 		Metrics: p.oversight.Metrics, Log: p.log.With("role", apiRole),
 	}
 	if p.watch.Source().Own {

@@ -36,7 +36,6 @@ func (s *session) probe(ctx context.Context) error {
 		return err
 	}
 	var next time.Time
-	var previous wire.ID
 	for arrived.Wait(ctx, time.Minute) && pace.Sleep(ctx, time.Until(next)) {
 		mu.Lock()
 		tokens := slices.Collect(maps.Values(waiting))
@@ -50,10 +49,6 @@ func (s *session) probe(ctx context.Context) error {
 		id, err := s.identify(ctx)
 		if err != nil {
 			return err
-		}
-		if id != previous {
-			previous = id
-			s.review.Ring()
 		}
 		if id == (wire.ID{}) {
 			continue

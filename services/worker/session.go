@@ -45,6 +45,7 @@ type session struct {
 	server    string
 	pid       uint32
 	relations []uint32
+	sourceID  wire.ID // as it was before the connection was opened
 
 	batchMu sync.Mutex
 	batch   *chain.Batcher
@@ -85,7 +86,7 @@ func (w *Worker) hold(ctx context.Context) error {
 	if identity.Problem != nil && !slot.Exists {
 		return identity.Problem
 	}
-	s.relations = identity.Relations
+	s.relations, s.sourceID = identity.Relations, identity.ID
 	s.conn, err = w.DB.Replicate(ctx, map[string]string{
 		"logical_decoding_work_mem": "4MB", // stream large transactions, so that probes pass them
 		"wal_sender_timeout":        fmt.Sprint(senderTimeout.Milliseconds()),
@@ -190,6 +191,10 @@ func (s *session) guard(ctx context.Context) error {
 	return nil
 }
 
+// errSourceChanged ends a session, so that no walsender outlives the catalogs
+// that it began with.
+var errSourceChanged = errors.New("the source id has changed")
+
 // identify reads the source id. An id read here is of the tables whose names
 // this session forwards.
 func (s *session) identify(ctx context.Context) (wire.ID, error) {
@@ -197,8 +202,8 @@ func (s *session) identify(ctx context.Context) (wire.ID, error) {
 	if err != nil {
 		return wire.ID{}, err
 	}
-	if !slices.Equal(identity.Relations, s.relations) {
-		return wire.ID{}, errors.New("the table was dropped or replaced")
+	if identity.ID != s.sourceID || !slices.Equal(identity.Relations, s.relations) {
+		return wire.ID{}, errSourceChanged
 	}
 	s.setProblem(identity.Problem)
 	return identity.ID, nil

@@ -89,7 +89,7 @@ func (w *Worker) Run(ctx context.Context) error {
 			accompanied = time.Now()
 		}
 		switch {
-		case standby && time.Since(accompanied) < lonelyAfter:
+		case errors.Is(err, errSourceChanged), standby && time.Since(accompanied) < lonelyAfter:
 			err = nil
 		case standby && w.Bus.Err() != nil:
 			err = w.Bus.Err()

@@ -1,0 +1,83 @@
+package source
+
+import (
+	"fmt"
+
+	"github.com/vacancy/vacancy/pkg/hint"
+)
+
+// problem is a reason why a table cannot be streamed whole. id.sql returns these
+// codes, and "" for none.
+type problem string
+
+const (
+	noTable             problem = "no_table"
+	noColumn            problem = "no_column"
+	notText             problem = "not_text"
+	notATable           problem = "not_a_table"
+	unlogged            problem = "unlogged"
+	inherited           problem = "inherited"
+	generated           problem = "generated"
+	nondeterministic    problem = "nondeterministic"
+	isPartition         problem = "is_partition"
+	noPublication       problem = "no_publication"
+	unpublished         problem = "unpublished"
+	actionsOmitted      problem = "actions_omitted"
+	rowsOmitted         problem = "rows_omitted"
+	notViaPartitionRoot problem = "not_via_root"
+)
+
+// ofPublication holds the problems that attaching cures, in words.
+var ofPublication = map[problem]string{
+	noPublication:       "no such publication",
+	unpublished:         "the table is not in the publication",
+	actionsOmitted:      "the publication omits inserts or updates",
+	rowsOmitted:         "the publication has a row filter or column list",
+	notViaPartitionRoot: "publish_via_partition_root is off",
+}
+
+// explainProblem puts p into words, with the way out.
+func (t Table) explainProblem(p problem) error {
+	const orNoFilter = ", or run with --checker postgres"
+	cause, cure := ofPublication[p], "restore it, or restart Vacancy with the right --table and --column"
+	switch p {
+	case noTable:
+		cause = "no such table"
+	case noColumn:
+		cause = "no such column"
+	case notText:
+		cause = "the column is not text"
+	case notATable:
+		cause, cure = "a view or foreign table is not streamed", "name the underlying table, with --where if need be"+orNoFilter
+	case unlogged:
+		cause, cure = "an unlogged table is not streamed", "run ALTER TABLE "+t.SQL()+" SET LOGGED, on each partition if it has any"+orNoFilter
+	case inherited:
+		cause, cure = "the table has inheritance children", "use declarative partitions"+orNoFilter
+	case generated:
+		cause, cure = "a generated column is not streamed", "name its base column, with a --match that does what "+t.Column.generatedFrom+" does"
+	case nondeterministic:
+		cause, cure = "the collation is nondeterministic", "use a deterministic collation with a unique index on lower()"+orNoFilter
+	case isPartition:
+		cause, cure = "the table is a partition: name its root", "pass the partitioned table as --table"
+	default:
+		cure = "run `vacancy attach` as the table's owner"
+	}
+	return hint.With(fmt.Errorf("%s: %s", t, cause), "%s", cure)
+}
+
+// firstSafeMinor is, by major version, the release that stopped decoding with
+// stale catalogs after DDL that takes no strong lock, such as ALTER PUBLICATION.
+// Before it, one transaction open across such DDL can make a walsender skip the
+// table from then on. A new connection does not help while that transaction is
+// open, since the next walsender decodes it the same way.
+var firstSafeMinor = map[int]int{15: 13, 16: 9, 17: 5}
+
+// checkDecoding refuses a server_version_num whose stream cannot be trusted.
+func checkDecoding(version int) error {
+	major, minor := version/10000, version%10000
+	if minor >= firstSafeMinor[major] {
+		return nil
+	}
+	return hint.With(fmt.Errorf("logical decoding in Postgres %d.%d can skip a table's changes, so no filter is trusted", major, minor),
+		"upgrade to Postgres %d.%d or later", major, firstSafeMinor[major])
+}

@@ -1,0 +1,62 @@
+package source
+
+import (
+	"context"
+	"errors"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/vacancy/vacancy/pkg/hint"
+)
+
+// A URL can come to lead to another server while the old one stays up, and keeps
+// our connections. The newest connection says where it leads now, and pools drop
+// those that went anywhere else.
+
+const serverKey = "vacancy.server"
+
+// ErrReadOnly means that the server has been made read-only since the connection
+// was opened, and the URL asks for one that takes writes.
+var ErrReadOnly = errors.New("the server has been made read-only")
+
+// noteServer records which server a new connection has reached.
+func (db *DB) noteServer(ctx context.Context, conn *pgconn.PgConn) error {
+	server, _, err := Backend(ctx, conn)
+	if err == nil {
+		conn.CustomData()[serverKey] = server
+		db.server.Store(&server)
+	}
+	return err
+}
+
+// current reports whether conn is still to the server that the URL leads to.
+func (db *DB) current(conn *pgconn.PgConn) bool {
+	return conn.CustomData()[serverKey] == *db.server.Load() && !db.fenced(conn)
+}
+
+// fenced costs no query: Postgres reports a change of this setting at the end of
+// the first statement that runs under it.
+func (db *DB) fenced(conn *pgconn.PgConn) bool {
+	return db.target.Writable && conn.ParameterStatus("default_transaction_read_only") == "on"
+}
+
+// OnPrimary calls read with a connection from pool, which must be one of db's.
+// What read learned is void if this fails: another server may be taking the
+// writes. It tries again if the URL may lead to that one.
+func (db *DB) OnPrimary(ctx context.Context, pool *pgxpool.Pool, read func(*pgx.Conn) error) error {
+	try := func(conn *pgxpool.Conn) error {
+		err := read(conn.Conn())
+		if db.fenced(conn.Conn().PgConn()) {
+			return hint.With(ErrReadOnly, "list the writable primary in --database-url")
+		}
+		return err
+	}
+	err := pool.AcquireFunc(ctx, try)
+	if errors.Is(err, ErrReadOnly) {
+		pool.Reset()
+		err = pool.AcquireFunc(ctx, try)
+	}
+	return err
+}

@@ -12,7 +12,12 @@ import (
 
 func file(t *testing.T, text string) string {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), "names.txt")
+	return namedFile(t, "names.txt", text)
+}
+
+func namedFile(t *testing.T, name, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
 	rig.Must(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
@@ -35,6 +40,23 @@ func TestListsAreReadAsPeopleSaveThem(t *testing.T) {
 	rig.Pipe(t, "alice\n", "check", "--url", v.API, "-").Want(1, "taken")
 	rig.Pipe(t, "\n", "check", "--url", v.API, "-").Want(2, "holds no names")
 	rig.Pipe(t, strings.Repeat("x", 100_000), "check", "--url", v.API, "-").Want(2, "line 1 is over the limit")
+}
+
+func TestTablesAndJSONAreListsToo(t *testing.T) {
+	t.Parallel()
+	db := rig.NewDatabase(t).Seeded(0)
+	table := namedFile(t, "users.csv", "Our users\r\nID;Username\r\n1;ann\r\n2;\r\n")
+	db.Run("seed", "--file", table).Want(2, `"ID", "Username"`, "--field")
+	db.Run("seed", "--file", table, "--format", "lines").Want(2, "every name in", "is invalid")
+	db.Run("seed", "--file", table, "--field", "username").Want(0, "Added 1 user;", "1 row above the header", "no name (the first is line 4)")
+
+	v := db.Serve("--checker", "postgres", "--reserved-field", "name",
+		"--reserved-file", namedFile(t, "reserved.json", `[{"name": "admin", "why": "staff"}]`))
+	rig.Run(t, "check", "--url", v.API, "--file", table, "--field", "username").Want(1, "0 available, 1 taken, 0 reserved, 0 invalid")
+	rig.Pipe(t, `["ann", "admin", "bob"]`, "check", "--url", v.API, "--format", "json", "-").Want(1, "1 available, 1 taken, 1 reserved")
+	rig.Pipe(t, `["bob", "an`, "check", "--url", v.API, "--format", "json", "-").Want(2, "cut short at item 2")
+	rig.Pipe(t, "ann", "check", "--url", v.API, "--format", "xlsx", "-").Want(2, "lines, csv, tsv or json")
+	rig.Run(t, "check", "--url", v.API, "--field", "username", "ann").Want(2, "--file")
 }
 
 func TestThePolicySaysWhichRuleRefusedAName(t *testing.T) {

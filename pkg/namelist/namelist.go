@@ -1,6 +1,7 @@
-// Package namelist reads a list of names, one to a line, as people save it:
-// with or without a byte order mark, with any line ending, with blank lines and
-// edge spaces.
+// Package namelist reads a list of names as people save it: one to a line, as a
+// column of a table or as a JSON array; with or without a byte order mark, with
+// any line ending, with blank lines and edge spaces. It streams, and stops with
+// an error that names the place where a file could be read in two ways.
 package namelist
 
 import (
@@ -19,7 +20,7 @@ import (
 // MaxLineBytes is the longest line. A file with a longer one is not a list.
 const MaxLineBytes = 64 << 10
 
-// Reader yields the names of one list.
+// Reader yields the names of a list that has one to a line. List reads every format.
 type Reader struct {
 	Line  int // the number of the last line read
 	Blank int // lines skipped so far
@@ -29,10 +30,18 @@ type Reader struct {
 // NewReader reads UTF-8, or UTF-16 behind a byte order mark. Bytes that are
 // neither pass through, for the caller to refuse by line.
 func NewReader(r io.Reader) *Reader {
-	lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
-	lines.Buffer(nil, MaxLineBytes)
+	return &Reader{lines: scanLines(r, MaxLineBytes)}
+}
+
+func decode(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+}
+
+func scanLines(r io.Reader, limit int) *bufio.Scanner {
+	lines := bufio.NewScanner(decode(r))
+	lines.Buffer(nil, limit)
 	lines.Split(splitLines)
-	return &Reader{lines: lines}
+	return lines
 }
 
 // Names yields each name, trimmed. Err says whether that was all of them.

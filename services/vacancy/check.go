@@ -19,7 +19,8 @@ const batchBytes = 64 << 10
 
 type checkCommand struct {
 	Names []string `arg:"" optional:"" name:"name" help:"The names to check."`
-	File  string   `placeholder:"FILE" help:"Check the names in a file, one to a line, or - for standard input."`
+	File  string   `placeholder:"FILE" help:"Check the names in a file, or - for standard input."`
+	listFlags
 	apiFlags
 	Scope string `help:"The tenant, if the server has a --scope-column."`
 	JSON  bool   `help:"Print a JSON object for each name."`
@@ -35,6 +36,8 @@ func (c *checkCommand) Run(ctx context.Context) (err error) {
 	switch {
 	case (c.File == "") == (len(c.Names) == 0):
 		return hint.With(errors.New("give either names or --file"), "try `vacancy check alice bob`")
+	case c.File == "" && c.listFlags != listFlags{}:
+		return errNoList
 	case c.File == "":
 		err = c.checkAll(ctx, slices.Values(c.Names), func() {})
 	default:
@@ -47,7 +50,7 @@ func (c *checkCommand) Run(ctx context.Context) (err error) {
 }
 
 func (c *checkCommand) checkFile(ctx context.Context) error {
-	list, err := openList(c.File)
+	list, err := c.openList(c.File)
 	if err != nil {
 		return err
 	}
@@ -59,10 +62,13 @@ func (c *checkCommand) checkFile(ctx context.Context) error {
 	if err := c.checkAll(ctx, list.Names(), progress); err != nil {
 		return err
 	}
+	if list.Count == 0 {
+		return list.Err()
+	}
 	list.summarize()
 	fmt.Fprintf(os.Stderr, "%d available, %d taken, %d reserved, %d invalid.\n",
 		c.counts[verdict.Available], c.counts[verdict.Taken], c.counts[verdict.Reserved], c.counts[verdict.Invalid])
-	return list.err()
+	return list.Err()
 }
 
 func (c *checkCommand) checkAll(ctx context.Context, names iter.Seq[string], progress func()) error {

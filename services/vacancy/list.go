@@ -1,73 +1,76 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"slices"
 
+	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/namelist"
 )
 
+// listFlags say how to read a command's --file.
+type listFlags struct {
+	Format namelist.Format `placeholder:"FORMAT" help:"How to read --file: lines, csv, tsv or json. Default: by its extension, else lines."`
+	Field  string          `placeholder:"NAME" help:"The column or key of --file that holds the names."`
+}
+
+var errNoList = hint.With(errors.New("--format and --field describe a file of names"), "name it with --file")
+
 // list is a user's file of names, and an account of what was skipped in it.
 type list struct {
-	*namelist.Reader
-	file     *os.File
+	*namelist.List
 	progress *progress
 	skipped  map[string]*skipped // by reason
 }
 
 type skipped struct {
-	count, firstLine int
-	first            string
+	count int
+	first string
+	place namelist.Place
 }
 
-func openList(path string) (*list, error) {
-	file := os.Stdin
-	if path != "-" {
-		var err error
-		if file, err = os.Open(path); err != nil {
-			return nil, err
-		}
+func (f listFlags) openList(path string) (*list, error) {
+	names, err := namelist.Open(path, namelist.Options{Format: f.Format, Field: f.Field})
+	if err != nil {
+		return nil, err
 	}
-	return &list{Reader: namelist.NewReader(file), file: file, progress: newProgress(), skipped: map[string]*skipped{}}, nil
+	return &list{List: names, progress: newProgress(), skipped: map[string]*skipped{}}, nil
 }
 
 func (l *list) close() {
 	l.progress.close()
-	l.file.Close()
-}
-
-func (l *list) err() error {
-	if err := l.Err(); err != nil {
-		return fmt.Errorf("%s: %w", l.file.Name(), err)
-	}
-	if l.Line == l.Blank {
-		return fmt.Errorf("%s holds no names", l.file.Name())
-	}
-	return nil
+	l.Close()
 }
 
 func (l *list) showProgress() {
-	if (l.Line-l.Blank)%1000 == 0 {
-		l.progress.count("lines read", l.Line, 0)
+	if l.Count%1000 == 0 {
+		l.progress.count("names read", l.Count, 0)
 	}
 }
 
 func (l *list) skip(name, reason string) {
 	if l.skipped[reason] == nil {
-		l.skipped[reason] = &skipped{firstLine: l.Line, first: name}
+		l.skipped[reason] = &skipped{first: name, place: l.Place}
 	}
 	l.skipped[reason].count++
 }
 
 func (l *list) summarize() {
 	l.progress.close()
+	if l.Titles > 0 {
+		fmt.Fprintf(os.Stderr, "Skipped %s above the header.\n", plural(l.Titles, "row"))
+	}
 	if l.Blank > 0 {
 		fmt.Fprintf(os.Stderr, "Skipped %s.\n", plural(l.Blank, "blank line"))
 	}
+	if l.Nameless > 0 {
+		fmt.Fprintf(os.Stderr, "Skipped %s with no name (the first is %s).\n", plural(l.Nameless, "record"), l.FirstNameless)
+	}
 	for _, reason := range slices.Sorted(maps.Keys(l.skipped)) {
 		s := l.skipped[reason]
-		fmt.Fprintf(os.Stderr, "Skipped %s: %s (the first is %.40q, on line %d).\n", plural(s.count, "name"), printable(reason), s.first, s.firstLine)
+		fmt.Fprintf(os.Stderr, "Skipped %s: %s (the first is %.40q, on %s).\n", plural(s.count, "name"), printable(reason), s.first, s.place)
 	}
 }

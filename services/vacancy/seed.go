@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/policy"
 	"github.com/vacancy/vacancy/pkg/users"
 )
 
@@ -15,7 +17,8 @@ const (
 type seedCommand struct {
 	databaseFlags
 	Users int    `required:"" xor:"what" placeholder:"N" help:"Add this many plausible users. They are always the same ones."`
-	File  string `required:"" xor:"what" placeholder:"FILE" help:"Add the names in a file, one to a line, or - for standard input."`
+	File  string `required:"" xor:"what" placeholder:"FILE" help:"Add the names in a file, or - for standard input."`
+	listFlags
 	policyFlags
 }
 
@@ -29,6 +32,9 @@ func checkUsers(n int) error {
 func (c *seedCommand) Run(ctx context.Context) error {
 	if err := checkUsers(c.Users); err != nil {
 		return err
+	}
+	if c.File == "" && c.listFlags != (listFlags{}) {
+		return errNoList
 	}
 	db, err := c.open(ctx)
 	if err != nil {
@@ -56,13 +62,17 @@ func (c *seedCommand) load(ctx context.Context, s *seeder) error {
 	if err != nil {
 		return err
 	}
-	list, err := openList(c.File)
+	list, err := c.openList(c.File)
 	if err != nil {
 		return err
 	}
 	defer list.close()
+	var invalid int
 	for line := range list.Names() {
 		if name, broken := rules.Apply(line); broken != "" {
+			if broken != policy.Reserved {
+				invalid++
+			}
 			list.skip(line, rules.Explain(broken))
 		} else if err := s.add(ctx, name); err != nil {
 			return err
@@ -73,7 +83,11 @@ func (c *seedCommand) load(ctx context.Context, s *seeder) error {
 		return err
 	}
 	list.summarize()
-	return list.err()
+	if list.Err() == nil && invalid == list.Count {
+		return hint.With(fmt.Errorf("every name in %s is invalid", list.Name),
+			"if it is a table or JSON, give --format and --field; if not, see --name-pattern, --min-length and --max-length")
+	}
+	return list.Err()
 }
 
 // seeder adds names in batches, each committed by itself.

@@ -1,0 +1,75 @@
+package namelist
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+
+	"github.com/vacancy/vacancy/pkg/hint"
+)
+
+// maxListed is the most columns or keys that an error shows.
+const maxListed = 50
+
+// matches returns the indexes of the labels that are field: those spelled as it
+// is, or else those that differ only in case, spaces, _ and -.
+func matches(labels []string, field string) []int {
+	var exact, loose []int
+	for i, label := range labels {
+		if label == field {
+			exact = append(exact, i)
+		} else if label != "" && strings.EqualFold(squeeze(label), squeeze(field)) {
+			loose = append(loose, i)
+		}
+	}
+	if exact != nil {
+		return exact
+	}
+	return loose
+}
+
+func squeeze(label string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsSpace(r) || r == '_' || r == '-' {
+			return -1
+		}
+		return r
+	}, label)
+}
+
+// pick returns the index of the label that the list's field names. kind says
+// what the labels are: "column" or "key".
+func (l *List) pick(labels []string, kind string, at Place) (int, error) {
+	found := matches(labels, l.options.Field)
+	switch len(found) {
+	case 0:
+		return 0, hint.With(fmt.Errorf("no %s is named %q: %s has %s", kind, l.options.Field, at, listed(labels)),
+			"give one of those to %s", l.fieldFlag)
+	case 1:
+		return found[0], nil
+	}
+	return 0, hint.With(fmt.Errorf("%s has %d %ss named %q: %s", at, len(found), kind, l.options.Field, listed(labels)),
+		"rename all but the one that holds the names")
+}
+
+// several is the error for a list that needs a field, and was given none.
+func (l *List) several(labels []string, kind string, at Place) error {
+	return hint.With(fmt.Errorf("%s has several %ss: %s", at, kind, listed(labels)),
+		"name the one that holds the names with %s", l.fieldFlag)
+}
+
+func listed(labels []string) string {
+	var quoted []string
+	for _, label := range labels {
+		if label != "" {
+			quoted = append(quoted, fmt.Sprintf("%.40q", label))
+		}
+	}
+	if len(quoted) > maxListed {
+		return fmt.Sprintf("%s and %d more", strings.Join(quoted[:maxListed], ", "), len(quoted)-maxListed)
+	}
+	if len(quoted) == 0 {
+		return "none"
+	}
+	return strings.Join(quoted, ", ")
+}

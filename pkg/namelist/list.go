@@ -1,0 +1,168 @@
+package namelist
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/vacancy/vacancy/pkg/hint"
+)
+
+// MaxRecordBytes is the longest row of a table, and the longest item of an array.
+const MaxRecordBytes = 1 << 20
+
+// Format is the layout of a list.
+type Format string
+
+// The formats.
+const (
+	Lines Format = "lines"
+	CSV   Format = "csv"
+	TSV   Format = "tsv"
+	JSON  Format = "json"
+)
+
+func formatOf(path string) Format {
+	switch f := Format(strings.ToLower(strings.TrimPrefix(filepath.Ext(path), "."))); f {
+	case CSV, TSV, JSON:
+		return f
+	}
+	return Lines
+}
+
+// Options say how to read a list.
+type Options struct {
+	Format Format // by the extension of the list's name, if empty
+	Field  string // the column or key that holds the names; needed if there are several
+}
+
+// Place is where a name stands in its list.
+type Place struct {
+	Unit   string // "line" or "item"
+	Number int    // from 1
+}
+
+func (p Place) String() string { return fmt.Sprintf("%s %d", p.Unit, p.Number) }
+
+func atLine(number int) Place { return Place{"line", number} }
+
+// List yields the names of one list, in any format, and counts what it skips.
+type List struct {
+	Name          string // what errors call the list
+	Place         Place  // of the last name
+	Count         int    // names so far
+	Blank         int    // empty lines and rows
+	Titles        int    // rows above a table's header
+	Nameless      int    // rows and items whose name is empty or null
+	FirstNameless Place
+
+	options   Options
+	fieldFlag string // the flag that sets options.Field, for cures
+	comments  bool   // whether a row that starts with # is left whole, as a comment
+	input     io.Reader
+	file      *os.File // nil unless Open opened it
+	err       error
+}
+
+// Open opens the list at path, or standard input for "-".
+func Open(path string, options Options) (*List, error) {
+	if path == "-" {
+		return New(os.Stdin, "standard input", options), nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	l := New(file, path, options)
+	l.file = file
+	return l, nil
+}
+
+// New returns the list that r holds.
+func New(r io.Reader, name string, options Options) *List {
+	options.Format = cmp.Or(options.Format, formatOf(name))
+	return &List{Name: name, options: options, fieldFlag: "--field", input: r}
+}
+
+// Close closes the file that Open opened.
+func (l *List) Close() error {
+	if l.file == nil {
+		return nil
+	}
+	return l.file.Close()
+}
+
+// Names reads the list, and can be used once. Err says whether that was all of it.
+func (l *List) Names() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		err := l.read(func(name string, at Place) error {
+			switch {
+			case strings.TrimSpace(name) == "":
+				l.Nameless++
+				l.FirstNameless = cmp.Or(l.FirstNameless, at)
+				return nil
+			case len(name) > MaxLineBytes:
+				return fmt.Errorf("the name on %s is over the limit of %d bytes", at, MaxLineBytes)
+			}
+			l.Count++
+			if l.Place = at; !yield(name) {
+				return errStopped
+			}
+			return nil
+		})
+		switch {
+		case errors.Is(err, errStopped):
+		case err != nil:
+			l.err = fmt.Errorf("%s: %w", l.Name, err)
+		case l.Count == 0:
+			l.err = fmt.Errorf("%s holds no names", l.Name)
+		}
+	}
+}
+
+// Err returns what ended the reading early, or says that the list has no names.
+func (l *List) Err() error { return l.err }
+
+// emitter takes each name that a format finds. Its error ends the reading.
+type emitter func(name string, at Place) error
+
+// errStopped says that the caller of Names wants no more.
+var errStopped = errors.New("stopped")
+
+func (l *List) read(emit emitter) error {
+	switch l.options.Format {
+	case Lines:
+		return l.readLines(emit)
+	case CSV:
+		return l.readTable(",;\t|", emit)
+	case TSV:
+		return l.readTable("\t,;|", emit)
+	case JSON:
+		return l.readJSON(emit)
+	}
+	return hint.With(fmt.Errorf("%q is not a format", l.options.Format), "use lines, csv, tsv or json")
+}
+
+func (l *List) readLines(emit emitter) error {
+	if l.options.Field != "" {
+		return hint.With(fmt.Errorf("a list of one name to a line has no field %q", l.options.Field),
+			"leave out %s, or end the file's name in .csv, .tsv or .json; --file also takes --format", l.fieldFlag)
+	}
+	r := NewReader(l.input)
+	defer func() { l.Blank = r.Blank }()
+	for name := range r.Names() {
+		if err := emit(name, atLine(r.Line)); err != nil {
+			return err
+		}
+	}
+	return r.Err()
+}
+
+func notText(at Place) error {
+	return hint.With(fmt.Errorf("%s is not UTF-8 text", at), "save the file as UTF-8")
+}

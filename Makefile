@@ -3,7 +3,7 @@ TEST = go test $(if $(RACE),-race) -count=1
 LINT_VERSION = v2.12.2
 LINT ?= $(or $(shell command -v golangci-lint),go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION))
 
-.PHONY: run build servers test soak guards bench lint dist
+.PHONY: run build servers test compat soak guards bench lint dist
 
 run: build
 	@scripts/need postgres
@@ -20,6 +20,11 @@ test: servers
 	$(TEST) -v -timeout 30m -parallel 3 ./e2e
 	$(TEST) -v ./e2e/simulation
 	$(TEST) -v -timeout 30m ./e2e/staleness
+
+# Compares this checkout with the release, which it builds from git's history.
+compat:
+	@scripts/need postgres redis
+	$(TEST) -parallel 4 ./e2e/compat
 
 # Random faults for DURATION. SEED repeats a schedule.
 DURATION ?= 20m

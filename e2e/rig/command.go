@@ -25,7 +25,12 @@ func Run(t testing.TB, args ...string) Outcome {
 // Pipe is Run, with standard input.
 func Pipe(t testing.TB, stdin string, args ...string) Outcome {
 	t.Helper()
-	path := Binary(t)
+	return PipeBinary(t, Binary(t), stdin, args...)
+}
+
+// PipeBinary is Pipe, for the binary at path.
+func PipeBinary(t testing.TB, path, stdin string, args ...string) Outcome {
+	t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), 5*Patience)
 	defer cancel()
 	var stdout, stderr strings.Builder

@@ -30,9 +30,15 @@ type Vacancy struct {
 // Launch starts `serve` or `dev` on ports of its own.
 func Launch(t testing.TB, command string, flags ...string) *Vacancy {
 	t.Helper()
+	return LaunchBinary(t, Binary(t), command, flags...)
+}
+
+// LaunchBinary is Launch, for the binary at path.
+func LaunchBinary(t testing.TB, path, command string, flags ...string) *Vacancy {
+	t.Helper()
 	public, private := Address(Port(t)), Address(Port(t))
 	v := &Vacancy{API: "http://" + public, Admin: "http://" + private}
-	v.Process = NewProcess(t, Binary(t), append([]string{command, "--listen", public, "--admin-listen", private}, flags...), func() error {
+	v.Process = NewProcess(t, path, append([]string{command, "--listen", public, "--admin-listen", private}, flags...), func() error {
 		_, err := Send(http.MethodGet, v.Admin+"/v1/history", "")
 		return err
 	})
@@ -204,10 +210,10 @@ func (v *Vacancy) AwaitFleet(nodes int) admin.Status {
 	})
 }
 
-// Command runs an admin command against this process.
+// Command runs an admin command against this process, with its own binary.
 func (v *Vacancy) Command(command string, flags ...string) Outcome {
 	v.t.Helper()
-	return Run(v.t, append([]string{command, "--admin-url", v.Admin}, flags...)...)
+	return PipeBinary(v.t, v.Path, "", append([]string{command, "--admin-url", v.Admin}, flags...)...)
 }
 
 // AwaitReport waits until `vacancy status` exits with code and prints each of

@@ -1,0 +1,56 @@
+package compat
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/vacancy/vacancy/e2e/rig"
+)
+
+var (
+	commandEntry = regexp.MustCompile(`(?m)^  (\w+)`)
+	// A flag's entry begins with its short form, if any, its name, and = if it takes a value.
+	flagEntry = regexp.MustCompile(`(?m)^ {2,6}(?:(-\w), )?--(?:\[no-\])?([\w-]+)(=?)`)
+	variable  = regexp.MustCompile(`\$VACANCY_\w+`)
+)
+
+func releasedCommands(t *testing.T) (commands []string) {
+	t.Helper()
+	_, list, _ := strings.Cut(run(t, release.binary, "--help").Want(0).Stdout, "\nCommands:\n")
+	for _, entry := range commandEntry.FindAllStringSubmatch(list, -1) {
+		commands = append(commands, entry[1])
+	}
+	return commands
+}
+
+// observeHelp returns the released commands that binary has, with their flags.
+func observeHelp(t *testing.T, binary string) surface {
+	t.Helper()
+	s := surface{}
+	for _, command := range releasedCommands(t) {
+		help := run(t, binary, command, "--help").Stdout
+		if !strings.HasPrefix(help, "Usage: vacancy "+command) {
+			continue
+		}
+		s.add("vacancy %s", command)
+		descriptions := flagEntry.Split(help, -1)[1:]
+		for i, entry := range flagEntry.FindAllStringSubmatch(help, -1) {
+			short, name, equals := entry[1], entry[2], entry[3]
+			s.add("vacancy %s --%s%s", command, name, equals)
+			if short != "" {
+				s.add("vacancy %s %s for --%s", command, short, name)
+			}
+			for _, found := range variable.FindAllString(descriptions[i], -1) {
+				s.add("vacancy %s %s for --%s", command, found, name)
+			}
+		}
+	}
+	return s
+}
+
+func TestCommandsKeepTheirFlagsAndVariables(t *testing.T) {
+	t.Parallel()
+	wantKept(t, observeHelp(t, release.binary), observeHelp(t, rig.Binary(t)),
+		"vacancy completion", "vacancy check --json", "vacancy serve --data-dir=", "vacancy serve $VACANCY_DATA_DIR for --data-dir")
+}

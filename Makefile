@@ -29,12 +29,12 @@ compat:
 # Random faults for DURATION. SEED repeats a schedule.
 DURATION ?= 20m
 soak:
-	@scripts/need postgres
+	@scripts/need postgres redis
 	VACANCY_SOAK=$(DURATION) VACANCY_SEED=$(SEED) $(TEST) -v -timeout 0 -run TestSoak ./e2e/staleness
 
 # Shows that the staleness suite fails when each guard is taken out.
 guards:
-	@scripts/need postgres
+	@scripts/need postgres redis
 	VACANCY_GUARDS=1 $(TEST) -v -run DisabledGuard ./e2e/staleness
 
 # Rewrites the tables and charts of docs/performance.md. ONLY chooses benchmarks.

@@ -51,7 +51,7 @@ func TestModuleHasNoReplace(t *testing.T) {
 }
 
 func TestImportsRunOneWay(t *testing.T) {
-	for _, root := range []string{"migrations", "pkg", "services"} {
+	for _, root := range []string{"internal", "migrations", "pkg", "services"} {
 		for name, file := range sources(t, root) {
 			for _, spec := range file.Imports {
 				target, ours := strings.CutPrefix(importPath(spec), module)
@@ -67,7 +67,7 @@ func TestImportsRunOneWay(t *testing.T) {
 }
 
 func TestPurePackagesHaveNoIOClockOrGoroutines(t *testing.T) {
-	pure := []string{"pkg/bloom", "pkg/namekey", "pkg/wire", "pkg/proof", "pkg/replica", "pkg/chain", "pkg/verdict"}
+	pure := []string{"pkg/bloom", "pkg/namekey", "pkg/wire", "pkg/proof", "pkg/replica", "pkg/chain", "pkg/verdict", "internal/lowercase"}
 	banned := []string{"os", "net", "sync", "syscall", "log", "context"}
 	clock := []string{"Now", "Since", "Until", "Sleep", "After", "AfterFunc", "Tick", "NewTicker", "NewTimer"}
 	for _, dir := range pure {

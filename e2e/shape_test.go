@@ -57,7 +57,7 @@ func shapes() []shape {
 		name:   "char, padded",
 		schema: `CREATE TABLE t (id serial PRIMARY KEY, name char(8) UNIQUE)`, flags: t,
 		scanned: `INSERT INTO t (name) VALUES ('bob')`, streamed: `INSERT INTO t (name) VALUES ('eightchr')`,
-		taken: []string{"bob", "eightchr"}, free: []string{"b", "eightchrs"},
+		taken: []string{"bob", "eightchr"}, free: []string{"b", "eightch"},
 	}, {
 		name:   "a domain",
 		schema: `CREATE DOMAIN handle AS text CHECK (VALUE ~ '^[a-z]+$'); CREATE TABLE t (id serial PRIMARY KEY, name handle UNIQUE)`, flags: t,
@@ -73,6 +73,30 @@ func shapes() []shape {
 		schema: `CREATE TABLE t (id serial PRIMARY KEY, name text UNIQUE)`, flags: t + "|--match|lower-input",
 		scanned: `INSERT INTO t (name) VALUES ('admin')`, streamed: `INSERT INTO t (name) VALUES ('zoë')`,
 		taken: []string{"Admin", "ZOË"}, free: []string{"zoe"},
+	}, {
+		name:   "stored with edge spaces",
+		schema: `CREATE TABLE t (id serial PRIMARY KEY, name text UNIQUE)`, flags: t,
+		scanned: `INSERT INTO t (name) VALUES ('marlow ')`, streamed: `INSERT INTO t (name) VALUES (' kurtz'), ('ada')`,
+		taken: []string{"marlow ", " kurtz", " ada "}, free: []string{"marlow", "kurtz"},
+	}, {
+		name:   "lower-cased by each language",
+		schema: `CREATE TABLE t (id serial PRIMARY KEY, name text UNIQUE)`, flags: t + "|--match|lower-input",
+		scanned:  `INSERT INTO t (name) VALUES (U&'i\0307lkay'), ('θανος'), ('νικοσ')`,
+		streamed: `INSERT INTO t (name) VALUES ('izmir'), ('zoË'), ('NotLowered')`,
+		taken:    []string{"İlkay", "ΘΑΝΟΣ", "ΝΙΚΟΣ", "İzmir", "ZOË", "NotLowered"}, free: []string{"ilkay"},
+	}, {
+		name:    "a condition on only one of two tables",
+		schema:  `CREATE TABLE a (n text PRIMARY KEY, gone bool); CREATE TABLE b (n text PRIMARY KEY, gone bool)`,
+		flags:   "--table|a|--table|b|--column|n|--where|not gone|--where|",
+		scanned: `INSERT INTO a VALUES ('left', true); INSERT INTO b VALUES ('kept', true)`, streamed: `INSERT INTO a VALUES ('here', false)`,
+		taken: []string{"kept", "here"}, free: []string{"left"},
+	}, {
+		name: "a rule that only the partitions have",
+		schema: `CREATE TABLE t (id int PRIMARY KEY, name text) PARTITION BY RANGE (id);
+			CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (10); CREATE UNIQUE INDEX ON low (lower(name));
+			CREATE TABLE high PARTITION OF t DEFAULT; CREATE UNIQUE INDEX ON high (lower(name))`,
+		flags: t, scanned: `INSERT INTO t VALUES (1, 'Ann')`, streamed: `INSERT INTO t VALUES (11, 'Bob')`,
+		taken: []string{"ann", "BOB"}, free: []string{"anne"},
 	}, {
 		name:   "stored in a normal form",
 		schema: `CREATE TABLE t (id serial PRIMARY KEY, name text UNIQUE)`, flags: t + "|--normalize|nfkc",

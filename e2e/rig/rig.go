@@ -8,12 +8,14 @@ package rig
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -67,6 +69,21 @@ func Eventually(t testing.TB, what string, check func() error) {
 		}
 		time.Sleep(20 * time.Millisecond)
 	}
+}
+
+// Seeds returns n random seeds, or only the one in VACANCY_SEED.
+func Seeds(t testing.TB, n int) []uint64 {
+	t.Helper()
+	if text := os.Getenv("VACANCY_SEED"); text != "" {
+		seed, err := strconv.ParseUint(text, 10, 64)
+		Must(t, err)
+		return []uint64{seed}
+	}
+	seeds := make([]uint64, n)
+	for i := range seeds {
+		seeds[i] = uint64(rand.Uint32())
+	}
+	return seeds
 }
 
 // Expect returns an error that shows got, unless ok.

@@ -25,6 +25,8 @@ type Traffic struct {
 	Write func(ctx context.Context, name string) error
 	// Rest is how long each checker waits between batches. Default: 20 ms.
 	Rest time.Duration
+	// Prefix keeps its names apart from those of other traffic.
+	Prefix string
 
 	t       testing.TB
 	serial  atomic.Int64
@@ -96,7 +98,7 @@ func (tr *Traffic) writeOne(ctx context.Context) {
 }
 
 // NewName returns a name that has not been used.
-func (tr *Traffic) NewName() string { return fmt.Sprint("w", tr.serial.Add(1), ".stored") }
+func (tr *Traffic) NewName() string { return fmt.Sprint(tr.Prefix+"w", tr.serial.Add(1), ".stored") }
 
 // Committed records that a commit of names has just returned.
 func (tr *Traffic) Committed(names ...string) {
@@ -212,6 +214,13 @@ func (tr *Traffic) Take(t testing.TB) Tally {
 		t.Errorf("THE PROMISE WAS BROKEN %d times, first by a %s", len(tally.Violations), tally.Violations[0])
 	}
 	return tally
+}
+
+// Halt is Stop, for nodes whose filters are not meant to catch up.
+func (tr *Traffic) Halt() Tally {
+	tr.t.Helper()
+	tr.stop()
+	return tr.Take(tr.t)
 }
 
 // Stop sweeps, ends the traffic and returns the last tally.

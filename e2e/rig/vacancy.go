@@ -112,12 +112,12 @@ func (v *Vacancy) Ask(name string, query ...string) (verdict.Result, error) {
 }
 
 // AskAll checks a batch of names.
-func (v *Vacancy) AskAll(names []string) ([]verdict.Result, error) {
+func (v *Vacancy) AskAll(names []string, query ...string) ([]verdict.Result, error) {
 	body, err := json.Marshal(verdict.Batch{Names: names})
 	if err != nil {
 		return nil, err
 	}
-	reply, err := Decode[verdict.Results](Send(http.MethodPost, v.API+"/v1/check", string(body)))
+	reply, err := Decode[verdict.Results](Send(http.MethodPost, v.API+"/v1/check?"+strings.Join(query, "&"), string(body)))
 	return reply.Results, err
 }
 

@@ -32,7 +32,7 @@ type fault struct {
 
 // Two groups of about equal length, which run side by side.
 func fleetFaults() []fault {
-	return slices.Concat(processFaults(), []fault{workerWakesLate()}, linkFaults(), streamFaults())
+	return slices.Concat(processFaults(), []fault{workerWakesLate()}, linkFaults(), streamFaults(), twinFaults())
 }
 
 func postgresFaults() []fault {

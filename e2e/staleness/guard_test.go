@@ -18,6 +18,8 @@ func TestTheSuiteCatchesEachDisabledGuard(t *testing.T) {
 		{"staleness check", "pkg/proof/proof.go", "r.State == Proven && r.Age <= bound", "r.State == Proven", "node to NATS cut"},
 		{"chain check", "pkg/wire/message.go", "m.Prev != last.ID", "false", "missing a middle message"},
 		{"source id", "pkg/wire/message.go", "p.Source == h.Source", "true", "filled partition"},
+		{"own source", "services/node/node.go", "!c.Watch.Sees(reading.Source)", "false", "beside a copy"},
+		{"read-only server", "internal/pgurl/pgurl.go", "Writable: sameFunc(", "Writable: false && sameFunc(", "made read-only"},
 		{"snapshot-consistent scan", "services/worker/rebuild.go", "k.DB.ScanForRebuild(", `func(ctx context.Context, _ any, _ wire.ID, _ func(string)) (interface {
 			Close(); Count() (uint64, error); Hashes(func([]bloom.Hash) error) error }, error) { return k.DB.ScanNow(ctx, s, 0) }(`, "not visible"},
 	} {

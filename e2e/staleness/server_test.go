@@ -78,10 +78,8 @@ func serverFaults() []fault {
 			}
 		}},
 		{name: "Postgres failed over", inject: func(s *stage) func() {
-			standby := s.backUp(s.otherPort(), "--write-recovery-conf")
-			rig.Must(s.t, standby.Start(context.Background()))
-			db, since := rig.Connect(s.t, standby, "postgres"), time.Now()
-			db.Await("the standby to catch up", "SELECT pg_last_wal_replay_lsn() >= $1::text::pg_lsn", rig.Value[string](s.db(), "SELECT pg_current_wal_flush_lsn()::text"))
+			db, since := s.startCopy(s.otherPort(), "--write-recovery-conf"), time.Now()
+			s.awaitReplay(db)
 			// From here it falls behind, while the fleet can still connect to it.
 			db.Set("primary_conninfo", "")
 			s.awaitWrites()
@@ -94,13 +92,28 @@ func serverFaults() []fault {
 	}
 }
 
+// startCopy starts a copy of the primary.
+func (s *stage) startCopy(port int, options ...string) *rig.Database {
+	cluster := s.backUp(port, options...)
+	rig.Must(s.t, cluster.Start(context.Background()))
+	return rig.Connect(s.t, cluster, "postgres")
+}
+
+func (s *stage) awaitReplay(standby *rig.Database) {
+	standby.Await("the standby to catch up", "SELECT pg_last_wal_replay_lsn() >= $1::text::pg_lsn", rig.Value[string](s.db(), "SELECT pg_current_wal_flush_lsn()::text"))
+}
+
+// discard crashes a server for good.
+func (s *stage) discard(db *rig.Database) {
+	rig.Must(s.t, db.Cluster.Stop(syscall.SIGQUIT))
+	db.Close()
+	rig.Must(s.t, os.RemoveAll(db.Cluster.Dir))
+}
+
 // retire crashes the primary for good, with all that it committed since a time.
 func (s *stage) retire(since time.Time) {
-	old := s.db()
-	rig.Must(s.t, old.Cluster.Stop(syscall.SIGQUIT))
+	s.discard(s.db())
 	s.traffic.Disown(since)
-	old.Close()
-	rig.Must(s.t, os.RemoveAll(old.Cluster.Dir))
 }
 
 // backUp returns a copy of the primary, which has yet to be started.

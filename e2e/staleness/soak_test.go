@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"os"
 	"slices"
-	"strconv"
 	"testing"
 	"time"
 
@@ -19,11 +18,7 @@ func TestSoak(t *testing.T) {
 	}
 	length, err := time.ParseDuration(os.Getenv("VACANCY_SOAK"))
 	rig.Must(t, err)
-	seed := uint64(rand.Uint32())
-	if text := os.Getenv("VACANCY_SEED"); text != "" {
-		seed, err = strconv.ParseUint(text, 10, 64)
-		rig.Must(t, err)
-	}
+	seed := rig.Seeds(t, 1)[0]
 	t.Logf("repeat this schedule with `make soak SEED=%d`", seed)
 	random := rand.New(rand.NewPCG(seed, 0))
 	faults, processes, links := slices.Concat(fleetFaults(), postgresFaults()), processFaults(), linkFaults()

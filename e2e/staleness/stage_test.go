@@ -74,11 +74,9 @@ func newStage(t *testing.T, clustered bool) *stage {
 			url = "nats://" + s.links[role+" to NATS"].Addresses()
 		}
 		for i := range 2 {
-			started = append(started, rig.Launch(t, "serve", "--id", fmt.Sprint(role, "-", i+1), "--roles", roles,
-				"--database-url", "postgres://postgres@"+postgres.Addresses()+"/postgres?sslmode=disable&passfile="+passfile,
-				"--table", "accounts", "--column", "name", "--nats-url", url, "--nats-replicas", replicas,
-				// The audit could mend what the protocol had let through.
-				"--max-staleness", bound.String(), "--audit-rate", "0"))
+			started = append(started, s.launch("--id", fmt.Sprint(role, "-", i+1), "--roles", roles,
+				"--database-url", "postgres://postgres@"+postgres.Addresses()+"/postgres?sslmode=disable&target_session_attrs=read-write&passfile="+passfile,
+				"--nats-url", url, "--nats-replicas", replicas))
 		}
 		return started
 	}
@@ -86,6 +84,12 @@ func newStage(t *testing.T, clustered bool) *stage {
 	s.settle()
 	s.traffic = (&rig.Traffic{Bound: bound, Nodes: s.nodes, Write: s.write, Rest: 40 * time.Millisecond}).Start(t)
 	return s
+}
+
+// launch starts a process on the stage's table.
+func (s *stage) launch(flags ...string) *rig.Vacancy {
+	// The audit could mend what the protocol had let through.
+	return rig.Launch(s.t, "serve", append([]string{"--table", "accounts", "--column", "name", "--max-staleness", bound.String(), "--audit-rate", "0"}, flags...)...)
 }
 
 func (s *stage) db() *rig.Database { return s.primary.Load() }

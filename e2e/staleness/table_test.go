@@ -40,6 +40,19 @@ func tableFaults() []fault {
 			return s.unstreamed(fmt.Sprintf(`LOCK accounts; ALTER PUBLICATION %s DROP TABLE accounts;
 				INSERT INTO accounts (name) VALUES ('%s'); ALTER PUBLICATION %[1]s ADD TABLE accounts`, deployment, name), name)
 		}},
+		{name: "table put back in the publication under an open transaction", inject: func(s *stage) func() {
+			walsender := rig.Value[int](s.db(), "SELECT active_pid FROM pg_replication_slots WHERE slot_name = $1", deployment)
+			s.db().Do("ALTER PUBLICATION " + deployment + " DROP TABLE accounts")
+			before, after := s.names(10), s.names(10)
+			more, hangUp := s.transaction(insertSQL, before)
+			defer hangUp()
+			s.obey()
+			more(insertSQL, after)
+			more("COMMIT")
+			s.traffic.Committed(slices.Concat(before, after)...)
+			s.db().Await("a new walsender", "SELECT coalesce(active_pid <> $1, false) FROM pg_replication_slots WHERE slot_name = $2", walsender, deployment)
+			return nil
+		}},
 		{name: "table re-created", inject: func(s *stage) func() {
 			name, fresh := s.traffic.NewName(), fmt.Sprint("accounts", s.next())
 			s.unstreamed(tableSQL(fresh)+fmt.Sprintf(`LOCK accounts; INSERT INTO %s (name) SELECT name FROM accounts UNION SELECT '%s';

@@ -151,3 +151,26 @@ func TestAcceptedNameIsTextThatPostgresAccepts(t *testing.T) {
 		}
 	})
 }
+
+func TestWhatIsDrawnAsNothingHidesNothing(t *testing.T) {
+	apply(t, Config{Reserved: []string{"admin", "ro\u00adot*"}}, []example{
+		{"ad\u200bmin", "ad\u200bmin", Reserved},
+		{"\u2060ADMIN\ufe0f", "\u2060ADMIN\ufe0f", Reserved},
+		{"admin \u3164", "admin \u3164", Reserved},
+		{"rooted", "rooted", Reserved},
+		{"\u3164", "\u3164", Empty},
+		{"\u200b \u200d", "\u200b \u200d", Empty},
+		{"a\u202eb", "a\u202eb", ControlCharacter},
+		{"a\u2066b", "a\u2066b", ControlCharacter},
+		{"می\u200cخواهم", "می\u200cخواهم", ""},
+		{"👩\u200d💻", "👩\u200d💻", ""},
+	})
+}
+
+func TestTheDefaultLengthFollowsTheColumn(t *testing.T) {
+	for _, c := range []struct{ given, width, want int }{{0, 30, 30}, {0, 0, MaxLength}, {0, 1000, MaxLength}, {20, 30, 20}, {40, 30, 40}} {
+		if fitted := mustNew(t, Config{MaxLength: c.given}).Fit(c.width); fitted.Longest() != c.want {
+			t.Errorf("%+v got %d", c, fitted.Longest())
+		}
+	}
+}

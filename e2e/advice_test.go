@@ -1,0 +1,67 @@
+package e2e
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/vacancy/vacancy/e2e/rig"
+	"github.com/vacancy/vacancy/pkg/verdict"
+)
+
+func TestDoctorSaysWhatAnInsertWouldMeet(t *testing.T) {
+	t.Parallel()
+	const rows = "; INSERT INTO t (tenant, name) SELECT i % 50, 'user' || i FROM generate_series(1, 5000) i; ANALYZE t"
+	for _, c := range []struct{ story, schema, flags, says, omits string }{
+		{story: "a CHECK on the column", schema: "CREATE TABLE t (name text PRIMARY KEY CHECK (name ~ '^[a-z]+$'))", says: "'^[a-z]+$'|only --name-pattern"},
+		{story: "a CHECK on a domain's domain", says: "length(VALUE) > 2|only --name-pattern",
+			schema: "CREATE DOMAIN long AS text CHECK (length(VALUE) > 2); CREATE DOMAIN handle AS long; CREATE TABLE t (name handle PRIMARY KEY)"},
+		{story: "a CHECK on another column", schema: "CREATE TABLE t (name text PRIMARY KEY, age int CHECK (age > 0))", omits: "--name-pattern"},
+		{story: "freed rows under a whole index", schema: "CREATE TABLE t (name text PRIMARY KEY, gone bool)", flags: "--where|NOT gone", says: "cannot be inserted"},
+		{story: "freed rows outside a partial index", flags: "--where|NOT gone", omits: "cannot be inserted",
+			schema: "CREATE TABLE t (id int PRIMARY KEY, name text, gone bool); CREATE UNIQUE INDEX ON t (name) WHERE NOT gone"},
+		{story: "a tenant's index and no scope", schema: "CREATE TABLE t (tenant int, name text, PRIMARY KEY (tenant, name))" + rows, says: "no index serves"},
+		{story: "a tenant's index and its scope", schema: "CREATE TABLE t (tenant int, name text, PRIMARY KEY (tenant, name))" + rows,
+			flags: "--scope-column|tenant", says: "an index serves"},
+		{story: "a caseless collation", flags: "--checker|postgres", omits: "tells ADMIN from admin",
+			schema: `CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+				CREATE TABLE t (name text COLLATE blind PRIMARY KEY)`},
+	} {
+		t.Run(c.story, func(t *testing.T) {
+			db := rig.NewDatabase(t)
+			db.Do(c.schema)
+			split := func(text string) []string { return strings.FieldsFunc(text, func(r rune) bool { return r == '|' }) }
+			out := db.Run("doctor", tableT(split(c.flags)...)...).Want(0, split(c.says)...).Stdout
+			if c.omits != "" && strings.Contains(out, c.omits) {
+				t.Errorf("doctor says %q:\n%s", c.omits, out)
+			}
+		})
+	}
+}
+
+func TestANameMustFitTheWidestColumn(t *testing.T) {
+	t.Parallel()
+	db := rig.NewDatabase(t)
+	db.Do("CREATE DOMAIN slug AS varchar(20); CREATE TABLE t (name varchar(30) PRIMARY KEY); CREATE TABLE u (name slug PRIMARY KEY)")
+	v, longest := db.Serve(tableT("--table", "u", "--checker", "postgres")...), strings.Repeat("é", 30)
+	v.Await(longest, verdict.Available, verdict.NoFilter)
+	v.Await(longest+"e", verdict.Invalid, "too_long")
+	reply, err := rig.Decode[struct{ Suggestions []string }](rig.Send(http.MethodGet, v.API+"/v1/suggest?name="+strings.Repeat("a", 30), ""))
+	if rig.Must(t, err); len(reply.Suggestions) == 0 {
+		t.Fatal("there are no suggestions")
+	}
+	db.Do("INSERT INTO t SELECT unnest($1::text[])", reply.Suggestions)
+
+	db.Do("ALTER TABLE t ALTER name TYPE varchar(31)")
+	v.Await(longest+"e", verdict.Available, verdict.NoFilter)
+	refusal(t, db, "--table", "u", "--column", "name", "--checker", "postgres", "--match", "lower", "--min-length", "21").Want(2, "column's 20 characters")
+}
+
+func TestNormalizedIsWhatALowerCasingApplicationWouldStore(t *testing.T) {
+	t.Parallel()
+	db := rig.NewDatabase(t)
+	db.Do("CREATE TABLE t (name text PRIMARY KEY)")
+	if got := db.Serve(tableT("--checker", "postgres", "--match", "lower-input")...).Check(" ΘΑΝΟΣ"); got.Normalized != "θανος" {
+		t.Errorf("got %+v", got)
+	}
+}

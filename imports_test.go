@@ -55,7 +55,7 @@ func TestImportsRunOneWay(t *testing.T) {
 		for name, file := range sources(t, root) {
 			for _, spec := range file.Imports {
 				target, ours := strings.CutPrefix(importPath(spec), module)
-				if !ours || !under(target, "services") || under(name, "services/vacancy") {
+				if !ours || !under(target, "services") || under(name, "services/vacancy") || under(name, "internal/rig") {
 					continue
 				}
 				if service := path.Join(strings.Split(target, "/")[:2]...); !under(name, service) {

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/vacancy/vacancy/e2e/rig"
+	"github.com/vacancy/vacancy/internal/rig"
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/verdict"
 	"github.com/vacancy/vacancy/services/admin"

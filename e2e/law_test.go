@@ -9,7 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/vacancy/vacancy/e2e/rig"
+	"github.com/vacancy/vacancy/internal/rig"
 )
 
 // awkward are pieces of names that trimming, normalising or a change of case alters.

@@ -5,7 +5,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/vacancy/vacancy/e2e/rig"
+	"github.com/vacancy/vacancy/internal/rig"
 )
 
 func TestMain(m *testing.M) { os.Exit(rig.Main(m)) }

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/vacancy/vacancy/e2e/rig"
+	"github.com/vacancy/vacancy/internal/rig"
 	"github.com/vacancy/vacancy/pkg/verdict"
 	"github.com/vacancy/vacancy/pkg/wire"
 	"github.com/vacancy/vacancy/services/admin"

@@ -8,7 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/vacancy/vacancy/e2e/rig"
+	"github.com/vacancy/vacancy/e2e/link"
+	"github.com/vacancy/vacancy/internal/rig"
 	"github.com/vacancy/vacancy/pkg/verdict"
 	"github.com/vacancy/vacancy/pkg/wire"
 	"github.com/vacancy/vacancy/services/admin"
@@ -190,7 +191,7 @@ func TestADamagedSharedFilterIsCaughtByVerifyAndByTheAudit(t *testing.T) {
 
 func TestADistantRedisCanBeVerified(t *testing.T) {
 	t.Parallel()
-	link := rig.NewLink(t, rig.NewRedis(t).Port)
+	link := link.New(t, rig.NewRedis(t).Port)
 	v := rig.NewDatabase(t).Seeded(12_000).Serve(rig.RedisFlags("redis", "redis://"+link.Addresses())...).CatchUp()
 	// Several newer tokens now arrive while one request's names are looked up.
 	link.Delay(25)

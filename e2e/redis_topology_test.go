@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/vacancy/vacancy/e2e/rig"
+	"github.com/vacancy/vacancy/internal/rig"
 )
 
 func TestThePlainLayoutOnACluster(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vacancy/vacancy/e2e/rig"
+	"github.com/vacancy/vacancy/internal/rig"
 	"github.com/vacancy/vacancy/pkg/verdict"
 )
 

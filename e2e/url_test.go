@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vacancy/vacancy/e2e/rig"
+	"github.com/vacancy/vacancy/internal/rig"
 )
 
 func TestWhatPsqlAcceptsInAURLWorks(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/vacancy/vacancy/e2e/rig"
+	"github.com/vacancy/vacancy/internal/rig"
 )
 
 func TestMain(m *testing.M) {

@@ -13,7 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/vacancy/vacancy/e2e/rig"
+	"github.com/vacancy/vacancy/e2e/link"
+	"github.com/vacancy/vacancy/internal/rig"
 	"github.com/vacancy/vacancy/pkg/load"
 	"github.com/vacancy/vacancy/pkg/verdict"
 )
@@ -133,7 +134,7 @@ func BenchmarkChecks(b *testing.B) {
 			db := filled(b, setting.rows)
 			databaseURL := db.URL
 			if setting.delayMS > 0 {
-				link := rig.NewLink(b, db.Cluster.Port)
+				link := link.New(b, db.Cluster.Port)
 				link.Delay(setting.delayMS / 2)
 				databaseURL = strings.Replace(databaseURL, rig.Address(db.Cluster.Port), link.Addresses(), 1)
 			}

@@ -10,7 +10,7 @@ import (
 
 	peer "github.com/bits-and-blooms/bloom/v3"
 
-	"github.com/vacancy/vacancy/e2e/rig"
+	"github.com/vacancy/vacancy/internal/rig"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/verdict"
 )

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/vacancy/vacancy/e2e/rig"
+	"github.com/vacancy/vacancy/internal/rig"
 	"github.com/vacancy/vacancy/pkg/verdict"
 	"github.com/vacancy/vacancy/services/admin"
 )

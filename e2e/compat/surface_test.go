@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vacancy/vacancy/e2e/rig"
+	"github.com/vacancy/vacancy/internal/rig"
 )
 
 // surface is what a build offers, as one line for each thing that a user could

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/vacancy/vacancy/e2e/rig"
+	"github.com/vacancy/vacancy/internal/rig"
 )
 
 var results report

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vacancy/vacancy/e2e/rig"
+	"github.com/vacancy/vacancy/internal/rig"
 )
 
 // Each guard is disabled in a scratch copy of one file, which the compiler is

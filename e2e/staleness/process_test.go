@@ -3,7 +3,7 @@ package staleness
 import (
 	"slices"
 
-	"github.com/vacancy/vacancy/e2e/rig"
+	"github.com/vacancy/vacancy/internal/rig"
 	"github.com/vacancy/vacancy/services/admin"
 )
 

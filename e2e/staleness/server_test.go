@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/vacancy/vacancy/e2e/rig"
+	"github.com/vacancy/vacancy/internal/rig"
 	"github.com/vacancy/vacancy/pkg/devserver"
 )
 

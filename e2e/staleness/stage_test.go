@@ -14,7 +14,8 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/vacancy/vacancy/e2e/rig"
+	"github.com/vacancy/vacancy/e2e/link"
+	"github.com/vacancy/vacancy/internal/rig"
 	"github.com/vacancy/vacancy/services/admin"
 )
 
@@ -38,7 +39,7 @@ type stage struct {
 	ports   [2]int // the primary's and its standby's, in either order
 	nats    []*rig.NATS
 	js      jetstream.JetStream
-	links   map[string]rig.Link
+	links   map[string]link.Link
 	workers []*rig.Vacancy
 	nodes   []*rig.Vacancy
 	traffic *rig.Traffic
@@ -48,7 +49,7 @@ type stage struct {
 }
 
 func newStage(t *testing.T, clustered bool) *stage {
-	s := &stage{t: t, links: map[string]rig.Link{}}
+	s := &stage{t: t, links: map[string]link.Link{}}
 	db := rig.NewCluster(t, "max_wal_size=256MB")
 	db.Do(tableSQL("accounts") + "INSERT INTO accounts (name) SELECT 'old.' || i FROM generate_series(1, 10000) i")
 	s.primary.Store(db)
@@ -68,9 +69,9 @@ func newStage(t *testing.T, clustered bool) *stage {
 	s.js = rig.JetStream(t, natsURL)
 
 	start := func(role, roles string) (started []*rig.Vacancy) {
-		postgres, url := rig.NewLink(t, s.ports[:]...), natsURL
+		postgres, url := link.New(t, s.ports[:]...), natsURL
 		if s.links[role+" to Postgres"] = postgres; !clustered {
-			s.links[role+" to NATS"] = rig.NewLink(t, s.nats[0].Port)
+			s.links[role+" to NATS"] = link.New(t, s.nats[0].Port)
 			url = "nats://" + s.links[role+" to NATS"].Addresses()
 		}
 		for i := range 2 {

@@ -3,7 +3,7 @@ package staleness
 import (
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/vacancy/vacancy/e2e/rig"
+	"github.com/vacancy/vacancy/internal/rig"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 

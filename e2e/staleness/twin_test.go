@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vacancy/vacancy/e2e/rig"
+	"github.com/vacancy/vacancy/internal/rig"
 	"github.com/vacancy/vacancy/services/admin"
 )
 

@@ -1,4 +1,5 @@
-package rig
+// Package link puts faulty networks between real servers.
+package link
 
 import (
 	"fmt"
@@ -7,6 +8,8 @@ import (
 
 	"github.com/Shopify/toxiproxy/v2"
 	"github.com/rs/zerolog"
+
+	"github.com/vacancy/vacancy/internal/rig"
 )
 
 // Link is a toxiproxy in front of each of some ports.
@@ -15,12 +18,12 @@ type Link struct {
 	proxies []*toxiproxy.Proxy
 }
 
-// NewLink starts the proxies.
-func NewLink(t testing.TB, ports ...int) Link {
+// New starts the proxies.
+func New(t testing.TB, ports ...int) Link {
 	l, server := Link{t: t}, toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop())
 	for _, port := range ports {
-		proxy := toxiproxy.NewProxy(server, fmt.Sprint(port), Address(Port(t)), Address(port))
-		Must(t, proxy.Start())
+		proxy := toxiproxy.NewProxy(server, fmt.Sprint(port), rig.Address(rig.Port(t)), rig.Address(port))
+		rig.Must(t, proxy.Start())
 		t.Cleanup(proxy.Stop)
 		l.proxies = append(l.proxies, proxy)
 	}
@@ -43,7 +46,7 @@ func (l Link) Cut() (heal func()) {
 	}
 	return func() {
 		for _, proxy := range l.proxies {
-			Must(l.t, proxy.Start())
+			rig.Must(l.t, proxy.Start())
 		}
 	}
 }
@@ -60,7 +63,7 @@ func (l Link) poison(kind, attributes string) (heal func()) {
 	for _, proxy := range l.proxies {
 		for _, stream := range []string{"upstream", "downstream"} {
 			_, err := proxy.Toxics.AddToxicJson(strings.NewReader(fmt.Sprintf(`{"type":%q,"stream":%q,"attributes":%s}`, kind, stream, attributes)))
-			Must(l.t, err)
+			rig.Must(l.t, err)
 		}
 	}
 	return func() {

@@ -54,7 +54,7 @@ func TestANameMustFitTheWidestColumn(t *testing.T) {
 
 	db.Do("ALTER TABLE t ALTER name TYPE varchar(31)")
 	v.Await(longest+"e", verdict.Available, verdict.NoFilter)
-	refusal(t, db, "--table", "u", "--column", "name", "--checker", "postgres", "--match", "lower", "--min-length", "21").Want(2, "column's 20 characters")
+	refusal(t, db, "--table", "u", "--column", "name", "--checker", "postgres", "--match", "exact", "--min-length", "21").Want(2, "column's 20 characters")
 }
 
 func TestNormalizedIsWhatALowerCasingApplicationWouldStore(t *testing.T) {

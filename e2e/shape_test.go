@@ -81,9 +81,9 @@ func shapes() []shape {
 	}, {
 		name:   "lower-cased by each language",
 		schema: `CREATE TABLE t (id serial PRIMARY KEY, name text UNIQUE)`, flags: t + "|--match|lower-input",
-		scanned:  `INSERT INTO t (name) VALUES (U&'i\0307lkay'), ('θανος'), ('νικοσ')`,
+		scanned:  `INSERT INTO t (name) VALUES (U&'i\0307lkay'), ('θανος'), ('πετροσ')`,
 		streamed: `INSERT INTO t (name) VALUES ('izmir'), ('zoË'), ('NotLowered')`,
-		taken:    []string{"İlkay", "ΘΑΝΟΣ", "ΝΙΚΟΣ", "İzmir", "ZOË", "NotLowered"}, free: []string{"ilkay"},
+		taken:    []string{"İlkay", "ΘΑΝΟΣ", "ΠΕΤΡΟΣ", "İzmir", "ZOË", "NotLowered"}, free: []string{"ilkay"},
 	}, {
 		name:    "a condition on only one of two tables",
 		schema:  `CREATE TABLE a (n text PRIMARY KEY, gone bool); CREATE TABLE b (n text PRIMARY KEY, gone bool)`,

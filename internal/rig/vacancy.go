@@ -148,7 +148,7 @@ func (v *Vacancy) CatchUp(query ...string) *Vacancy {
 	Eventually(v.t, "the filter to catch up", func() error {
 		tries++ // another name each time, since one may be a false positive
 		age := time.Since(began)
-		result, err := v.Ask(fmt.Sprint("caught.up.", tries), query...)
+		result, err := v.Ask(fmt.Sprint("up.", tries), query...)
 		if err != nil {
 			return err
 		}

@@ -97,8 +97,7 @@ func TestAFailedStartNamesItsCauseAndCure(t *testing.T) {
 
 func TestBenchCountsWhatTheFilterSpared(t *testing.T) {
 	t.Parallel()
-	v := rig.NewDatabase(t).Seeded(1000).Serve("--max-staleness", "10s", "--false-positive-rate", "0.1").CatchUp()
-	v.Command("rebuild", "--capacity", "1").Want(0)
+	v := rig.NewDatabase(t).Seeded(40_000).Serve("--max-staleness", "10s", "--false-positive-rate", "0.1").CatchUp()
 	var runs []struct {
 		load.Result
 		Statements int `json:"postgres_statements"`

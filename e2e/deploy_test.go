@@ -77,6 +77,30 @@ func TestEveryAlertIsTestedAndDocumented(t *testing.T) {
 	}
 }
 
+// A rule's test proves nothing if it invents a label.
+func TestAlertTestsUseOnlyLabelsThatARealProcessExports(t *testing.T) {
+	t.Parallel()
+	v := rig.NewDatabase(t).Seeded(10).Serve().CatchUp()
+	v.AwaitFleet(1)
+	series, label := regexp.MustCompile(`(vacancy_\w+)\{([^}]*)\}`), regexp.MustCompile(`(\w+)=`)
+	exported := map[string]bool{}
+	for _, found := range series.FindAllStringSubmatch(rig.Fetch(t, http.MethodGet, v.Admin+"/metrics", "").Body, -1) {
+		for _, name := range label.FindAllStringSubmatch(found[2], -1) {
+			exported[found[1]+" "+name[1]] = true
+		}
+	}
+	used := series.FindAllStringSubmatch(readRepoFile(t, "deploy/prometheus/alerts_test.yml")+readRepoFile(t, "deploy/prometheus/alerts.yml"), -1)
+	rig.Must(t, rig.Expect(len(used) > 20, used))
+	for _, found := range used {
+		for _, name := range label.FindAllStringSubmatch(found[2], -1) {
+			// Prometheus adds these two.
+			if name[1] != "job" && name[1] != "instance" && !exported[found[1]+" "+name[1]] {
+				t.Errorf("%s has no label %s", found[1], name[1])
+			}
+		}
+	}
+}
+
 func TestEveryRoleExportsItsOwnMetrics(t *testing.T) {
 	db := rig.NewDatabase(t).Seeded(100)
 	fleet := db.Fleet(rig.NewNATS(t).URL, 1, 1)

@@ -164,7 +164,7 @@ func TestDashboard(t *testing.T) {
 		b.see("#state", "Healthy")
 		b.click("#traffic")
 		b.click("#pause")
-		b.see("#banner", "Stale", "replication is paused")
+		b.see("#banner", "Falling back", "replication is paused")
 		b.see("#nodes", "Lagging")
 		b.see("#fallbacks", "so far")
 		b.until(`/Filter stale\s+[1-9]/.test(document.querySelector("#reasons").innerText)`)

@@ -122,17 +122,17 @@ func TestRebuildNamesTheNodesThatDoNotSwap(t *testing.T) {
 
 func TestGrowthAndDeletesCauseRebuilds(t *testing.T) {
 	t.Parallel()
-	const capacity, rate = 20_000, 0.01
+	const capacity, rate = 100_000, 0.01
 	db := rig.NewDatabase(t).Seeded(100)
 	v := db.Serve("--max-staleness", "3s").CatchUp()
 	v.Command("rebuild", "--false-positive-rate", "0.9").Want(2, "is not between")
-	v.Command("rebuild", "--capacity", fmt.Sprint(capacity), "--false-positive-rate", fmt.Sprint(rate)).Want(0, "room for 20,000")
+	v.Command("rebuild", "--capacity", fmt.Sprint(capacity), "--false-positive-rate", fmt.Sprint(rate)).Want(0, "room for 100,000")
 
-	grown := rig.Names("grown", 10*capacity)
+	grown := rig.Names("grown", 2*capacity)
 	db.Insert(grown...)
 	v.CatchUp()
 	rebuiltFor(v, "growth")
-	v.AwaitStatus("a filter with room", func(s admin.Status) bool { return s.Healthy && s.Nodes[0].Capacity > 10*capacity })
+	v.AwaitStatus("a filter with room", func(s admin.Status) bool { return s.Healthy && s.Nodes[0].Capacity > 2*capacity })
 	var maybes int
 	for batch := range slices.Chunk(rig.Names("free", 20_000), verdict.MaxBatch) {
 		results, err := v.AskAll(batch)
@@ -146,7 +146,7 @@ func TestGrowthAndDeletesCauseRebuilds(t *testing.T) {
 
 	db.Do("DELETE FROM users WHERE username LIKE 'grown.1%'")
 	rebuiltFor(v, "deletes")
-	v.AwaitStatus("a smaller filter", func(s admin.Status) bool { return s.Healthy && s.Nodes[0].Names < 5*capacity })
+	v.AwaitStatus("a smaller filter", func(s admin.Status) bool { return s.Healthy && s.Nodes[0].Names < capacity })
 	v.Holds(grown[20_000:30_000]...)
 
 	db.Do("VACUUM FULL users")
@@ -219,16 +219,21 @@ func TestStatusWatchRepeatsUntilInterrupted(t *testing.T) {
 	rig.Contains(t, watch.Log(), "RETAINED WAL", "active", "GENERATION", "AVOIDED")
 }
 
-// Each change follows hard on the recovery from the one before.
+// Each change follows hard on the recovery from the one before. A node that has no
+// filter to swap must not count against them.
 func TestRebuildsThatDoTheirJobEarnNoBackoff(t *testing.T) {
 	t.Parallel()
-	db := rig.NewDatabase(t).Seeded(100)
-	v := db.Serve().CatchUp()
-	for range 10 {
+	db, server := rig.NewDatabase(t).Seeded(100), rig.NewNATS(t)
+	db.Serve("--nats-url", server.URL, "--checker", "postgres")
+	v := db.Serve("--nats-url", server.URL).CatchUp()
+	for generation := uint64(2); generation < 8; generation++ {
 		db.Do("ALTER TABLE users ALTER username TYPE text USING username || ''")
-		v.CatchUp().AwaitFleet(1)
-	}
-	if status := v.AwaitFleet(1); status.Worker.Scans < 11 {
-		t.Errorf("%d scans for a start and 10 rewrites", status.Worker.Scans)
+		v.AwaitStatus("the next generation", func(s admin.Status) bool {
+			// Any two scans are a second apart.
+			if s.Worker.BackoffMS > 1000 {
+				t.Fatalf("generation %d is held back for %d ms", generation, s.Worker.BackoffMS)
+			}
+			return s.Healthy && len(s.Nodes) == 2 && max(s.Nodes[0].Generation, s.Nodes[1].Generation) >= generation
+		})
 	}
 }

@@ -9,6 +9,27 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot be scraped."
 
+      - alert: VacancyHarming
+        expr: max by (job) (vacancy_fleet_state{state="harming"}) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: The publication makes the application's writes fail; vacancy status gives the cure.
+
+      - alert: VacancyFailing
+        expr: max by (job) (vacancy_fleet_state{state="failing"}) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Checks get a 503, or no API node is left; vacancy status says why.
+
+      # These two have alerts of their own.
+      - alert: VacancyWarning
+        expr: max by (job, code) (vacancy_fleet_warning{code!~"slot_uncapped|worker_held_up"}) == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "vacancy status warns of {{ $labels.code }}."
+
       - alert: VacancyNodeStale
         expr: vacancy_node_fresh == 0
         for: 5m
@@ -31,6 +52,12 @@ groups:
         annotations:
           summary: "The worker at {{ $labels.instance }} is held up; vacancy status says why."
 
+      - alert: VacancyStreamRestarting
+        expr: sum by (job) (increase(vacancy_stream_restarts_total[1h])) > 2.5
+        labels: {severity: warning}
+        annotations:
+          summary: The slot keeps getting stuck, and each time costs a rebuild; the worker's log has the cause.
+
       - alert: VacancyRetainedWAL
         expr: max by (job) (vacancy_slot_retained_bytes) > 2 ^ 30
         for: 10m
@@ -49,7 +76,7 @@ groups:
         expr: increase(vacancy_audit_misses_total[1h]) > 0
         labels: {severity: critical}
         annotations:
-          summary: "Node {{ $labels.node }} called a stored name available."
+          summary: "The node at {{ $labels.instance }} called a stored name available."
 
       - alert: VacancyUnavailable
         expr: |

@@ -17,6 +17,51 @@ tests:
           - exp_labels: {severity: warning, job: vacancy, instance: a}
             exp_annotations: {summary: a cannot be scraped.}
 
+  - name: the fleet fails, then harms
+    interval: 1m
+    input_series:
+      - {series: 'vacancy_fleet_state{job="vacancy", state="healthy"}', values: 1 0x8}
+      - {series: 'vacancy_fleet_state{job="vacancy", state="failing"}', values: 0 1 1 0x6}
+      - {series: 'vacancy_fleet_state{job="vacancy", state="harming"}', values: 0 0 0 1x6}
+    alert_rule_test:
+      - {alertname: VacancyFailing, eval_time: 1m}
+      - alertname: VacancyFailing
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: vacancy}
+            exp_annotations: {summary: "Checks get a 503, or no API node is left; vacancy status says why."}
+      - {alertname: VacancyHarming, eval_time: 2m}
+      - alertname: VacancyHarming
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: vacancy}
+            exp_annotations: {summary: "The publication makes the application's writes fail; vacancy status gives the cure."}
+
+  - name: a warning stands
+    interval: 1m
+    input_series:
+      - {series: 'vacancy_fleet_warning{job="vacancy", code="unindexed"}', values: 1x40}
+      - {series: 'vacancy_fleet_warning{job="vacancy", code="slot_uncapped"}', values: 1x40}
+    alert_rule_test:
+      - {alertname: VacancyWarning, eval_time: 29m}
+      - alertname: VacancyWarning
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: vacancy, code: unindexed}
+            exp_annotations: {summary: vacancy status warns of unindexed.}
+
+  - name: the slot is given up again and again
+    interval: 1m
+    input_series:
+      - {series: 'vacancy_stream_restarts_total{job="vacancy"}', values: 0x60 1x5 2x5 3x5}
+    alert_rule_test:
+      - {alertname: VacancyStreamRestarting, eval_time: 70m}
+      - alertname: VacancyStreamRestarting
+        eval_time: 75m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: vacancy}
+            exp_annotations: {summary: "The slot keeps getting stuck, and each time costs a rebuild; the worker's log has the cause."}
+
   - name: one node stays stale and another recovers
     interval: 1m
     input_series:
@@ -93,14 +138,14 @@ tests:
   - name: one audit miss fires at once, for an hour
     interval: 1m
     input_series:
-      - {series: 'vacancy_audit_misses_total{node="a"}', values: 0x4 1x70}
+      - {series: 'vacancy_audit_misses_total{instance="a"}', values: 0x4 1x70}
     alert_rule_test:
       - {alertname: VacancyAuditMiss, eval_time: 4m}
       - alertname: VacancyAuditMiss
         eval_time: 5m
         exp_alerts:
-          - exp_labels: {severity: critical, node: a}
-            exp_annotations: {summary: Node a called a stored name available.}
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations: {summary: The node at a called a stored name available.}
       - {alertname: VacancyAuditMiss, eval_time: 70m}
 
   - name: many requests get a 503

@@ -32,11 +32,11 @@ type fault struct {
 
 // Two groups of about equal length, which run side by side.
 func fleetFaults() []fault {
-	return slices.Concat(processFaults(), []fault{workerWakesLate()}, linkFaults(), streamFaults(), twinFaults())
+	return slices.Concat(processFaults(), []fault{workerWakesLate()}, linkFaults(), streamFaults(), storageFaults(), twinFaults())
 }
 
 func postgresFaults() []fault {
-	return slices.Concat(slotFaults(), serverFaults(), tableFaults(), transactionFaults(), []fault{overload()})
+	return slices.Concat(slotFaults(), serverFaults(), tableFaults(), transactionFaults(), settingFaults(), []fault{overload()})
 }
 
 func TestThePromiseHoldsUnderEveryFault(t *testing.T) {

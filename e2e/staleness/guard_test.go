@@ -20,8 +20,8 @@ func TestTheSuiteCatchesEachDisabledGuard(t *testing.T) {
 		{"source id", "pkg/wire/message.go", "p.Source == h.Source", "true", "filled partition"},
 		{"own source", "services/node/node.go", "!c.Watch.Sees(reading.Source)", "false", "beside a copy"},
 		{"read-only server", "internal/pgurl/pgurl.go", "Writable: sameFunc(", "Writable: false && sameFunc(", "made read-only"},
-		{"snapshot-consistent scan", "services/worker/rebuild.go", "k.DB.ScanForRebuild(", `func(ctx context.Context, _ any, _ wire.ID, _ func(string)) (interface {
-			Close(); Count() (uint64, error); Hashes(func([]bloom.Hash) error) error }, error) { return k.DB.ScanNow(ctx, s, 0) }(`, "not visible"},
+		{"snapshot-consistent scan", "services/worker/rebuild.go", "k.DB.ScanForRebuild(", `func(ctx context.Context, _ any, _ wire.ID, _ func(string)) (*source.Scan, error) {
+			return k.DB.ScanNow(ctx, s, 0) }(`, "not visible"},
 	} {
 		t.Run(guard.name, func(t *testing.T) {
 			original, err := filepath.Abs(filepath.Join("../..", guard.file))

@@ -2,7 +2,6 @@ package bus
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -16,7 +15,9 @@ import (
 const (
 	// ReportEvery is how often nodes and workers report.
 	ReportEvery = time.Second
-	liveFor     = 5 * time.Second
+	liveFor     = 4 * time.Second
+	// MissedFor is how long a node that fell silent without leaving is remembered.
+	MissedFor = time.Hour
 	// ownReportsTake is ample for this process's roles to make their first report.
 	ownReportsTake = 100 * time.Millisecond
 	// MaxNodes bounds the roster, and the tokens in one probe.
@@ -30,41 +31,10 @@ type Roster struct {
 
 	mu      sync.Mutex
 	nodes   reports[wire.NodeReport]
+	missed  []*heard[wire.NodeReport] // fell silent, and were not replaced; oldest first
 	workers reports[wire.WorkerReport]
 	changed chan struct{}
 	swapped pace.Bell
-}
-
-type reports[T wire.Value] map[string]heard[T]
-
-type heard[T wire.Value] struct {
-	report T
-	at     time.Time
-	local  bool
-}
-
-// put records a report, unless it is NATS's echo of a local one.
-func (rs reports[T]) put(id string, report T, local bool) {
-	old, known := rs[id]
-	if !known {
-		rs.expire()
-	}
-	if (local || !old.local) && (known || len(rs) < MaxNodes) {
-		rs[id] = heard[T]{report, time.Now(), local}
-	}
-}
-
-func (rs reports[T]) expire() {
-	maps.DeleteFunc(rs, func(_ string, h heard[T]) bool { return time.Since(h.at) > liveFor })
-}
-
-func (rs reports[T]) live() []T {
-	rs.expire()
-	list := make([]T, 0, len(rs))
-	for _, id := range slices.Sorted(maps.Keys(rs)) {
-		list = append(list, rs[id].report)
-	}
-	return list
 }
 
 // Roster listens to the fleet until ctx ends.
@@ -83,21 +53,39 @@ func (b *Bus) Roster(ctx context.Context) (*Roster, error) {
 func (r *Roster) putNode(n wire.NodeReport, local bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	who := process{n.ID, n.Instance}
 	if n.Leaving {
-		delete(r.nodes, n.ID)
+		delete(r.nodes, who)
 		return
 	}
-	held := r.nodes[n.ID].report.Generation
-	r.nodes.put(n.ID, n, local)
-	if r.nodes[n.ID].report.Generation != held {
+	before := r.nodes[who]
+	if before == nil || before.report.Generation != n.Generation {
 		r.swapped.Ring()
 	}
+	if r.nodes.put(who, n, local, time.Now()); before == nil {
+		r.review(time.Now())
+	}
+}
+
+// review moves silent nodes to missed, and takes out those that a newcomer replaces.
+func (r *Roster) review(now time.Time) {
+	r.missed = append(r.missed[max(0, len(r.missed)-MaxNodes):], r.nodes.expire(now)...)
+	r.missed = slices.DeleteFunc(r.missed, func(gone *heard[wire.NodeReport]) bool {
+		for _, h := range r.nodes {
+			if !h.replaces && h.since.After(gone.at) && h.report.AnswersChecks() == gone.report.AnswersChecks() {
+				h.replaces = true
+				return true
+			}
+		}
+		return now.Sub(gone.at) > MissedFor
+	})
 }
 
 func (r *Roster) putWorker(w wire.WorkerReport, local bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.workers.put(w.ID, w, local)
+	r.workers.expire(time.Now())
+	r.workers.put(process{w.ID, w.Instance}, w, local, time.Now())
 	close(r.changed)
 	r.changed = make(chan struct{})
 }
@@ -128,13 +116,31 @@ func (r *Roster) Settle(ctx context.Context) {
 func (r *Roster) Nodes() []wire.NodeReport {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.review(time.Now())
 	return r.nodes.live()
+}
+
+// Missed returns the last reports of nodes that fell silent without leaving, and
+// that no node has replaced. While this process could not have heard them, it
+// knows of none.
+func (r *Roster) Missed() (nodes []wire.NodeReport) {
+	if r.bus.Err() != nil || time.Since(*r.bus.connectedAt.Load()) < liveFor {
+		return nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.review(time.Now())
+	for _, gone := range r.missed {
+		nodes = append(nodes, gone.report)
+	}
+	return nodes
 }
 
 // Workers returns the live workers, by id.
 func (r *Roster) Workers() []wire.WorkerReport {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.workers.expire(time.Now())
 	return r.workers.live()
 }
 
@@ -143,11 +149,11 @@ func (r *Roster) Workers() []wire.WorkerReport {
 func (r *Roster) Active() (wire.WorkerReport, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.workers.expire()
+	r.workers.expire(time.Now())
 	var latest heard[wire.WorkerReport]
 	for _, h := range r.workers {
-		if h.report.Active && h.at.After(latest.at) {
-			latest = h
+		if h.report.Active && !h.superseded && h.at.After(latest.at) {
+			latest = *h
 		}
 	}
 	return latest.report, latest.report.Active

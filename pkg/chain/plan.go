@@ -7,8 +7,10 @@ import (
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
+// MinCapacity is the fewest names that a filter is sized for.
+const MinCapacity = 100_000
+
 const (
-	minCapacity = 100_000
 	// A deleted name costs only a query, so it takes many to be worth a scan.
 	minDeleted   = 1000
 	deletedShare = 5 // one name in so many
@@ -22,6 +24,7 @@ const (
 // Facts is what the worker can see of the announced snapshot.
 type Facts struct {
 	Source         wire.ID // the current source id; zero if it has none
+	Subject        string  // what the worker would scan now, if that is known
 	ConfiguredRate float64
 	Announced      *wire.Announcement
 	Stored         bool // the announced object exists
@@ -43,6 +46,8 @@ func (f Facts) RebuildCause() string {
 		return "there is no snapshot yet"
 	case a.Header.Source != f.Source:
 		return "the source changed: a restart, or a change to the table or publication"
+	case f.Subject != "" && a.Header.Subject != f.Subject:
+		return "the subject changed: the snapshot describes " + a.Header.Subject
 	case !f.Stored:
 		return "the snapshot is gone from the object store"
 	case !f.Joins:
@@ -85,7 +90,7 @@ func (f Facts) Settled() bool { return f.Swapped() && f.RebuildCause() == "" }
 // its generation.
 func (f Facts) Swapped() bool {
 	for _, n := range f.Nodes {
-		if n.Reason != wire.WrongSubject && (f.Announced == nil || n.Generation != f.Announced.Header.Generation) {
+		if n.HasFilter() && n.Reason != wire.WrongSubject && (f.Announced == nil || n.Generation != f.Announced.Header.Generation) {
 			return false
 		}
 	}
@@ -144,10 +149,7 @@ func KeepUnjoined(first, last, bytes uint64) uint64 {
 
 // Capacity returns how many names to size a filter for.
 func Capacity(rows, chosen uint64) uint64 {
-	if chosen == 0 {
-		chosen = minCapacity
-	}
-	return max(rows+rows/4, chosen)
+	return max(rows+rows/4, chosen, MinCapacity)
 }
 
 // Backoff returns how long to rest after so many rebuilds that settled nothing.

@@ -29,6 +29,7 @@ func TestRebuildFollowsFromState(t *testing.T) {
 		"healthy":             {func(*Facts) {}, ""},
 		"first start":         {func(f *Facts) { f.Announced = nil }, "no snapshot"},
 		"another source":      {func(f *Facts) { f.Source = wire.ID{9} }, "source changed"},
+		"database renamed":    {func(f *Facts) { f.Subject = "another" }, "subject changed"},
 		"object lost":         {func(f *Facts) { f.Stored = false }, "gone from the object store"},
 		"stream lost":         {func(f *Facts) { f.Joins = false }, "chain is broken"},
 		"new setting":         {func(f *Facts) { f.ConfiguredRate = 0.01 }, "setting changed"},
@@ -61,6 +62,9 @@ func TestNodeOnAnOldGenerationKeepsTheBackoff(t *testing.T) {
 	}
 	if f.Nodes[0].Reason = wire.WrongSubject; !f.Settled() {
 		t.Error("waits for a node that no rebuild could suit")
+	}
+	if f.Nodes[0] = (wire.NodeReport{Checker: wire.PostgresChecker}); !f.Settled() {
+		t.Error("waits for a node that has no filter")
 	}
 }
 
@@ -129,7 +133,7 @@ func TestGenerationSurvivesTheLossOfEitherWitness(t *testing.T) {
 
 func TestCapacityLeavesRoomToGrow(t *testing.T) {
 	for _, c := range []struct{ rows, chosen, want uint64 }{
-		{0, 0, 100_000}, {1e6, 0, 1_250_000}, {100, 500, 500}, {1000, 500, 1250}, {1e6, 5e6, 5e6},
+		{0, 0, 100_000}, {1e6, 0, 1_250_000}, {100, 500, 100_000}, {1e6, 500, 1_250_000}, {1e6, 5e6, 5e6},
 	} {
 		if got := Capacity(c.rows, c.chosen); got != c.want {
 			t.Errorf("%+v: got %d", c, got)

@@ -43,6 +43,13 @@ type Slot struct {
 	// Unsafe is set while streaming would harm the database.
 	Unsafe  error
 	Warning string
+	// Uncapped is set while max_slot_wal_keep_size is unlimited.
+	Uncapped bool
+
+	// Synchronous is set while commits may wait for a standby. Every transaction
+	// with an id below OldestXID has ended, and none has NextXID or above yet.
+	Synchronous        bool
+	OldestXID, NextXID uint64
 }
 
 // Slot reads the slot's state. A slot of the same name that is not this
@@ -51,7 +58,7 @@ func (db *DB) Slot(ctx context.Context) (Slot, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	var slot Slot
-	var foreign, uncapped bool
+	var foreign bool
 	var standbys string
 	err := db.control.QueryRow(ctx, `
 		SELECT (`+serverSQL+`), s.slot_name IS NOT NULL,
@@ -59,17 +66,20 @@ func (db *DB) Slot(ctx context.Context) (Slot, error) {
 		       coalesce(s.wal_status = 'lost' OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL, false),
 		       coalesce(s.active_pid, 0), coalesce(s.confirmed_flush_lsn, '0/0')::text,
 		       coalesce(pg_current_wal_lsn() - s.restart_lsn, 0)::bigint,
-		       current_setting('synchronous_standby_names'), current_setting('max_slot_wal_keep_size') = '-1'
-		FROM (SELECT) one LEFT JOIN pg_catalog.pg_replication_slots s ON s.slot_name = $1`, db.name).
-		Scan(&slot.Server, &slot.Exists, &foreign, &slot.Lost, &slot.Holder, &slot.Confirmed, &slot.Retained, &standbys, &uncapped)
+		       current_setting('synchronous_standby_names'), current_setting('max_slot_wal_keep_size') = '-1',
+		       pg_snapshot_xmin(now)::text::bigint,
+		       pg_snapshot_xmax(now)::text::bigint + age(xid(pg_snapshot_xmax(now))) -- xmax itself can be below open transactions
+		FROM pg_current_snapshot() now LEFT JOIN pg_catalog.pg_replication_slots s ON s.slot_name = $1`, db.name).
+		Scan(&slot.Server, &slot.Exists, &foreign, &slot.Lost, &slot.Holder, &slot.Confirmed, &slot.Retained, &standbys, &slot.Uncapped,
+			&slot.OldestXID, &slot.NextXID)
 	if err != nil {
 		return slot, fmt.Errorf("read slot %s: %w", db.name, err)
 	}
 	if foreign {
 		return slot, hint.With(fmt.Errorf("%w: %s", ErrForeignSlot, db.name), "choose another --name")
 	}
-	slot.Unsafe = checkStandbys(standbys, db.name)
-	if uncapped {
+	slot.Unsafe, slot.Synchronous = checkStandbys(standbys, db.name), standbys != ""
+	if slot.Uncapped {
 		slot.Warning = walCapText + ": " + walCapCure
 	}
 	return slot, nil

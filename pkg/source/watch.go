@@ -32,6 +32,7 @@ type Watch struct {
 	seen    atomic.Pointer[Identity]
 	doubted atomic.Pointer[wire.ID] // the last id that was not the one seen
 	doubt   pace.Bell
+	harm    atomic.Pointer[error]
 }
 
 // NewWatch starts from s. Its tables stay those of the same qualified names.
@@ -68,6 +69,14 @@ func (w *Watch) Sees(id wire.ID) bool {
 // Problem returns why the source had no id when it was last read, if it had none.
 func (w *Watch) Problem() error { return w.seen.Load().Problem }
 
+// Harm returns why the application's writes were failing at the last look, if they were.
+func (w *Watch) Harm() error {
+	if harm := w.harm.Load(); harm != nil {
+		return *harm
+	}
+	return nil
+}
+
 // look reads the identity on a new connection: an old one stays with its server,
 // wherever the URL has come to lead.
 func (w *Watch) look(ctx context.Context) error {
@@ -98,6 +107,9 @@ func (w *Watch) Run(ctx context.Context, log *slog.Logger) error {
 	})
 	var described, warned string
 	for pace.Sleep(ctx, watchEvery) {
+		if harm, err := w.db.Harm(ctx, w.Source()); err == nil {
+			w.harm.Store(&harm)
+		}
 		shape, err := w.refresh(ctx, described)
 		if err == nil {
 			described = shape

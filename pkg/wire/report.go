@@ -39,6 +39,14 @@ func WrongSubjectDetail(fleet, own string) string {
 		": give both the same settings and release, or different --name values"
 }
 
+// The values of NodeReport.Checker.
+const (
+	PostgresChecker   = "postgres"
+	MemoryChecker     = "memory"
+	RedisChecker      = "redis"
+	RedisBloomChecker = "redisbloom"
+)
+
 // NodeReport is what every node says of itself, once a second.
 type NodeReport struct {
 	ID          string      `json:"id"`
@@ -68,7 +76,22 @@ type NodeReport struct {
 	Refusal *Refusal `json:"refusal,omitempty"`
 	// Leaving marks the last report of a node that is shutting down.
 	Leaving bool `json:"leaving,omitempty"`
+
+	// Instance is random for each run, and tells apart processes with one ID.
+	Instance uint32 `json:"instance,omitempty"`
+	// MemoryBytes is the most that the process may use, if it knows.
+	MemoryBytes uint64 `json:"memory_limit_bytes,omitempty"`
+	// Each of these, when it is set, gives a cause and its cure.
+	Failing   string `json:"failing,omitempty"`   // checks get a 503
+	Harming   string `json:"harming,omitempty"`   // the publication makes the application's writes fail
+	Unindexed string `json:"unindexed,omitempty"` // look-ups scan a table
 }
+
+// HasFilter reports whether the node keeps or reads a filter.
+func (n NodeReport) HasFilter() bool { return n.Checker != PostgresChecker }
+
+// AnswersChecks reports whether the node is more than a worker's or a writer's.
+func (n NodeReport) AnswersChecks() bool { return n.Checks.ByReason != nil }
 
 // Refusal asks the worker for a better snapshot than Object.
 type Refusal struct {
@@ -112,11 +135,13 @@ func share(part, whole uint64) (float64, bool) {
 // WorkerReport is what every worker says of itself, once a second and
 // whenever it announces a snapshot.
 type WorkerReport struct {
-	ID     string `json:"id"`
-	Active bool   `json:"active"`
+	ID       string `json:"id"`
+	Active   bool   `json:"active"`
+	Instance uint32 `json:"instance,omitempty"` // as in NodeReport
 	// Problem says what stops the worker or the probes, and the cure.
 	Problem          string        `json:"problem,omitempty"`
 	Warning          string        `json:"warning,omitempty"`
+	Uncapped         bool          `json:"slot_uncapped,omitempty"` // max_slot_wal_keep_size is unlimited
 	RetainedWALBytes int64         `json:"retained_wal_bytes"`
 	Snapshot         *Announcement `json:"snapshot,omitempty"`
 	Rebuilding       *Rebuild      `json:"rebuilding,omitempty"`
@@ -130,6 +155,7 @@ type WorkerReport struct {
 	Checkpoints uint64 `json:"checkpoints"`
 	Probes      uint64 `json:"probes"`
 	Published   uint64 `json:"published_names"`
+	Restarts    uint64 `json:"stream_restarts"` // slots given up because the stream could not go on
 }
 
 // Phase is a step of a rebuild.

@@ -3,14 +3,16 @@ package admin
 import (
 	"context"
 	"math"
+	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/vacancy/vacancy/internal/health"
 	"github.com/vacancy/vacancy/pkg/verdict"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
-// collector exports this process's own roles, as they are at each scrape. It is
+// collector exports the fleet's health and this process's own roles, as they are at each scrape. It is
 // unchecked, since which metrics there are depends on those roles.
 type collector struct{ *Server }
 
@@ -19,15 +21,26 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 func (c collector) Collect(out chan<- prometheus.Metric) {
 	m := metrics{out: out}
 	m.gauge("nats_connected", "Whether this process is connected to NATS.", truth(c.Bus.Err() == nil))
+	m.fleet(c.status())
 	for _, report := range c.OwnNodes {
 		n := report(context.Background())
 		m.with("node", n.ID).node(n)
-		if n.Checks.ByReason != nil {
+		if n.AnswersChecks() {
 			m.checks(n.Checks)
 		}
 	}
 	if c.OwnWorker != nil {
 		m.worker(c.OwnWorker())
+	}
+}
+
+func (m metrics) fleet(status Status) {
+	for _, state := range health.States() {
+		m.with("state", string(state)).gauge("fleet_state", "1 for the state of the whole fleet, as this process hears it.", truth(state == status.State))
+	}
+	for _, code := range health.Codes() {
+		warns := slices.ContainsFunc(status.Warnings, func(w health.Warning) bool { return w.Code == code })
+		m.with("code", string(code)).gauge("fleet_warning", "Whether status has this warning.", truth(warns))
 	}
 }
 
@@ -51,7 +64,7 @@ func (m metrics) node(n wire.NodeReport) {
 	m.gauge("filter_size_bytes", "The size of the filter.", float64(n.Bytes))
 	m.gauge("filter_fill_ratio", "The share of the filter's bits that are set.", n.Fill)
 	m.gauge("filter_expected_false_positive_ratio", "The false-positive rate that those bits imply.", n.ExpectedRate)
-	if n.Checker != "memory" {
+	if n.Checker != wire.MemoryChecker {
 		m.gauge("filter_writer", "Whether the node holds the lease on the filter in Redis.", truth(n.Writer))
 	}
 }
@@ -72,11 +85,12 @@ func (m metrics) worker(w wire.WorkerReport) {
 	m.gauge("worker_active", "Whether this worker holds the slot.", truth(w.Active))
 	m.gauge("worker_held_up", "Whether something stops this worker or its probes; status says what.", truth(w.Problem != ""))
 	m.gauge("slot_retained_bytes", "WAL that Postgres keeps for the slot.", float64(w.RetainedWALBytes))
-	m.gauge("slot_uncapped", "Whether max_slot_wal_keep_size is unlimited.", truth(w.Warning != ""))
+	m.gauge("slot_uncapped", "Whether max_slot_wal_keep_size is unlimited.", truth(w.Uncapped))
 	m.gauge("rebuild_in_progress", "Whether this worker is rebuilding.", truth(w.Rebuilding != nil))
 	m.counter("rebuilds_total", "Scans begun.", w.Scans)
 	m.counter("rebuild_failures_total", "Scans that failed or gave way.", w.FailedScans)
 	m.counter("checkpoints_total", "Checkpoints stored.", w.Checkpoints)
+	m.counter("stream_restarts_total", "Slots given up because the stream could not go on.", w.Restarts)
 	m.counter("probes_total", "Probes written to the WAL.", w.Probes)
 	m.counter("published_names_total", "Names published to the stream.", w.Published)
 	if n := len(w.Rebuilds); n > 0 {

@@ -7,6 +7,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/vacancy/vacancy/pkg/bloom"
+	"github.com/vacancy/vacancy/pkg/chain"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/web"
 	"github.com/vacancy/vacancy/pkg/wire"
@@ -14,9 +15,17 @@ import (
 
 // rebuild passes a request to the active worker, and answers with its ticket.
 func (s *Server) rebuild(c echo.Context) error {
-	var request wire.RebuildRequest
-	if err := web.ReadJSON(c, &request); err != nil {
+	var body struct {
+		Capacity *uint64 `json:"capacity"`
+		Rate     float64 `json:"false_positive_rate"`
+	}
+	if err := web.ReadJSON(c, &body); err != nil {
 		return err
+	}
+	request := wire.RebuildRequest{Rate: body.Rate}
+	if body.Capacity != nil {
+		// To the worker, 0 keeps an earlier choice. The floor is the same as none.
+		request.Capacity = max(*body.Capacity, chain.MinCapacity)
 	}
 	if _, err := bloom.Size(request.Capacity, cmp.Or(request.Rate, bloom.MaxRate)); err != nil {
 		return web.Refuse(http.StatusBadRequest, "%v", err)

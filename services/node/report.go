@@ -2,11 +2,18 @@ package node
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"math/rand/v2"
+	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/vacancy/vacancy/internal/memlimit"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/bus"
+	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/pace"
 	"github.com/vacancy/vacancy/pkg/proof"
 	"github.com/vacancy/vacancy/pkg/wire"
@@ -25,6 +32,9 @@ type Reporter struct {
 	ID, Checker string
 	Filter      Filter             // nil if every check goes to Postgres
 	Checks      func() wire.Checks // nil if the node serves no API
+	Ping        func() error       // runs a look-up; nil if the node serves no API
+
+	failing atomic.Pointer[string]
 }
 
 // Report describes the node now.
@@ -38,6 +48,10 @@ func (r *Reporter) Report(ctx context.Context) wire.NodeReport {
 	if r.Checks != nil {
 		report.Checks = r.Checks()
 	}
+	if failing := r.failing.Load(); failing != nil {
+		report.Failing = *failing
+	}
+	report.Harming, report.Unindexed = line(r.Watch.Harm()), line(r.Watch.Source().CheckIndexes())
 	if err := r.Bus.Err(); err != nil && !report.Fresh && report.Detail == "" {
 		report.Detail = err.Error()
 	}
@@ -54,12 +68,18 @@ func (r *Reporter) Run(ctx context.Context) error {
 			return err
 		}
 	}
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	if r.Ping != nil {
+		watcher.Go(func() { r.watchLookups(ctx) })
+	}
+	instance, memory := rand.Uint32(), memlimit.Bytes()
 	last := wire.NodeReport{Reason: wire.Loading}
 	// The pause keeps a flapping filter from flooding the fleet.
 	began := time.Now()
 	for ok := true; ok; ok = pace.Sleep(ctx, minReportGap) && changed.Wait(ctx, bus.ReportEvery-minReportGap) {
 		report := r.Report(ctx)
-		report.UptimeMS = time.Since(began).Milliseconds()
+		report.UptimeMS, report.Instance, report.MemoryBytes = time.Since(began).Milliseconds(), instance, memory
 		r.Roster.ReportNode(report)
 		logChange(r.Log, last, report)
 		last = report
@@ -69,9 +89,36 @@ func (r *Reporter) Run(ctx context.Context) error {
 	return nil
 }
 
+// watchLookups finds out whether checks that need Postgres fail, also while no one
+// is making any.
+func (r *Reporter) watchLookups(ctx context.Context) {
+	var unanswered uint64
+	for pace.Sleep(ctx, bus.ReportEvery) {
+		err, before := r.Ping(), unanswered
+		if unanswered = r.Checks().Unanswered; err != nil {
+			err = r.Watch.ExplainLookup(err)
+		} else if unanswered > before {
+			err = hint.With(errors.New("Postgres answers, but not every look-up in time"), //nolint:staticcheck // a proper noun
+				"read this node's log; raise --lookup-connections if Postgres has room")
+		}
+		r.failing.Store(new(line(err)))
+	}
+}
+
+// line puts err and its cure on one line, or returns "" for none.
+func line(err error) string {
+	if err == nil {
+		return ""
+	}
+	return strings.Join(strings.Fields(hint.Line(err)), " ")
+}
+
 const minReportGap = 50 * time.Millisecond
 
 func logChange(log *slog.Logger, last, now wire.NodeReport) {
+	if now.Harming != last.Harming && now.Harming != "" {
+		log.Error("the application's writes fail", "cause", now.Harming)
+	}
 	switch {
 	case now.Fresh && (!last.Fresh || now.Generation != last.Generation):
 		log.Info("fresh", "node", now.ID, "generation", now.Generation)

@@ -25,7 +25,7 @@ type commands struct {
 	Attach     attachCommand     `cmd:"" help:"Create the publication. Run it as the table's owner."`
 	Detach     detachCommand     `cmd:"" help:"Remove the slot, publication, stream, snapshots and keys. No table is touched."`
 	Check      checkCommand      `cmd:"" help:"Ask whether names are free. Exits 0 if all are, 1 if not, 2 on error."`
-	Status     statusCommand     `cmd:"" help:"Show the fleet. Exits 1 if anything is stale."`
+	Status     statusCommand     `cmd:"" help:"Show the fleet. Exits 1 unless it is healthy."`
 	Rebuild    rebuildCommand    `cmd:"" help:"Scan the table afresh, and wait until every live node has swapped."`
 	Verify     verifyCommand     `cmd:"" help:"Prove that no live node's filter lacks a stored name. Exits 1 if one does."`
 	Bench      benchCommand      `cmd:"" help:"Measure a running server, on names from its own table."`

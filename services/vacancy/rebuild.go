@@ -12,6 +12,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/vacancy/vacancy/pkg/chain"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/pace"
 	"github.com/vacancy/vacancy/pkg/web"
@@ -29,7 +30,7 @@ const (
 type rebuildCommand struct {
 	adminFlags
 	Timeout           time.Duration `default:"30m" help:"Stop waiting after this long. The rebuild itself goes on."`
-	Capacity          uint64        `placeholder:"N" help:"Make room for at least this many names, now and in later rebuilds."`
+	Capacity          *uint64       `placeholder:"N" help:"Make room for at least this many names, now and in later rebuilds. 0 clears an earlier choice."`
 	FalsePositiveRate float64       `placeholder:"RATE" help:"Use this rate, until the worker's own setting changes."`
 }
 
@@ -48,8 +49,11 @@ func (c *rebuildCommand) Run(ctx context.Context) error {
 	defer cancel()
 	began := time.Now()
 	w := &rebuildWait{
-		client: c.client(), request: wire.RebuildRequest{Capacity: c.Capacity, Rate: c.FalsePositiveRate},
+		client: c.client(), request: wire.RebuildRequest{Rate: c.FalsePositiveRate},
 		progress: newProgress(), awaiting: "the worker",
+	}
+	if c.Capacity != nil {
+		w.request.Capacity = max(*c.Capacity, chain.MinCapacity)
 	}
 	result, err := w.wait(waiting)
 	w.progress.close()

@@ -62,7 +62,7 @@ func (p *process) build(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		reporter.Checks = server.Checks
+		reporter.Checks, reporter.Ping = server.Checks, server.Lookups.Ping
 	}
 	p.addReporter(reporter)
 	server := admin.New(p.oversight)

@@ -66,6 +66,9 @@ func (c *statusCommand) print(status admin.Status) error {
 		if !n.Fresh {
 			state = "stale: " + string(n.Reason)
 		}
+		if n.Failing != "" {
+			state += ", failing"
+		}
 		if n.Writer {
 			state += " (writer)"
 		}
@@ -86,8 +89,8 @@ func (c *statusCommand) print(status admin.Status) error {
 			t.row(w.ID + ": " + w.Problem)
 		}
 	}
-	if status.Worker.Warning != "" {
-		t.row("warning: " + status.Worker.Warning)
+	for _, warning := range status.Warnings {
+		t.row("warning: " + warning.Text)
 	}
 	return t.Flush()
 }

@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/chain"
 	"github.com/vacancy/vacancy/pkg/pace"
 	"github.com/vacancy/vacancy/pkg/wire"
@@ -21,7 +20,7 @@ const (
 	forgiveAfter = 10 * time.Minute
 )
 
-// demand decides when to scan. It outlives sessions, and with it requests and
+// demand decides when to scan. It outlives keepers, and with it requests and
 // backoff.
 type demand struct {
 	mu        sync.Mutex
@@ -41,29 +40,14 @@ type order struct {
 	chosen     wire.RebuildRequest
 }
 
-// request answers an operator's request for a rebuild.
-func (s *session) request(ctx context.Context, r wire.RebuildRequest) wire.RebuildTicket {
-	ticket := wire.RebuildTicket{Worker: s.ID, Refused: s.Report().Problem}
-	if _, err := bloom.Size(r.Capacity, cmp.Or(r.Rate, s.Rate)); err != nil {
-		ticket.Refused = err.Error()
-	}
-	announced, err := s.Bus.Announced(ctx)
-	if err != nil {
-		ticket.Refused = err.Error()
-	}
-	if ticket.Refused != "" {
-		return ticket
-	}
-	generation := chain.Facts{Announced: announced, Nodes: s.Roster.Nodes()}.Generation()
-	d := &s.demand
+// ask records a request, and returns the generation that will meet it.
+func (d *demand) ask(r wire.RebuildRequest, known uint64) uint64 {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.known = max(d.known, generation)
+	d.known = max(d.known, known)
 	d.wanted, d.asked, d.askedAt = d.known+1, overlay(d.asked, r), time.Now()
 	d.unsettled, d.failures = 0, 0
-	s.review.Ring()
-	ticket.Generation = d.wanted
-	return ticket
+	return d.wanted
 }
 
 func overlay(base, over wire.RebuildRequest) wire.RebuildRequest {

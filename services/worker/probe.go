@@ -56,7 +56,7 @@ func (s *session) probe(ctx context.Context) error {
 		if err := s.DB.Probe(ctx, wire.Probe{Source: id, Tokens: tokens}); err != nil {
 			return err
 		}
-		s.update(func(r *wire.WorkerReport) { r.Probes++ })
+		s.status.update(func(r *wire.WorkerReport) { r.Probes++ })
 	}
 	return nil
 }

@@ -5,22 +5,23 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
 const (
 	statusEvery = time.Second
-	// confirmGap spaces out status updates when messages come thick and fast.
-	confirmGap = 20 * time.Millisecond
-	bulkRows   = 100
-	gatherRows = time.Millisecond
+	bulkRows    = 100
+	gatherRows  = time.Millisecond
+	// maxRowBytes bounds what one changed row, as text, can take of our memory.
+	maxRowBytes = 256 << 20
 )
 
 // read decodes the replication connection into the pending batch. It stops
@@ -30,7 +31,8 @@ func (s *session) read(ctx context.Context) error {
 	for i, t := range s.source.Tables {
 		columns[s.relations[i]] = append(columns[s.relations[i]], t.Column.Name)
 	}
-	decoder := newDecoder(s.DB.Name(), columns, s.batch)
+	decoder := newDecoder(s.DB.Name(), columns, s.head.batch)
+	s.conn.Frontend().SetMaxBodyLen(maxRowBytes)
 	var renewed time.Time
 	for {
 		if now := time.Now(); now.Sub(renewed) > statusEvery {
@@ -51,6 +53,9 @@ func (s *session) read(ctx context.Context) error {
 			err = fmt.Errorf("Postgres said nothing for %s", s.patience) //nolint:staticcheck // a proper noun
 			s.patience = min(2*s.patience, maxPatience)
 		}
+		if _, tooLarge := errors.AsType[*pgproto3.ExceededMaxBodyLenErr](err); tooLarge {
+			err = stuckError{fmt.Errorf("a changed row is over the limit of %d MiB", maxRowBytes>>20)}
+		}
 		if err != nil {
 			return fmt.Errorf("read the slot: %w", err)
 		}
@@ -58,42 +63,40 @@ func (s *session) read(ctx context.Context) error {
 		case *pgproto3.CopyData:
 			full, err := s.consume(decoder, m.Data)
 			if err != nil {
-				return err
+				return stuckError{err}
 			}
-			for ; full; full = s.full() {
+			for ; full; full = s.head.full() {
 				if !s.drained.Wait(ctx, statusEvery) {
 					return nil
 				}
 			}
 		case *pgproto3.ErrorResponse:
-			return fmt.Errorf("read the slot: %w", pgconn.ErrorResponseToPgError(m))
+			err := fmt.Errorf("read the slot: %w", pgconn.ErrorResponseToPgError(m))
+			// These classes are a lost connection, and an operator's or a shutdown's doing.
+			if strings.HasPrefix(m.Code, "08") || strings.HasPrefix(m.Code, "57") {
+				return err
+			}
+			return stuckError{err}
 		case *pgproto3.CopyDone, *pgproto3.CommandComplete:
 			return errors.New("read the slot: Postgres ended the stream")
 		}
 	}
 }
 
-func (s *session) full() bool {
-	s.batchMu.Lock()
-	defer s.batchMu.Unlock()
-	return s.batch.Full()
-}
-
 func (s *session) consume(d *decoder, data []byte) (full bool, err error) {
-	s.batchMu.Lock()
-	defer s.batchMu.Unlock()
+	s.head.Lock()
+	defer s.head.Unlock()
 	replyWanted, err := d.decode(data)
 	if replyWanted {
-		s.pressed = true
 		s.confirm.Ring()
 	}
 	if d.probed {
 		s.patience = firstPatience // it has caught up
 	}
-	if replyWanted || s.batch.Ripe() {
+	if s.head.batch.Ripe() {
 		s.filled.Ring()
 	}
-	return s.batch.Full(), err
+	return s.head.batch.Full(), err
 }
 
 // forward publishes batches, one in flight at a time. What arrives meanwhile
@@ -104,10 +107,9 @@ func (s *session) forward(ctx context.Context) error {
 		if s.Paused != nil && s.Paused() {
 			continue
 		}
-		s.batchMu.Lock()
-		due := s.batch.Urgent() || s.batch.Behind() && (s.pressed || time.Since(last) >= statusEvery)
-		s.pressed = false
-		s.batchMu.Unlock()
+		s.head.Lock()
+		due := s.head.batch.Urgent() || s.head.batch.Behind() && time.Since(last) >= statusEvery
+		s.head.Unlock()
 		if !due {
 			continue
 		}
@@ -120,43 +122,36 @@ func (s *session) forward(ctx context.Context) error {
 }
 
 func (s *session) publishBatch(ctx context.Context) error {
-	s.batchMu.Lock()
-	m, lastSeq := s.batch.Take(newID())
-	s.batchMu.Unlock()
+	s.head.Lock()
+	m, lastSeq := s.head.batch.Take(newID())
+	s.head.Unlock()
 	s.drained.Ring()
 
 	seq, err := s.Bus.Append(ctx, m, lastSeq)
+	if errors.Is(err, bus.ErrFull) {
+		err = stuckError{err}
+	}
 	if err != nil {
 		return err
 	}
 	// Postgres may discard what we confirm, so this follows the stream's ack.
-	s.batchMu.Lock()
-	s.batch.Acked(m, seq)
-	s.batchMu.Unlock()
-	s.confirm.Ring()
+	s.head.Lock()
+	s.head.batch.Acked(m, seq)
+	s.head.Unlock()
 
 	var names uint64
 	for range m.Keys.All() {
 		names++
 	}
-	s.update(func(r *wire.WorkerReport) { r.Published += names })
+	s.status.update(func(r *wire.WorkerReport) { r.Published += names })
 	return nil
-}
-
-// last returns the last acknowledged message.
-func (s *session) last() wire.Link {
-	s.batchMu.Lock()
-	defer s.batchMu.Unlock()
-	return s.batch.Last()
 }
 
 // confirmPositions sends status updates, also while NATS blocks.
 func (s *session) confirmPositions(ctx context.Context) error {
 	var asked time.Time
-	for pace.Sleep(ctx, confirmGap) && s.confirm.Wait(ctx, statusEvery) {
-		s.batchMu.Lock()
-		position := pglogrepl.LSN(s.batch.Confirmed())
-		s.batchMu.Unlock()
+	for s.confirm.Wait(ctx, statusEvery) {
+		position := pglogrepl.LSN(s.confirmable.Load())
 		// Asking for a reply tells an idle server from a lost one.
 		ask := time.Since(asked) >= statusEvery
 		if ask {

@@ -3,42 +3,112 @@ package worker
 import (
 	"cmp"
 	"context"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/chain"
 	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
 const (
 	rebuildsRemembered = 10
 	progressEvery      = 200 * time.Millisecond
+	// firstHold is how long a rebuild that is waiting for a transaction keeps the
+	// stream from being purged.
+	firstHold = 2 * time.Second
 )
 
-// rebuild makes one scan and announces it. A failure is reported, and the next
-// review tries again.
-func (k *keeper) rebuild(ctx context.Context, facts chain.Facts, o order) {
+// build is one rebuild. It scans beside the reviews, which go on purging.
+type build struct {
+	order
+	scanned atomic.Bool // and so the next three are set
+	header  wire.Header
+	filter  *bloom.Filter
+	err     error
+
+	mu        sync.Mutex
+	needs     uint64    // the message that its filter will be complete up to
+	holdUntil time.Time // zero once it is reading rows
+	purged    bool
+}
+
+// spare returns how far a purge up to seq may go.
+func (b *build) spare(seq uint64) uint64 {
+	if b == nil {
+		return seq
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.holdUntil.IsZero() || time.Now().Before(b.holdUntil) {
+		return min(seq, b.needs)
+	}
+	b.purged = b.purged || seq > b.needs
+	return seq
+}
+
+func (b *build) hold(seq uint64, d time.Duration) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.needs, b.holdUntil, b.purged = seq, time.Now().Add(d), false
+}
+
+// holdForGood reports false if it is too late.
+func (b *build) holdForGood() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.holdUntil = time.Time{}
+	return !b.purged
+}
+
+func (k *keeper) startRebuild(ctx context.Context, h *head, o order) {
+	// A capacity may have been chosen for larger machines, or by a release that took any.
+	if err := k.checkRoom(ctx, o.chosen.Capacity, cmp.Or(o.chosen.Rate, k.Rate)); o.chosen.Capacity > chain.MinCapacity && err != nil {
+		k.Log.Warn("the chosen capacity is dropped", "cause", err)
+		o.chosen.Capacity = 0
+	}
 	k.Log.Info("rebuilding", "generation", o.generation, "cause", o.cause)
-	k.publish(func(r *wire.WorkerReport) {
+	k.status.publish(func(r *wire.WorkerReport) {
 		r.Scans++
 		r.Rebuilding = &wire.Rebuild{Generation: o.generation, Cause: o.cause, Phase: wire.Waiting, Started: time.Now()}
 	})
-	header, filter, err := k.scan(ctx, facts.Source, o)
-	if err == nil {
-		k.progress(func(r *wire.Rebuild) { r.Phase, r.Rows = wire.Storing, header.Names })
-		err = k.announce(ctx, facts.Announced, wire.Announcement{Header: header, Chosen: o.chosen, ConfiguredRate: k.Rate}, filter)
-	}
-	k.demand.ended(o, err == nil)
+	b := &build{order: o}
+	k.build = b
+	k.parts.Go(func() {
+		b.err = k.scan(ctx, h, b)
+		b.scanned.Store(true)
+		k.review.Ring()
+	})
+}
 
-	ended := *k.Report().Rebuilding
+// finishRebuild announces what was scanned. After a failure, a later review starts again.
+func (k *keeper) finishRebuild(ctx context.Context, current *wire.Announcement) {
+	b := k.build
+	next, err := wire.Announcement{Header: b.header, Chosen: b.chosen, ConfiguredRate: k.Rate}, b.err
+	if err == nil {
+		k.progress(func(r *wire.Rebuild) { r.Phase, r.Rows = wire.Storing, b.header.Names })
+		err = k.shelf.announce(ctx, current, &next, b.filter)
+	}
+	if err == nil {
+		k.status.update(func(r *wire.WorkerReport) { r.Snapshot = &next })
+	}
+	k.endRebuild(err)
+}
+
+func (k *keeper) endRebuild(err error) {
+	b, ended := k.build, *k.status.report().Rebuilding
+	k.build = nil
+	k.demand.ended(b.order, err == nil)
 	if ended.Phase = wire.Done; err != nil {
 		ended.Phase, ended.Error = wire.Failed, hint.Line(err)
-		k.Log.Warn("rebuild failed", "generation", o.generation, "error", ended.Error)
+		k.Log.Warn("rebuild failed", "generation", b.generation, "error", ended.Error)
 	} else {
-		k.Log.Info("rebuilt", "generation", o.generation, "names", header.Names, "bytes", header.Geometry.Bytes(), "ms", ended.ElapsedMS)
+		k.Log.Info("rebuilt", "generation", b.generation, "names", b.header.Names, "bytes", b.header.Geometry.Bytes(), "ms", ended.ElapsedMS)
 	}
-	k.publish(func(r *wire.WorkerReport) {
+	k.status.publish(func(r *wire.WorkerReport) {
 		if err != nil {
 			r.FailedScans++
 		}
@@ -48,41 +118,53 @@ func (k *keeper) rebuild(ctx context.Context, facts chain.Facts, o order) {
 }
 
 func (k *keeper) progress(change func(*wire.Rebuild)) {
-	k.publish(func(r *wire.WorkerReport) { change(r.Rebuilding) })
+	k.status.publish(func(r *wire.WorkerReport) { change(r.Rebuilding) })
 }
 
-// scan builds a filter that is complete up to a message of the chain. The order
-// is what makes it so: the id (read by the caller), then the message, and only
-// then the snapshot.
-func (k *keeper) scan(ctx context.Context, id wire.ID, o order) (wire.Header, *bloom.Filter, error) {
-	s := k.Watch.Source()
-	header := wire.Header{
-		Scan: newID(), Generation: o.generation, Source: id, Subject: s.Subject(),
-		After: k.last(), Rate: cmp.Or(o.chosen.Rate, k.Rate),
+// openScan returns a scan, and the message that it is complete up to. The order is
+// what makes it so: the id (read by the session), then the message, and only then
+// the snapshot. If that was so long in coming that the message is gone, it starts
+// again, and holds the stream for longer.
+func (k *keeper) openScan(ctx context.Context, h *head, s *source.Source, b *build) (*source.Scan, wire.Link, error) {
+	for hold := firstHold; ; {
+		after, began := cmp.Or(k.head.Load(), h).last(), time.Now()
+		b.hold(after.Seq, hold)
+		scan, err := k.DB.ScanForRebuild(ctx, s, k.source, func(blocker string) {
+			k.progress(func(r *wire.Rebuild) { r.Blocker = blocker })
+		})
+		if err != nil || b.holdForGood() {
+			return scan, after, err
+		}
+		scan.Close()
+		hold = 2 * time.Since(began)
 	}
-	scan, err := k.DB.ScanForRebuild(ctx, s, id, func(blocker string) {
-		k.progress(func(r *wire.Rebuild) { r.Blocker = blocker })
-	})
+}
+
+// scan fills in b's header and filter.
+func (k *keeper) scan(ctx context.Context, h *head, b *build) error {
+	s, header := k.Watch.Source(), &b.header
+	scan, after, err := k.openScan(ctx, h, s, b)
 	if err != nil {
-		return header, nil, err
+		return err
 	}
 	defer scan.Close()
+	*header = wire.Header{Scan: newID(), Generation: b.generation, Source: k.source, Subject: s.Subject(), After: after, Rate: cmp.Or(b.chosen.Rate, k.Rate)}
 
 	k.progress(func(r *wire.Rebuild) { r.Phase, r.Blocker = wire.Counting, "" })
 	total, err := scan.Count()
 	if err != nil {
-		return header, nil, err
+		return err
 	}
-	header.Capacity = chain.Capacity(total, o.chosen.Capacity)
+	header.Capacity = chain.Capacity(total, b.chosen.Capacity)
 	if header.Geometry, err = bloom.Size(header.Capacity, header.Rate); err != nil {
-		return header, nil, err
+		return err
 	}
 
 	k.progress(func(r *wire.Rebuild) { r.Phase, r.Total = wire.Scanning, total })
-	filter := bloom.New(header.Geometry)
+	b.filter = bloom.New(header.Geometry)
 	shown := time.Now()
-	err = scan.Hashes(func(hashes []bloom.Hash) error {
-		filter.Fill(hashes)
+	return scan.Hashes(func(hashes []bloom.Hash) error {
+		b.filter.Fill(hashes)
 		header.Names += uint64(len(hashes))
 		if time.Since(shown) >= progressEvery {
 			shown = time.Now()
@@ -90,5 +172,4 @@ func (k *keeper) scan(ctx context.Context, id wire.ID, o order) (wire.Header, *b
 		}
 		return nil
 	})
-	return header, filter, err
 }

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pglogrepl"
@@ -32,80 +32,66 @@ const (
 const (
 	objectInUse     = "55006"
 	duplicateObject = "42710"
-	undefinedObject = "42704" // the publication did not exist at the slot's position
 	undefinedFile   = "58P01" // the WAL that the slot needs is gone
 )
 
-// session is one tenure of the slot. Any failure ends it, and throws away all
+// session is one connection to the slot. Any failure ends it, and throws away all
 // that it had buffered: the next one starts from the slot's own position.
 type session struct {
-	*Worker
+	*Config
+	status   *status
+	patience time.Duration
+
 	source    *source.Source
+	relations []uint32
+	sourceID  wire.ID // as it was before the connection was opened
 	conn      *pgconn.PgConn
 	server    string
 	pid       uint32
-	relations []uint32
-	sourceID  wire.ID // as it was before the connection was opened
 
-	batchMu sync.Mutex
-	batch   *chain.Batcher
-	pressed bool // the server is waiting for its position to be confirmed
+	head        *head
+	continued   bool          // the chain, and not started a new one
+	confirmable atomic.Uint64 // the position that has passed the gate
 
-	filled, drained, confirm, review pace.Bell
+	filled, drained, confirm pace.Bell
 }
 
-// hold takes the slot if it is free, and works until something fails.
-func (w *Worker) hold(ctx context.Context) error {
-	slot, err := w.readSlot(ctx)
-	switch {
-	case err != nil:
-		return err
-	case slot.Holder != 0:
-		return errStandby
-	case slot.Lost:
-		w.Log.Warn("Postgres has invalidated the slot, so it is being replaced")
-		if err := w.DB.DropSlot(ctx); err != nil {
-			return err
-		}
-		slot.Exists = false
+func newSession(c *Config, s *status, patience time.Duration) *session {
+	return &session{
+		Config: c, status: s, patience: patience, source: c.Watch.Source(), head: &head{},
+		filled: pace.NewBell(), drained: pace.NewBell(), confirm: pace.NewBell(),
 	}
-	// NATS first: a worker that cannot publish would keep the slot from one that
-	// can, and Postgres from shutting down.
-	if err := w.Bus.Prepare(ctx); err != nil {
-		return err
-	}
-	s := &session{
-		Worker: w, source: w.Watch.Source(),
-		filled: pace.NewBell(), drained: pace.NewBell(), confirm: pace.NewBell(), review: pace.NewBell(),
-	}
-	identity, err := w.DB.Identify(ctx, s.source)
+}
+
+// open connects and takes the slot. The caller must close s whatever it returns.
+func (s *session) open(ctx context.Context, slotExists bool) error {
+	identity, err := s.DB.Identify(ctx, s.source)
 	if err != nil {
 		return err
 	}
 	// An existing slot is read even so, lest it keep WAL.
-	if identity.Problem != nil && !slot.Exists {
+	if identity.Problem != nil && !slotExists {
 		return identity.Problem
 	}
 	s.relations, s.sourceID = identity.Relations, identity.ID
-	s.conn, err = w.DB.Replicate(ctx, map[string]string{
+	s.conn, err = s.DB.Replicate(ctx, map[string]string{
 		"logical_decoding_work_mem": "4MB", // stream large transactions, so that probes pass them
 		"wal_sender_timeout":        fmt.Sprint(senderTimeout.Milliseconds()),
 	})
 	if err != nil {
 		return err
 	}
-	if err = s.take(ctx, slot.Exists); err == nil {
-		err = s.run(ctx)
+	if err := s.take(ctx, slotExists); err != nil {
+		return err
 	}
-	source.Hangup(s.conn)
-	switch source.Code(err) {
-	case objectInUse, duplicateObject:
-		return errStandby
-	case undefinedObject, undefinedFile:
-		// This slot would fail at the same place every time.
-		return errors.Join(err, w.DB.DropSlot(ctx))
+	s.status.setProblem(replication, identity.Problem)
+	return nil
+}
+
+func (s *session) close() {
+	if s.conn != nil {
+		source.Hangup(s.conn)
 	}
-	return err
 }
 
 // take starts streaming, and continues the chain or starts a new one.
@@ -117,7 +103,7 @@ func (s *session) take(ctx context.Context, slotExists bool) (err error) {
 	if !slotExists {
 		_, err := s.DB.CreateSlot(ctx, s.conn, name, false, func(blocker string) {
 			if blocker != "" {
-				s.update(func(r *wire.WorkerReport) { r.Problem = "creating the slot waits for " + blocker })
+				s.status.setProblem(replication, errors.New("creating the slot waits for "+blocker))
 			}
 		})
 		if err != nil {
@@ -131,6 +117,9 @@ func (s *session) take(ctx context.Context, slotExists bool) (err error) {
 	err = pglogrepl.StartReplication(startCtx, s.conn, quoted, 0, pglogrepl.StartReplicationOptions{PluginArgs: []string{
 		"proto_version '2'", "streaming 'on'", "messages 'true'", "publication_names '" + quoted + "'",
 	}})
+	if source.Code(err) == undefinedFile {
+		err = stuckError{err}
+	}
 	if err != nil {
 		return fmt.Errorf("start replication: %w", err)
 	}
@@ -147,21 +136,20 @@ func (s *session) take(ctx context.Context, slotExists bool) (err error) {
 	if err != nil {
 		return err
 	}
-	var continued bool
-	s.batch, continued = chain.Resume(s.source.Origin(s.server, s.relations), uint64(slot.Confirmed), stream.LastSeq, tail)
+	s.head.batch, s.continued = chain.Resume(s.source.Origin(s.server, s.relations), uint64(slot.Confirmed), stream.LastSeq, tail)
 	// This fences off the last worker, and gives a first rebuild its message.
 	if err := s.publishBatch(ctx); err != nil {
 		return err
 	}
-	s.Log.Info("took the slot", "position", slot.Confirmed, "continued_chain", continued)
+	s.Log.Info("took the slot", "position", slot.Confirmed, "continued_chain", s.continued)
 	return nil
 }
 
 func (s *session) run(ctx context.Context) error {
-	s.publish(func(r *wire.WorkerReport) { r.Active, r.Problem = true, "" })
-	defer s.publish(func(r *wire.WorkerReport) { r.Active, r.Snapshot, r.BackoffMS = false, nil, 0 })
+	s.status.publish(func(r *wire.WorkerReport) { r.Active = true })
+	defer s.status.publish(func(r *wire.WorkerReport) { r.Active = false })
 	group, ctx := errgroup.WithContext(ctx)
-	for _, part := range []func(context.Context) error{s.read, s.forward, s.confirmPositions, s.guard, s.probe, s.maintain, s.watchSwaps} {
+	for _, part := range []func(context.Context) error{s.read, s.forward, s.confirmPositions, s.guard, s.probe} {
 		group.Go(func() error { return part(ctx) })
 	}
 	group.Go(func() error {
@@ -175,16 +163,27 @@ func (s *session) run(ctx context.Context) error {
 // ownSlot reads the slot, and fails unless this session holds it on the server
 // that the other connections reach.
 func (s *session) ownSlot(ctx context.Context) (source.Slot, error) {
-	slot, err := s.readSlot(ctx)
+	slot, err := readSlot(ctx, s.DB, s.status)
 	if err == nil && (slot.Server != s.server || slot.Holder != s.pid) {
 		err = errors.New("the slot is no longer ours")
 	}
 	return slot, err
 }
 
+// guard ends the session if it must not go on, and lets positions through the gate.
 func (s *session) guard(ctx context.Context) error {
+	var g gate
 	for pace.Sleep(ctx, guardEvery) {
-		if _, err := s.ownSlot(ctx); err != nil {
+		position := s.head.published()
+		slot, err := s.ownSlot(ctx)
+		if err != nil {
+			return err
+		}
+		if g.observe(position, slot); s.confirmable.Swap(g.passed) != g.passed {
+			s.confirm.Ring()
+		}
+		// Probes read it too, but under a long bound they are few.
+		if _, err := s.identify(ctx); err != nil {
 			return err
 		}
 	}
@@ -205,7 +204,7 @@ func (s *session) identify(ctx context.Context) (wire.ID, error) {
 	if identity.ID != s.sourceID || !slices.Equal(identity.Relations, s.relations) {
 		return wire.ID{}, errSourceChanged
 	}
-	s.setProblem(identity.Problem)
+	s.status.setProblem(replication, identity.Problem)
 	return identity.ID, nil
 }
 

@@ -1,6 +1,6 @@
 // Asks the server once a second, and says so when it cannot.
 
-import { byId, say } from "../assets/dom.js";
+import { byId, el, fill, say } from "../assets/dom.js";
 import { clock, sentence } from "../assets/format.js";
 import { request } from "../assets/request.js";
 import { showAnswers } from "./answers.js";
@@ -12,6 +12,12 @@ import { showStaleness } from "./staleness.js";
 
 const POLL_MS = 1000;
 const TIMEOUT_MS = 4000;
+const STATES = {
+  healthy: ["good", "Healthy"],
+  falling_back: ["warn", "Falling back"],
+  failing: ["bad", "Failing"],
+  harming: ["bad", "Harming"],
+};
 
 const past = new History();
 let heardAt;
@@ -33,14 +39,13 @@ function showHistory() {
 
 function showStatus(status) {
   heardAt = Date.now();
-  if (status.healthy) showBanner("good", "Healthy", status.summary);
-  else if (status.nodes.length > 0) showBanner("warn", "Stale", status.summary);
-  else showBanner("bad", "No nodes", status.summary);
+  showBanner(...STATES[status.state], status.summary);
 
-  const { problem, warning } = status.worker;
-  const concerns = [problem, warning].filter((text) => text && !status.summary.includes(text));
+  const { problem } = status.worker;
+  const concerns = status.warnings.map((warning) => warning.text);
+  if (problem && ![status.summary, ...concerns].some((text) => text.includes(problem))) concerns.unshift(sentence(problem));
   byId("warning").hidden = concerns.length === 0;
-  say("warning", concerns.map(sentence).join(" "));
+  fill("warning", concerns.map((text) => el("p", {}, text)));
 
   byId("board").hidden = false;
   byId("board").classList.remove("outdated");

@@ -26,6 +26,7 @@ function showTiles({ nodes, worker }) {
 }
 
 function state(node) {
+  if (node.failing) return ["bad", "Failing"];
   if (!hasFilter(node)) return ["idle", "No filter"];
   return node.fresh ? ["good", "Fresh"] : ["warn", capital((node.reason ?? "stale").replaceAll("_", " "))];
 }

@@ -1,0 +1,142 @@
+// Package health is the one definition of how a fleet is doing. Status, the
+// dashboard and the metrics behind the alerts all show what Assess returns.
+package health
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/vacancy/vacancy/pkg/wire"
+)
+
+// State is how a fleet is doing.
+type State string
+
+// The states, from best to worst.
+const (
+	Healthy     State = "healthy"
+	FallingBack State = "falling_back" // answers are right, but come from Postgres
+	Failing     State = "failing"      // checks get a 503, or no node is left to answer them
+	Harming     State = "harming"      // the application's writes fail
+)
+
+// States lists them all.
+func States() []State { return []State{Healthy, FallingBack, Failing, Harming} }
+
+// Fleet is all that one process has heard.
+type Fleet struct {
+	Nodes []wire.NodeReport
+	// Missed are nodes that fell silent without leaving, and were not replaced.
+	Missed []wire.NodeReport
+	// Worker is the active worker or, if there is none, one that can say why.
+	Worker wire.WorkerReport
+	// NoNATS says why this process cannot hear the others, if it cannot.
+	NoNATS string
+	Paused bool // replication, by the switch of `vacancy dev`
+}
+
+// Assessment is a fleet's state.
+type Assessment struct {
+	State State
+	// Summary is one sentence on that state, its cause and its cure.
+	Summary  string
+	Warnings []Warning
+}
+
+// Assess returns the worst state that any report shows.
+func Assess(f Fleet) Assessment {
+	state, summary := f.state()
+	return Assessment{state, sentence(summary), f.warnings(state)}
+}
+
+func (f Fleet) state() (State, string) {
+	if harmed := having(f.Nodes, func(n wire.NodeReport) bool { return n.Harming != "" }); len(harmed) > 0 {
+		return Harming, "the application's writes fail: " + harmed[0].Harming
+	}
+	if failing := having(f.Nodes, func(n wire.NodeReport) bool { return n.Failing != "" }); len(failing) > 0 {
+		return Failing, fmt.Sprintf("checks that need Postgres get a 503 on %s: %s", named(failing), failing[0].Failing)
+	}
+	total, missed := len(f.Nodes), having(f.Missed, wire.NodeReport.AnswersChecks)
+	stale := having(f.Nodes, func(n wire.NodeReport) bool { return !n.Fresh })
+	switch {
+	case total == 0:
+		return Failing, "no node can be heard: " + cmp.Or(f.NoNATS, "start one")
+	case len(missed) > 0 && !slices.ContainsFunc(f.Nodes, wire.NodeReport.AnswersChecks):
+		return Failing, fmt.Sprintf("no API node is left, since %s fell silent: %s", named(missed), silentCure)
+	case len(stale) == 1:
+		return FallingBack, fmt.Sprintf("node %s is stale, so its checks go to Postgres: %s", stale[0].ID, f.whyStale(stale))
+	case len(stale) > 1:
+		return FallingBack, fmt.Sprintf("%d of %d nodes are stale, so their checks go to Postgres: %s", len(stale), total, f.whyStale(stale))
+	case !slices.ContainsFunc(f.Nodes, wire.NodeReport.HasFilter):
+		return Healthy, "no filter is in use, so every check goes to Postgres"
+	case total == 1:
+		return Healthy, "the node is fresh, so its filter answers for free names"
+	}
+	return Healthy, fmt.Sprintf("all %d nodes are fresh, so their filters answer for free names", total)
+}
+
+const silentCure = "start a replacement or, if the process is running, mend its link to NATS"
+
+func (f Fleet) whyStale(stale []wire.NodeReport) string {
+	// The writer knows best what is wrong with a shared filter.
+	cause := f.cause(stale[max(0, slices.IndexFunc(stale, func(n wire.NodeReport) bool { return n.Writer }))])
+	// A shorter backoff is not worth skipping.
+	if wait := f.Worker.BackoffMS; wait > 1000 {
+		cause += fmt.Sprintf("; the next rebuild is held back for %d s, unless you run `vacancy rebuild`", (wait+999)/1000)
+	}
+	return cause
+}
+
+// cause names what is furthest upstream of all that keeps a node stale.
+func (f Fleet) cause(node wire.NodeReport) string {
+	worker := f.Worker
+	switch {
+	case f.Paused:
+		return "replication is paused"
+	case f.NoNATS != "":
+		return f.NoNATS
+	case f.workerProblem() != "":
+		return f.workerProblem()
+	case node.Reason == wire.WrongSubject || node.Reason == wire.Unavailable || node.Reason == wire.WrongSource && worker.Rebuilding == nil:
+		return node.Detail
+	case worker.Rebuilding != nil && worker.Rebuilding.Blocker != "":
+		return "a rebuild is waiting for " + worker.Rebuilding.Blocker
+	case worker.Rebuilding != nil && node.Reason != wire.Lagging:
+		return "a rebuild is under way (" + worker.Rebuilding.Cause + ")"
+	}
+	if n := len(worker.Rebuilds); n > 0 && worker.Rebuilds[n-1].Error != "" && node.Reason != wire.Lagging {
+		return "the last rebuild failed: " + worker.Rebuilds[n-1].Error
+	}
+	if node.Reason == wire.Loading {
+		return cmp.Or(node.Detail, "the filter is loading")
+	}
+	return cmp.Or(node.Detail, "replication is further behind than the bound")
+}
+
+func (f Fleet) workerProblem() string {
+	switch {
+	case f.Worker.Problem != "":
+		return f.Worker.Problem
+	case f.Worker.ID == "":
+		return "no worker is running"
+	case !f.Worker.Active:
+		return "no worker holds the slot yet"
+	}
+	return ""
+}
+
+func having(nodes []wire.NodeReport, is func(wire.NodeReport) bool) []wire.NodeReport {
+	return slices.DeleteFunc(slices.Clone(nodes), func(n wire.NodeReport) bool { return !is(n) })
+}
+
+// named names the first of some nodes, and counts the rest.
+func named(nodes []wire.NodeReport) string {
+	if len(nodes) == 1 {
+		return "node " + nodes[0].ID
+	}
+	return fmt.Sprintf("node %s and %d more", nodes[0].ID, len(nodes)-1)
+}
+
+func sentence(text string) string { return strings.ToUpper(text[:1]) + text[1:] + "." }

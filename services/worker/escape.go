@@ -1,0 +1,71 @@
+package worker
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/vacancy/vacancy/internal/backoff"
+	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/source"
+)
+
+const (
+	// stuckSessions is how many in a row must be stuck before the slot is given up.
+	stuckSessions = 2
+	// curedAfter is how long a new slot must last, for the next to need no rest.
+	curedAfter = time.Minute
+)
+
+// stuckError is a failure that lies in what the slot holds, and not in a link or a
+// server. The next session would replay the same WAL, and meet it again.
+type stuckError struct{ error }
+
+func (e stuckError) Unwrap() error { return e.error }
+
+// escape decides when to give up the slot's position. Each time costs a scan, so
+// a run of them backs off. The rest is spent with no slot, which keeps no WAL.
+type escape struct {
+	stuck    int
+	position uint64 // that no session has got past
+	cause    error
+
+	rests     backoff.Backoff
+	restUntil time.Time
+}
+
+func newEscape() escape {
+	return escape{rests: backoff.Backoff{First: 2 * time.Second, Most: 5 * time.Minute}}
+}
+
+func (e *escape) sessionEnded(err error, position uint64) {
+	if _, stuck := errors.AsType[stuckError](err); stuck {
+		e.stuck, e.position, e.cause = e.stuck+1, position, err
+	} else {
+		e.stuck = 0
+	}
+}
+
+// due reports whether to give up. Another worker may have got further meanwhile.
+func (e *escape) due(slot source.Slot) bool {
+	return e.stuck >= stuckSessions && slot.Exists && uint64(slot.Confirmed) <= e.position
+}
+
+// taken records that the slot has been given up.
+func (e *escape) taken(now time.Time) {
+	rest := e.rests.Next()
+	if now.Sub(e.restUntil) > curedAfter {
+		e.rests.Reset()
+		rest = 0
+	}
+	e.stuck, e.restUntil = 0, now.Add(rest)
+}
+
+// resting returns why there must be no new slot yet, or nil.
+func (e *escape) resting(now time.Time) error {
+	if !now.Before(e.restUntil) {
+		return nil
+	}
+	return hint.With(fmt.Errorf("the slot keeps getting stuck (%s)", hint.Line(e.cause)),
+		"mend that; a new slot is made in %s", e.restUntil.Sub(now).Round(time.Second))
+}

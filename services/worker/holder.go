@@ -1,0 +1,163 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/vacancy/vacancy/internal/backoff"
+	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/wire"
+)
+
+const (
+	retakeEvery  = 250 * time.Millisecond
+	slowestRetry = 2 * time.Second
+	// lonelyAfter is how long a standby may hear no active worker before it says
+	// so. It outlasts the time that Postgres needs to notice a dead one.
+	lonelyAfter = senderTimeout + 2*time.Second
+)
+
+var errStandby = errors.New("another process holds the slot")
+
+// holder starts one session after another, and keeps a keeper beside them.
+type holder struct {
+	*Config
+	status *status
+	demand demand
+	keeper *keeper // outlives sessions, for as long as they continue its chain
+	escape escape
+
+	walsender uint32 // the last session's, which holds the slot for a moment after it
+	// patience is how long the walsender may be silent. It doubles when it runs
+	// out, or a transaction that is slow to decode would be restarted for ever.
+	patience time.Duration
+}
+
+func newHolder(c *Config, s *status) *holder {
+	return &holder{Config: c, status: s, escape: newEscape(), patience: firstPatience}
+}
+
+func (h *holder) run(ctx context.Context) {
+	defer h.stopKeeper()
+	retry, accompanied := backoff.Backoff{First: retakeEvery, Most: slowestRetry}, time.Now()
+	for wait := time.Duration(0); pace.Sleep(ctx, wait); {
+		began := time.Now()
+		err := h.hold(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		standby := errors.Is(err, errStandby)
+		if standby || errors.Is(err, errSourceChanged) || time.Since(began) > slowestRetry {
+			retry.Reset()
+		}
+		wait = retry.Next()
+		if _, heard := h.Roster.Active(); heard || !standby {
+			accompanied = time.Now()
+		}
+		switch {
+		case errors.Is(err, errSourceChanged), standby && time.Since(accompanied) < lonelyAfter:
+			err = nil
+		case standby && h.Bus.Err() != nil:
+			err = h.Bus.Err()
+		case standby:
+			err = hint.With(errors.New("another process holds the slot, but no active worker can be heard"),
+				"if it is a worker, give every process the same --nats-url; if not, end the slot's active_pid")
+		}
+		h.status.setProblem(replication, err)
+	}
+}
+
+// hold takes the slot if it is free, and works until the session fails.
+func (h *holder) hold(ctx context.Context) error {
+	slot, err := readSlot(ctx, h.DB, h.status)
+	switch {
+	case err != nil:
+		return err
+	case slot.Holder != 0:
+		if slot.Holder != h.walsender {
+			h.stopKeeper()
+		}
+		return errStandby
+	case slot.Lost:
+		h.Log.Warn("Postgres has invalidated the slot, so it is being replaced")
+		err, slot.Exists = h.DB.DropSlot(ctx), false
+	case h.escape.due(slot):
+		err, slot.Exists = h.giveUp(ctx), false
+	}
+	if err != nil {
+		return err
+	}
+	if err := h.escape.resting(time.Now()); err != nil && !slot.Exists {
+		return err
+	}
+	// NATS first: a worker that cannot publish would keep the slot from one that
+	// can, and Postgres from shutting down.
+	if err := h.Bus.Prepare(ctx); err != nil {
+		return err
+	}
+	s := newSession(h.Config, h.status, h.patience)
+	if err = s.open(ctx, slot.Exists); err == nil {
+		err = h.serve(ctx, s)
+	}
+	s.close()
+	h.walsender, h.patience = s.pid, s.patience
+	h.escape.sessionEnded(err, max(uint64(slot.Confirmed), s.head.published()))
+	if code := source.Code(err); code == objectInUse || code == duplicateObject {
+		return errStandby
+	}
+	return err
+}
+
+// serve runs an open session, and lends its end of the chain to the keeper.
+func (h *holder) serve(ctx context.Context, s *session) error {
+	if h.keeper == nil || !s.continued || h.keeper.source != s.sourceID {
+		h.stopKeeper()
+		h.keeper = startKeeper(ctx, h.Config, h.status, &h.demand, s.sourceID)
+	}
+	k := h.keeper
+	k.follow(s.head)
+	defer k.follow(nil)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if err := h.Bus.OnRebuild(ctx, func(r wire.RebuildRequest) wire.RebuildTicket { return k.request(ctx, r) }); err != nil {
+		return err
+	}
+	return s.run(ctx)
+}
+
+func (h *holder) stopKeeper() {
+	if h.keeper != nil {
+		h.keeper.stop()
+		h.keeper = nil
+	}
+}
+
+// giveUp empties NATS and drops the slot. Neither holds anything that a rebuild
+// cannot replace.
+func (h *holder) giveUp(ctx context.Context) error {
+	h.Log.Warn("the stream cannot go on, so the slot and chain are being replaced", "cause", hint.Line(h.escape.cause))
+	h.stopKeeper()
+	// The slot goes even if NATS is down, since it is what keeps WAL.
+	notCleared := h.Bus.Clear(ctx)
+	if err := h.DB.DropSlot(ctx); err != nil {
+		return err
+	}
+	h.escape.taken(time.Now())
+	h.status.update(func(r *wire.WorkerReport) { r.Restarts++ })
+	return notCleared
+}
+
+// readSlot reads the slot's state, and reports on it.
+func readSlot(ctx context.Context, db *source.DB, s *status) (source.Slot, error) {
+	slot, err := db.Slot(ctx)
+	if err != nil {
+		return slot, err
+	}
+	s.update(func(r *wire.WorkerReport) {
+		r.RetainedWALBytes, r.Warning, r.Uncapped = slot.Retained, slot.Warning, slot.Uncapped
+	})
+	return slot, slot.Unsafe
+}

@@ -1,0 +1,72 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/vacancy/vacancy/internal/memlimit"
+	"github.com/vacancy/vacancy/pkg/bloom"
+	"github.com/vacancy/vacancy/pkg/chain"
+	"github.com/vacancy/vacancy/pkg/redisfilter"
+	"github.com/vacancy/vacancy/pkg/wire"
+)
+
+// request answers an operator's request for a rebuild.
+func (k *keeper) request(ctx context.Context, r wire.RebuildRequest) wire.RebuildTicket {
+	ticket := wire.RebuildTicket{Worker: k.ID, Refused: k.status.problem(replication)}
+	announced, err := k.Bus.Announced(ctx)
+	facts := chain.Facts{Announced: announced, ConfiguredRate: k.Rate, Nodes: k.Roster.Nodes()}
+	// A request that asks for no more room is never refused for want of it.
+	if err == nil && (r.Capacity > chain.MinCapacity || r.Rate != 0) {
+		var names uint64
+		if header, _, ok := k.Own(); ok {
+			names = header.Names
+		}
+		chosen := overlay(facts.Chosen(), r)
+		err = k.checkRoom(ctx, chain.Capacity(names, chosen.Capacity), cmp.Or(chosen.Rate, k.Rate))
+	}
+	if err != nil {
+		ticket.Refused = err.Error()
+	}
+	if ticket.Refused == "" {
+		ticket.Generation = k.demand.ask(r, facts.Generation())
+		k.review.Ring()
+	}
+	return ticket
+}
+
+// checkRoom refuses a filter that some part of the fleet could not hold while it
+// replaces another as large.
+func (k *keeper) checkRoom(ctx context.Context, capacity uint64, rate float64) error {
+	geometry, err := bloom.Size(capacity, rate)
+	if err != nil {
+		return err
+	}
+	type place struct {
+		name         string
+		copies, room uint64
+	}
+	places := []place{{"the worker's memory", 3, memlimit.Bytes()}}
+	// Two snapshots, and the stream between them. If NATS cannot say, storing will tell.
+	if room, err := k.Bus.Room(ctx); err == nil {
+		places = append(places, place{"NATS's storage", 3, room})
+	}
+	for _, n := range k.Roster.Nodes() {
+		switch n.Checker {
+		case wire.MemoryChecker:
+			places = append(places, place{"the memory of node " + n.ID, 2, n.MemoryBytes})
+		case wire.RedisChecker:
+			places = append(places, place{"a Redis string", 1, redisfilter.MaxBytes})
+		}
+	}
+	for _, p := range places {
+		if need := p.copies * geometry.Bytes(); p.room != 0 && need > p.room {
+			return fmt.Errorf("a filter for %s names at a false-positive rate of %g needs %s of %s, which has %s",
+				humanize.Comma(int64(capacity)), rate, humanize.IBytes(need), p.name, humanize.IBytes(p.room))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,73 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/vacancy/vacancy/pkg/bloom"
+	"github.com/vacancy/vacancy/pkg/bus"
+	"github.com/vacancy/vacancy/pkg/chain"
+	"github.com/vacancy/vacancy/pkg/wire"
+)
+
+// handover is how long it can take to hear that a node is loading a snapshot.
+const handover = 2 * bus.ReportEvery
+
+// shelf adds snapshots to NATS, and removes what no one needs any more.
+type shelf struct {
+	bus         *bus.Bus
+	previous    wire.Announcement // the one before the current
+	announcedAt time.Time
+	tidied      bool
+}
+
+// announce stores a filter under a new name, which it puts in next, and only then
+// points nodes to it.
+func (s *shelf) announce(ctx context.Context, current, next *wire.Announcement, filter *bloom.Filter) error {
+	s.tidied = false
+	store := func() error {
+		next.Object = fmt.Sprintf("%d-%s", next.Header.Generation, newID())
+		return s.bus.Store(ctx, next.Object, next.Header, filter)
+	}
+	err := store()
+	// There may be room for one snapshot and not two. Running nodes need neither.
+	if errors.Is(err, bus.ErrFull) && s.bus.Sweep(ctx, nil) == nil {
+		err = store()
+	}
+	if err == nil {
+		err = s.bus.Announce(ctx, *next)
+	}
+	if err == nil && current != nil {
+		s.previous, s.announcedAt = *current, time.Now()
+	}
+	return err
+}
+
+// tidy removes snapshots and messages. At most the previous snapshot outlives its
+// successor, while a node may be reading it. building may be nil.
+func (s *shelf) tidy(ctx context.Context, facts chain.Facts, stream bus.Stream, building *build) error {
+	if !facts.Joins {
+		return stream.Purge(ctx, building.spare(chain.KeepUnjoined(stream.FirstSeq, stream.LastSeq, stream.Bytes)))
+	}
+	if s.tidied {
+		return nil
+	}
+	needed := facts.Announced.Header.After.Seq
+	objects, seq := []string{facts.Announced.Object}, facts.Keep(s.previous.Header.After.Seq)
+	reading := slices.ContainsFunc(facts.Nodes, func(n wire.NodeReport) bool { return n.Reading != "" && n.Reading == s.previous.Object })
+	if reading || time.Since(s.announcedAt) < handover {
+		objects, seq = append(objects, s.previous.Object), min(seq, s.previous.Header.After.Seq)
+	}
+	if err := s.bus.Sweep(ctx, objects); err != nil {
+		return err
+	}
+	seq = building.spare(seq)
+	if err := stream.Purge(ctx, seq); err != nil {
+		return err
+	}
+	s.tidied = len(objects) == 1 && seq == needed
+	return nil
+}

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,16 +48,22 @@ func (db *DB) attachSQL(ctx context.Context, q querier, s *Source) ([]string, er
 			"choose another --name, or run `vacancy detach` first")
 	}
 	identity, _, err := identifyTables(ctx, q, s, db.name)
-	if err != nil || identity.Problem == nil {
+	if err != nil {
 		return nil, err
 	}
+	problem := identity.Problem
+	if problem == nil {
+		if problem, err = db.outdated(ctx, q, s, ours); problem == nil {
+			return nil, err
+		}
+	}
 	if exists && !ours {
-		return nil, hint.With(fmt.Errorf("publication %s was not made by Vacancy, and does not suit it (%s)", db.name, identity.Problem.Error()),
+		return nil, hint.With(fmt.Errorf("publication %s was not made by Vacancy, and does not suit it (%s)", db.name, problem.Error()),
 			"choose another --name")
 	}
 	var version int
-	var literal string
-	if err := q.QueryRow(ctx, `SELECT current_setting('server_version_num')::int, quote_literal($1::text)`, mark).Scan(&version, &literal); err != nil {
+	var quotedMark string
+	if err := q.QueryRow(ctx, `SELECT current_setting('server_version_num')::int, quote_literal($1::text)`, mark).Scan(&version, &quotedMark); err != nil {
 		return nil, fmt.Errorf("read the server version: %w", err)
 	}
 	// Whole rows: a column list or row filter that does not suit the replica
@@ -73,16 +80,35 @@ func (db *DB) attachSQL(ctx context.Context, q querier, s *Source) ([]string, er
 		}
 	}
 	name, list := quote(db.name), strings.Join(tables, ", ")
+	setOptions := fmt.Sprintf("ALTER PUBLICATION %s SET (%s)", name, options)
+	if identity.Problem == nil {
+		return []string{setOptions}, nil
+	}
 	if exists {
-		return []string{
-			fmt.Sprintf("ALTER PUBLICATION %s SET TABLE %s", name, list),
-			fmt.Sprintf("ALTER PUBLICATION %s SET (%s)", name, options),
-		}, nil
+		return []string{fmt.Sprintf("ALTER PUBLICATION %s SET TABLE %s", name, list), setOptions}, nil
 	}
 	return []string{
 		fmt.Sprintf("CREATE PUBLICATION %s FOR TABLE %s WITH (%s)", name, list, options),
-		fmt.Sprintf("COMMENT ON PUBLICATION %s IS %s", name, literal),
+		fmt.Sprintf("COMMENT ON PUBLICATION %s IS %s", name, quotedMark),
 	}, nil
+}
+
+// outdated says why a publication that streams s whole needs its options set even
+// so: pg_upgrade to 18 leaves generated columns unpublished. Until that does harm,
+// it is no reason to turn away a role that cannot mend it.
+func (db *DB) outdated(ctx context.Context, q querier, s *Source, ours bool) (reason, err error) {
+	var unpublished, owned bool
+	err = q.QueryRow(ctx, `SELECT coalesce(to_jsonb(p) ->> 'pubgencols' <> 's', false), pg_has_role(pubowner, 'USAGE')
+		FROM pg_catalog.pg_publication p WHERE pubname = $1`, db.name).Scan(&unpublished, &owned)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("read publication %s: %w", db.name, err)
+	case !unpublished:
+		return nil, nil
+	case ours && owned:
+		return errors.New("it omits generated columns"), nil
+	}
+	return db.findHarm(ctx, q, s.Tables, false)
 }
 
 // LockTimeoutSQL opens each of Vacancy's DDL transactions, so that none holds up
@@ -128,16 +154,24 @@ func (db *DB) Attach(ctx context.Context, s *Source) (statements []string, err e
 	return statements, err
 }
 
-// DiagnosePublication says whether s is attached, or else whether this role may
-// attach it.
+// DiagnosePublication says whether s is attached and unharmed, or else whether
+// this role may attach it.
 func (db *DB) DiagnosePublication(ctx context.Context, s *Source) Finding {
 	const check = "publication"
 	statements, err := db.AttachSQL(ctx, s)
 	if err != nil {
 		return Failed(check, err)
 	}
+	if harm, err := db.Harm(ctx, s); harm != nil || err != nil {
+		return Failed(check, cmp.Or(harm, err))
+	}
 	if len(statements) == 0 {
 		return Finding{Check: check, Level: OK, Detail: "attached as " + db.name}
+	}
+	if identity, _, err := identifyTables(ctx, db.control, s, db.name); err != nil {
+		return Failed(check, err)
+	} else if identity.Problem == nil {
+		return Finding{check, Warning, "attached, but a generated column in the replica identity would make the application's UPDATE and DELETE fail", attachCure}
 	}
 	tables := make([]uint32, len(s.Tables))
 	for i, t := range s.Tables {

@@ -35,6 +35,8 @@ type DB struct {
 	target  *pgurl.Target
 	control *pgxpool.Pool
 	server  atomic.Pointer[string] // that the newest connection reached
+	turns   atomic.Int64           // for look-ups, by the newest description
+	gate    gate
 }
 
 // Open connects to the primary at url. name is the deployment's, and so that of
@@ -56,7 +58,7 @@ func Open(ctx context.Context, url, name string) (*DB, error) {
 		"row_security":                  "off", // an error, rather than hidden rows
 	})
 	db := &DB{name: name, target: &target}
-	conn.AfterConnect = db.noteServer
+	target.Config.BeforeConnect = db.gate.admit
 	target.Config.PrepareConn = func(_ context.Context, conn *pgx.Conn) (bool, error) { return db.current(conn.PgConn()), nil }
 	db.control, err = db.Pool(ctx, controlConns, queryTimeout, map[string]string{"synchronous_commit": "local"})
 	if err != nil {
@@ -72,16 +74,22 @@ func Open(ctx context.Context, url, name string) (*DB, error) {
 func (db *DB) connectError(err error) error {
 	cure := "check --database-url, and that it leads to the running primary"
 	switch code := Code(err); {
-	case code == protocolViolation: // PgBouncer's answer to a setting that it does not know
+	case errors.Is(err, errPooled), code == protocolViolation: // PgBouncer's answer to a setting that it does not know
 		cure = poolerCure
 	case (code == undefinedObject || code == invalidParameter) && len(db.target.Extra) > 0:
 		cure = "a URL parameter that psql does not have is sent to the server as a setting: remove or mend " + strings.Join(db.target.Extra, ", ")
 	case errors.Is(err, pgconn.ErrReadOnlyConnection):
 		cure = "target_session_attrs=read-write needs a server, database and role without default_transaction_read_only"
 	}
-	// pgx puts each address that it tried on a line of its own.
-	return hint.With(fmt.Errorf("connect to Postgres: %s", strings.Join(strings.Fields(err.Error()), " ")), "%s", cure)
+	return hint.With(fmt.Errorf("connect to Postgres: %w", oneLine{err}), "%s", cure)
 }
+
+// oneLine rewords an error from pgx, which puts each address that it tried on a
+// line of its own.
+type oneLine struct{ error }
+
+func (e oneLine) Error() string { return strings.Join(strings.Fields(e.error.Error()), " ") }
+func (e oneLine) Unwrap() error { return e.error }
 
 // role returns the quoted name of the role that db logs in as.
 func (db *DB) role() string { return quote(db.target.Config.ConnConfig.User) }
@@ -102,6 +110,7 @@ func (db *DB) Pool(ctx context.Context, size int32, timeout time.Duration, setti
 	config.MaxConns, config.MinConns = size, 0
 	maps.Copy(config.ConnConfig.RuntimeParams, settings)
 	config.ConnConfig.RuntimeParams["statement_timeout"] = fmt.Sprint(timeout.Milliseconds())
+	db.configure(config.ConnConfig, nil)
 	pool, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
 		return nil, fmt.Errorf("create connection pool: %w", err)
@@ -114,19 +123,18 @@ func (db *DB) Pool(ctx context.Context, size int32, timeout time.Duration, setti
 func (db *DB) Connect(ctx context.Context, settings map[string]string) (*pgx.Conn, error) {
 	config := db.target.Config.ConnConfig.Copy()
 	maps.Copy(config.RuntimeParams, settings)
+	db.configure(config, map[string]string{
+		"statement_timeout": "0", "lock_timeout": "0", "transaction_timeout": "0",
+		"idle_session_timeout": "0", "idle_in_transaction_session_timeout": "0",
+	})
+	if err := db.gate.admit(ctx, config); err != nil {
+		return nil, db.connectError(err)
+	}
 	ctx, cancel := context.WithTimeout(ctx, 2*queryTimeout)
 	defer cancel()
 	conn, err := pgx.ConnectConfig(ctx, config)
 	if err != nil {
 		return nil, db.connectError(err)
-	}
-	// By way of pg_settings, since not every version has them all.
-	_, err = conn.PgConn().Exec(ctx, `SELECT pg_catalog.set_config(name, '0', false) FROM pg_catalog.pg_settings
-		WHERE name IN ('statement_timeout', 'lock_timeout', 'transaction_timeout',
-		               'idle_session_timeout', 'idle_in_transaction_session_timeout')`).ReadAll()
-	if err != nil {
-		Hangup(conn.PgConn())
-		return nil, fmt.Errorf("clear timeouts: %w", err)
 	}
 	return conn, nil
 }

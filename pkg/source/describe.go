@@ -49,6 +49,7 @@ type Table struct {
 	spec     Spec
 	oid      uint32
 	tiny     bool
+	locks    lockUse
 	warnings []Finding
 }
 
@@ -125,6 +126,7 @@ func (db *DB) Describe(ctx context.Context, specs []Spec) (*Source, error) {
 		}
 		s.Tables = append(s.Tables, t)
 	}
+	db.turns.Store(int64(s.locks().turns()))
 	return s, nil
 }
 
@@ -190,8 +192,8 @@ func (db *DB) describeTable(ctx context.Context, spec Spec) (Table, error) {
 	if t.warnings, err = db.advise(ctx, t, l, chosen); err != nil {
 		return t, err
 	}
-	planned, err := db.explain(ctx, t)
-	t.Indexed = planned && l.leadsToName(t)
+	planned, locks, err := db.explain(ctx, t)
+	t.Indexed, t.locks = planned && l.leadsToName(t), locks
 	return t, err
 }
 

@@ -52,7 +52,14 @@ func (db *DB) Detach(ctx context.Context) (done []string, err error) {
 		return done, err
 	}
 	if slotErr := db.DropSlot(ctx); slotErr != nil {
-		return done, hint.With(slotErr, "it keeps WAL until you run `vacancy detach` again, with no worker running, as a role with REPLICATION")
+		cure := "the slot keeps WAL until you run `vacancy detach` again, with no worker running, as a role with REPLICATION"
+		if err != nil {
+			slotErr = fmt.Errorf("%w; %w", err, slotErr)
+		}
+		if first := hint.Of(err); first != "" {
+			cure = first + "; " + cure
+		}
+		return done, hint.With(slotErr, "%s", cure)
 	}
 	return append(done, "Removed slot "+db.name+"."), err
 }

@@ -62,7 +62,6 @@ func (fs *Findings) judge(check string, passed bool, good string, level Level, b
 }
 
 const (
-	poolerCure = "connect to Postgres directly: a pooler cannot carry replication or keep session settings"
 	walCapText = "max_slot_wal_keep_size is unlimited, so a stopped Vacancy would keep WAL until the disk is full"
 	walCapCure = "run ALTER SYSTEM SET max_slot_wal_keep_size = '10GB', or what the disk can spare, then SELECT pg_reload_conf()"
 )
@@ -78,13 +77,13 @@ func (db *DB) DiagnoseServer(ctx context.Context, streaming bool) (Findings, err
 	var (
 		version, slots, senders                       int
 		pid                                           uint32
-		versionText, walLevel, rowSecurity, role      string
+		versionText, walLevel, role                   string
 		standbys, walCap                              string
 		hasSlot, slotElsewhere, streams, mayReplicate bool
 	)
 	err = conn.QueryRow(ctx, `
 		SELECT current_setting('server_version_num')::int, current_setting('server_version'), pg_backend_pid(),
-		       current_setting('wal_level'), current_setting('row_security'), quote_ident(current_user),
+		       current_setting('wal_level'), quote_ident(current_user),
 		       current_setting('synchronous_standby_names'), current_setting('max_slot_wal_keep_size'),
 		       current_setting('max_replication_slots')::int - (SELECT count(*) FROM pg_catalog.pg_replication_slots),
 		       current_setting('max_wal_senders')::int - (SELECT count(*) FROM pg_catalog.pg_stat_replication),
@@ -93,7 +92,7 @@ func (db *DB) DiagnoseServer(ctx context.Context, streaming bool) (Findings, err
 		       r.rolsuper OR r.rolreplication OR EXISTS (
 		         SELECT FROM pg_catalog.pg_roles WHERE rolname = 'rds_replication' AND pg_has_role(oid, 'member'))
 		FROM pg_catalog.pg_roles r LEFT JOIN pg_catalog.pg_replication_slots s ON s.slot_name = $1
-		WHERE r.rolname = current_user`, db.name).Scan(&version, &versionText, &pid, &walLevel, &rowSecurity, &role,
+		WHERE r.rolname = current_user`, db.name).Scan(&version, &versionText, &pid, &walLevel, &role,
 		&standbys, &walCap, &slots, &senders, &hasSlot, &streams, &slotElsewhere, &mayReplicate)
 	if err != nil {
 		return nil, fmt.Errorf("read server settings: %w", err)
@@ -103,12 +102,9 @@ func (db *DB) DiagnoseServer(ctx context.Context, streaming bool) (Findings, err
 	fs.judge("version", version >= 150000, "Postgres "+versionText,
 		Failure, "Postgres "+versionText+" is too old", "upgrade to Postgres 15 or later")
 	fs = append(fs, Finding{Check: "primary", Level: OK, Detail: "the server is a primary"}) // Open accepts no other
-	if rowSecurity != "off" {
-		fs = append(fs, Finding{"connection", Failure, "the connection drops session settings, as a pooler does", poolerCure})
-	} else {
-		fs.judge("connection", pid == conn.Conn().PgConn().PID(), "direct",
-			Warning, "the connection passes through a proxy, which may be a pooler", poolerCure)
-	}
+	// Nor does it accept a session that is shared, or that loses its settings.
+	fs.judge("connection", pid == conn.Conn().PgConn().PID(), "direct",
+		Warning, "the connection passes through a proxy, which must never share its session", poolerCure)
 	if !streaming {
 		return fs, nil
 	}
@@ -204,7 +200,7 @@ func (db *DB) DiagnoseTables(ctx context.Context, s *Source, filtering bool) (Fi
 		}
 		fs = append(fs, identity)
 	}
-	return fs, nil
+	return append(fs, s.locks().diagnose()), nil
 }
 
 func (t Table) indexSQL() string {
@@ -216,34 +212,4 @@ func (t Table) indexSQL() string {
 		key += ", " + t.Scope.quoted
 	}
 	return fmt.Sprintf("CREATE INDEX CONCURRENTLY ON %s (%s)", t.SQL(), key)
-}
-
-// diagnoseIdentity finds what would make the application's own UPDATE and
-// DELETE fail once t is published.
-func (db *DB) diagnoseIdentity(ctx context.Context, t Table) (Finding, error) {
-	const check = "replica identity"
-	var lacking, virtual *string
-	err := db.control.QueryRow(ctx, `
-		WITH leaves AS (
-		  SELECT c.oid, c.relreplident, i.indkey
-		  FROM pg_catalog.pg_class c
-		  LEFT JOIN pg_catalog.pg_index i ON i.indrelid = c.oid AND i.indisvalid AND i.indimmediate
-		    AND CASE c.relreplident WHEN 'd' THEN i.indisprimary WHEN 'i' THEN i.indisreplident ELSE false END
-		  WHERE c.relkind = 'r' AND (c.oid = $1 OR c.oid IN (SELECT relid FROM pg_partition_tree($1::oid::regclass))))
-		SELECT (SELECT min(oid::regclass::text) FROM leaves WHERE relreplident <> 'f' AND indkey IS NULL),
-		       (SELECT min(l.oid::regclass::text) FROM leaves l JOIN pg_catalog.pg_attribute a ON a.attrelid = l.oid
-		        WHERE l.relreplident = 'f' AND a.attgenerated = 'v' AND NOT a.attisdropped)`, t.oid).Scan(&lacking, &virtual)
-	switch {
-	case err != nil:
-		return Finding{}, fmt.Errorf("read the replica identity of %s: %w", t.SQL(), err)
-	case lacking != nil:
-		return Finding{check, Failure,
-			fmt.Sprintf("table %s has no replica identity, so publishing it would make the application's UPDATE and DELETE fail", *lacking),
-			fmt.Sprintf("give it a primary key that is not deferrable, or run ALTER TABLE %s REPLICA IDENTITY FULL", *lacking)}, nil
-	case virtual != nil:
-		return Finding{check, Failure,
-			fmt.Sprintf("the replica identity of %s includes a virtual generated column, so publishing it would make the application's UPDATE and DELETE fail", *virtual),
-			fmt.Sprintf("give it a primary key and run ALTER TABLE %s REPLICA IDENTITY DEFAULT", *virtual)}, nil
-	}
-	return Finding{Check: check, Level: OK, Detail: t.SQL() + " has one"}, nil
 }

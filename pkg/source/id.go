@@ -32,7 +32,7 @@ type Identity struct {
 func (db *DB) Identify(ctx context.Context, s *Source) (identity Identity, err error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	err = db.OnPrimary(ctx, db.control, func(conn *pgx.Conn) (err error) {
+	err = db.onPrimary(ctx, db.control, func(conn *pgx.Conn) (err error) {
 		identity, err = identify(ctx, conn, s, db.name)
 		return err
 	})

@@ -30,8 +30,12 @@ func (db *DB) Sample(ctx context.Context, s *Source, scope string, n int) (names
 		if t.spec.Where != "" {
 			sql += " AND (" + t.spec.Where + "\n)"
 		}
-		rows, _ := db.control.Query(ctx, fmt.Sprintf("%s LIMIT %d", sql, n), args...)
-		if names, err = pgx.AppendRows(names, rows, pgx.RowTo[string]); err != nil {
+		err := db.controlInTurn(ctx, s.locks().turns(), func(conn *pgx.Conn) (err error) {
+			rows, _ := conn.Query(ctx, fmt.Sprintf("%s LIMIT %d", sql, n), args...)
+			names, err = pgx.AppendRows(names, rows, pgx.RowTo[string])
+			return err
+		})
+		if err != nil {
 			return nil, fmt.Errorf("sample %s: %w", t, err)
 		}
 	}

@@ -145,21 +145,30 @@ func (db *DB) openScan(ctx context.Context, s *Source, takeSnapshot string, stal
 		// takes no notice of a cancel request.
 		socket.Close()
 	})
-	begin := fmt.Sprintf(`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; %s;
-		SET idle_in_transaction_session_timeout = %d; SET tcp_user_timeout = %[2]d`, takeSnapshot, stall.Milliseconds())
-	if _, err := conn.PgConn().Exec(scan.guard, begin).ReadAll(); err != nil {
+	if err := db.limitStall(scan, pid, stall); err != nil {
+		scan.Close()
+		return nil, err
+	}
+	if _, err := conn.PgConn().Exec(scan.guard, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; "+takeSnapshot).ReadAll(); err != nil {
 		scan.Close()
 		return nil, fmt.Errorf("take the scan's snapshot: %w", err)
 	}
 	return scan, nil
 }
 
+// checkNotBlocking fails if someone is waiting for process pid. A concurrent index
+// build waits for every older snapshot, so one on another table is left to wait,
+// until someone queues behind it in turn.
 func (db *DB) checkNotBlocking(ctx context.Context, pid uint32) error {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	var blocked *int32
-	err := db.control.QueryRow(ctx, `SELECT min(pid) FROM pg_catalog.pg_locks
-		WHERE NOT granted AND $1 = ANY (pg_blocking_pids(pid))`, pid).Scan(&blocked)
+	err := db.control.QueryRow(ctx, `
+		WITH locks AS MATERIALIZED (SELECT pid, locktype, relation, granted FROM pg_catalog.pg_locks)
+		SELECT min(pid) FROM locks waiter
+		WHERE CASE WHEN granted OR $1 <> ALL (pg_blocking_pids(pid)) THEN false ELSE locktype <> 'virtualxid'
+		  OR EXISTS (SELECT relation FROM locks WHERE pid = waiter.pid AND relation >= 16384 INTERSECT SELECT relation FROM locks WHERE pid = $1)
+		  OR EXISTS (SELECT FROM locks WHERE NOT granted AND locktype <> 'virtualxid' AND waiter.pid = ANY (pg_blocking_pids(pid))) END`, pid).Scan(&blocked)
 	if err != nil {
 		return fmt.Errorf("check that the scan blocks no one: %w", err)
 	}

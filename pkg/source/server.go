@@ -22,13 +22,9 @@ const serverKey = "vacancy.server"
 var ErrReadOnly = errors.New("the server has been made read-only")
 
 // noteServer records which server a new connection has reached.
-func (db *DB) noteServer(ctx context.Context, conn *pgconn.PgConn) error {
-	server, _, err := Backend(ctx, conn)
-	if err == nil {
-		conn.CustomData()[serverKey] = server
-		db.server.Store(&server)
-	}
-	return err
+func (db *DB) noteServer(conn *pgconn.PgConn, server string) {
+	conn.CustomData()[serverKey] = server
+	db.server.Store(&server)
 }
 
 // current reports whether conn is still to the server that the URL leads to.
@@ -45,7 +41,16 @@ func (db *DB) fenced(conn *pgconn.PgConn) bool {
 // OnPrimary calls read with a connection from pool, which must be one of db's.
 // What read learned is void if this fails: another server may be taking the
 // writes. It tries again if the URL may lead to that one.
+//
+// read is taken for a look-up in the source last described. If that needs many
+// locks, read waits for its turn.
 func (db *DB) OnPrimary(ctx context.Context, pool *pgxpool.Pool, read func(*pgx.Conn) error) error {
+	return db.onPrimary(ctx, pool, func(conn *pgx.Conn) error {
+		return db.inTurn(ctx, conn, int(db.turns.Load()), func() error { return read(conn) })
+	})
+}
+
+func (db *DB) onPrimary(ctx context.Context, pool *pgxpool.Pool, read func(*pgx.Conn) error) error {
 	try := func(conn *pgxpool.Conn) error {
 		err := read(conn.Conn())
 		if db.fenced(conn.Conn().PgConn()) {

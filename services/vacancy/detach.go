@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"github.com/vacancy/vacancy/pkg/bus"
+	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/source"
 )
 
@@ -19,7 +20,7 @@ type detachCommand struct {
 	DataDir string `type:"path" placeholder:"DIR" help:"The embedded NATS server's data, if serve was given any."`
 }
 
-// Run removes all that it can, and returns the first failure.
+// Run removes all that it can, and reports every failure.
 func (c *detachCommand) Run(ctx context.Context) error {
 	db, err := c.open(ctx)
 	if err != nil {
@@ -41,10 +42,16 @@ func (c *detachCommand) Run(ctx context.Context) error {
 	for _, line := range done {
 		fmt.Println(line)
 	}
-	if err = cmp.Or(err, natsErr, redisErr); err == nil && len(done) == 0 {
+	first := cmp.Or(err, natsErr, redisErr)
+	for _, other := range []error{natsErr, redisErr} {
+		if other != nil && !errors.Is(first, other) {
+			fmt.Fprintln(os.Stderr, "vacancy:", printable(hint.Line(other)))
+		}
+	}
+	if first == nil && len(done) == 0 {
 		fmt.Printf("There was nothing of %s to remove.\n", c.Name)
 	}
-	return err
+	return first
 }
 
 func (c *detachCommand) removeKeys(ctx context.Context) (int64, error) {

@@ -36,6 +36,13 @@ func (c *doctorCommand) Run(ctx context.Context) error {
 	if s != nil && filtering && !findings.Fails("table") {
 		findings = append(append(findings, examineKey(ctx, db, s)...), db.DiagnosePublication(ctx, s))
 	}
+	if filtering && !findings.Fails("connection") {
+		probes, err := db.DiagnoseProbes(ctx)
+		if err != nil {
+			probes = source.Findings{source.Failed("probes", err)}
+		}
+		findings = append(findings, probes...)
+	}
 	d := diagnosis{OK: findings.Err() == nil, Findings: findings}
 	if s != nil {
 		d.ConfirmSQL = s.ConfirmSQL()

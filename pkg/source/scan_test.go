@@ -1,0 +1,85 @@
+package source_test
+
+import (
+	"fmt"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/vacancy/vacancy/internal/rig"
+	"github.com/vacancy/vacancy/pkg/source"
+)
+
+// onSocket returns a table t of so many names, and a process that reaches it over
+// a Unix socket with the least privileges.
+func onSocket(t testing.TB, rows int) (*rig.Database, *source.DB) {
+	// The server may run as another user, who cannot enter t.TempDir.
+	dir, err := os.MkdirTemp("/tmp", "vacancy-socket-")
+	rig.Must(t, err)
+	t.Cleanup(func() { os.RemoveAll(dir) })
+	rig.Must(t, os.Chmod(dir, 0o777))
+	pg := rig.NewCluster(t, "unix_socket_directories="+dir)
+	role, _ := pg.NewRole("")
+	pg.Do(fmt.Sprintf("CREATE TABLE t AS SELECT md5(i::text) AS name FROM generate_series(1, %d) i; GRANT SELECT (name) ON t TO %s", rows, role))
+	return pg, open(t, pg, fmt.Sprintf("host=%s port=%d dbname=postgres user=%s password=%s", dir, pg.Cluster.Port, role, rig.RolePassword))
+}
+
+func TestPostgresEndsAStalledScanOverAUnixSocketButNotASlowOne(t *testing.T) {
+	pg, db := onSocket(t, 100_000)
+	scan, err := db.ScanStalling(t.Context(), describe(t, db), 2*time.Second)
+	rig.Must(t, err)
+	defer scan.Close()
+	var read int
+	rig.Must(t, scan.Names(func([]byte) error {
+		if read++; read%1000 == 0 {
+			time.Sleep(30 * time.Millisecond)
+		}
+		return nil
+	}))
+	err = scan.Names(func([]byte) error {
+		if read++; read == 100_001 {
+			pg.Await("the scan's lock to go", "SELECT NOT EXISTS (SELECT FROM pg_locks WHERE relation = 't'::regclass AND mode = 'AccessShareLock')")
+		}
+		return nil
+	})
+	if err == nil {
+		t.Error("a scan that was cut short succeeded")
+	}
+	pg.Await("the watchdog to end", "SELECT NOT EXISTS (SELECT FROM pg_stat_activity WHERE query LIKE 'DO%')")
+}
+
+func TestAScanOutlastsAnUnrelatedReindexUntilSomeoneQueuesBehindIt(t *testing.T) {
+	pg := rig.NewCluster(t)
+	pg.Do(plainTable + "CREATE TABLE other (id int PRIMARY KEY)")
+	db := open(t, pg, pg.URL)
+	start := func(sql string) (*source.Scan, <-chan error) {
+		scan, err := db.ScanNow(t.Context(), describe(t, db), rig.Patience)
+		rig.Must(t, err)
+		t.Cleanup(scan.Close)
+		_, err = scan.Count()
+		rig.Must(t, err)
+		done := make(chan error, 1)
+		go func() {
+			_, err := pg.Exec(t.Context(), sql)
+			done <- err
+		}()
+		return scan, done
+	}
+	gaveWay := func(scan *source.Scan, done <-chan error) {
+		t.Helper()
+		rig.Must(t, <-done)
+		_, err := scan.Count()
+		rig.Contains(t, fmt.Sprint(err), "gave way")
+	}
+
+	scan, done := start("REINDEX TABLE CONCURRENTLY other")
+	rig.Eventually(t, "the reindex to have waited for a second", func() error {
+		_, err := scan.Count()
+		rig.Must(t, err)
+		waited := rig.Value[bool](pg, "SELECT EXISTS (SELECT FROM pg_locks WHERE waitstart < now() - interval '1s')")
+		return rig.Expect(waited, waited)
+	})
+	pg.Do("BEGIN; LOCK other; COMMIT")
+	gaveWay(scan, done)
+	gaveWay(start("REINDEX TABLE CONCURRENTLY t"))
+}

@@ -4,8 +4,11 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -13,16 +16,24 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-var natsServer = sync.OnceValues(func() (string, error) { return goCommand("tool", "-n", "nats-server") })
+var natsServer = sync.OnceValues(func() (string, error) {
+	if path := os.Getenv("VACANCY_TEST_NATS_SERVER"); path != "" {
+		return path, nil
+	}
+	return goCommand("tool", "-n", "nats-server")
+})
 
 // NATS is a NATS server with JetStream.
 type NATS struct {
 	*Process
 	Port     int
 	URL, Dir string
+
+	configFile string
 }
 
-// NewNATS starts a server.
+// NewNATS starts a server: the one in go.mod, or the program that
+// VACANCY_TEST_NATS_SERVER names.
 func NewNATS(t testing.TB, flags ...string) *NATS {
 	t.Helper()
 	path, err := natsServer()
@@ -33,6 +44,23 @@ func NewNATS(t testing.TB, flags ...string) *NATS {
 	n.Process = NewProcess(t, path, args, Listening(n.Port))
 	n.Start()
 	return n
+}
+
+// NewConfiguredNATS starts a server with the text of a configuration file.
+func NewConfiguredNATS(t testing.TB, config string) *NATS {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), "nats.conf")
+	Must(t, os.WriteFile(file, []byte(config), 0o600))
+	n := NewNATS(t, "-c", file)
+	n.configFile = file
+	return n
+}
+
+// Reconfigure has a server from NewConfiguredNATS load another configuration.
+func (n *NATS) Reconfigure(config string) {
+	n.t.Helper()
+	Must(n.t, os.WriteFile(n.configFile, []byte(config), 0o600))
+	Must(n.t, n.Signal(syscall.SIGHUP))
 }
 
 // Listening returns a check that a port accepts connections.

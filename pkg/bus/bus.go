@@ -4,18 +4,16 @@
 package bus
 
 import (
+	"cmp"
 	"context"
-	"crypto/tls"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/url"
-	"sync/atomic"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/time/rate"
 
 	"github.com/vacancy/vacancy/pkg/hint"
@@ -30,114 +28,72 @@ type Config struct {
 	URL      string    // one or more, separated by commas
 	Embedded *Embedded // used instead of URL
 	Replicas int
+	Domain   string // JetStream's, if it is not that of the server at URL
+	// MaxBytes limits the stream and the buckets together, for each replica. With
+	// 0 they have no limit, unless the account demands one.
+	MaxBytes int64
 
 	CredentialsFile, Token, User, Password string
 	CAFile, CertFile, KeyFile              string
 }
 
+func (c Config) validate() error {
+	if strings.ContainsAny(c.Domain, ".*> \t\r\n") {
+		return hint.With(fmt.Errorf("--nats-domain %q cannot name a JetStream domain", c.Domain), "give the domain in the server's jetstream block")
+	}
+	if c.MaxBytes != 0 && c.MaxBytes < leastReserved {
+		return hint.With(fmt.Errorf("--nats-max-bytes %d is under 1MiB", c.MaxBytes), "give a size such as 500MB")
+	}
+	return nil
+}
+
 // Bus is one deployment's connection to NATS.
 type Bus struct {
-	name     string
-	replicas int
-	conn     *nats.Conn
-	js       jetstream.JetStream
-	log      *slog.Logger
-
-	alone       bool // no other process can reach the server
-	connectedAt atomic.Pointer[time.Time]
+	*connection
+	replicas  int
+	alone     bool // no other process can reach the server
+	followers *followers
+	ignored   *ignoredWrites
 }
 
 // Connect returns at once, whether or not NATS is up, and reconnects for ever.
 func Connect(name string, c Config, log *slog.Logger) (*Bus, error) {
-	b := &Bus{name: name, replicas: max(1, c.Replicas), log: log, alone: c.Embedded != nil && c.Embedded.private}
-	connected := func(*nats.Conn) { b.connectedAt.Store(new(time.Now())) }
-	connected(nil)
-	options := []nats.Option{
-		nats.Name(name),
-		nats.RetryOnFailedConnect(true),
-		nats.MaxReconnects(-1),
-		nats.IgnoreAuthErrorAbort(),
-		nats.ReconnectWait(250 * time.Millisecond),
-		nats.ReconnectJitter(100*time.Millisecond, 100*time.Millisecond),
-		nats.ReconnectBufSize(-1), // nothing we send is worth sending late
-		nats.PingInterval(2 * time.Second),
-		nats.FlusherTimeout(callTimeout),
-		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
-			if err != nil {
-				log.Warn("lost NATS", "error", err)
-			}
-		}),
-		nats.ConnectHandler(connected),
-		nats.ReconnectHandler(func(conn *nats.Conn) {
-			connected(conn)
-			log.Info("connected to NATS")
-		}),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Warn("NATS reported an error", "error", err) }),
+	if err := c.validate(); err != nil {
+		return nil, err
 	}
-	if c.Embedded != nil {
-		options = append(options, nats.InProcessServer(c.Embedded.server))
-	}
-	if c.CredentialsFile != "" {
-		options = append(options, nats.UserCredentials(c.CredentialsFile))
-	}
-	if c.Token != "" {
-		options = append(options, nats.Token(c.Token))
-	}
-	if c.User != "" {
-		options = append(options, nats.UserInfo(c.User, c.Password))
-	}
-	if c.CAFile != "" || c.CertFile != "" {
-		options = append(options, nats.Secure(&tls.Config{MinVersion: tls.VersionTLS12}))
-	}
-	if c.CAFile != "" {
-		options = append(options, nats.RootCAs(c.CAFile))
-	}
-	if c.CertFile != "" {
-		options = append(options, nats.ClientCert(c.CertFile, c.KeyFile))
-	}
-	conn, err := nats.Connect(c.URL, options...)
-	if _, malformed := errors.AsType[*url.Error](err); malformed {
-		// The parser's own message quotes the URL, password and all.
-		return nil, hint.With(errors.New("the NATS URL cannot be parsed"), "write it as nats://host:4222")
-	}
+	conn, err := connect(name, c, log)
 	if err != nil {
-		return nil, fmt.Errorf("set up the NATS connection: %w", err)
+		return nil, err
 	}
-	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(callTimeout))
-	if err != nil {
-		conn.Close()
-		return nil, fmt.Errorf("set up JetStream: %w", err)
-	}
-	b.conn, b.js = conn, js
-	return b, nil
+	return &Bus{
+		connection: conn, replicas: max(1, c.Replicas), alone: c.Embedded != nil && c.Embedded.options.DontListen,
+		followers: &followers{failing: map[*following]trouble{}}, ignored: &ignoredWrites{streams: map[string]standstill{}},
+	}, nil
 }
 
 // Close drops the connection.
-func (b *Bus) Close() { b.conn.Close() }
+func (b *Bus) Close() { b.close() }
 
-// Err says why the bus is not connected, if it is not.
-func (b *Bus) Err() error {
-	if b.conn.IsConnected() {
-		return nil
-	}
-	err := errors.New("not connected to NATS")
-	if last := b.conn.LastError(); last != nil {
-		err = fmt.Errorf("not connected to NATS (%w)", last)
-	}
-	return hint.With(err, "check that it is running, and --nats-url and its credentials")
+// MaxMessageBytes returns the size of the largest message that the server and
+// the account take. Until there has been a connection, it assumes NATS's default.
+func (b *Bus) MaxMessageBytes() int {
+	const defaultPayload, headers = 1 << 20, 256
+	return max(headers, int(cmp.Or(b.conn().MaxPayload(), defaultPayload))-headers)
 }
 
 func (b *Bus) subject(topic string) string { return b.name + "." + topic }
 
 func send[T wire.Value](b *Bus, topic string, v T) {
 	// Losing these costs only freshness, and Err reports a lost connection.
-	_ = b.conn.Publish(b.subject(topic), wire.Encode(v))
+	if err := b.conn().Publish(b.subject(topic), wire.Encode(v)); errors.Is(err, nats.ErrMaxPayload) {
+		b.refuse(fmt.Errorf("publish to %s: %w", b.subject(topic), err))
+	}
 }
 
 // listen calls handle with each readable value on topic until ctx ends.
 func listen[T wire.Value](ctx context.Context, b *Bus, topic string, handle func(T, *nats.Msg)) error {
 	complain := rate.Sometimes{Interval: time.Minute}
-	sub, err := b.conn.Subscribe(b.subject(topic), func(m *nats.Msg) {
+	return b.subscribe(ctx, b.subject(topic), func(m *nats.Msg) {
 		v, err := wire.Decode[T](m.Data)
 		if err != nil {
 			complain.Do(func() { b.log.Warn("ignored a message", "subject", m.Subject, "error", err) })
@@ -145,11 +101,6 @@ func listen[T wire.Value](ctx context.Context, b *Bus, topic string, handle func
 		}
 		handle(v, m)
 	})
-	if err != nil {
-		return fmt.Errorf("subscribe to %s: %w", b.subject(topic), err)
-	}
-	context.AfterFunc(ctx, func() { _ = sub.Unsubscribe() }) // fails only if the connection is closed
-	return nil
 }
 
 func serve[Q, A wire.Value](ctx context.Context, b *Bus, topic string, answer func(Q) A) error {
@@ -165,9 +116,9 @@ func call[Q, A wire.Value](ctx context.Context, b *Bus, topic string, q Q) (A, e
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	reply, err := b.conn.RequestWithContext(ctx, b.subject(topic), wire.Encode(q))
+	reply, err := b.conn().RequestWithContext(ctx, b.subject(topic), wire.Encode(q))
 	if err != nil {
-		return none, err
+		return none, b.explain(err)
 	}
 	return wire.Decode[A](reply.Data)
 }

@@ -1,29 +1,55 @@
 package bus
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
+	"os"
+	"path/filepath"
 	"strconv"
+	"sync"
+	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 
+	"github.com/vacancy/vacancy/internal/backoff"
 	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/pace"
 )
 
-// Embedded is a NATS server inside this process.
+const (
+	examineEvery = 250 * time.Millisecond
+	// A stream that is being made or deleted looks unwell for a moment.
+	unwellExams = 3
+	// relapse is how soon a second fault shows that a restart was no cure.
+	relapse = time.Minute
+)
+
+// Embedded is a NATS server inside this process. After one error from its disk a
+// server takes no more writes, so this one is restarted whenever it is unwell.
 type Embedded struct {
-	server  *server.Server
-	private bool // it has no port
+	options *server.Options
+	log     *slog.Logger
+
+	server   atomic.Pointer[server.Server]
+	maxStore atomic.Int64
+	fault    atomic.Pointer[error] // why it is being restarted
+	stop     *context.CancelFunc   // a pointer, so that the struct is comparable
+	watcher  sync.WaitGroup
 }
 
 // Embed starts a server that stores its streams in dir. It opens a port only if
 // listen names one, and then demands c's token or user, if it has any.
 func Embed(dir, listen string, c Config, log *slog.Logger) (*Embedded, error) {
+	if err := c.validate(); err != nil {
+		return nil, err
+	}
 	options := &server.Options{
-		JetStream: true, StoreDir: dir, NoSigs: true, DontListen: listen == "",
+		JetStream: true, JetStreamDomain: c.Domain, StoreDir: dir, NoSigs: true, DontListen: listen == "",
 		Authorization: c.Token, Username: c.User, Password: c.Password,
 	}
 	if listen != "" {
@@ -36,11 +62,29 @@ func Embed(dir, listen string, c Config, log *slog.Logger) (*Embedded, error) {
 			return nil, hint.With(fmt.Errorf("--nats-listen %s: %w", listen, err), "write it as 127.0.0.1:4222")
 		}
 	}
-	s, err := server.NewServer(options)
-	if err != nil {
-		return nil, fmt.Errorf("set up embedded NATS: %w", err)
+	e := &Embedded{options: options, log: log.With("role", "nats")}
+	if err := e.start(); err != nil {
+		return nil, err
 	}
-	logger := serverLog{log: log.With("role", "nats"), fatal: make(chan error, 1)}
+	ctx, stop := context.WithCancel(context.Background())
+	e.stop = &stop
+	e.watcher.Go(func() { e.watch(ctx) })
+	return e, nil
+}
+
+// Close stops the server.
+func (e *Embedded) Close() {
+	(*e.stop)()
+	e.watcher.Wait()
+	e.shutDown()
+}
+
+func (e *Embedded) start() error {
+	s, err := server.NewServer(e.options.Clone())
+	if err != nil {
+		return fmt.Errorf("set up embedded NATS: %w", err)
+	}
+	logger := serverLog{log: e.log, fatal: make(chan error, 1)}
 	s.SetLogger(logger, false, false)
 	s.Start()
 	select {
@@ -52,16 +96,89 @@ func Embed(dir, listen string, c Config, log *slog.Logger) (*Embedded, error) {
 	}
 	if err != nil {
 		s.Shutdown()
-		return nil, hint.With(fmt.Errorf("start embedded NATS: %w", err), "check --nats-listen and --data-dir")
+		return hint.With(fmt.Errorf("start embedded NATS: %w", err), "check --nats-listen and --data-dir")
 	}
-	return &Embedded{s, options.DontListen}, nil
+	if config := s.JetStreamConfig(); config != nil {
+		e.maxStore.Store(config.MaxStore)
+	}
+	e.server.Store(s)
+	return nil
 }
 
-// Close stops the server.
-func (e *Embedded) Close() {
-	e.server.Shutdown()
-	e.server.WaitForShutdown()
+func (e *Embedded) shutDown() {
+	s := e.server.Load()
+	s.Shutdown()
+	s.WaitForShutdown()
 }
+
+// watch restarts the server whenever it is unwell, until ctx ends. If that was no
+// cure, the store goes too: it holds nothing that a rebuild cannot replace.
+func (e *Embedded) watch(ctx context.Context) {
+	waits := backoff.Backoff{First: 100 * time.Millisecond, Most: 2 * time.Second}
+	var failed time.Time
+	for unwell := 0; pace.Sleep(ctx, examineEvery); {
+		err := e.examine()
+		if err == nil {
+			if unwell = 0; e.cramped() {
+				e.log.Info("restarting embedded NATS, so that it can use the disk space that has been freed")
+				e.restart(false)
+			}
+			continue
+		}
+		if unwell++; unwell < unwellExams {
+			continue
+		}
+		relapsed := time.Since(failed) < relapse
+		if !relapsed {
+			waits.Reset()
+		}
+		e.fault.CompareAndSwap(nil, &err)
+		e.log.Warn("restarting embedded NATS", "cause", err, "emptying_its_store", relapsed)
+		if pace.Sleep(ctx, waits.Next()) {
+			e.restart(relapsed)
+		}
+		unwell, failed = 0, time.Now()
+	}
+}
+
+func (e *Embedded) examine() error {
+	s, cause := e.server.Load(), "JetStream is off"
+	if s.JetStreamEnabled() {
+		cause = s.Healthz(nil).Error
+	}
+	if cause == "" {
+		return nil
+	}
+	return hint.With(fmt.Errorf("embedded NATS has failed (%s)", cause), "it restarts by itself; check the disk at --data-dir, and the limit on open files")
+}
+
+// cramped reports whether the disk has far more room than the server will use. A
+// server takes its limit from the space that is free when it starts.
+func (e *Embedded) cramped() bool {
+	var disk syscall.Statfs_t
+	return syscall.Statfs(e.options.StoreDir, &disk) == nil && uint64(disk.Bavail)*uint64(disk.Bsize)/4 > uint64(e.maxStore.Load())
+}
+
+// restart leaves a server that cannot start for the next examination to find.
+func (e *Embedded) restart(empty bool) {
+	e.shutDown()
+	if empty {
+		if err := os.RemoveAll(filepath.Join(e.options.StoreDir, server.JetStreamStoreDir)); err != nil {
+			e.log.Warn("could not empty the store of embedded NATS", "error", err)
+		}
+	}
+	if err := e.start(); err != nil {
+		e.log.Warn("could not restart embedded NATS", "error", err)
+		e.fault.Store(&err)
+		return
+	}
+	e.fault.Store(nil)
+}
+
+// inProcess connects a client to whichever server is running.
+type inProcess struct{ *Embedded }
+
+func (p inProcess) InProcessConn() (net.Conn, error) { return p.server.Load().InProcessConn() }
 
 // serverLog passes on the server's warnings, and turns what would end the
 // process into an error.

@@ -9,14 +9,17 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/vacancy/vacancy/internal/backoff"
 	"github.com/vacancy/vacancy/pkg/pace"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
 const (
 	// silence is how long a follower hears nothing before it rereads the tail.
-	silence     = time.Second
-	reopenAfter = 100 * time.Millisecond
+	silence = time.Second
+	// connectedEvery is how often a follower looks whether NATS is back.
+	connectedEvery = 50 * time.Millisecond
+	deleteTimeout  = 100 * time.Millisecond
 )
 
 // Follower takes the chain's messages in order.
@@ -28,87 +31,124 @@ type Follower interface {
 }
 
 // Follow feeds f until it wants no more or ctx ends, and outlasts any trouble
-// with NATS itself. An error means that the chain, as f has it, is broken.
+// with NATS itself, which Problem reports. An error means that the chain, as f
+// has it, is broken.
 //
 // It uses a plain consumer and replaces it at the first doubt, because an
 // ordered one can stall after a restart.
 func (b *Bus) Follow(ctx context.Context, f Follower) error {
-	for ok := true; ok; ok = pace.Sleep(ctx, reopenAfter) {
-		last, wanted := f.Last()
-		if !wanted {
+	w := &following{Follower: f, bus: b, waits: retries()}
+	defer b.followers.note(w, nil)
+	for wait := time.Duration(0); pace.Sleep(ctx, wait); {
+		if _, wanted := f.Last(); !wanted {
 			return nil
 		}
 		if b.Err() != nil {
+			w.working() // as far as it can: the connection has its own backoff
+			wait = connectedEvery
 			continue
 		}
-		consumer, err := b.js.CreateConsumer(ctx, b.name, jetstream.ConsumerConfig{
-			DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: last.Seq + 1,
-			AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: 10 * time.Second,
-		})
-		if err != nil {
-			continue
+		err := w.open(ctx)
+		if err == nil || ctx.Err() != nil {
+			break
 		}
-		err = b.consume(ctx, consumer, f)
-		// If this fails, the consumer expires.
-		deleteCtx, cancel := context.WithTimeout(ctx, reopenAfter)
-		_ = b.js.DeleteConsumer(deleteCtx, b.name, consumer.CachedInfo().Name)
-		cancel()
-		if err != nil && ctx.Err() == nil {
-			return err
+		if broken, ok := errors.AsType[brokenChain](err); ok {
+			return broken.error
 		}
+		b.followers.note(w, orCheckJetStream(fmt.Errorf("follow stream %s: %w", b.name, err)))
+		wait = w.waits.Next()
 	}
 	return nil
 }
 
-// consume feeds f from one consumer. It returns nil if another might do better.
-func (b *Bus) consume(ctx context.Context, consumer jetstream.Consumer, f Follower) error {
+// following is one call of Follow.
+type following struct {
+	Follower
+	bus   *Bus
+	waits *backoff.Backoff
+}
+
+// brokenChain marks an error that no other consumer would get past.
+type brokenChain struct{ error }
+
+func (w *following) working() {
+	w.waits.Reset()
+	w.bus.followers.note(w, nil)
+}
+
+// open feeds the follower from one new consumer, until it wants no more.
+func (w *following) open(ctx context.Context) error {
+	last, _ := w.Last()
+	js := w.bus.js()
+	consumer, err := js.CreateConsumer(ctx, w.bus.name, jetstream.ConsumerConfig{
+		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: last.Seq + 1,
+		AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: 10 * time.Second,
+	})
+	if err != nil {
+		return w.bus.explain(err)
+	}
+	defer func() {
+		// Until it expires, a consumer left behind counts against the account's limit.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), deleteTimeout)
+		defer cancel()
+		_ = js.DeleteConsumer(ctx, w.bus.name, consumer.CachedInfo().Name)
+	}()
 	// With a limit on bytes alone, the client makes room for a million messages.
 	messages, err := consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(64, 4<<20))
 	if err != nil {
-		return nil //nolint:nilerr // trouble with NATS is no break
+		return err
 	}
 	defer messages.Stop()
 	defer context.AfterFunc(ctx, messages.Stop)()
-	for delivered := uint64(0); ; {
-		last, wanted := f.Last()
+	return w.consume(ctx, messages)
+}
+
+func (w *following) consume(ctx context.Context, messages jetstream.MessagesContext) error {
+	for delivered := uint64(0); ; w.working() {
+		last, wanted := w.Last()
 		if !wanted {
 			return nil
 		}
 		raw, err := messages.Next(jetstream.NextMaxWait(silence))
 		if errors.Is(err, nats.ErrTimeout) {
-			if idle, broken := b.checkTail(ctx, last); !idle {
-				return broken
+			if err := w.bus.checkTail(ctx, last); err != nil {
+				return err
 			}
 			continue
 		}
-		var meta *jetstream.MsgMetadata
-		if err == nil {
-			meta, err = raw.Metadata()
+		if err != nil {
+			return err
 		}
-		// A skipped delivery was lost on the way here, not from the stream.
-		if delivered++; err != nil || meta.Sequence.Consumer != delivered {
-			return nil //nolint:nilerr // as above
+		meta, err := raw.Metadata()
+		if err != nil {
+			return err
+		}
+		if delivered++; meta.Sequence.Consumer != delivered {
+			return errors.New("a message was lost on its way from the stream")
 		}
 		m, err := wire.Decode[wire.Message](raw.Data())
 		if err != nil {
-			return fmt.Errorf("message %d is %w", meta.Sequence.Stream, err)
+			return brokenChain{fmt.Errorf("message %d is %w", meta.Sequence.Stream, err)}
 		}
-		if err := f.Apply(ctx, meta.Sequence.Stream, m); err != nil {
-			return err
+		if err := w.Apply(ctx, meta.Sequence.Stream, m); err != nil {
+			return brokenChain{err}
 		}
 	}
 }
 
-// checkTail explains a silence. The stream is idle if it ends at last, and
-// broken if it has lost or replaced that message and holds none after it.
-func (b *Bus) checkTail(ctx context.Context, last wire.Link) (idle bool, broken error) {
+// checkTail explains a silence. It returns nil if the stream ends at last. The
+// chain is broken if it has lost or replaced that message and holds none after it.
+func (b *Bus) checkTail(ctx context.Context, last wire.Link) error {
 	s, err := b.Stream(ctx)
-	if err != nil || s.LastSeq > last.Seq {
-		return false, nil //nolint:nilerr // as above
+	if err != nil {
+		return err
+	}
+	if s.LastSeq > last.Seq {
+		return fmt.Errorf("the messages after %d do not arrive", last.Seq)
 	}
 	m, err := s.Message(ctx, last.Seq)
 	if s.LastSeq < last.Seq || m != nil && m.ID != last.ID {
-		return false, fmt.Errorf("the stream ends at message %d, and no longer holds message %d as it was", s.LastSeq, last.Seq)
+		return brokenChain{fmt.Errorf("the stream ends at message %d, and no longer holds message %d as it was", s.LastSeq, last.Seq)}
 	}
-	return err == nil, nil
+	return err
 }

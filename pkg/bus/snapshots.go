@@ -28,9 +28,9 @@ func transferTime(size uint64) time.Duration {
 }
 
 func (b *Bus) objects(ctx context.Context) (jetstream.ObjectStore, error) {
-	store, err := b.js.ObjectStore(ctx, b.name)
+	store, err := b.js().ObjectStore(ctx, b.name)
 	if err != nil {
-		return nil, fmt.Errorf("open object store %s: %w", b.name, err)
+		return nil, fmt.Errorf("open object store %s: %w", b.name, b.explain(err))
 	}
 	return store, nil
 }
@@ -42,15 +42,16 @@ func (b *Bus) Store(ctx context.Context, object string, h wire.Header, f *bloom.
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, transferTime(h.Geometry.Bytes()))
+	transfer, cancel := context.WithTimeout(ctx, transferTime(h.Geometry.Bytes()))
 	defer cancel()
 	r, w := io.Pipe()
 	var writer sync.WaitGroup
 	writer.Go(func() { w.CloseWithError(wire.WriteSnapshot(w, h, f)) })
-	_, err = store.Put(ctx, jetstream.ObjectMeta{Name: object, Opts: &jetstream.ObjectMetaOptions{ChunkSize: chunkBytes}}, r)
+	chunks := &jetstream.ObjectMetaOptions{ChunkSize: uint32(min(chunkBytes, b.MaxMessageBytes()))}
+	_, err = store.Put(transfer, jetstream.ObjectMeta{Name: object, Opts: chunks}, r)
 	r.CloseWithError(err)
 	writer.Wait()
-	if err != nil {
+	if err := b.wrote(ctx, b.objectStream(), err); err != nil {
 		return fmt.Errorf("store snapshot %s: %w", object, err)
 	}
 	return nil
@@ -60,13 +61,13 @@ func (b *Bus) Store(ctx context.Context, object string, h wire.Header, f *bloom.
 func (b *Bus) Load(ctx context.Context, object string) (wire.Header, *bloom.Filter, error) {
 	h, f, err := b.load(ctx, object)
 	if err != nil {
-		err = fmt.Errorf("load snapshot %s: %w", object, err)
+		err = fmt.Errorf("load snapshot %s: %w", object, b.explain(err))
 	}
 	return h, f, err
 }
 
 func (b *Bus) load(ctx context.Context, object string) (wire.Header, *bloom.Filter, error) {
-	store, err := b.objects(ctx)
+	store, err := b.js().ObjectStore(ctx, b.name)
 	if err != nil {
 		return wire.Header{}, nil, err
 	}
@@ -74,7 +75,7 @@ func (b *Bus) load(ctx context.Context, object string) (wire.Header, *bloom.Filt
 	if err != nil {
 		return wire.Header{}, nil, err
 	}
-	stream, err := b.js.Stream(ctx, "OBJ_"+b.name)
+	stream, err := b.js().Stream(ctx, b.objectStream())
 	if err != nil {
 		return wire.Header{}, nil, err
 	}
@@ -100,7 +101,7 @@ func (b *Bus) Stored(ctx context.Context, object string) (bool, error) {
 	}
 	_, err = store.GetInfo(ctx, object)
 	if err != nil && !errors.Is(err, jetstream.ErrObjectNotFound) {
-		return false, fmt.Errorf("look up snapshot %s: %w", object, err)
+		return false, fmt.Errorf("look up snapshot %s: %w", object, b.explain(err))
 	}
 	return err == nil, nil
 }
@@ -122,25 +123,25 @@ func (b *Bus) Sweep(ctx context.Context, keep []string) error {
 			continue
 		}
 		if err != nil {
-			return fmt.Errorf("look up snapshot %s: %w", object, err)
+			return fmt.Errorf("look up snapshot %s: %w", object, b.explain(err))
 		}
 		kept[prefix+"C."+info.NUID] = true
 		kept[prefix+"M."+base64.URLEncoding.EncodeToString([]byte(object))] = true
 	}
-	stream, err := b.js.Stream(ctx, "OBJ_"+b.name)
+	stream, err := b.js().Stream(ctx, b.objectStream())
 	if err != nil {
-		return fmt.Errorf("list snapshots: %w", err)
+		return fmt.Errorf("list snapshots: %w", b.explain(err))
 	}
 	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(prefix+">"))
 	if err != nil {
-		return fmt.Errorf("list snapshots: %w", err)
+		return fmt.Errorf("list snapshots: %w", b.explain(err))
 	}
 	for subject := range info.State.Subjects {
 		if kept[subject] {
 			continue
 		}
 		if err := stream.Purge(ctx, jetstream.WithPurgeSubject(subject)); err != nil {
-			return fmt.Errorf("remove an old snapshot: %w", err)
+			return fmt.Errorf("remove an old snapshot: %w", b.explain(err))
 		}
 	}
 	return nil
@@ -148,11 +149,11 @@ func (b *Bus) Sweep(ctx context.Context, keep []string) error {
 
 // Announce records which snapshot is current, for the workers that follow.
 func (b *Bus) Announce(ctx context.Context, a wire.Announcement) error {
-	bucket, err := b.js.KeyValue(ctx, b.name)
+	bucket, err := b.js().KeyValue(ctx, b.name)
 	if err == nil {
 		_, err = bucket.Put(ctx, announcementKey, wire.Encode(a))
 	}
-	if err != nil {
+	if err := b.wrote(ctx, b.keyStream(), err); err != nil {
 		return fmt.Errorf("announce snapshot %s: %w", a.Object, err)
 	}
 	return nil
@@ -160,16 +161,16 @@ func (b *Bus) Announce(ctx context.Context, a wire.Announcement) error {
 
 // Announced returns the last announcement, or nil if there is no readable one.
 func (b *Bus) Announced(ctx context.Context) (*wire.Announcement, error) {
-	bucket, err := b.js.KeyValue(ctx, b.name)
+	bucket, err := b.js().KeyValue(ctx, b.name)
 	if err != nil {
-		return nil, fmt.Errorf("read the announcement: %w", err)
+		return nil, fmt.Errorf("read the announcement: %w", b.explain(err))
 	}
 	entry, err := bucket.Get(ctx, announcementKey)
 	if errors.Is(err, jetstream.ErrKeyNotFound) {
 		return nil, nil
 	}
 	if err != nil {
-		return nil, fmt.Errorf("read the announcement: %w", err)
+		return nil, fmt.Errorf("read the announcement: %w", b.explain(err))
 	}
 	if a, err := wire.Decode[wire.Announcement](entry.Value()); err == nil {
 		return &a, nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -15,39 +16,79 @@ import (
 // owner marks the streams and buckets that Vacancy made, and their layout.
 const owner = "Vacancy v1"
 
-// Prepare creates whichever of the stream and the buckets are missing.
+// Prepare creates whichever of the stream and the buckets are missing, and gives
+// them the configured replicas and sizes.
 func (b *Bus) Prepare(ctx context.Context) error {
 	if err := b.Err(); err != nil {
 		return err
 	}
 	var found int
+	present := sizes{}
 	for _, name := range b.streams() {
-		s, err := b.js.Stream(ctx, name)
-		switch {
-		case errors.Is(err, jetstream.ErrStreamNotFound):
-		case err != nil:
-			return hint.With(fmt.Errorf("look up stream %s: %w", name, err), "check that NATS runs with JetStream and has a leader")
-		case s.CachedInfo().Config.Description != owner:
+		s, err := b.js().Stream(ctx, name)
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
+			continue
+		}
+		if err != nil {
+			return orCheckJetStream(fmt.Errorf("look up stream %s: %w", name, b.explain(err)))
+		}
+		config := s.CachedInfo().Config
+		if config.Description != owner {
 			return hint.With(fmt.Errorf("stream %s was not made by this release of Vacancy", name), "choose another --name")
-		case s.CachedInfo().Config.Replicas == b.replicas:
+		}
+		if config.Replicas == b.replicas {
 			found++
 		}
+		if config.MaxBytes > 0 {
+			present[name] = config.MaxBytes
+		}
 	}
-	if found == len(b.streams()) {
+	whole, total := found == len(b.streams()), b.config.MaxBytes
+	if whole && total == 0 {
 		return nil
 	}
-	// No age or size limit: only the worker knows which messages are needed.
-	_, err := b.js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
-		Name: b.name, Description: owner, Subjects: []string{b.subject("chain")}, Replicas: b.replicas,
+	a, err := b.account(ctx)
+	if err != nil {
+		return err
+	}
+	if total != 0 {
+		wanted := b.divide(total, a.AccountLimits)
+		if whole && maps.Equal(wanted, present) {
+			return nil
+		}
+		return b.create(ctx, wanted)
+	}
+	if a.MaxBytesRequired {
+		total = min(max(a.unreserved/2, leastReserved), mostReserved)
+	}
+	// The server has a limit too, which shows only in its refusals.
+	for ; ; total /= 2 {
+		wanted := b.divide(total, a.AccountLimits)
+		maps.Copy(wanted, present)
+		if err := b.create(ctx, wanted); !errors.Is(err, ErrFull) || total/2 < leastReserved {
+			return err
+		}
+	}
+}
+
+func (b *Bus) create(ctx context.Context, maxBytes sizes) error {
+	_, err := b.js().CreateOrUpdateObjectStore(ctx, jetstream.ObjectStoreConfig{
+		Bucket: b.name, Description: owner, Replicas: b.replicas, MaxBytes: maxBytes[b.objectStream()],
 	})
 	if err == nil {
-		_, err = b.js.CreateOrUpdateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: b.name, Description: owner, Replicas: b.replicas})
+		// It drops nothing by itself: only the worker knows which messages are needed.
+		_, err = b.js().CreateOrUpdateStream(ctx, jetstream.StreamConfig{
+			Name: b.name, Description: owner, Subjects: []string{b.subject("chain")}, Replicas: b.replicas,
+			MaxBytes: maxBytes[b.name], Discard: jetstream.DiscardNew,
+		})
 	}
 	if err == nil {
-		_, err = b.js.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: b.name, Description: owner, Replicas: b.replicas})
+		_, err = b.js().CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{
+			Bucket: b.name, Description: owner, Replicas: b.replicas, MaxBytes: maxBytes[b.keyStream()],
+		})
 	}
 	if err != nil {
-		return fmt.Errorf("create the stream and buckets of %s with %d replicas: %w", b.name, b.replicas, err)
+		return fmt.Errorf("create the stream and buckets of %s with %d replicas: %w", b.name, b.replicas, b.explain(err))
 	}
 	return nil
 }
@@ -55,19 +96,14 @@ func (b *Bus) Prepare(ctx context.Context) error {
 // Remove deletes the stream and the buckets, if Vacancy made them, and returns
 // the names of those that it deleted.
 func (b *Bus) Remove(ctx context.Context) (removed []string, err error) {
-	if err := b.Err(); err != nil {
+	streams, err := b.ownStreams(ctx)
+	if err != nil {
 		return nil, err
 	}
-	for _, name := range b.streams() {
-		s, err := b.js.Stream(ctx, name)
-		if errors.Is(err, jetstream.ErrStreamNotFound) || err == nil && s.CachedInfo().Config.Description != owner {
-			continue
-		}
-		if err == nil {
-			err = b.js.DeleteStream(ctx, name)
-		}
-		if err != nil {
-			return removed, fmt.Errorf("remove stream %s: %w", name, err)
+	for _, s := range streams {
+		name := s.CachedInfo().Config.Name
+		if err := b.js().DeleteStream(ctx, name); err != nil {
+			return removed, fmt.Errorf("remove stream %s: %w", name, b.explain(err))
 		}
 		removed = append(removed, name)
 	}
@@ -75,13 +111,33 @@ func (b *Bus) Remove(ctx context.Context) (removed []string, err error) {
 }
 
 // streams names the chain and the streams behind the two buckets.
-func (b *Bus) streams() []string { return []string{b.name, "OBJ_" + b.name, "KV_" + b.name} }
+func (b *Bus) streams() []string    { return []string{b.name, b.objectStream(), b.keyStream()} }
+func (b *Bus) objectStream() string { return "OBJ_" + b.name }
+func (b *Bus) keyStream() string    { return "KV_" + b.name }
+
+// ownStreams returns those of streams that exist and that Vacancy made.
+func (b *Bus) ownStreams(ctx context.Context) (own []jetstream.Stream, err error) {
+	if err := b.Err(); err != nil {
+		return nil, err
+	}
+	for _, name := range b.streams() {
+		s, err := b.js().Stream(ctx, name)
+		switch {
+		case errors.Is(err, jetstream.ErrStreamNotFound):
+		case err != nil:
+			return nil, fmt.Errorf("look up stream %s: %w", name, b.explain(err))
+		case s.CachedInfo().Config.Description == owner:
+			own = append(own, s)
+		}
+	}
+	return own, nil
+}
 
 // Append stores m, provided that the stream's last sequence is lastSeq.
 func (b *Bus) Append(ctx context.Context, m wire.Message, lastSeq uint64) (seq uint64, err error) {
-	ack, err := b.js.Publish(ctx, b.subject("chain"), wire.Encode(m),
+	ack, err := b.js().Publish(ctx, b.subject("chain"), wire.Encode(m),
 		jetstream.WithExpectLastSequence(lastSeq), jetstream.WithRetryAttempts(0))
-	if err != nil {
+	if err := b.wrote(ctx, b.name, err); err != nil {
 		return 0, fmt.Errorf("publish after message %d: %w", lastSeq, err)
 	}
 	return ack.Sequence, nil
@@ -89,17 +145,18 @@ func (b *Bus) Append(ctx context.Context, m wire.Message, lastSeq uint64) (seq u
 
 // Stream is the chain's stream as it was at one moment.
 type Stream struct {
+	bus    *Bus
 	stream jetstream.Stream
 	jetstream.StreamState
 }
 
 // Stream reads the stream's state.
 func (b *Bus) Stream(ctx context.Context) (Stream, error) {
-	s, err := b.js.Stream(ctx, b.name)
+	s, err := b.js().Stream(ctx, b.name)
 	if err != nil {
-		return Stream{}, fmt.Errorf("look up stream %s: %w", b.name, err)
+		return Stream{}, fmt.Errorf("look up stream %s: %w", b.name, b.explain(err))
 	}
-	return Stream{s, s.CachedInfo().State}, nil
+	return Stream{b, s, s.CachedInfo().State}, nil
 }
 
 // Message returns the message at seq, or nil if it is gone or unreadable.
@@ -112,7 +169,7 @@ func (s Stream) Message(ctx context.Context, seq uint64) (*wire.Message, error) 
 		return nil, nil
 	}
 	if err != nil {
-		return nil, fmt.Errorf("read message %d: %w", seq, err)
+		return nil, fmt.Errorf("read message %d: %w", seq, s.bus.explain(err))
 	}
 	if m, err := wire.Decode[wire.Message](raw.Data); err == nil {
 		return &m, nil
@@ -127,7 +184,7 @@ func (s Stream) WholeAfter(ctx context.Context, seq uint64) (bool, error) {
 	}
 	info, err := s.stream.Info(ctx, jetstream.WithDeletedDetails(true))
 	if err != nil {
-		return false, fmt.Errorf("list deleted messages: %w", err)
+		return false, fmt.Errorf("list deleted messages: %w", s.bus.explain(err))
 	}
 	return !slices.ContainsFunc(info.State.Deleted, func(deleted uint64) bool { return deleted > seq }), nil
 }
@@ -138,7 +195,7 @@ func (s Stream) Purge(ctx context.Context, seq uint64) error {
 		return nil
 	}
 	if err := s.stream.Purge(ctx, jetstream.WithPurgeSequence(seq)); err != nil {
-		return fmt.Errorf("purge up to message %d: %w", seq, err)
+		return fmt.Errorf("purge up to message %d: %w", seq, s.bus.explain(err))
 	}
 	return nil
 }

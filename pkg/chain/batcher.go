@@ -5,12 +5,14 @@
 package chain
 
 import (
+	"cmp"
+
 	"github.com/vacancy/vacancy/pkg/namekey"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
 const (
-	// maxBatchBytes keeps a message well under NATS's 1 MiB payload limit.
+	// maxBatchBytes keeps a message well under NATS's default payload limit of 1 MiB.
 	maxBatchBytes = 256 << 10
 	probeBytes    = 24
 	tokenBytes    = 19
@@ -23,6 +25,7 @@ type Batcher struct {
 	chain     wire.ID
 	last      wire.Link
 	confirmed uint64
+	limit     int // of a batch; 0 means maxBatchBytes
 
 	pending    wire.Message
 	probeBytes int
@@ -43,6 +46,10 @@ func Resume(origin wire.ID, confirmed, lastSeq uint64, tail *wire.Message) (b *B
 	}
 	return b, continued
 }
+
+// LimitBytes keeps messages within n bytes. A batch is full at half of that, which
+// leaves room for the row or probe that filled it: in 64 KiB, for the largest.
+func (b *Batcher) LimitBytes(n int) { b.limit = min(max(n/2, 1), maxBatchBytes) }
 
 // Name adds a name that a row has been given.
 func (b *Batcher) Name(name []byte) {
@@ -81,7 +88,9 @@ func (b *Batcher) Keepalive(position uint64) {
 }
 
 // Full reports whether the caller must Take before it adds more.
-func (b *Batcher) Full() bool { return len(b.pending.Keys)+b.probeBytes >= maxBatchBytes }
+func (b *Batcher) Full() bool {
+	return len(b.pending.Keys)+b.probeBytes >= cmp.Or(b.limit, maxBatchBytes)
+}
 
 // Urgent reports whether nodes are waiting for something pending.
 func (b *Batcher) Urgent() bool { return len(b.pending.Keys) > 0 || len(b.pending.Probes) > 0 }

@@ -1,11 +1,11 @@
 -- The RedisBloom layout. ARGV[from] onwards are items: 8-byte hashes of keys.
 
+-- ping returns 0 if the server has no such module.
 local function ping()
   local reply = redis.pcall('BF.EXISTS', KEYS[2], '')
-  if type(reply) == 'table' and reply.err then
-    return redis.error_reply(string.find(reply.err, 'nknown') and 'no module' or reply.err)
-  end
-  return 1
+  if type(reply) ~= 'table' or not reply.err then return 1 end
+  -- This raises an error only for a command that does not exist.
+  return pcall(redis.acl_check_cmd, 'BF.EXISTS', KEYS[2], '') and reply or 0
 end
 
 -- A scaling filter, because a full one that does not scale drops names.

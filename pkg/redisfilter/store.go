@@ -6,12 +6,8 @@ package redisfilter
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
-	"os"
-	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -73,6 +69,7 @@ func connect(c Config) (redis.UniversalClient, error) {
 		}
 		o.MaxRetries, o.DialerRetries, o.ContextTimeoutEnabled = -1, 1, true
 		err = trust(o.TLSConfig, c.CAFile)
+		o.Dialer = nodeDialer(o.TLSConfig, o.DialTimeout)
 		return redis.NewFailoverClient(o), err
 	case Cluster:
 		o, err := redis.ParseClusterURL(c.URL)
@@ -82,6 +79,7 @@ func connect(c Config) (redis.UniversalClient, error) {
 		o.MaxRetries, o.DialerRetries, o.ContextTimeoutEnabled, o.MaintNotificationsConfig = -1, 1, true, quiet
 		o.ClusterStateReloadInterval = 2 * time.Second // a dead primary sends no redirection
 		err = trust(o.TLSConfig, c.CAFile)
+		o.Dialer = nodeDialer(o.TLSConfig, o.DialTimeout)
 		return redis.NewClusterClient(o), err
 	default:
 		o, err := redis.ParseURL(c.URL)
@@ -92,26 +90,6 @@ func connect(c Config) (redis.UniversalClient, error) {
 		err = trust(o.TLSConfig, c.CAFile)
 		return redis.NewClient(o), err
 	}
-}
-
-func trust(config *tls.Config, caFile string) error {
-	if config != nil {
-		config.ServerName = "" // each server is checked against its own address
-	}
-	if caFile == "" {
-		return nil
-	}
-	if config == nil {
-		return hint.With(errors.New("--redis-ca was given, but the Redis URL does not ask for TLS"), "start it with rediss://")
-	}
-	pem, err := os.ReadFile(caFile)
-	if err != nil {
-		return err
-	}
-	if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
-		return fmt.Errorf("%s holds no certificate in PEM form", caFile)
-	}
-	return nil
 }
 
 // Close drops the connections.
@@ -141,11 +119,11 @@ var ErrNoModule = errors.New("the Redis server has no RedisBloom module")
 
 // Ping checks that the server answers, and can hold this kind of filter.
 func (s *Store) Ping(ctx context.Context) error {
-	err := s.run(ctx, s.scripts.ping).Err()
+	able, err := s.run(ctx, s.scripts.ping).Bool()
 	switch {
-	case err == nil:
+	case err == nil && able:
 		return nil
-	case strings.Contains(err.Error(), "no module"):
+	case err == nil:
 		return hint.With(ErrNoModule, "use --checker redis, which needs none")
 	case redis.HasErrorPrefix(err, "MOVED"):
 		return hint.With(errors.New("the Redis server is part of a cluster"), "add --redis-mode cluster")

@@ -22,6 +22,7 @@ import (
 
 const (
 	verifyChunk = 16384
+	hashBytes   = 10 // in a request, with a share of its other fields
 	verifyTries = 3
 	maxExamples = 10
 	// verifyGrace is how long, beyond its bound, a node may take to show a proof.
@@ -103,6 +104,7 @@ func (s *Server) verifyOnce(ctx context.Context, tell func(Verification) error) 
 	defer scan.Close()
 	seen := time.Now()
 
+	chunk := min(verifyChunk, s.Bus.MaxMessageBytes()/hashBytes)
 	var names []string
 	var hashes []bloom.Hash
 	flush := func() error {
@@ -118,7 +120,7 @@ func (s *Server) verifyOnce(ctx context.Context, tell func(Verification) error) 
 		h, _ := namekey.Hash(name)
 		// An example need not be whole, and a chunk must be bounded.
 		names, hashes = append(names, string(name[:min(len(name), namekey.MaxBytes)])), append(hashes, h)
-		if len(names) < verifyChunk {
+		if len(names) < chunk {
 			return nil
 		}
 		return flush()
@@ -155,7 +157,7 @@ func (s *Server) show(ctx context.Context, n *VerifiedNode, names []string, hash
 		}
 		if time.Since(began) > n.patience || !pace.Sleep(ctx, 50*time.Millisecond) {
 			if n.Unverified = "its filter is stale"; err != nil {
-				n.Unverified = fmt.Sprintf("it does not answer (%v)", err)
+				n.Unverified = fmt.Sprintf("it does not answer (%s)", hint.Line(err))
 			}
 			return
 		}

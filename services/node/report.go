@@ -3,10 +3,12 @@ package node
 import (
 	"context"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/bus"
+	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/pace"
 	"github.com/vacancy/vacancy/pkg/proof"
 	"github.com/vacancy/vacancy/pkg/wire"
@@ -38,8 +40,8 @@ func (r *Reporter) Report(ctx context.Context) wire.NodeReport {
 	if r.Checks != nil {
 		report.Checks = r.Checks()
 	}
-	if err := r.Bus.Err(); err != nil && !report.Fresh && report.Detail == "" {
-		report.Detail = err.Error()
+	if err := r.Bus.Problem(); err != nil && !report.Fresh {
+		report.Detail = strings.TrimPrefix(report.Detail+"; "+hint.Line(err), "; ")
 	}
 	return report
 }

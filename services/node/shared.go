@@ -123,10 +123,11 @@ func (s *Shared) Run(ctx context.Context) error {
 	}
 	var last proof.Reading
 	var scan wire.ID
-	for pace.Sleep(ctx, watchEvery) {
+	turns := redisPace(watchEvery)
+	for failed := false; turns.wait(ctx, failed); {
 		s.subject.Store(new(s.Watch.Source().Subject()))
 		reading, err := s.read(ctx, nil, nil)
-		if err == nil {
+		if failed = err != nil; !failed {
 			s.outage.Store(nil)
 		}
 		if build := *s.condemned.Load(); build != (wire.ID{}) && build == reading.Scan {

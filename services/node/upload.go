@@ -11,7 +11,6 @@ import (
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/chain"
 	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/pace"
 	"github.com/vacancy/vacancy/pkg/redisfilter"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
@@ -28,14 +27,15 @@ var errBroken = errors.New("the chain is broken")
 // keepCurrent replaces the live filter whenever it is missing, stopped, or not
 // of the announced scan.
 func (w *Writer) keepCurrent(ctx context.Context) {
-	for pace.Sleep(ctx, watchEvery/2) {
+	turns := redisPace(watchEvery / 2)
+	for failed := false; turns.wait(ctx, failed); {
 		a := w.announced()
 		if a == nil || a.Header.Subject != w.Watch.Source().Subject() {
 			continue
 		}
 		state, err := w.lease.State(ctx)
 		// A damaged filter waits for another scan, which the reports ask for.
-		if err != nil || state.Header.Scan == a.Header.Scan && (state.Broken == "" || state.Damaged) || !w.begin(a.Object) {
+		if failed = err != nil; failed || state.Header.Scan == a.Header.Scan && (state.Broken == "" || state.Damaged) || !w.begin(a.Object) {
 			continue
 		}
 		w.end(ctx, a, w.replace(ctx, *a))

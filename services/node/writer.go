@@ -29,6 +29,7 @@ type Writer struct {
 	changed    pace.Bell
 	holding    atomic.Bool
 	live, next atomic.Pointer[feed]
+	leaseErr   atomic.Pointer[error]
 
 	mu      sync.Mutex
 	reading string // the snapshot being uploaded
@@ -51,14 +52,27 @@ func NewWriter(c Config, id string, db *source.DB, store *redisfilter.Store) *Wr
 
 func (w *Writer) run(ctx context.Context, changed pace.Bell) {
 	w.changed = changed
-	for ok := true; ok; ok = pace.Sleep(ctx, renewEvery) {
-		if held, _ := w.lease.Hold(ctx, leaseTerm); held { // the node's report tells of an outage
+	turns := redisPace(renewEvery)
+	for ok := true; ok; ok = turns.wait(ctx, w.leaseErr.Load() != nil) {
+		if w.claim(ctx) {
 			w.hold(ctx)
 		}
 	}
 	release, cancel := context.WithTimeout(context.WithoutCancel(ctx), renewEvery)
 	defer cancel()
 	w.lease.Release(release)
+}
+
+// claim takes or extends the lease. A Redis that is out of memory or read-only
+// fails only here, and goes on answering the node's reads.
+func (w *Writer) claim(ctx context.Context) bool {
+	held, err := w.lease.Hold(ctx, leaseTerm)
+	if err != nil {
+		w.leaseErr.Store(&err)
+	} else {
+		w.leaseErr.Store(nil)
+	}
+	return held
 }
 
 // hold works until the lease is lost.
@@ -73,7 +87,7 @@ func (w *Writer) hold(ctx context.Context) {
 	parts.Go(func() { w.keepLive(ctx) })
 	parts.Go(func() { w.keepCurrent(ctx) })
 	for pace.Sleep(ctx, renewEvery) {
-		if held, _ := w.lease.Hold(ctx, leaseTerm); !held {
+		if !w.claim(ctx) {
 			return
 		}
 	}
@@ -83,19 +97,26 @@ func (w *Writer) hold(ctx context.Context) {
 // is not what it expected.
 func (w *Writer) keepLive(ctx context.Context) {
 	defer w.live.Store(nil)
-	for ok := true; ok; ok = pace.Sleep(ctx, 20*time.Millisecond) {
+	turns := redisPace(watchEvery / 2)
+	var failure *error // of the last feed
+	for ok, failed := true, false; ok; ok = turns.wait(ctx, failed) {
 		state, err := w.lease.State(ctx)
-		if err != nil || !state.Exists() || state.Broken != "" || state.Damaged || state.Header.Subject != w.Watch.Source().Subject() {
+		if failed = err != nil; failed || !state.Exists() || state.Broken != "" || state.Damaged || state.Header.Subject != w.Watch.Source().Subject() {
 			w.live.Store(nil)
-			pace.Sleep(ctx, watchEvery/2)
 			continue
 		}
 		f := w.newFeed(state.Build, state.Last)
+		f.failure.Store(failure)
 		w.live.Store(f)
 		if broken := w.Bus.Follow(ctx, f); broken != nil {
 			w.Log.Warn("the chain is broken", "cause", broken)
-			_ = w.lease.Break(ctx, state.ID, broken) // otherwise the next round meets the same break
+			// If this fails, the next round meets the same break.
+			if err := w.lease.Break(ctx, state.ID, broken); err != nil {
+				f.failure.Store(&err)
+			}
 		}
+		failure = f.failure.Load()
+		failed = failure != nil
 	}
 }
 
@@ -105,6 +126,8 @@ type feed struct {
 	build redisfilter.Build
 	last  atomic.Pointer[wire.Link]
 	lost  atomic.Pointer[error] // set when Redis has failed or refused a write
+	// failure is the error to report. It passes from feed to feed until a write works.
+	failure atomic.Pointer[error]
 }
 
 func (w *Writer) newFeed(build redisfilter.Build, last wire.Link) *feed {
@@ -122,7 +145,11 @@ func (f *feed) Apply(ctx context.Context, seq uint64, m wire.Message) error {
 	// Trouble with Redis is no break in the chain.
 	if err := f.store.Apply(ctx, f.build, seq, m); err != nil {
 		f.lost.Store(&err)
+		if !errors.Is(err, redisfilter.ErrOvertaken) {
+			f.failure.Store(&err)
+		}
 	} else {
+		f.failure.Store(nil)
 		f.last.Store(&wire.Link{Seq: seq, ID: m.ID})
 	}
 	return nil
@@ -131,6 +158,9 @@ func (f *feed) Apply(ctx context.Context, seq uint64, m wire.Message) error {
 // describe adds the writer's part to a report, and returns what holds it up.
 func (w *Writer) describe(report *wire.NodeReport) (trouble string) {
 	if report.Writer = w.holding.Load(); !report.Writer {
+		if err := w.leaseErr.Load(); err != nil {
+			return refusedWrite(*err)
+		}
 		return ""
 	}
 	for _, f := range []*feed{w.live.Load(), w.next.Load()} {
@@ -139,8 +169,8 @@ func (w *Writer) describe(report *wire.NodeReport) (trouble string) {
 		}
 	}
 	if f := w.live.Load(); f != nil {
-		if err := f.lost.Load(); err != nil && !errors.Is(*err, redisfilter.ErrOvertaken) {
-			trouble = hint.Line(*err)
+		if err := f.failure.Load(); err != nil {
+			trouble = refusedWrite(*err)
 		}
 	}
 	w.mu.Lock()
@@ -153,4 +183,8 @@ func (w *Writer) describe(report *wire.NodeReport) (trouble string) {
 		report.Refusal = &wire.Refusal{Object: w.setback.object, Cause: trouble}
 	}
 	return trouble
+}
+
+func refusedWrite(err error) string {
+	return hint.Line(hint.With(err, "check that Redis is a primary with memory to spare, and that its user may write"))
 }

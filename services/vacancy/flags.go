@@ -5,9 +5,12 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"math"
 	"os"
 	"regexp"
 	"time"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/bus"
@@ -42,12 +45,27 @@ type natsFlags struct {
 	NATSCA       string `name:"nats-ca" type:"existingfile" placeholder:"FILE" help:"Use TLS, and trust this certificate authority."`
 	NATSCert     string `name:"nats-cert" type:"existingfile" placeholder:"FILE" and:"nats-tls" help:"A client certificate for TLS."`
 	NATSKey      string `name:"nats-key" type:"existingfile" placeholder:"FILE" and:"nats-tls" help:"Its private key."`
+
+	NATSDomain   string   `name:"nats-domain" placeholder:"DOMAIN" help:"The JetStream domain, if --nats-url leads to a leaf node outside it."`
+	NATSMaxBytes byteSize `name:"nats-max-bytes" placeholder:"SIZE" help:"The storage to reserve in NATS for each replica, such as 500MB. Default: none, unless the account demands it."`
+}
+
+// byteSize is a number of bytes, written with or without a unit.
+type byteSize int64
+
+func (s *byteSize) UnmarshalText(text []byte) error {
+	n, err := humanize.ParseBytes(string(text))
+	if err != nil || n > math.MaxInt64 {
+		return fmt.Errorf("%q is not a size such as 500MB or 2GiB", text)
+	}
+	*s = byteSize(n)
+	return nil
 }
 
 func (f natsFlags) busConfig() bus.Config {
 	return bus.Config{
 		URL: string(f.NATSURL), CredentialsFile: f.NATSCreds, Token: string(f.NATSToken), User: f.NATSUser, Password: string(f.NATSPassword),
-		CAFile: f.NATSCA, CertFile: f.NATSCert, KeyFile: f.NATSKey,
+		CAFile: f.NATSCA, CertFile: f.NATSCert, KeyFile: f.NATSKey, Domain: f.NATSDomain, MaxBytes: int64(f.NATSMaxBytes),
 	}
 }
 

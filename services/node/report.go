@@ -52,8 +52,8 @@ func (r *Reporter) Report(ctx context.Context) wire.NodeReport {
 		report.Failing = *failing
 	}
 	report.Harming, report.Unindexed = line(r.Watch.Harm()), line(r.Watch.Source().CheckIndexes())
-	if err := r.Bus.Err(); err != nil && !report.Fresh && report.Detail == "" {
-		report.Detail = err.Error()
+	if err := r.Bus.Problem(); err != nil && !report.Fresh {
+		report.Detail = strings.TrimPrefix(report.Detail+"; "+hint.Line(err), "; ")
 	}
 	return report
 }

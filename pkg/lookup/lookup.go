@@ -16,30 +16,33 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"golang.org/x/sync/singleflight"
 
-	"github.com/vacancy/vacancy/pkg/pace"
 	"github.com/vacancy/vacancy/pkg/source"
 )
 
-const (
-	// timeout bounds a statement, and separately the wait for one.
-	timeout = 2 * time.Second
-	// batchNames is where a statement stops taking in further look-ups.
-	batchNames = 1000
-	maxQueued  = 20_000
-)
+// Patience is how long a look-up may take in all, queue included. It leaves time
+// to deliver a refusal within 2 s.
+const Patience = 1900 * time.Millisecond
+
+// timeout is the server's own limit on a statement.
+const timeout = 2 * time.Second
 
 // ErrBusy means that more names are waiting than Postgres is getting through.
 var ErrBusy = errors.New("too many look-ups are waiting for Postgres")
 
+var errLate = fmt.Errorf("ask Postgres: %w", context.DeadlineExceeded)
+
 type request struct {
-	names   []string
-	scope   string
-	taken   []bool
-	arrived time.Time
-	done    chan error
+	names     []string
+	scope     string
+	taken     []bool // set before done
+	arrived   time.Time
+	done      chan error
+	abandoned atomic.Bool
 }
 
-func (r *request) Size() int { return len(r.names) }
+func (r *request) single() bool { return len(r.names) <= singleNames }
+
+func (r *request) wanted() bool { return !r.abandoned.Load() }
 
 // Coalescer answers look-ups over a fixed number of connections.
 type Coalescer struct {
@@ -47,52 +50,76 @@ type Coalescer struct {
 	pool  *pgxpool.Pool
 	watch *source.Watch
 
-	queue      *pace.Queue[*request]
-	queued     atomic.Int64 // names
+	queue      *queue
+	timers     sync.Pool // of *time.Timer
 	statements atomic.Uint64
-	pings      singleflight.Group
+
+	pingPool *pgxpool.Pool
+	pings    singleflight.Group
+	pinged   time.Time // when the latest began
 }
 
-// New returns a Coalescer that uses at most conns connections.
+// New returns a Coalescer that uses at most conns connections, and one for Ping.
 func New(ctx context.Context, db *source.DB, watch *source.Watch, conns int32) (*Coalescer, error) {
 	pool, err := db.Pool(ctx, conns, timeout, source.ConfirmSettings())
 	if err != nil {
 		return nil, err
 	}
-	return &Coalescer{db: db, pool: pool, watch: watch, queue: pace.NewQueue[*request](maxQueued)}, nil
+	pingPool, err := db.Pool(ctx, 1, pingTimeout, source.ConfirmSettings())
+	if err != nil {
+		pool.Close()
+		return nil, err
+	}
+	c := &Coalescer{db: db, pool: pool, pingPool: pingPool, watch: watch, queue: newQueue(int(conns))}
+	c.timers.New = func() any { return time.NewTimer(Patience) }
+	return c, nil
 }
 
 // Close closes the connections.
-func (c *Coalescer) Close() { c.pool.Close() }
-
-// Ping reports whether Postgres answers. Concurrent calls share one attempt.
-func (c *Coalescer) Ping() error {
-	_, err, _ := c.pings.Do("", func() (any, error) {
-		ctx, cancel := context.WithTimeout(context.Background(), timeout)
-		defer cancel()
-		return nil, c.pool.Ping(ctx)
-	})
-	return err
+func (c *Coalescer) Close() {
+	c.pool.Close()
+	c.pingPool.Close()
 }
 
 // Statements returns how many statements have been sent.
 func (c *Coalescer) Statements() uint64 { return c.statements.Load() }
 
-// Taken reports which names a row holds. There must be at least one; they and
-// scope must be text that Postgres accepts.
+// Taken reports which names a row holds, or fails within Patience. There must be
+// at least one; they and scope must be text that Postgres accepts.
 func (c *Coalescer) Taken(ctx context.Context, names []string, scope string) ([]bool, error) {
-	if c.queued.Add(int64(len(names))) > maxQueued {
-		c.queued.Add(-int64(len(names)))
+	return c.TakenWithin(ctx, Patience, names, scope)
+}
+
+// TakenWithin is Taken, for a caller that has only so much time left.
+func (c *Coalescer) TakenWithin(ctx context.Context, left time.Duration, names []string, scope string) ([]bool, error) {
+	switch {
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case left <= 0:
+		return nil, errLate
+	}
+	r := &request{names: names, scope: scope, arrived: time.Now(), done: make(chan error, 1)}
+	if !c.queue.offer(r) {
 		return nil, ErrBusy
 	}
-	r := &request{names: names, scope: scope, taken: make([]bool, len(names)), arrived: time.Now(), done: make(chan error, 1)}
-	c.queue.Offer(r) // it has room for as many requests as there can be names
+	timer := c.timers.Get().(*time.Timer)
+	defer c.timers.Put(timer)
+	defer timer.Stop()
+	timer.Reset(left)
 	select {
 	case err := <-r.done:
 		return r.taken, err
 	case <-ctx.Done():
-		return nil, ctx.Err()
+	case <-timer.C:
 	}
+	r.abandoned.Store(true)
+	switch queued := c.queue.withdraw(r); {
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case queued:
+		return nil, ErrBusy
+	}
+	return nil, errLate
 }
 
 // Run serves look-ups until ctx ends.
@@ -108,50 +135,50 @@ func (c *Coalescer) Run(ctx context.Context) error {
 func (c *Coalescer) work(ctx context.Context) {
 	var described *source.Source
 	var sql string
-	for ctx.Err() == nil {
-		batch := c.gather(ctx)
-		if len(batch) == 0 {
-			continue
-		}
+	reviewer := new(reviewer)
+	for batch := c.queue.gather(ctx); len(batch) > 0; batch = c.queue.gather(ctx) {
 		if s := c.watch.Source(); s != described {
 			described, sql = s, s.ConfirmSQL()
 		}
-		err := c.ask(ctx, described, sql, batch)
+		began := time.Now()
+		err := c.ask(ctx, described, sql, batch, reviewer)
+		if !batch[0].single() {
+			c.queue.finishBatches(time.Since(began))
+		}
 		for _, r := range batch {
 			r.done <- err
 		}
 	}
 }
 
-// gather takes the next look-ups, and turns away those that have waited too long.
-func (c *Coalescer) gather(ctx context.Context) []*request {
-	batch := c.queue.Gather(ctx, batchNames)
-	now := time.Now()
-	return slices.DeleteFunc(batch, func(r *request) bool {
-		c.queued.Add(-int64(len(r.names)))
-		late := now.Sub(r.arrived) > timeout
-		if late {
-			r.done <- ErrBusy
-		}
-		return late
-	})
-}
-
-func (c *Coalescer) ask(ctx context.Context, s *source.Source, sql string, batch []*request) error {
-	var names, scopes []string
-	for _, r := range batch {
-		names = append(names, r.names...)
-		if s.Scoped() {
-			scopes = append(scopes, slices.Repeat([]string{r.scope}, len(r.names))...)
-		}
-	}
+func (c *Coalescer) ask(ctx context.Context, s *source.Source, sql string, batch []*request, reviewer *reviewer) error {
 	// A little longer than the server's own limit, which spares the connection.
 	ctx, cancel := context.WithTimeout(ctx, timeout+timeout/4)
 	defer cancel()
-	c.statements.Add(1)
-	taken := make([]bool, len(names))
 	err := c.db.OnPrimary(ctx, c.pool, func(conn *pgx.Conn) error {
-		clear(taken)
+		// Only now, since callers may have left while we were connecting.
+		var names, scopes []string
+		size := 0
+		for _, r := range batch {
+			size += len(r.names)
+		}
+		taken := make([]bool, size)
+		for _, r := range batch {
+			if r.wanted() {
+				from := len(names)
+				names = append(names, r.names...)
+				r.taken = taken[from:len(names):len(names)]
+				if s.Scoped() {
+					scopes = append(scopes, slices.Repeat([]string{r.scope}, len(r.names))...)
+				}
+			}
+		}
+		if len(names) == 0 {
+			return nil
+		}
+		c.statements.Add(1)
+		reviewer.begin(conn.PgConn(), batch)
+		defer reviewer.end(ctx)
 		var position int64
 		rows, _ := conn.Query(ctx, sql, s.ConfirmArgs(names, scopes)...)
 		_, err := pgx.ForEachRow(rows, []any{&position}, func() error {
@@ -162,9 +189,6 @@ func (c *Coalescer) ask(ctx context.Context, s *source.Source, sql string, batch
 	})
 	if err != nil {
 		return fmt.Errorf("ask Postgres: %w", err)
-	}
-	for _, r := range batch {
-		taken = taken[copy(r.taken, taken):]
 	}
 	return nil
 }

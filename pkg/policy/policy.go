@@ -15,6 +15,10 @@ import (
 // MaxLength is the most characters that any policy allows.
 const MaxLength = 255
 
+// maxQuotedPattern is the longest pattern that Explain quotes, since a reply
+// repeats the explanation for each name.
+const maxQuotedPattern = 200
+
 // Rule names what a name was refused for. The empty Rule accepts it.
 type Rule string
 
@@ -145,6 +149,9 @@ func (p *Policy) Explain(r Rule) string {
 	case Characters:
 		return "a name may hold only a-z, 0-9, _, . and -"
 	case Pattern:
+		if len(p.pattern.String()) > maxQuotedPattern {
+			return "a name must match this server's pattern"
+		}
 		return "a name must match " + p.pattern.String()
 	case Reserved:
 		return "this name is reserved"

@@ -2,7 +2,6 @@ package policy
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 )
 
@@ -17,7 +16,7 @@ const (
 // ADMIN out too.
 type reservations struct {
 	exact map[string]bool
-	wild  *regexp.Regexp
+	wild  *wildcards
 }
 
 func reserve(names []string) (*reservations, error) {
@@ -28,11 +27,10 @@ func reserve(names []string) (*reservations, error) {
 		return nil, fmt.Errorf("%d reserved names are over the limit of %d", len(names), MaxReserved)
 	}
 	r := &reservations{exact: map[string]bool{}}
-	wildcards := strings.NewReplacer(`\*`, `.*`, `\?`, `.`)
 	var wild []string
 	for _, name := range names {
 		if name = appearance(name); strings.ContainsAny(name, "*?") {
-			wild = append(wild, wildcards.Replace(regexp.QuoteMeta(name)))
+			wild = append(wild, name)
 		} else {
 			r.exact[name] = true
 		}
@@ -41,10 +39,7 @@ func reserve(names []string) (*reservations, error) {
 		return nil, fmt.Errorf("%d reserved names have wildcards, over the limit of %d", len(wild), maxWildcards)
 	}
 	if len(wild) > 0 {
-		var err error
-		if r.wild, err = regexp.Compile(`^(?:` + strings.Join(wild, "|") + `)$`); err != nil {
-			return nil, fmt.Errorf("reserved names: %w", err)
-		}
+		r.wild = newWildcards(wild)
 	}
 	return r, nil
 }
@@ -54,7 +49,7 @@ func (r *reservations) has(name string) bool {
 		return false
 	}
 	name = appearance(name)
-	return r.exact[name] || r.wild != nil && r.wild.MatchString(name)
+	return r.exact[name] || r.wild != nil && r.wild.match(name)
 }
 
 // appearance returns the form in which names are compared with reserved ones.

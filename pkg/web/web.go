@@ -88,11 +88,20 @@ func NewRouter(log *slog.Logger) *echo.Echo {
 	return e
 }
 
-// ReadJSON decodes a request's body into v. An empty body leaves v as it is.
+// ReadJSON decodes a request's body into v. An empty body leaves v as it is. A
+// Problem from reading the body is returned unchanged.
 func ReadJSON[T any](c echo.Context, v *T) error {
-	body, err := io.ReadAll(http.MaxBytesReader(c.Response().Writer, c.Request().Body, maxBodyBytes))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+	r := c.Request()
+	var body []byte
+	var err error
+	if r.ContentLength <= maxBodyBytes {
+		body, err = io.ReadAll(io.LimitReader(r.Body, maxBodyBytes+1))
+	}
+	if max(r.ContentLength, int64(len(body))) > maxBodyBytes {
 		return Refuse(http.StatusRequestEntityTooLarge, "the body is over the limit of %d bytes", maxBodyBytes)
+	}
+	if refusal, ok := errors.AsType[*Problem](err); ok {
+		return refusal
 	}
 	switch {
 	case err != nil:
@@ -146,11 +155,16 @@ func IsLoopback(listener net.Listener) bool {
 func Serve(ctx context.Context, listener net.Listener, handler http.Handler, log *slog.Logger) error {
 	// Every answer is of one moment.
 	noStore, noSniff := []string{"no-store"}, []string{"nosniff"}
+	bodies := new(room)
 	server := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			header := w.Header()
 			header["Cache-Control"], header["X-Content-Type-Options"] = noStore, noSniff
-			handler.ServeHTTP(w, r)
+			if r.ContentLength == 0 {
+				handler.ServeHTTP(w, r)
+			} else {
+				bodies.serve(handler, w, r)
+			}
 		}),
 		ReadHeaderTimeout: 5 * time.Second,
 		ReadTimeout:       10 * time.Second,

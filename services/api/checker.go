@@ -12,6 +12,7 @@ import (
 
 	"github.com/vacancy/vacancy/internal/lowercase"
 	"github.com/vacancy/vacancy/pkg/bloom"
+	"github.com/vacancy/vacancy/pkg/lookup"
 	"github.com/vacancy/vacancy/pkg/namekey"
 	"github.com/vacancy/vacancy/pkg/policy"
 	"github.com/vacancy/vacancy/pkg/proof"
@@ -19,6 +20,10 @@ import (
 	"github.com/vacancy/vacancy/pkg/web"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
+
+// leastPatience is the time that Postgres gets however long the filter took, so
+// that a long --redis-timeout does not make a slow answer a 503.
+const leastPatience = 400 * time.Millisecond
 
 // Filter is a set of names that can prove how fresh it is.
 type Filter interface {
@@ -61,6 +66,7 @@ func (s *Server) Checks() wire.Checks {
 
 // check answers for every name, or for none.
 func (s *Server) check(ctx context.Context, names []string, scope string, bound time.Duration) ([]verdict.Result, error) {
+	began := time.Since(s.epoch)
 	results := make([]verdict.Result, len(names))
 	hashes := make([]bloom.Hash, len(names))
 	// doubt marks names of which the filter's "absent" would prove nothing.
@@ -104,7 +110,8 @@ func (s *Server) check(ctx context.Context, names []string, scope string, bound 
 		}
 	}
 	if len(ask) > 0 {
-		if err := s.confirm(ctx, results, ask, scope, fallback); err != nil {
+		left := max(leastPatience, lookup.Patience-(time.Since(s.epoch)-began))
+		if err := s.confirm(ctx, left, results, ask, scope, fallback); err != nil {
 			s.counts.unanswered.Add(uint64(len(names)))
 			return nil, web.Unavailable("Postgres could not be asked, and the filter cannot answer", err)
 		}
@@ -146,6 +153,10 @@ func refuse(r *verdict.Result, rules *policy.Policy, broken policy.Rule) {
 	if broken == policy.Reserved {
 		r.Status = verdict.Reserved
 	}
+	// Normalising can multiply a name by 11, and nothing will be stored under this one.
+	if len(r.Normalized) > 2*len(r.Name) {
+		r.Normalized = ""
+	}
 }
 
 // consult looks hashes up, and returns the reason to give for those that go to
@@ -170,8 +181,8 @@ func (s *Server) consult(ctx context.Context, hashes []bloom.Hash, maybe []bool,
 }
 
 // confirm fills in the results that await Postgres, whose spellings are ask.
-func (s *Server) confirm(ctx context.Context, results []verdict.Result, ask []string, scope string, reason verdict.Reason) error {
-	taken, err := s.Lookups.Taken(ctx, ask, scope)
+func (s *Server) confirm(ctx context.Context, left time.Duration, results []verdict.Result, ask []string, scope string, reason verdict.Reason) error {
+	taken, err := s.Lookups.TakenWithin(ctx, left, ask, scope)
 	if err != nil {
 		return err
 	}

@@ -49,7 +49,12 @@ func (l *limiter) most(n int) int {
 }
 
 // admit charges r's client for names. A refusal costs nothing.
-func (l *limiter) admit(r *http.Request, names int) error {
+func (l *limiter) admit(r *http.Request, names int) error { return l.judge(r, names, true) }
+
+// foresee returns the refusal that admit would, but charges nothing.
+func (l *limiter) foresee(r *http.Request, names int) error { return l.judge(r, names, false) }
+
+func (l *limiter) judge(r *http.Request, names int, charge bool) error {
 	if l == nil {
 		return nil
 	}
@@ -67,10 +72,11 @@ func (l *limiter) admit(r *http.Request, names int) error {
 		bucket = rate.NewLimiter(rate.Limit(l.perSecond), l.burst)
 		l.clients.Add(client, bucket)
 	}
-	if bucket.AllowN(now, names) {
+	if charge && bucket.AllowN(now, names) || !charge && bucket.TokensAt(now) >= float64(names) {
 		return nil
 	}
 	p := web.Refuse(http.StatusTooManyRequests, "over the limit of %g names a second", l.perSecond)
+	p.MaxNames = l.burst
 	p.RetryAfter = max(time.Second, time.Duration((float64(names)-bucket.TokensAt(now))/l.perSecond*float64(time.Second)))
 	return p
 }
@@ -79,7 +85,10 @@ func (l *limiter) admit(r *http.Request, names int) error {
 // appends its peer, so whatever lies further left, the client may have made up.
 func (l *limiter) client(r *http.Request) netip.Addr {
 	address, _ := parseAddress(r.RemoteAddr)
-	hops := strings.Split(strings.Join(r.Header.Values("X-Forwarded-For"), ","), ",")
+	var hops []string
+	if len(l.proxies) > 0 {
+		hops = strings.Split(strings.Join(r.Header.Values("X-Forwarded-For"), ","), ",")
+	}
 	for _, hop := range slices.Backward(hops) {
 		previous, ok := parseAddress(strings.TrimSpace(hop))
 		if !ok || !slices.ContainsFunc(l.proxies, func(p netip.Prefix) bool { return p.Contains(address) }) {

@@ -20,6 +20,9 @@ import (
 	"github.com/vacancy/vacancy/pkg/web"
 )
 
+// maxKeptReply is the largest buffer that is kept for another reply.
+const maxKeptReply = 512 << 10
+
 //go:embed openapi.json
 var openAPI []byte
 
@@ -52,6 +55,7 @@ type Server struct {
 	signups *signups
 	audit   *audit
 	limiter *limiter
+	trials  trials
 	timings *prometheus.HistogramVec
 	epoch   time.Time
 	buffers sync.Pool // of *[]byte
@@ -119,7 +123,7 @@ func (s *Server) checkOne(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return s.reply(c, results[0].AppendJSON)
+	return s.reply(c, results[0].AppendPlainJSON)
 }
 
 func (s *Server) checkMany(c echo.Context) error {
@@ -128,26 +132,22 @@ func (s *Server) checkMany(c echo.Context) error {
 		return err
 	}
 	body := verdict.Batch{Options: q.Options}
-	if err := web.ReadJSON(c, &body); err != nil {
+	if err := s.readBatch(c, &body); err != nil {
 		return err
-	}
-	if body.Names == nil {
-		return web.Refuse(http.StatusBadRequest, `the body must be JSON such as {"names":["alice"]}`)
-	}
-	if len(body.Names) > verdict.MaxBatch {
-		return web.Refuse(http.StatusRequestEntityTooLarge, "%d names are over the limit of %d", len(body.Names), verdict.MaxBatch)
 	}
 	results, err := s.answer(c, body.Names, body.Options)
 	if err != nil {
 		return err
 	}
-	return s.reply(c, verdict.Results{Results: results}.AppendJSON)
+	return s.reply(c, verdict.Results{Results: results}.AppendPlainJSON)
 }
 
 func (s *Server) reply(c echo.Context, appendJSON func([]byte) []byte) error {
 	buffer := s.buffers.Get().(*[]byte)
-	defer s.buffers.Put(buffer)
 	*buffer = append(appendJSON((*buffer)[:0]), '\n')
+	if cap(*buffer) <= maxKeptReply {
+		defer s.buffers.Put(buffer)
+	}
 	return c.JSONBlob(http.StatusOK, *buffer)
 }
 
@@ -157,15 +157,4 @@ func (s *Server) info(c echo.Context) error {
 		Scoped         bool  `json:"scoped"`
 		MaxStalenessMS int64 `json:"max_staleness_ms"`
 	}{s.Users != nil, s.Watch.Source().Scoped(), s.Bound.Milliseconds()})
-}
-
-// ready says whether checks can be answered. A stale filter does not matter to
-// that, and every node goes stale together.
-func (s *Server) ready(c echo.Context) error {
-	if _, reason := s.consult(c.Request().Context(), nil, nil, s.Bound); reason != verdict.Maybe {
-		if err := s.Lookups.Ping(); err != nil {
-			return web.Unavailable("neither the filter nor Postgres can answer", err)
-		}
-	}
-	return c.String(http.StatusOK, "ready\n")
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/vacancy/vacancy/pkg/bloom"
+	"github.com/vacancy/vacancy/pkg/lookup"
 	"github.com/vacancy/vacancy/pkg/namekey"
 	"github.com/vacancy/vacancy/pkg/verdict"
 	"github.com/vacancy/vacancy/pkg/web"
@@ -18,6 +19,9 @@ import (
 func (s *Server) signup(c echo.Context) error {
 	if s.Users == nil {
 		return web.Refuse(http.StatusNotFound, "signups are served only on Vacancy's own table")
+	}
+	if err := s.limiter.foresee(c.Request(), 1); err != nil {
+		return err
 	}
 	var body struct {
 		Name *string `json:"name"`
@@ -41,7 +45,8 @@ func (s *Server) signup(c echo.Context) error {
 	h, _ := namekey.Hash(name)
 	defer s.signups.begin(h)()
 	// A client that hangs up must not leave us unsure when the commit happened.
-	ctx := context.WithoutCancel(c.Request().Context())
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.Request().Context()), lookup.Patience)
+	defer cancel()
 	if s.Filter != nil {
 		if err := s.Filter.Add(ctx, h); err != nil && !s.FailOpen {
 			return web.Unavailable("the shared filter could not be told, so nothing was stored", err)

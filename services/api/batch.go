@@ -1,0 +1,80 @@
+package api
+
+import (
+	"errors"
+	"io"
+	"net/http"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/vacancy/vacancy/pkg/verdict"
+	"github.com/vacancy/vacancy/pkg/web"
+)
+
+// readBatch refuses what it can before reading the body, and then before decoding it.
+func (s *Server) readBatch(c echo.Context, batch *verdict.Batch) error {
+	r := c.Request()
+	if err := s.limiter.foresee(r, 1); err != nil {
+		return err
+	}
+	body := r.Body
+	defer func() { r.Body = body }()
+	r.Body = &nameCounter{ReadCloser: body, request: r, limiter: s.limiter}
+	if err := web.ReadJSON(c, batch); err != nil {
+		return err
+	}
+	if batch.Names == nil {
+		return web.Refuse(http.StatusBadRequest, `the body must be JSON such as {"names":["alice"]}`)
+	}
+	return nil
+}
+
+// nameCounter counts the items of a JSON body's lists as they arrive. Reading
+// fails at the first name too many, or at the end if the rate limit would refuse
+// them. Whether the JSON is valid is left to the decoder.
+type nameCounter struct {
+	io.ReadCloser
+	request *http.Request
+	limiter *limiter
+
+	quoted, escaped bool
+	depth           int // of lists
+	items, most     int // in the current outermost list, and in the longest
+}
+
+func (c *nameCounter) Read(p []byte) (int, error) {
+	n, err := c.ReadCloser.Read(p)
+	if c.count(p[:n]); c.most > verdict.MaxBatch {
+		return 0, web.Refuse(http.StatusRequestEntityTooLarge, "the names are over the limit of %d", verdict.MaxBatch)
+	}
+	if errors.Is(err, io.EOF) {
+		if refusal := c.limiter.foresee(c.request, c.most); refusal != nil {
+			return 0, refusal
+		}
+	}
+	return n, err
+}
+
+func (c *nameCounter) count(text []byte) {
+	quoted, escaped := c.quoted, c.escaped
+	for _, b := range text {
+		switch {
+		case escaped:
+			escaped = false
+		case b == '"':
+			quoted = !quoted
+		case quoted:
+			escaped = b == '\\'
+		case b == '[':
+			if c.depth++; c.depth == 1 {
+				c.items = 1
+			}
+		case b == ']':
+			c.depth--
+		case b == ',' && c.depth > 0:
+			c.items++
+			c.most = max(c.most, c.items)
+		}
+	}
+	c.quoted, c.escaped = quoted, escaped
+}

@@ -1,0 +1,76 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/labstack/echo/v4"
+	"golang.org/x/sync/singleflight"
+
+	"github.com/vacancy/vacancy/pkg/lookup"
+	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/verdict"
+	"github.com/vacancy/vacancy/pkg/web"
+)
+
+// freshPatience is how long a node with a fresh filter waits for its trial
+// look-up. Load balancers commonly give up after a second.
+const freshPatience = 500 * time.Millisecond
+
+// trials runs the look-up that readiness rests on, and keeps its latest outcome.
+type trials struct {
+	shared singleflight.Group
+	latest atomic.Pointer[error]
+}
+
+// run returns the outcome of a trial. While one takes longer than patience, a
+// refusal of the one before stands.
+func (t *trials) run(lookups *lookup.Coalescer, patience time.Duration) error {
+	outcome := t.shared.DoChan("", func() (any, error) {
+		err := lookups.Ping()
+		t.latest.Store(&err)
+		return nil, err
+	})
+	select {
+	case result := <-outcome:
+		return result.Err
+	case <-time.After(patience):
+	}
+	if latest := t.latest.Load(); latest != nil && refused(*latest) {
+		return *latest
+	}
+	return context.DeadlineExceeded
+}
+
+// ready says whether checks can be answered. A stale filter does not matter to
+// that, and every node goes stale together.
+func (s *Server) ready(c echo.Context) error {
+	deadline := time.Now().Add(lookup.Patience)
+	_, reason := s.consult(c.Request().Context(), nil, nil, s.Bound)
+	fresh, patience := reason == verdict.Maybe, time.Until(deadline)
+	if fresh {
+		patience = freshPatience
+	}
+	switch err := s.trials.run(s.Lookups, patience); {
+	case refused(err):
+		return web.Unavailable("Postgres refuses the look-up of names", err)
+	case err != nil && !fresh:
+		return web.Unavailable("neither the filter nor Postgres can answer", err)
+	}
+	return c.String(http.StatusOK, "ready\n")
+}
+
+// refused reports whether a server answered the look-up with an error, other than
+// to say that it is out of reach for now.
+func refused(err error) bool {
+	code := source.Code(err)
+	if len(code) < 2 {
+		return errors.Is(err, source.ErrReadOnly)
+	}
+	const connectionLost, tooManyConnections, lockTimeout, stoppingOrTimedOut = "08", "53300", "55P03", "57"
+	return !slices.Contains([]string{connectionLost, stoppingOrTimedOut}, code[:2]) && code != tooManyConnections && code != lockTimeout
+}

@@ -1,0 +1,75 @@
+package api_test
+
+import (
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/vacancy/vacancy/internal/rig"
+	"github.com/vacancy/vacancy/pkg/policy"
+	"github.com/vacancy/vacancy/services/api"
+)
+
+func awaitReadiness(t *testing.T, base string, status int) {
+	t.Helper()
+	rig.Eventually(t, "readiness to change", func() error {
+		got := rig.Fetch(t, "GET", base+"/readyz", "")
+		return rig.Expect(got.Status == status, got)
+	})
+}
+
+func TestAFreshNodeIsUnreadyWhilePostgresRefusesTheLookup(t *testing.T) {
+	db := ownTable(t, rig.NewDatabase(t))
+	role, url := db.NewRole("")
+	db.Do("GRANT SELECT ON ALL TABLES IN SCHEMA public TO " + role)
+	base := serve(t, url, policy.Config{}, api.Config{Filter: emptyFilter{}})
+	for fault, cure := range map[string]string{
+		"ALTER TABLE users RENAME username TO handle": "ALTER TABLE users RENAME handle TO username",
+		"REVOKE SELECT ON users FROM " + role:         "GRANT SELECT ON users TO " + role,
+	} {
+		db.Do(fault)
+		awaitReadiness(t, base, 503)
+		db.Do(cure)
+		awaitReadiness(t, base, 200)
+	}
+}
+
+func TestOnlyAFreshNodeIsReadyWhilePostgresIsOutOfReach(t *testing.T) {
+	db := ownTable(t, rig.NewCluster(t))
+	fresh := serve(t, db.URL, policy.Config{}, api.Config{Filter: emptyFilter{}})
+	unfiltered := serve(t, db.URL, policy.Config{}, api.Config{})
+	want(t, 200, rig.Fetch(t, "GET", fresh+"/readyz", ""))
+	want(t, 200, rig.Fetch(t, "GET", unfiltered+"/readyz", ""))
+	for _, fault := range []func() error{
+		func() error { _, err := db.Session().Exec(t.Context(), "BEGIN; LOCK users"); return err },
+		db.Cluster.Close,
+	} {
+		rig.Must(t, fault())
+		for range 2 {
+			want(t, 200, rig.Fetch(t, "GET", fresh+"/readyz", ""))
+			want(t, 503, rig.Fetch(t, "GET", unfiltered+"/readyz", ""))
+		}
+	}
+}
+
+func TestAStreamOfReadinessProbesDoesNotFloodPostgres(t *testing.T) {
+	db := ownTable(t, rig.NewCluster(t, "shared_preload_libraries=pg_stat_statements"))
+	db.Do("CREATE EXTENSION pg_stat_statements")
+	base := serve(t, db.URL, policy.Config{}, api.Config{})
+	db.Do("SELECT pg_stat_statements_reset()")
+	began := time.Now()
+	var probers sync.WaitGroup
+	for range 20 {
+		probers.Go(func() {
+			for range 5 {
+				got, _ := rig.Send("GET", base+"/readyz", "") // a failure shows as status 0
+				want(t, 200, got)
+			}
+		})
+	}
+	probers.Wait()
+	allowed := 1 + int(4*time.Since(began).Seconds())
+	if ran := rig.Value[int](db, "SELECT coalesce(sum(calls), 0) FROM pg_stat_statements WHERE query LIKE 'SELECT vacancy_position%'"); ran == 0 || ran > allowed {
+		t.Errorf("%d look-ups ran, and %d were allowed", ran, allowed)
+	}
+}

@@ -32,7 +32,7 @@ type Fleet struct {
 	Missed []wire.NodeReport
 	// Worker is the active worker or, if there is none, one that can say why.
 	Worker wire.WorkerReport
-	// NoNATS says why this process cannot hear the others, if it cannot.
+	// NoNATS says why this process cannot use NATS, if it cannot.
 	NoNATS string
 	Paused bool // replication, by the switch of `vacancy dev`
 }

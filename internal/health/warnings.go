@@ -63,7 +63,7 @@ func (f Fleet) warnings(state State) []Warning {
 	if state == Healthy {
 		switch {
 		case f.NoNATS != "":
-			warn(NoNATS, "the rest of the fleet cannot be heard: %s", f.NoNATS)
+			warn(NoNATS, "this process may not hear the whole fleet: %s", f.NoNATS)
 		case !slices.ContainsFunc(f.Nodes, wire.NodeReport.AnswersChecks):
 			warn(NoAPI, "no node answers checks: start one with the api role")
 		case len(filters) > 0 && f.workerProblem() != "":

@@ -94,6 +94,27 @@ func (b *Bus) Room(ctx context.Context) (bytes uint64, err error) {
 	return bytes, nil
 }
 
+// TryReserve fails with ErrFull if the server could not hold so many bytes of
+// snapshots. It shows its own limit only by refusing a reservation, so this makes
+// one and takes it back.
+func (b *Bus) TryReserve(ctx context.Context, bytes int64) error {
+	s, err := b.js().Stream(ctx, b.objectStream())
+	if err != nil {
+		return b.explain(err)
+	}
+	config := s.CachedInfo().Config
+	// A limit that is there already shows in Room. A lower one would drop messages.
+	if config.MaxBytes > 0 || uint64(bytes) <= s.CachedInfo().State.Bytes {
+		return nil
+	}
+	trial := config
+	trial.MaxBytes = bytes
+	if _, err = b.js().UpdateStream(ctx, trial); err == nil || unanswered(err) {
+		_, err = b.js().UpdateStream(context.WithoutCancel(ctx), config)
+	}
+	return b.explain(err)
+}
+
 // Clear empties the chain, the snapshots and the announcement, even while NATS is
 // full. The chain's sequence goes on from where it was.
 func (b *Bus) Clear(ctx context.Context) error {

@@ -43,7 +43,7 @@ func (s *Server) status() Status {
 		return w.ID == worker.ID && w.Instance == worker.Instance || w.Active
 	})
 	fleet := health.Fleet{Nodes: status.Nodes, Missed: s.Roster.Missed(), Worker: worker, Paused: status.Dev != nil && status.Dev.Paused}
-	if err := s.Bus.Err(); err != nil {
+	if err := s.Bus.Problem(); err != nil {
 		fleet.NoNATS = hint.Line(err)
 	}
 	a := health.Assess(fleet)

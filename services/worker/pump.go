@@ -71,6 +71,9 @@ func (s *session) read(ctx context.Context) error {
 				}
 			}
 		case *pgproto3.ErrorResponse:
+			if strings.HasPrefix(m.Code, "22") {
+				m.Message = "a value in a changed row cannot be sent" // Postgres's own words may quote it
+			}
 			err := fmt.Errorf("read the slot: %w", pgconn.ErrorResponseToPgError(m))
 			// These classes are a lost connection, and an operator's or a shutdown's doing.
 			if strings.HasPrefix(m.Code, "08") || strings.HasPrefix(m.Code, "57") {

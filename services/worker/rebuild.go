@@ -66,9 +66,11 @@ func (b *build) holdForGood() bool {
 
 func (k *keeper) startRebuild(ctx context.Context, h *head, o order) {
 	// A capacity may have been chosen for larger machines, or by a release that took any.
-	if err := k.checkRoom(ctx, o.chosen.Capacity, cmp.Or(o.chosen.Rate, k.Rate)); o.chosen.Capacity > chain.MinCapacity && err != nil {
-		k.Log.Warn("the chosen capacity is dropped", "cause", err)
-		o.chosen.Capacity = 0
+	if o.chosen.Capacity > chain.MinCapacity {
+		if err := k.checkRoom(ctx, o.chosen.Capacity, cmp.Or(o.chosen.Rate, k.Rate)); err != nil {
+			k.Log.Warn("the chosen capacity is dropped", "cause", err)
+			o.chosen.Capacity = 0
+		}
 	}
 	k.Log.Info("rebuilding", "generation", o.generation, "cause", o.cause)
 	k.status.publish(func(r *wire.WorkerReport) {

@@ -3,16 +3,21 @@ package worker
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/vacancy/vacancy/internal/memlimit"
 	"github.com/vacancy/vacancy/pkg/bloom"
+	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/chain"
 	"github.com/vacancy/vacancy/pkg/redisfilter"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
+
+// natsCopies is two snapshots, and the stream between them.
+const natsCopies = 3
 
 // request answers an operator's request for a rebuild.
 func (k *keeper) request(ctx context.Context, r wire.RebuildRequest) wire.RebuildTicket {
@@ -50,9 +55,9 @@ func (k *keeper) checkRoom(ctx context.Context, capacity uint64, rate float64) e
 		copies, room uint64
 	}
 	places := []place{{"the worker's memory", 3, memlimit.Bytes()}}
-	// Two snapshots, and the stream between them. If NATS cannot say, storing will tell.
+	// If NATS cannot say, storing will tell.
 	if room, err := k.Bus.Room(ctx); err == nil {
-		places = append(places, place{"NATS's storage", 3, room})
+		places = append(places, place{"NATS's storage", natsCopies, room})
 	}
 	for _, n := range k.Roster.Nodes() {
 		switch n.Checker {
@@ -62,11 +67,17 @@ func (k *keeper) checkRoom(ctx context.Context, capacity uint64, rate float64) e
 			places = append(places, place{"a Redis string", 1, redisfilter.MaxBytes})
 		}
 	}
+	refuse := func(need uint64, place, room string) error {
+		return fmt.Errorf("a filter for %s names at a false-positive rate of %g needs %s of %s, which has %s",
+			humanize.Comma(int64(capacity)), rate, humanize.IBytes(need), place, room)
+	}
 	for _, p := range places {
 		if need := p.copies * geometry.Bytes(); p.room != 0 && need > p.room {
-			return fmt.Errorf("a filter for %s names at a false-positive rate of %g needs %s of %s, which has %s",
-				humanize.Comma(int64(capacity)), rate, humanize.IBytes(need), p.name, humanize.IBytes(p.room))
+			return refuse(need, p.name, humanize.IBytes(p.room))
 		}
+	}
+	if need := natsCopies * geometry.Bytes(); errors.Is(k.Bus.TryReserve(ctx, int64(need)), bus.ErrFull) {
+		return refuse(need, "NATS's storage", "less")
 	}
 	return nil
 }

@@ -137,6 +137,7 @@ func (s *session) take(ctx context.Context, slotExists bool) (err error) {
 		return err
 	}
 	s.head.batch, s.continued = chain.Resume(s.source.Origin(s.server, s.relations), uint64(slot.Confirmed), stream.LastSeq, tail)
+	s.head.batch.LimitBytes(s.Bus.MaxMessageBytes())
 	// This fences off the last worker, and gives a first rebuild its message.
 	if err := s.publishBatch(ctx); err != nil {
 		return err

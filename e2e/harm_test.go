@@ -154,15 +154,14 @@ func TestUpdatesToOtherColumnsNeitherGrowTheFilterNorRebuildIt(t *testing.T) {
 	db.Do(`CREATE TABLE t (id serial PRIMARY KEY, name text UNIQUE, last_login timestamptz);
 		INSERT INTO t (name) SELECT 'user' || i FROM generate_series(1, 5000) i`)
 	v := db.Serve(tableT()...).CatchUp()
-	// So small a filter would overflow if updates counted as names.
-	v.Command("rebuild", "--capacity", "1").Want(0)
 	before := v.AwaitFleet(1).Nodes[0]
-	for range 10 {
+	// The filter would overflow if updates counted as names.
+	for range 25 {
 		db.Do("UPDATE t SET last_login = now()")
 	}
 	db.Do("ALTER TABLE t ADD bio text; CREATE INDEX ON t (last_login); ANALYZE t")
 	db.Do("VACUUM t")
-	probes := v.CatchUp().AwaitStatus("the updates", func(s admin.Status) bool { return s.Worker.Published >= 50_000 }).Worker.Probes
+	probes := v.CatchUp().AwaitStatus("the updates", func(s admin.Status) bool { return s.Worker.Published >= 125_000 }).Worker.Probes
 	status := v.AwaitStatus("further reviews", func(s admin.Status) bool { return s.Worker.Probes > probes+8 })
 	if after := status.Nodes[0]; after.Names != before.Names || after.Fill != before.Fill || status.Worker.Scans != 2 {
 		t.Errorf("%+v became %+v, after %d scans", before, after, status.Worker.Scans)

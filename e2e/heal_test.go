@@ -11,7 +11,7 @@ import (
 )
 
 func smallNATS(t *testing.T, size string) *rig.NATS {
-	return rig.NewNATS(t, "-c", namedFile(t, "nats.conf", "jetstream { max_file_store: "+size+" }"))
+	return rig.NewConfiguredNATS(t, "jetstream { max_file_store: "+size+" }")
 }
 
 // republish has the worker publish about so many megabytes of names that it has already.

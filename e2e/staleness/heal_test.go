@@ -53,6 +53,15 @@ func storageFaults() []fault {
 			s.flood(4000)
 			return undo
 		}),
+		{name: "NATS's disk full", inject: func(s *stage) func() { return s.nats[0].FillDisk() }},
+		{name: "NATS sends an error that its client does not know", inject: func(s *stage) func() {
+			s.nats[0].Reconfigure("max_control_line: 20")
+			return func() {
+				s.nats[0].Reconfigure("")
+				rig.Eventually(s.t, "NATS to take connections", func() error { return rig.Expect(s.nodes[1].Metric("vacancy_nats_connected") == 1, 0) })
+				s.js = rig.JetStream(s.t, s.nats[0].URL) // ours has closed for good
+			}
+		}},
 		{name: "checkpoints fail", inject: func(s *stage) func() {
 			undo := s.limit("OBJ_"+deployment, func(c *jetstream.StreamConfig) { c.MaxMsgSize = 1000 })
 			s.flood(2000)

@@ -63,7 +63,7 @@ func newStage(t *testing.T, clustered bool) *stage {
 		s.nats, natsURL = rig.NewNATSCluster(t)
 		replicas = "3"
 	} else {
-		s.nats = []*rig.NATS{rig.NewNATS(t)}
+		s.nats = []*rig.NATS{rig.NewConfiguredNATS(t, "")}
 		natsURL = s.nats[0].URL
 	}
 	s.js = rig.JetStream(t, natsURL)

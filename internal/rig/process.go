@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -83,6 +84,17 @@ func (p *Process) Pause() { Must(p.t, p.Signal(syscall.SIGSTOP)) }
 
 // Resume undoes Pause.
 func (p *Process) Resume() { Must(p.t, p.Signal(syscall.SIGCONT)) }
+
+// FillDisk makes the server's every write to a file fail, until free is called.
+func (p *Process) FillDisk() (free func()) {
+	limit := func(bytes string) {
+		if out, err := exec.Command("prlimit", "--pid", strconv.Itoa(p.Pid), "--fsize="+bytes+":").CombinedOutput(); err != nil {
+			p.t.Fatalf("prlimit: %v: %s", err, out)
+		}
+	}
+	limit("1")
+	return func() { limit("unlimited") }
+}
 
 // Log returns all that the server has printed.
 func (p *Process) Log() string {

@@ -163,7 +163,7 @@ func TestUpdatesToOtherColumnsNeitherGrowTheFilterNorRebuildIt(t *testing.T) {
 	db.Do("VACUUM t")
 	probes := v.CatchUp().AwaitStatus("the updates", func(s admin.Status) bool { return s.Worker.Published >= 125_000 }).Worker.Probes
 	status := v.AwaitStatus("further reviews", func(s admin.Status) bool { return s.Worker.Probes > probes+8 })
-	if after := status.Nodes[0]; after.Names != before.Names || after.Fill != before.Fill || status.Worker.Scans != 2 {
+	if after := status.Nodes[0]; after.Names != before.Names || after.Fill != before.Fill || status.Worker.Scans != 1 {
 		t.Errorf("%+v became %+v, after %d scans", before, after, status.Worker.Scans)
 	}
 }

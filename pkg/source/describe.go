@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -152,6 +153,7 @@ func (db *DB) CheckOwn(ctx context.Context) error {
 }
 
 func (db *DB) describeTable(ctx context.Context, spec Spec) (Table, error) {
+	spec.Match = cmp.Or(spec.Match, Auto)
 	t := Table{spec: spec}
 	err := db.control.QueryRow(ctx, `SELECT c.oid, n.nspname, c.relname, c.relpages BETWEEN 0 AND 15
 		FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace

@@ -40,7 +40,11 @@ func racing() bool {
 var scratch string
 
 // Main runs a package's tests.
-func Main(m *testing.M) int {
+func Main(m *testing.M) int { return MainWith(m, func(testing.TB) {}) }
+
+// MainWith is Main, after setUp has started what examples need, which have no test
+// of their own to start it in.
+func MainWith(m *testing.M, setUp func(testing.TB)) (code int) {
 	var err error
 	if scratch, err = os.MkdirTemp("", "vacancy-test-"); err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -48,6 +52,13 @@ func Main(m *testing.M) int {
 	}
 	defer os.RemoveAll(scratch)
 	defer stopShared()
+	run := &wholeRun{}
+	defer func() {
+		if run.end(); run.failed {
+			code = 1
+		}
+	}()
+	setUp(run)
 	return m.Run()
 }
 

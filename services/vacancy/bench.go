@@ -30,7 +30,6 @@ type benchCommand struct {
 	Connections int           `default:"50" help:"1 to 1,000."`
 	Batch       int           `default:"1" help:"Names in each request. 1 to 1,000."`
 	Taken       float64       `default:"0.1" help:"The share of names that are drawn from the table."`
-	Scope       string        `help:"The tenant, if the server has a --scope-column."`
 	Compare     bool          `help:"Run again without the filter. That sends every check to Postgres."`
 }
 
@@ -63,11 +62,11 @@ func (c *benchCommand) Run(ctx context.Context) error {
 		return err
 	}
 	// One check first, for a clear error if there is to be one.
-	if _, err := c.apiFlags.client().check(ctx, []string{"bench"}, c.Scope); err != nil {
+	if _, err := c.check(ctx, []string{"bench"}); err != nil {
 		return err
 	}
 	query := url.Values{"scope": {c.Scope}}
-	sample, err := get[verdict.Batch](ctx, c.adminFlags.client(), "/v1/sample?"+query.Encode())
+	sample, err := get[verdict.Batch](ctx, c.client(), "/v1/sample?"+query.Encode())
 	if err != nil {
 		return err
 	}
@@ -111,7 +110,7 @@ func (c *benchCommand) measure(ctx context.Context, name string, query url.Value
 }
 
 func (c *benchCommand) statements(ctx context.Context) (total uint64, err error) {
-	status, err := get[admin.Status](ctx, c.adminFlags.client(), "/v1/status")
+	status, err := get[admin.Status](ctx, c.client(), "/v1/status")
 	for _, n := range status.Nodes {
 		total += n.Checks.Statements
 	}

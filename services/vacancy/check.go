@@ -7,14 +7,12 @@ import (
 	"iter"
 	"os"
 	"slices"
-	"unicode/utf8"
 
 	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/policy"
 	"github.com/vacancy/vacancy/pkg/verdict"
 )
 
-// batchBytes keeps a request under the body limit, however JSON escapes it.
+// batchBytes bounds the names that are read before any is answered.
 const batchBytes = 64 << 10
 
 type checkCommand struct {
@@ -22,8 +20,7 @@ type checkCommand struct {
 	File  string   `placeholder:"FILE" help:"Check the names in a file, or - for standard input."`
 	listFlags
 	apiFlags
-	Scope string `help:"The tenant, if the server has a --scope-column."`
-	JSON  bool   `help:"Print a JSON object for each name."`
+	JSON bool `help:"Print a JSON object for each name."`
 
 	counts map[verdict.Status]int
 }
@@ -91,18 +88,15 @@ func (c *checkCommand) checkBatch(ctx context.Context, names []string) error {
 	if len(names) == 0 {
 		return nil
 	}
-	results, err := c.client().check(ctx, names, c.Scope)
+	results, err := c.check(ctx, names)
 	if err != nil {
 		return err
 	}
 	t := newTable()
-	for i, r := range results {
-		// JSON could carry only a look-alike, so the answer is about another name.
-		if !utf8.ValidString(names[i]) {
-			r = verdict.Result{
-				Name: names[i], Status: verdict.Invalid, Source: verdict.Policy,
-				Reason: verdict.Reason(policy.Encoding), Detail: new(policy.Policy).Explain(policy.Encoding),
-			}
+	for _, answer := range results {
+		r := verdict.Result{
+			Name: answer.Name, Normalized: answer.Normalized, Available: answer.Available, Status: verdict.Status(answer.Status),
+			Source: verdict.Source(answer.Source), Reason: verdict.Reason(answer.Reason), StalenessMS: answer.Staleness.Milliseconds(), Detail: answer.Detail,
 		}
 		c.counts[r.Status]++
 		if !c.JSON {

@@ -58,7 +58,7 @@ func (c *devCommand) Run(ctx context.Context) error {
 	switches.Traffic.Store(c.Traffic)
 	p.oversight.Dev = switches
 	p.parts = append(p.parts, func(ctx context.Context) error {
-		return makeTraffic(ctx, &switches.Traffic, client{base: urlOf(p.public), token: string(c.APIToken)}, c.Users)
+		return makeTraffic(ctx, &switches.Traffic, apiFlags{URL: urlOf(p.public), APIToken: c.APIToken}, c.Users)
 	})
 	if err := p.build(ctx); err != nil {
 		return err

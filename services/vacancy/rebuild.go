@@ -76,7 +76,7 @@ func (c *rebuildCommand) Run(ctx context.Context) error {
 
 // rebuildWait follows one request through the fleet's status.
 type rebuildWait struct {
-	client   client
+	client   jsonClient
 	request  wire.RebuildRequest
 	progress *progress
 

@@ -14,7 +14,7 @@ import (
 
 // makeTraffic plays dev's visitors while on is set: about 500 checks a second,
 // one in ten for a seeded name, and two signups.
-func makeTraffic(ctx context.Context, on *atomic.Bool, api client, seeded int) error {
+func makeTraffic(ctx context.Context, on *atomic.Bool, api apiFlags, seeded int) error {
 	taken := slices.Collect(users.Generate(min(max(seeded, 1), 1000)))
 	for pace.Sleep(ctx, 100*time.Millisecond) {
 		if !on.Load() {
@@ -27,9 +27,9 @@ func makeTraffic(ctx context.Context, on *atomic.Bool, api client, seeded int) e
 			}
 		}
 		// Failures show on the dashboard, which is what the traffic is for.
-		_, _ = api.check(ctx, names, "")
+		_, _ = api.check(ctx, names)
 		if rand.IntN(5) == 0 {
-			_, _ = post[struct{}](ctx, api, "/v1/signup", map[string]string{"name": names[0]})
+			_, _ = post[struct{}](ctx, jsonClient{api.URL, string(api.APIToken)}, "/v1/signup", map[string]string{"name": names[0]})
 		}
 	}
 	return nil

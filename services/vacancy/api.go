@@ -1,0 +1,31 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/vacancy/vacancy/client"
+	"github.com/vacancy/vacancy/pkg/hint"
+)
+
+// apiFlags lead a command to the public API.
+type apiFlags struct {
+	URL      string `default:"http://127.0.0.1:8080" help:"The public API."`
+	APIToken token  `placeholder:"TOKEN" help:"Its --api-token."`
+	Scope    string `help:"The tenant, if the server has a --scope-column."`
+}
+
+// check is the client's CheckAll, with cures that name the flags.
+func (f apiFlags) check(ctx context.Context, names []string) ([]client.Result, error) {
+	api := client.New(f.URL)
+	api.Token = string(f.APIToken)
+	results, err := api.CheckAll(ctx, names, client.Scope(f.Scope))
+	switch problem, refused := errors.AsType[*client.Problem](err); {
+	case refused && problem.Status == http.StatusNotFound:
+		err = hint.With(err, "check --url: the public and admin addresses differ")
+	case !refused && err != nil:
+		err = hint.With(err, "check that Vacancy is running, and that --url leads to it, as http://host:port")
+	}
+	return results, err
+}

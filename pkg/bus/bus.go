@@ -71,6 +71,9 @@ func Connect(name string, c Config, log *slog.Logger) (*Bus, error) {
 	}, nil
 }
 
+// Alone reports whether no other process can reach the server.
+func (b *Bus) Alone() bool { return b.alone }
+
 // Close drops the connection.
 func (b *Bus) Close() { b.close() }
 

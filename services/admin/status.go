@@ -2,12 +2,11 @@ package admin
 
 import (
 	"net/http"
-	"slices"
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/vacancy/vacancy/internal/fleet"
 	"github.com/vacancy/vacancy/internal/health"
-	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
@@ -32,23 +31,12 @@ func (s *Server) serveStatus(c echo.Context) error {
 }
 
 func (s *Server) status() Status {
-	status := Status{Nodes: s.Roster.Nodes(), Standbys: s.Roster.Workers(), Dev: s.Dev.status()}
-	worker, active := s.Roster.Active()
-	if !active && len(status.Standbys) > 0 {
-		worker = status.Standbys[max(0, slices.IndexFunc(status.Standbys, func(w wire.WorkerReport) bool { return w.Problem != "" }))]
+	dev := s.Dev.status()
+	f := fleet.Survey(s.Bus, s.Roster, dev != nil && dev.Paused)
+	return Status{
+		State: f.State, Healthy: f.State == health.Healthy, Summary: f.Summary, Warnings: f.Warnings,
+		Nodes: f.Nodes, Worker: f.Worker, Standbys: f.Standbys, Dev: dev,
 	}
-	status.Worker = worker
-	// Another that claims to be active has died, and is not yet forgotten.
-	status.Standbys = slices.DeleteFunc(status.Standbys, func(w wire.WorkerReport) bool {
-		return w.ID == worker.ID && w.Instance == worker.Instance || w.Active
-	})
-	fleet := health.Fleet{Nodes: status.Nodes, Missed: s.Roster.Missed(), Worker: worker, Paused: status.Dev != nil && status.Dev.Paused}
-	if err := s.Bus.Problem(); err != nil {
-		fleet.NoNATS = hint.Line(err)
-	}
-	a := health.Assess(fleet)
-	status.State, status.Healthy, status.Summary, status.Warnings = a.State, a.State == health.Healthy, a.Summary, a.Warnings
-	return status
 }
 
 // HasFilter reports whether a node keeps or reads a filter.

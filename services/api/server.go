@@ -1,8 +1,10 @@
+// Package api turns HTTP requests into checks, and their verdicts into replies.
 package api
 
 import (
 	"context"
 	_ "embed"
+	"errors"
 	"log/slog"
 	"net/http"
 	"net/netip"
@@ -12,19 +14,29 @@ import (
 	"github.com/labstack/echo/v4"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/vacancy/vacancy/internal/check"
+	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/lookup"
 	"github.com/vacancy/vacancy/pkg/policy"
+	"github.com/vacancy/vacancy/pkg/proof"
 	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/users"
-	"github.com/vacancy/vacancy/pkg/verdict"
 	"github.com/vacancy/vacancy/pkg/web"
+	"github.com/vacancy/vacancy/pkg/wire"
 )
-
-// maxKeptReply is the largest buffer that is kept for another reply.
-const maxKeptReply = 512 << 10
 
 //go:embed openapi.json
 var openAPI []byte
+
+// Filter is a set of names that can prove how fresh it is.
+type Filter interface {
+	// Lookup sets maybe[i] for each hash that it may hold.
+	Lookup(ctx context.Context, hashes []bloom.Hash, maybe []bool) proof.Reading
+	// Add puts a name in ahead of the stream.
+	Add(ctx context.Context, h bloom.Hash) error
+	// Condemn takes out of service a filter that lacks a stored name.
+	Condemn(scan wire.ID)
+}
 
 // Config is the API's settings and what it works with.
 type Config struct {
@@ -51,28 +63,32 @@ type Config struct {
 // Server is the public API.
 type Server struct {
 	Config
-	counts  *counters
-	signups *signups
-	audit   *audit
+	checker *check.Checker
 	limiter *limiter
-	trials  trials
 	timings *prometheus.HistogramVec
 	epoch   time.Time
 	buffers sync.Pool // of *[]byte
 }
 
-// New returns a server. Its audit needs Run.
+// New returns a server with a checker of its own. Its audit needs Run.
 func New(c Config) *Server {
-	s := &Server{
-		Config: c, counts: newCounters(), signups: newSignups(c.Bound),
-		limiter: newLimiter(c.RateLimit, c.Proxies), timings: newTimings(c.Metrics), epoch: time.Now(),
-	}
-	s.audit, s.buffers.New = newAudit(s), func() any { return new([]byte) }
+	return NewFor(check.New(check.Config{
+		Bound: c.Bound, Policy: c.Policy, Watch: c.Watch, Lookups: c.Lookups, Filter: c.Filter, AuditRate: c.AuditRate, Log: c.Log,
+	}), c)
+}
+
+// NewFor returns a server in front of checker, whose settings stand in place of c's.
+func NewFor(checker *check.Checker, c Config) *Server {
+	s := &Server{Config: c, checker: checker, limiter: newLimiter(c.RateLimit, c.Proxies), timings: newTimings(c.Metrics), epoch: time.Now()}
+	s.buffers.New = func() any { return new([]byte) }
 	return s
 }
 
 // Run audits the filter's answers until ctx ends.
-func (s *Server) Run(ctx context.Context) error { return s.audit.run(ctx) }
+func (s *Server) Run(ctx context.Context) error { return s.checker.Run(ctx) }
+
+// Checks returns the server's counts.
+func (s *Server) Checks() wire.Checks { return s.checker.Counts() }
 
 // Handler returns the public routes.
 func (s *Server) Handler() http.Handler {
@@ -95,66 +111,20 @@ func (s *Server) Handler() http.Handler {
 	return e
 }
 
-// answer checks names on a client's behalf.
-func (s *Server) answer(c echo.Context, names []string, o verdict.Options) ([]verdict.Result, error) {
-	if err := s.Watch.Source().CheckScope(o.Scope); err != nil {
-		return nil, web.Refuse(http.StatusBadRequest, "%v", err)
-	}
-	bound := s.Bound
-	if o.MaxStaleness != "" {
-		asked, err := time.ParseDuration(o.MaxStaleness)
-		if err != nil || asked < 0 {
-			return nil, web.Refuse(http.StatusBadRequest, "max_staleness must be a duration such as 250ms, or 0")
-		}
-		bound = min(bound, asked)
-	}
-	if err := s.limiter.admit(c.Request(), len(names)); err != nil {
-		return nil, err
-	}
-	return s.check(c.Request().Context(), names, o.Scope, bound)
-}
-
-func (s *Server) checkOne(c echo.Context) error {
-	name, o, err := parseName(c)
-	if err != nil {
-		return err
-	}
-	results, err := s.answer(c, []string{name}, o)
-	if err != nil {
-		return err
-	}
-	return s.reply(c, results[0].AppendPlainJSON)
-}
-
-func (s *Server) checkMany(c echo.Context) error {
-	q, err := parseQuery(c)
-	if err != nil {
-		return err
-	}
-	body := verdict.Batch{Options: q.Options}
-	if err := s.readBatch(c, &body); err != nil {
-		return err
-	}
-	results, err := s.answer(c, body.Names, body.Options)
-	if err != nil {
-		return err
-	}
-	return s.reply(c, verdict.Results{Results: results}.AppendPlainJSON)
-}
-
-func (s *Server) reply(c echo.Context, appendJSON func([]byte) []byte) error {
-	buffer := s.buffers.Get().(*[]byte)
-	*buffer = append(appendJSON((*buffer)[:0]), '\n')
-	if cap(*buffer) <= maxKeptReply {
-		defer s.buffers.Put(buffer)
-	}
-	return c.JSONBlob(http.StatusOK, *buffer)
-}
-
 func (s *Server) info(c echo.Context) error {
 	return c.JSON(http.StatusOK, struct {
 		Signup         bool  `json:"signup"`
 		Scoped         bool  `json:"scoped"`
 		MaxStalenessMS int64 `json:"max_staleness_ms"`
-	}{s.Users != nil, s.Watch.Source().Scoped(), s.Bound.Milliseconds()})
+	}{s.Users != nil, s.checker.Watch.Source().Scoped(), s.checker.Bound.Milliseconds()})
+}
+
+func (s *Server) ready(c echo.Context) error {
+	switch err := s.checker.Ready(c.Request().Context()); {
+	case errors.Is(err, check.ErrRefused):
+		return web.Unavailable(check.ErrRefused.Error(), err)
+	case err != nil:
+		return web.Unavailable(check.ErrNoAnswerer.Error(), err)
+	}
+	return c.String(http.StatusOK, "ready\n")
 }

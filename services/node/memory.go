@@ -3,7 +3,6 @@ package node
 import (
 	"context"
 	"math/rand/v2"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -104,9 +103,8 @@ func (m *Memory) Run(ctx context.Context) error {
 				retired.Store(true)
 			})
 		}
-		// Left to itself, a quiet process would keep a retired filter for minutes.
 		if retired.Swap(false) {
-			debug.FreeOSMemory()
+			m.returnMemory()
 		}
 		select {
 		case <-ctx.Done():
@@ -134,7 +132,7 @@ func (m *Memory) load(ctx context.Context) *replica.Replica {
 	m.changed.Ring()
 	defer m.changed.Ring()
 	// A candidate just given up, or a filter just built by this process's worker, makes room.
-	debug.FreeOSMemory()
+	m.returnMemory()
 	header, filter, err := m.Bus.Load(ctx, object)
 
 	m.mu.Lock()

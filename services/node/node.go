@@ -7,6 +7,7 @@ import (
 	"context"
 	"log/slog"
 	"math/rand/v2"
+	"runtime/debug"
 	"time"
 
 	"github.com/vacancy/vacancy/pkg/bus"
@@ -26,6 +27,16 @@ type Config struct {
 	Bus    *bus.Bus
 	Roster *bus.Roster
 	Log    *slog.Logger
+	// Guest is for a node inside another program, whose garbage collector it leaves alone.
+	Guest bool
+}
+
+// returnMemory hands a retired filter's memory back to the system. Left to itself,
+// a quiet process would keep it for minutes.
+func (c Config) returnMemory() {
+	if !c.Guest {
+		debug.FreeOSMemory()
+	}
 }
 
 // sendTokens asks for a proof several times a bound, and whenever early rings,

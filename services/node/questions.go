@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"slices"
 
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/proof"
@@ -32,7 +33,8 @@ func (s *Shared) Lookup(ctx context.Context, hashes []bloom.Hash, maybe []bool) 
 	if len(hashes) == 0 || len(hashes) > smallLookup || s.outage.Load() != nil {
 		return s.readUnlessDown(ctx, hashes, maybe)
 	}
-	if q := (question{hashes, make(chan answer, 1)}); s.questions.Offer(q) {
+	// A copy, since the caller may leave before the question is asked.
+	if q := (question{slices.Clone(hashes), make(chan answer, 1)}); s.questions.Offer(q) {
 		select {
 		case a := <-q.reply:
 			copy(maybe, a.maybe)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"time"
 
 	"github.com/vacancy/vacancy/pkg/bloom"
@@ -97,7 +96,7 @@ func (w *Writer) replace(ctx context.Context, a wire.Announcement) error {
 	if err != nil {
 		return err
 	}
-	debug.FreeOSMemory()
+	w.returnMemory()
 	if err := upload.Finish(ctx); err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/vacancy/vacancy/internal/process"
 	"github.com/vacancy/vacancy/pkg/source"
 )
 
@@ -25,7 +26,7 @@ func (c *attachCommand) Run(ctx context.Context) error {
 	}
 	defer db.Close()
 	// The owner need not be the role that streams.
-	s, findings := examine(ctx, db, specs, false, true)
+	s, findings := process.Examine(ctx, db, specs, false, true)
 	if err := findings.Err(); err != nil {
 		return err
 	}

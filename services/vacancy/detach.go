@@ -8,8 +8,10 @@ import (
 	"log/slog"
 	"os"
 
+	"github.com/vacancy/vacancy/internal/datadir"
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/redisfilter"
 	"github.com/vacancy/vacancy/pkg/source"
 )
 
@@ -58,7 +60,7 @@ func (c *detachCommand) removeKeys(ctx context.Context) (int64, error) {
 	if c.RedisURL == "" {
 		return 0, nil
 	}
-	store, err := c.store(c.Name, redisChecker)
+	store, err := redisfilter.Open(c.Name, c.redisConfig())
 	if err != nil {
 		return 0, err
 	}
@@ -73,15 +75,15 @@ func (c *detachCommand) removeStreams(ctx context.Context) ([]string, error) {
 			fmt.Fprintln(os.Stderr, "NATS was left alone, since neither --nats-url nor --data-dir was given.")
 			return nil, nil
 		}
-		if _, err := os.Stat(natsDir(c.DataDir)); err != nil {
+		if _, err := os.Stat(datadir.NATS(c.DataDir)); err != nil {
 			return nil, fmt.Errorf("find the embedded NATS server's data: %w", err)
 		}
-		lock, err := lockDataDir(c.DataDir)
+		lock, err := datadir.Lock(c.DataDir)
 		if err != nil {
 			return nil, err
 		}
 		defer lock.Close()
-		if config.Embedded, err = bus.Embed(natsDir(c.DataDir), "", config, log); err != nil {
+		if config.Embedded, err = bus.Embed(datadir.NATS(c.DataDir), "", config, log); err != nil {
 			return nil, err
 		}
 		defer config.Embedded.Close()

@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/vacancy/vacancy/internal/process"
+	"github.com/vacancy/vacancy/internal/server"
 	"github.com/vacancy/vacancy/pkg/devserver"
 	"github.com/vacancy/vacancy/pkg/users"
 	"github.com/vacancy/vacancy/services/admin"
@@ -26,41 +28,39 @@ func (c *devCommand) Run(ctx context.Context) error {
 	if err := checkUsers(c.Users); err != nil {
 		return err
 	}
-	p := &process{log: c.logger(), serveCommand: &serveCommand{
-		databaseFlags: databaseFlags{Name: "vacancy"}, serviceFlags: c.serviceFlags,
-		Roles: []role{workerRole, nodeRole, apiRole}, ID: "dev", NATSReplicas: 1, DataDir: c.DataDir,
-	}}
-	defer p.close()
-	if err := p.prepare(ctx); err != nil {
+	serve := &serveCommand{
+		databaseFlags: databaseFlags{Name: process.DefaultName}, serviceFlags: c.serviceFlags,
+		Roles: []process.Role{process.Worker, process.Node, process.API}, ID: "dev", NATSReplicas: 1, DataDir: c.DataDir,
+	}
+	s, err := serve.listen(ctx)
+	if err != nil {
 		return err
 	}
+	defer s.Close()
 	postgres := &devserver.Postgres{
 		Bin: c.PostgresBin, Dir: filepath.Join(c.DataDir, "postgres"), Settings: []string{"max_slot_wal_keep_size=1GB"},
 	}
 	if err := postgres.Start(ctx); err != nil {
 		return err
 	}
-	p.adopt(postgres)
-	p.DatabaseURL = postgres.URL()
-	if p.needsRedis() && p.RedisURL == "" {
+	stopOnClose(s, postgres)
+	s.DatabaseURL = postgres.URL()
+	if s.NeedsRedis() && s.Redis.URL == "" {
 		redis, err := devserver.StartRedis(ctx, filepath.Join(c.DataDir, "redis"))
 		if err != nil {
 			return err
 		}
-		p.adopt(redis)
-		p.RedisURL = line(redis.URL)
+		stopOnClose(s, redis)
+		s.Redis.URL = redis.URL
 	}
-	taken, err := c.furnish(ctx, p.databaseFlags)
+	taken, err := c.seedIfEmpty(ctx, databaseFlags{DatabaseURL: s.DatabaseURL, Name: s.Name})
 	if err != nil {
 		return err
 	}
-	switches := &admin.Dev{}
-	switches.Traffic.Store(c.Traffic)
-	p.oversight.Dev = switches
-	p.parts = append(p.parts, func(ctx context.Context) error {
-		return makeTraffic(ctx, &switches.Traffic, apiFlags{URL: urlOf(p.public), APIToken: c.APIToken}, c.Users)
-	})
-	if err := p.build(ctx); err != nil {
+	s.Dev = &admin.Dev{}
+	s.Dev.Traffic.Store(c.Traffic)
+	s.Paused = s.Dev.Paused.Load
+	if err := s.Open(ctx); err != nil {
 		return err
 	}
 	fmt.Printf(`Vacancy is running. Ctrl-C stops it, and the data stays in %s.
@@ -70,25 +70,26 @@ func (c *devCommand) Run(ctx context.Context) error {
   Postgres   %s
 
   curl '%[2]s/v1/check?name=a.free.name'
-`, printable(c.DataDir), urlOf(p.public), urlOf(p.admin), postgres.URL())
+`, printable(c.DataDir), urlOf(s.Public), urlOf(s.Admin), postgres.URL())
 	if taken != "" {
-		fmt.Printf("  curl '%s/v1/check?name=%s'\n", urlOf(p.public), url.QueryEscape(taken))
+		fmt.Printf("  curl '%s/v1/check?name=%s'\n", urlOf(s.Public), url.QueryEscape(taken))
 	}
 	fmt.Println()
-	return p.run(ctx)
+	return s.Run(ctx, func(ctx context.Context) error {
+		return makeTraffic(ctx, &s.Dev.Traffic, apiFlags{URL: urlOf(s.Public), APIToken: c.APIToken}, c.Users)
+	})
 }
 
-// adopt stops a private server when the process closes.
-func (p *process) adopt(server io.Closer) {
-	p.onClose(func() {
-		if err := server.Close(); err != nil {
-			p.log.Warn("a private server did not stop cleanly", "error", err)
+func stopOnClose(s *server.Server, private io.Closer) {
+	s.OnClose(func() {
+		if err := private.Close(); err != nil {
+			s.Log.Warn("a private server did not stop cleanly", "error", err)
 		}
 	})
 }
 
-// furnish migrates, seeds an empty table, and returns a name that is taken.
-func (c *devCommand) furnish(ctx context.Context, flags databaseFlags) (string, error) {
+// seedIfEmpty migrates, seeds an empty table, and returns a name that is taken.
+func (c *devCommand) seedIfEmpty(ctx context.Context, flags databaseFlags) (string, error) {
 	db, err := flags.open(ctx)
 	if err != nil {
 		return "", err

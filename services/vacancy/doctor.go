@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/vacancy/vacancy/internal/process"
 	"github.com/vacancy/vacancy/pkg/source"
 )
 
@@ -31,10 +32,10 @@ func (c *doctorCommand) Run(ctx context.Context) error {
 		return err
 	}
 	defer db.Close()
-	filtering := c.Checker != postgresChecker
-	s, findings := examine(ctx, db, specs, filtering, filtering)
+	filtering := c.Checker != process.Postgres
+	s, findings := process.Examine(ctx, db, specs, filtering, filtering)
 	if s != nil && filtering && !findings.Fails("table") {
-		findings = append(append(findings, examineKey(ctx, db, s)...), db.DiagnosePublication(ctx, s))
+		findings = append(append(findings, process.ExamineKey(ctx, db, s)...), db.DiagnosePublication(ctx, s))
 	}
 	if filtering && !findings.Fails("connection") {
 		probes, err := db.DiagnoseProbes(ctx)
@@ -76,30 +77,4 @@ func (c *doctorCommand) print(d diagnosis) error {
 		fmt.Println("\nVacancy cannot run on this database until each failure is cured.")
 	}
 	return nil
-}
-
-func examineKey(ctx context.Context, db *source.DB, s *source.Source) source.Findings {
-	findings, err := db.DiagnoseKey(ctx, s)
-	if err != nil {
-		return source.Findings{source.Failed("filter key", err)}
-	}
-	return findings
-}
-
-// examine runs the checks that doctor, attach and serve share. The source is nil
-// only if a finding is a failure.
-func examine(ctx context.Context, db *source.DB, specs []source.Spec, streaming, filtering bool) (*source.Source, source.Findings) {
-	findings, err := db.DiagnoseServer(ctx, streaming)
-	if err != nil {
-		return nil, append(findings, source.Failed("connection", err))
-	}
-	s, err := db.Describe(ctx, specs)
-	if err != nil {
-		return nil, append(findings, source.Failed("table", err))
-	}
-	more, err := db.DiagnoseTables(ctx, s, filtering)
-	if err != nil {
-		more = append(more, source.Failed("table", err))
-	}
-	return s, append(findings, more...)
 }

@@ -1,20 +1,17 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
 	"math"
 	"os"
-	"regexp"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/vacancy/vacancy/pkg/bloom"
+	"github.com/vacancy/vacancy/internal/process"
 	"github.com/vacancy/vacancy/pkg/bus"
-	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/redisfilter"
 	"github.com/vacancy/vacancy/pkg/source"
 )
@@ -23,15 +20,12 @@ import (
 
 type databaseFlags struct {
 	DatabaseURL string `required:"" placeholder:"URL" help:"The writable primary, as postgres://user:password@host:5432/database."`
-	Name        string `default:"vacancy" help:"Names the slot, publication, stream and keys, so that deployments can share servers."`
+	Name        string `default:"${name}" help:"Names the slot, publication, stream and keys, so that deployments can share servers."`
 }
 
-var deploymentName = regexp.MustCompile(`^[a-z][a-z0-9_]{0,39}$`)
-
 func (f databaseFlags) open(ctx context.Context) (*source.DB, error) {
-	if !deploymentName.MatchString(f.Name) {
-		return nil, hint.With(fmt.Errorf("--name %q cannot name a replication slot", f.Name),
-			"use up to 40 of a-z, 0-9 and _, starting with a letter")
+	if err := process.CheckName(f.Name); err != nil {
+		return nil, err
 	}
 	return source.Open(ctx, f.DatabaseURL, f.Name)
 }
@@ -75,32 +69,21 @@ type redisFlags struct {
 	RedisCA   string           `name:"redis-ca" type:"existingfile" placeholder:"FILE" help:"Trust this certificate authority."`
 }
 
-func (f redisFlags) store(name string, c checker) (*redisfilter.Store, error) {
-	return redisfilter.Open(name, redisfilter.Config{URL: string(f.RedisURL), Mode: f.RedisMode, CAFile: f.RedisCA, Bloom: c == redisBloomChecker})
+func (f redisFlags) redisConfig() redisfilter.Config {
+	return redisfilter.Config{URL: string(f.RedisURL), Mode: f.RedisMode, CAFile: f.RedisCA}
 }
 
-type checker string
-
-const (
-	postgresChecker   checker = "postgres"
-	memoryChecker     checker = "memory"
-	redisChecker      checker = "redis"
-	redisBloomChecker checker = "redisbloom"
-)
-
-func (c checker) shared() bool { return c == redisChecker || c == redisBloomChecker }
-
 type checkerFlag struct {
-	Checker checker `enum:"postgres,memory,redis,redisbloom" default:"memory" help:"Where the filter lives: ${enum}."`
+	Checker process.Checker `enum:"postgres,memory,redis,redisbloom" default:"memory" help:"Where the filter lives: ${enum}."`
 }
 
 // serviceFlags are those of both serve and dev.
 type serviceFlags struct {
 	checkerFlag
-	MaxStaleness      time.Duration `default:"1s" help:"The bound: a name committed longer ago than this is never reported available. 50ms to 1h."`
-	FalsePositiveRate float64       `default:"0.001" help:"The share of free names that may cost a query. 0.000001 to 0.1."`
-	AuditRate         float64       `default:"0.0002" help:"The share of the filter's answers to check again in Postgres, at most 100 a second."`
-	LookupConnections int32         `default:"4" help:"Connections for asking Postgres about names. 1 to 64."`
+	MaxStaleness      time.Duration `default:"${bound}" help:"The bound: a name committed longer ago than this is never reported available. 50ms to 1h."`
+	FalsePositiveRate float64       `default:"${rate}" help:"The share of free names that may cost a query. 0.000001 to 0.1."`
+	AuditRate         float64       `default:"${audit_rate}" help:"The share of the filter's answers to check again in Postgres, at most 100 a second."`
+	LookupConnections int32         `default:"${lookup_connections}" help:"Connections for asking Postgres about names. 1 to 64."`
 
 	redisFlags
 	RedisTimeout   time.Duration `default:"100ms" help:"How long a check waits for Redis before all go to Postgres. 1ms to 3s."`
@@ -114,20 +97,6 @@ type serviceFlags struct {
 	policyFlags
 	LogLevel  slog.Level `default:"info" help:"debug, info, warn or error."`
 	LogFormat string     `enum:"text,json" default:"text" help:"One of ${enum}."`
-}
-
-func (f serviceFlags) validate() error {
-	switch {
-	case f.MaxStaleness < 50*time.Millisecond || f.MaxStaleness > time.Hour:
-		return hint.With(fmt.Errorf("--max-staleness %s is not between 50ms and 1h", f.MaxStaleness), "to ask Postgres every time, use --checker postgres")
-	case !(f.AuditRate >= 0 && f.AuditRate <= 1):
-		return fmt.Errorf("--audit-rate %g is not between 0 and 1", f.AuditRate)
-	case f.RedisTimeout < time.Millisecond || f.RedisTimeout > 3*time.Second:
-		return fmt.Errorf("--redis-timeout %s is not between 1ms and 3s", f.RedisTimeout)
-	case f.LookupConnections < 1 || f.LookupConnections > 64:
-		return fmt.Errorf("--lookup-connections %d is not between 1 and 64", f.LookupConnections)
-	}
-	return cmp.Or(bloom.CheckRate(f.FalsePositiveRate), f.accessFlags.validate())
 }
 
 func (f serviceFlags) logger() *slog.Logger {

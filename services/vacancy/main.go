@@ -13,6 +13,7 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/willabides/kongplete"
 
+	"github.com/vacancy/vacancy/internal/process"
 	"github.com/vacancy/vacancy/pkg/hint"
 )
 
@@ -60,6 +61,10 @@ func run(ctx context.Context, args []string) error {
 		kong.Name("vacancy"),
 		kong.Description(`Answers "is this username free?" while sparing Postgres.`),
 		kong.DefaultEnvars("VACANCY"),
+		kong.Vars{
+			"name": process.DefaultName, "bound": process.DefaultBound.String(), "rate": fmt.Sprint(process.DefaultRate),
+			"audit_rate": fmt.Sprint(process.DefaultAuditRate), "lookup_connections": fmt.Sprint(process.DefaultLookupConnections),
+		},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 		kong.BindTo(ctx, (*context.Context)(nil)))
 	if err != nil {

@@ -83,6 +83,7 @@ type rebuildWait struct {
 	ticket   wire.RebuildTicket
 	busyAt   time.Time
 	awaiting string
+	blocked  uint64 // the generation last seen waiting for a transaction
 }
 
 func (w *rebuildWait) wait(ctx context.Context) (rebuilt, error) {
@@ -136,11 +137,13 @@ func (w *rebuildWait) followScan(ctx context.Context, worker wire.WorkerReport) 
 	case r == nil:
 		return nil
 	case r.Blocker != "":
-		w.awaiting = r.Blocker
-		// The label leaves out the blocker's age, which would change it every second.
-		label, _, _ := strings.Cut(r.Blocker, ", open for")
-		w.busyAt = time.Now()
-		w.progress.step("waiting for "+strings.TrimSuffix(label, ")")+")", 0, 0)
+		// Its text changes every second, with the blocker's age, so only the first is a new step.
+		show := w.progress.count
+		if w.blocked != r.Generation {
+			show = w.progress.step
+		}
+		w.awaiting, w.busyAt, w.blocked = r.Blocker, time.Now(), r.Generation
+		show("waiting for "+r.Blocker, 0, 0)
 		return nil
 	case r.Generation < w.ticket.Generation:
 		w.awaiting = "an earlier scan"

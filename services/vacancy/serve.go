@@ -2,26 +2,17 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"slices"
 
-	"github.com/vacancy/vacancy/pkg/hint"
-)
-
-type role string
-
-const (
-	workerRole role = "worker"
-	nodeRole   role = "node"
-	apiRole    role = "api"
+	"github.com/vacancy/vacancy/internal/process"
+	"github.com/vacancy/vacancy/internal/server"
+	"github.com/vacancy/vacancy/services/api"
 )
 
 type serveCommand struct {
 	databaseFlags
 	tableFlags
-	Roles []role `enum:"worker,node,api" default:"worker,node,api" help:"What this process does: any of ${enum}."`
-	ID    string `placeholder:"ID" help:"This process's name in the fleet. Default: its host and port."`
+	Roles []process.Role `enum:"worker,node,api" default:"worker,node,api" help:"What this process does: any of ${enum}."`
+	ID    string         `placeholder:"ID" help:"This process's name in the fleet. Default: its host and port."`
 	serviceFlags
 	natsFlags
 	NATSReplicas int    `name:"nats-replicas" default:"1" help:"Copies of the stream and snapshots in a NATS cluster. 1 to 5."`
@@ -29,46 +20,40 @@ type serveCommand struct {
 	DataDir      string `type:"path" placeholder:"DIR" help:"Where the embedded NATS server keeps its data. Default: a temporary directory, so each start scans the table."`
 }
 
-func (c *serveCommand) has(r role) bool { return slices.Contains(c.Roles, r) }
-
-// streams reports whether this process is a candidate for the slot.
-func (c *serveCommand) streams() bool { return c.has(workerRole) && c.Checker != postgresChecker }
-
-// needsRedis reports whether this process reads or writes a shared filter.
-func (c *serveCommand) needsRedis() bool {
-	return c.Checker.shared() && (c.has(nodeRole) || c.has(apiRole))
-}
-
-const maxIDBytes = 128
-
-func (c *serveCommand) validate() error {
-	switch {
-	case len(c.Roles) == 0:
-		return hint.With(errors.New("--roles is empty"), "name any of worker, node and api")
-	case c.Checker == postgresChecker && !c.has(apiRole):
-		return hint.With(errors.New("--checker postgres has no use for a worker or a node"), "add api to --roles, or choose another checker")
-	case c.Checker != postgresChecker && !c.has(workerRole) && c.NATSURL == "" && c.NATSListen == "":
-		return hint.With(errors.New("no worker could reach this process's embedded NATS server"), "give the fleet's --nats-url, or add worker to --roles")
-	case c.NATSURL != "" && c.NATSListen != "":
-		return hint.With(errors.New("--nats-listen is for the embedded server, which --nats-url turns off"), "give only one of them")
-	case c.NATSReplicas < 1 || c.NATSReplicas > 5:
-		return fmt.Errorf("--nats-replicas %d is not between 1 and 5", c.NATSReplicas)
-	case c.NATSReplicas > 1 && c.NATSURL == "":
-		return hint.With(errors.New("the embedded NATS server cannot keep replicas"), "give a cluster's --nats-url")
-	case len(c.ID) > maxIDBytes || printable(c.ID) != c.ID:
-		return fmt.Errorf("--id must be printable text of at most %d bytes", maxIDBytes)
-	}
-	return c.serviceFlags.validate()
-}
-
 func (c *serveCommand) Run(ctx context.Context) error {
-	p := &process{serveCommand: c, log: c.logger()}
-	defer p.close()
-	if err := p.prepare(ctx); err != nil {
+	s, err := c.listen(ctx)
+	if err != nil {
 		return err
 	}
-	if err := p.build(ctx); err != nil {
+	defer s.Close()
+	if err := s.Open(ctx); err != nil {
 		return err
 	}
-	return p.run(ctx)
+	return s.Run(ctx)
+}
+
+// listen turns the flags into a server that has yet to connect.
+func (c *serveCommand) listen(ctx context.Context) (*server.Server, error) {
+	if err := c.accessFlags.validate(); err != nil {
+		return nil, err
+	}
+	specs, err := c.specs()
+	if err != nil {
+		return nil, err
+	}
+	rules, err := c.policy(len(specs) == 0)
+	if err != nil {
+		return nil, err
+	}
+	nats := c.busConfig()
+	nats.Replicas = c.NATSReplicas
+	return server.Listen(ctx, server.Config{
+		Config: process.Config{
+			DatabaseURL: c.DatabaseURL, Name: c.Name, ID: c.ID, Roles: c.Roles, Tables: specs, Policy: rules,
+			Checker: c.Checker, Bound: c.MaxStaleness, Rate: c.FalsePositiveRate, AuditRate: c.AuditRate, LookupConnections: c.LookupConnections,
+			NATS: nats, NATSListen: c.NATSListen, DataDir: c.DataDir, Redis: c.redisConfig(), RedisTimeout: c.RedisTimeout, Log: c.logger(),
+		},
+		Listen: c.Listen, AdminListen: c.AdminListen, AdminToken: string(c.AdminToken), RateLimit: c.rateLimit,
+		API: api.Config{FailOpen: c.SignupFailOpen, Token: string(c.APIToken), Origins: c.CORSOrigin, Proxies: c.proxies()},
+	})
 }

@@ -58,6 +58,8 @@ func (h *holder) run(ctx context.Context) {
 			accompanied = time.Now()
 		}
 		switch {
+		case standby && h.Bus.Alone():
+			err = hint.With(err, "to share its filter, give both processes the same --nats-url; otherwise give this one another --name")
 		case errors.Is(err, errSourceChanged), standby && time.Since(accompanied) < lonelyAfter:
 			err = nil
 		case standby && h.Bus.Err() != nil:

@@ -1,20 +1,18 @@
-package api
+package check
 
 import (
 	"context"
 	"errors"
-	"net/http"
+	"fmt"
 	"slices"
 	"sync/atomic"
 	"time"
 
-	"github.com/labstack/echo/v4"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/vacancy/vacancy/pkg/lookup"
 	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/verdict"
-	"github.com/vacancy/vacancy/pkg/web"
 )
 
 // freshPatience is how long a node with a fresh filter waits for its trial
@@ -46,22 +44,33 @@ func (t *trials) run(lookups *lookup.Coalescer, patience time.Duration) error {
 	return context.DeadlineExceeded
 }
 
-// ready says whether checks can be answered. A stale filter does not matter to
+// The reasons for not being ready.
+var (
+	ErrRefused    = errors.New("the look-up of names is refused by Postgres")
+	ErrNoAnswerer = errors.New("neither the filter nor Postgres can answer")
+)
+
+// Fresh reports whether the filter may answer now.
+func (c *Checker) Fresh(ctx context.Context) bool {
+	_, reason := c.consult(ctx, nil, nil, c.Bound)
+	return reason == verdict.Maybe
+}
+
+// Ready says whether checks can be answered. A stale filter does not matter to
 // that, and every node goes stale together.
-func (s *Server) ready(c echo.Context) error {
+func (c *Checker) Ready(ctx context.Context) error {
 	deadline := time.Now().Add(lookup.Patience)
-	_, reason := s.consult(c.Request().Context(), nil, nil, s.Bound)
-	fresh, patience := reason == verdict.Maybe, time.Until(deadline)
+	fresh, patience := c.Fresh(ctx), time.Until(deadline)
 	if fresh {
 		patience = freshPatience
 	}
-	switch err := s.trials.run(s.Lookups, patience); {
+	switch err := c.trials.run(c.Lookups, patience); {
 	case refused(err):
-		return web.Unavailable("Postgres refuses the look-up of names", err)
+		return fmt.Errorf("%w: %w", ErrRefused, err)
 	case err != nil && !fresh:
-		return web.Unavailable("neither the filter nor Postgres can answer", err)
+		return fmt.Errorf("%w: %w", ErrNoAnswerer, err)
 	}
-	return c.String(http.StatusOK, "ready\n")
+	return nil
 }
 
 // refused reports whether a server answered the look-up with an error, other than

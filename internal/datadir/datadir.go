@@ -1,4 +1,5 @@
-package main
+// Package datadir is the directory in which a process keeps its data.
+package datadir
 
 import (
 	"fmt"
@@ -9,8 +10,8 @@ import (
 	"github.com/vacancy/vacancy/pkg/hint"
 )
 
-// lockDataDir keeps other processes out of dir until the file is closed.
-func lockDataDir(dir string) (*os.File, error) {
+// Lock keeps other processes out of dir until the file is closed.
+func Lock(dir string) (*os.File, error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, hint.With(err, "choose another --data-dir")
 	}
@@ -25,4 +26,5 @@ func lockDataDir(dir string) (*os.File, error) {
 	return lock, nil
 }
 
-func natsDir(dataDir string) string { return filepath.Join(dataDir, "nats") }
+// NATS returns where in dir the embedded NATS server keeps its streams.
+func NATS(dir string) string { return filepath.Join(dir, "nats") }

@@ -1,0 +1,115 @@
+package vacancy
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/vacancy/vacancy/internal/check"
+	"github.com/vacancy/vacancy/pkg/verdict"
+)
+
+// Result is the answer about one name.
+type Result struct {
+	Name       string // as it was asked
+	Normalized string // as it would be stored
+	Available  bool
+	Status     Status
+	Source     Source
+	// Reason is why that source answered, such as "absent" or "stale", or the
+	// rule that the name breaks, such as "too_long".
+	Reason string
+	// Detail puts a broken rule into words.
+	Detail string
+	// Staleness is how old the answer's knowledge may be.
+	Staleness time.Duration
+}
+
+// Status is what was found.
+type Status = verdict.Status
+
+// The statuses.
+const (
+	Available = verdict.Available
+	Taken     = verdict.Taken
+	Reserved  = verdict.Reserved
+	Invalid   = verdict.Invalid
+)
+
+// Source is who answered.
+type Source = verdict.Source
+
+// The sources.
+const (
+	FromFilter   = verdict.Filter
+	FromPostgres = verdict.Postgres
+	FromPolicy   = verdict.Policy
+)
+
+// Option changes one check.
+type Option struct {
+	question check.Question
+	bounded  bool
+}
+
+// Scope names the tenant, for a table with a ScopeColumn.
+func Scope(tenant string) Option { return Option{question: check.Question{Scope: tenant}} }
+
+// MaxStaleness tightens the bound, and never loosens it. 0 always asks Postgres.
+func MaxStaleness(bound time.Duration) Option { return Option{check.Question{Bound: bound}, true} }
+
+// Check reports whether name is free. A name that is taken, reserved or invalid is
+// a Result, and not an error. It waits at most 2 seconds for Postgres.
+func (c *Checker) Check(ctx context.Context, name string, options ...Option) (Result, error) {
+	q, err := c.begin(options)
+	if err != nil {
+		return Result{}, err
+	}
+	var found [1]verdict.Result
+	if err := q.Check(ctx, []string{name}, found[:]); err != nil {
+		return Result{}, failure(ErrUnavailable, err)
+	}
+	return resultOf(&found[0]), nil
+}
+
+// CheckAll is Check for any number of names, which share their queries. It answers
+// for all, in order, or for none.
+func (c *Checker) CheckAll(ctx context.Context, names []string, options ...Option) ([]Result, error) {
+	q, err := c.begin(options)
+	if err != nil {
+		return nil, err
+	}
+	results, found := make([]Result, 0, len(names)), make([]verdict.Result, min(len(names), verdict.MaxBatch))
+	for batch := range slices.Chunk(names, verdict.MaxBatch) {
+		if err := q.Check(ctx, batch, found[:len(batch)]); err != nil {
+			return nil, failure(ErrUnavailable, err)
+		}
+		for i := range batch {
+			results = append(results, resultOf(&found[i]))
+		}
+	}
+	return results, nil
+}
+
+func (c *Checker) begin(options []Option) (check.Inquiry, error) {
+	if c.closed.Load() {
+		return check.Inquiry{}, ErrClosed
+	}
+	q := check.Question{Bound: c.process.Bound}
+	for _, o := range options {
+		q.Scope = cmp.Or(o.question.Scope, q.Scope)
+		if o.bounded {
+			q.Bound = o.question.Bound
+		}
+	}
+	inquiry, err := c.process.Checks.Begin(q)
+	if err != nil {
+		err = failure(ErrOption, err)
+	}
+	return inquiry, err
+}
+
+func resultOf(r *verdict.Result) Result {
+	return Result{r.Name, r.Normalized, r.Available, r.Status, r.Source, string(r.Reason), r.Detail, time.Duration(r.StalenessMS) * time.Millisecond}
+}

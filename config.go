@@ -1,0 +1,94 @@
+package vacancy
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"os"
+	"time"
+
+	"github.com/vacancy/vacancy/internal/process"
+	"github.com/vacancy/vacancy/pkg/bus"
+	"github.com/vacancy/vacancy/pkg/policy"
+	"github.com/vacancy/vacancy/pkg/source"
+)
+
+// Config holds a Checker's settings. Only DatabaseURL, Table and Column are needed.
+// Each field means what the flag of the same name does, and errors name it as that
+// flag: see docs/configuration.md.
+type Config struct {
+	// DatabaseURL leads straight to the primary.
+	DatabaseURL string
+	// Name names the slot, publication and stream. The default is "vacancy".
+	Name string
+
+	// Table and Column hold the names, and are written as in SQL. Without them,
+	// the table is the one that `vacancy migrate` makes.
+	Table, Column string
+	// Match says when two names are the same: "exact", "lower", "upper" or
+	// "lower-input". By default it is read from the unique index.
+	Match string
+	// Where is an SQL condition. Only rows that meet it hold their name.
+	Where string
+	// ScopeColumn is a tenant column. Every check then needs the Scope option.
+	ScopeColumn string
+
+	// MinLength and MaxLength count characters. They default to 1 and the column's width.
+	MinLength, MaxLength int
+	// NamePattern is a regular expression that must match the whole name.
+	NamePattern string
+	// Normalize is "nfc" or "nfkc", if the application stores names in that form.
+	Normalize string
+	// Reserved are names that no one may have. * and ? are wildcards.
+	Reserved []string
+
+	// MaxStaleness is the bound, from 50 ms to an hour. The default is a second.
+	MaxStaleness time.Duration
+	// FalsePositiveRate is the share of free names that may cost a query. The default is 0.001.
+	FalsePositiveRate float64
+	// LookupConnections are for asking Postgres about names. The default is 4.
+	LookupConnections int
+
+	// NATSURL joins the fleet on that server as a node, and that fleet must have a
+	// worker. Without it the Checker is its own worker, on an embedded server. Only
+	// one such Checker can hold the slot; the others answer from Postgres.
+	NATSURL string
+	// NATSCreds and NATSCA are files: credentials, and a certificate authority.
+	NATSCreds, NATSCA string
+	// ID is this node's name in the fleet. The default is its host and process id.
+	ID string
+	// DataDir lets the embedded server keep the filter, so that Open need not scan the table.
+	DataDir string
+
+	// Logger, if set, is told of changes and faults.
+	Logger *slog.Logger
+}
+
+func (c Config) settings() (s process.Config, err error) {
+	if c.DatabaseURL == "" {
+		return s, errors.New("DatabaseURL is empty")
+	}
+	s = process.Config{
+		DatabaseURL: c.DatabaseURL, Name: cmp.Or(c.Name, process.DefaultName), ID: c.ID, Roles: []process.Role{process.API},
+		Checker: process.Memory, Bound: cmp.Or(c.MaxStaleness, process.DefaultBound), Rate: cmp.Or(c.FalsePositiveRate, process.DefaultRate),
+		AuditRate: process.DefaultAuditRate, LookupConnections: int32(min(cmp.Or(c.LookupConnections, process.DefaultLookupConnections), math.MaxInt32)),
+		NATS: bus.Config{URL: c.NATSURL, CredentialsFile: c.NATSCreds, CAFile: c.NATSCA, Replicas: 1}, DataDir: c.DataDir,
+		Guest: true, Log: cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
+	}
+	if c.NATSURL == "" {
+		s.Roles = append(s.Roles, process.Worker)
+	}
+	if s.ID == "" {
+		host, _ := os.Hostname() // the process id alone will do
+		s.ID = fmt.Sprintf("%s/%d", host, os.Getpid())
+	}
+	if table := (source.Spec{Table: c.Table, Column: c.Column, Match: source.Match(c.Match), Where: c.Where, Scope: c.ScopeColumn}); table != (source.Spec{}) {
+		s.Tables = []source.Spec{table}
+	}
+	s.Policy, err = policy.New(policy.Config{
+		Own: len(s.Tables) == 0, MinLength: c.MinLength, MaxLength: c.MaxLength, Pattern: c.NamePattern, Form: policy.Form(c.Normalize), Reserved: c.Reserved,
+	})
+	return s, cmp.Or(err, s.Validate())
+}

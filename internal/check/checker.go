@@ -1,0 +1,87 @@
+// Package check answers "is this name free?": policy, then filter, then Postgres.
+// "Available" comes from a filter only while its proof is within the bound. When
+// neither it nor Postgres can answer, the answer is an error. It knows no HTTP.
+package check
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/vacancy/vacancy/pkg/bloom"
+	"github.com/vacancy/vacancy/pkg/lookup"
+	"github.com/vacancy/vacancy/pkg/policy"
+	"github.com/vacancy/vacancy/pkg/proof"
+	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/wire"
+)
+
+// Filter is a set of names that can prove how fresh it is.
+type Filter interface {
+	// Lookup sets maybe[i] for each hash that it may hold.
+	Lookup(ctx context.Context, hashes []bloom.Hash, maybe []bool) proof.Reading
+	// Add puts a name in ahead of the stream.
+	Add(ctx context.Context, h bloom.Hash) error
+	// Condemn takes out of service a filter that lacks a stored name.
+	Condemn(scan wire.ID)
+}
+
+// Config is a checker's settings and what it works with.
+type Config struct {
+	Bound   time.Duration
+	Policy  *policy.Policy
+	Watch   *source.Watch
+	Lookups *lookup.Coalescer
+	Filter  Filter // nil sends every check to Postgres
+	// InMemory says that the filter answers at once, so that a check need not time it.
+	InMemory bool
+	// AuditRate is the share of the filter's answers to check again.
+	AuditRate float64
+	Log       *slog.Logger
+}
+
+// Checker is safe for concurrent use.
+type Checker struct {
+	Config
+	counts  counters
+	signups *signups
+	audits  chan answered
+	trials  trials
+	scratch sync.Pool // of *scratch
+}
+
+// New returns a checker. Its audit needs Run.
+func New(config Config) *Checker {
+	c := &Checker{Config: config, counts: newCounters(), signups: newSignups(config.Bound), audits: make(chan answered, auditQueue)}
+	c.scratch.New = func() any { return new(scratch) }
+	return c
+}
+
+// Question is what a caller asks beside its names.
+type Question struct {
+	Scope string
+	// Bound tightens the checker's own. 0 always asks Postgres.
+	Bound time.Duration
+}
+
+// Inquiry is a valid Question, with the rules that apply to it now.
+type Inquiry struct {
+	Question
+	// Policy is fitted to the width of the columns.
+	Policy policy.Policy
+
+	checker *Checker
+	source  *source.Source
+}
+
+// Begin refuses a question that is the caller's mistake.
+func (c *Checker) Begin(q Question) (Inquiry, error) {
+	if q.Bound < 0 {
+		return Inquiry{}, errors.New("the staleness bound is negative")
+	}
+	q.Bound = min(q.Bound, c.Bound)
+	described := c.Watch.Source()
+	return Inquiry{Question: q, Policy: c.Policy.Fit(described.Width()), checker: c, source: described}, described.CheckScope(q.Scope)
+}

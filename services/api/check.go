@@ -1,0 +1,86 @@
+package api
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/vacancy/vacancy/internal/check"
+	"github.com/vacancy/vacancy/pkg/verdict"
+	"github.com/vacancy/vacancy/pkg/web"
+)
+
+// maxKeptReply is the largest buffer that is kept for another reply.
+const maxKeptReply = 512 << 10
+
+// begin turns a request's options into a question, or a 400.
+func (s *Server) begin(o verdict.Options) (q check.Inquiry, err error) {
+	bound := s.checker.Bound
+	if o.MaxStaleness != "" {
+		if bound, err = time.ParseDuration(o.MaxStaleness); err != nil || bound < 0 {
+			return q, web.Refuse(http.StatusBadRequest, "max_staleness must be a duration such as 250ms, or 0")
+		}
+	}
+	if q, err = s.checker.Begin(check.Question{Scope: o.Scope, Bound: bound}); err != nil {
+		return q, web.Refuse(http.StatusBadRequest, "%v", err)
+	}
+	return q, nil
+}
+
+// answer checks names on a client's behalf.
+func (s *Server) answer(c echo.Context, q *check.Inquiry, names []string) ([]verdict.Result, error) {
+	if err := s.limiter.admit(c.Request(), len(names)); err != nil {
+		return nil, err
+	}
+	results := make([]verdict.Result, len(names))
+	if err := q.Check(c.Request().Context(), names, results); err != nil {
+		return nil, web.Unavailable("Postgres could not be asked, and the filter cannot answer", err)
+	}
+	return results, nil
+}
+
+func (s *Server) checkOne(c echo.Context) error {
+	name, o, err := parseName(c)
+	if err != nil {
+		return err
+	}
+	q, err := s.begin(o)
+	if err != nil {
+		return err
+	}
+	results, err := s.answer(c, &q, []string{name})
+	if err != nil {
+		return err
+	}
+	return s.reply(c, results[0].AppendPlainJSON)
+}
+
+func (s *Server) checkMany(c echo.Context) error {
+	query, err := parseQuery(c)
+	if err != nil {
+		return err
+	}
+	body := verdict.Batch{Options: query.Options}
+	if err := s.readBatch(c, &body); err != nil {
+		return err
+	}
+	q, err := s.begin(body.Options)
+	if err != nil {
+		return err
+	}
+	results, err := s.answer(c, &q, body.Names)
+	if err != nil {
+		return err
+	}
+	return s.reply(c, verdict.Results{Results: results}.AppendPlainJSON)
+}
+
+func (s *Server) reply(c echo.Context, appendJSON func([]byte) []byte) error {
+	buffer := s.buffers.Get().(*[]byte)
+	*buffer = append(appendJSON((*buffer)[:0]), '\n')
+	if cap(*buffer) <= maxKeptReply {
+		defer s.buffers.Put(buffer)
+	}
+	return c.JSONBlob(http.StatusOK, *buffer)
+}

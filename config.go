@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"math"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/vacancy/vacancy/internal/process"
@@ -69,6 +70,9 @@ type Config struct {
 func (c Config) settings() (s process.Config, err error) {
 	if c.DatabaseURL == "" {
 		return s, errors.New("DatabaseURL is empty")
+	}
+	if !slices.Contains([]string{"", "none", "nfc", "nfkc"}, c.Normalize) {
+		return s, fmt.Errorf("normalize %q is not none, nfc or nfkc", c.Normalize)
 	}
 	s = process.Config{
 		DatabaseURL: c.DatabaseURL, Name: cmp.Or(c.Name, process.DefaultName), ID: c.ID, Roles: []process.Role{process.API},

@@ -6,6 +6,7 @@ import (
 	"go/token"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path"
 	"regexp"
 	"slices"
@@ -50,24 +51,63 @@ func TestModuleHasNoReplace(t *testing.T) {
 	}
 }
 
+// layers lists the code from the bottom up. A package imports only from its own
+// layer and those below.
+var layers = [][]string{
+	{"client", "migrations", "pkg", "internal"},
+	{"internal/check", "internal/fleet"},
+	{"services/worker", "services/node"},
+	{"internal/process"},
+	{"."},
+	{"services/api", "services/admin"},
+	{"internal/server"},
+	{"services/vacancy"},
+	{"internal/rig"},
+}
+
+func layerOf(dir string) (layer int) {
+	for i, dirs := range layers {
+		if slices.ContainsFunc(dirs, func(d string) bool { return under(dir, d) }) {
+			layer = i
+		}
+	}
+	return layer
+}
+
 func TestImportsRunOneWay(t *testing.T) {
-	for _, root := range []string{"internal", "migrations", "pkg", "services"} {
-		for name, file := range sources(t, root) {
-			for _, spec := range file.Imports {
-				target, ours := strings.CutPrefix(importPath(spec), module)
-				if !ours || !under(target, "services") || under(name, "services/vacancy") || under(name, "internal/rig") {
-					continue
-				}
-				if service := path.Join(strings.Split(target, "/")[:2]...); !under(name, service) {
-					t.Errorf("%s imports %s: only services/vacancy may import a service", name, target)
-				}
+	for name, file := range sources(t, ".") {
+		for _, spec := range file.Imports {
+			target, ours := strings.CutPrefix(importPath(spec)+"/", module)
+			from, to := path.Dir(name), path.Clean(target)
+			switch {
+			case !ours || under(from, "e2e"):
+			case layerOf(to) > layerOf(from):
+				t.Errorf("%s imports %s, which is above it", name, to)
+			case under(from, "services") && under(to, "services") && from != "services/vacancy":
+				t.Errorf("%s imports %s: no role imports another", name, to)
 			}
 		}
 	}
 }
 
+func TestWhatEachPublicPackageLinks(t *testing.T) {
+	for dir, banned := range map[string]string{
+		".":                `labstack/echo|alecthomas/kong|pressly/goose|prometheus/`,
+		"./internal/check": `labstack/echo|prometheus/|nats-io/`,
+		"./client":         `(?s)^\w+\.\w+/\S+\n.`, // anything outside the standard library, but itself, which comes last
+	} {
+		out, err := exec.Command("go", "list", "-deps", dir).Output()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if found := regexp.MustCompile("(?m)" + banned).Find(out); found != nil {
+			t.Errorf("%s links %s", dir, found)
+		}
+	}
+}
+
 func TestPurePackagesHaveNoIOClockOrGoroutines(t *testing.T) {
-	pure := []string{"pkg/bloom", "pkg/namekey", "pkg/wire", "pkg/proof", "pkg/replica", "pkg/chain", "pkg/verdict", "internal/lowercase", "internal/health"}
+	pure := []string{"pkg/bloom", "pkg/namekey", "pkg/wire", "pkg/proof", "pkg/replica", "pkg/chain", "pkg/verdict", "internal/lowercase", "internal/health", "internal/sharedfilter"}
 	banned := []string{"os", "net", "sync", "syscall", "log", "context"}
 	clock := []string{"Now", "Since", "Until", "Sleep", "After", "AfterFunc", "Tick", "NewTicker", "NewTimer"}
 	for _, dir := range pure {

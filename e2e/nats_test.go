@@ -65,7 +65,7 @@ func TestStatusNamesTheLimitOfNATSThatStopsANode(t *testing.T) {
 func TestTheDocumentedPermissionsAndDomainAreEnough(t *testing.T) {
 	t.Parallel()
 	db := rig.NewDatabase(t).Seeded(10)
-	permissions := strings.NewReplacer("NAME", db.Name).Replace(documented(t, "../docs/operations.md", "permissions {"))
+	permissions := strings.NewReplacer("NAME", db.Name).Replace(rig.Documented(t, "../docs/operations.md", "permissions {"))
 	server := rig.NewConfiguredNATS(t, "jetstream { domain: hub }\n"+account("", strings.TrimSuffix(strings.TrimPrefix(permissions, "permissions {"), "}\n")))
 	flags := append([]string{"--nats-url", server.URL, "--nats-domain", "hub"}, appUser...)
 	v := db.Serve(flags...).CatchUp()

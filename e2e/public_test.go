@@ -1,11 +1,9 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"strings"
 	"testing"
 
@@ -14,7 +12,6 @@ import (
 	"github.com/getkin/kin-openapi/routers"
 
 	"github.com/vacancy/vacancy/internal/rig"
-	"github.com/vacancy/vacancy/pkg/verdict"
 )
 
 func TestRealResponsesMatchTheOpenAPIDocument(t *testing.T) {
@@ -64,22 +61,6 @@ func TestRealResponsesMatchTheOpenAPIDocument(t *testing.T) {
 	token = "Bearer wrong"
 	try(401, "GET", "/v1/check?name=alice", "")
 	try(200, "GET", "/healthz", "")
-}
-
-func TestSuggestionsAreFreeAndPassThePolicy(t *testing.T) {
-	t.Parallel()
-	db := rig.NewDatabase(t).Seeded(0)
-	db.Do("INSERT INTO users (username) SELECT 'alice' || i FROM generate_series(1, 99) i UNION SELECT 'alice'")
-	v := db.Serve("--reserved-file", file(t, "the_*")).CatchUp()
-	for _, name := range []string{"alice", "Mary+Ann!", "x", strings.Repeat("long", 10)} {
-		var reply struct{ Suggestions []string }
-		rig.Must(t, json.Unmarshal([]byte(rig.Fetch(t, http.MethodGet, v.API+"/v1/suggest?name="+name, "").Body), &reply))
-		results, err := v.AskAll(reply.Suggestions)
-		rig.Must(t, err)
-		if len(results) < 3 || slices.ContainsFunc(results, func(r verdict.Result) bool { return !r.Available }) {
-			t.Errorf("%s got the suggestions %+v", name, results)
-		}
-	}
 }
 
 func TestTheRateLimitCountsNamesAndBelievesOnlyTrustedProxies(t *testing.T) {
@@ -136,19 +117,4 @@ func TestOnlyListedOriginsMayCallTheAPI(t *testing.T) {
 		}
 	}
 	refusal(t, db, "--cors-origin", "example.com/").Want(2, "is not an origin")
-}
-
-func TestNoAdminRouteAnswersOnThePublicPort(t *testing.T) {
-	t.Parallel()
-	v := rig.NewDatabase(t).Seeded(0).Serve()
-	for _, path := range []string{"/metrics", "/v1/status", "/v1/history", "/v1/sample", "/v1/rebuild", "/v1/verify", "/v1/dev/pause", "/debug/pprof/"} {
-		for _, method := range []string{http.MethodGet, http.MethodPost} {
-			if got := rig.Fetch(t, method, v.API+path, ""); got.Status != http.StatusNotFound {
-				t.Errorf("%s %s got %d", method, path, got.Status)
-			}
-		}
-	}
-	if got := rig.Fetch(t, http.MethodPost, v.Admin+"/v1/dev/pause", `{"on":true}`); got.Status != http.StatusNotFound {
-		t.Errorf("serve has dev's switch: %+v", got)
-	}
 }

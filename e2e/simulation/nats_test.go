@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/vacancy/vacancy/pkg/wire"
@@ -21,6 +22,19 @@ func (b *broker) message(seq uint64) *wire.Message {
 		return nil
 	}
 	return b.stream[seq-1]
+}
+
+// after returns the message that a follower at last gets next, if there is one. It
+// steps over holes in silence.
+func (b *broker) after(last wire.Link) (uint64, *wire.Message, error) {
+	seq := last.Seq + 1
+	for seq < b.lastSeq() && b.message(seq) == nil {
+		seq++
+	}
+	if b.lastSeq() < last.Seq {
+		return 0, nil, errors.New("the stream has shrunk")
+	}
+	return seq, b.message(seq), nil
 }
 
 // loseTail forgets acknowledged messages, whose sequences will be used again.

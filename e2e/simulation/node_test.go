@@ -2,7 +2,6 @@ package simulation
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -52,7 +51,7 @@ func (w *world) reports() (reports []wire.NodeReport) {
 	for i := range w.nodes {
 		reports = append(reports, w.nodes[i].core.Report(w.clock(&w.nodes[i])))
 	}
-	return reports
+	return append(reports, w.writerReports()...)
 }
 
 func (w *world) sendToken(n *node) {
@@ -77,19 +76,14 @@ func (w *world) load(n *node) {
 	n.replicas, w.broken = append(n.replicas, r), err
 }
 
-// deliver gives each replica its next message, stepping over holes in silence.
+// deliver gives each replica its next message.
 func (w *world) deliver(n *node) {
 	n.replicas = slices.DeleteFunc(n.replicas, func(r *replica.Replica) bool { return !n.core.Following(r) })
 	for _, r := range n.replicas {
-		last := r.Last()
-		seq := last.Seq + 1
-		for seq < w.nats.lastSeq() && w.nats.message(seq) == nil {
-			seq++
-		}
-		if m := w.nats.message(seq); m != nil {
+		if seq, m, err := w.nats.after(r.Last()); m != nil {
 			_ = n.core.Apply(r, seq, *m, w.clock(n)) // the core records a break
-		} else if w.nats.lastSeq() < last.Seq {
-			n.core.Break(r, errors.New("the stream has shrunk"), w.clock(n))
+		} else if err != nil {
+			n.core.Break(r, err, w.clock(n))
 		}
 	}
 }
@@ -104,18 +98,22 @@ func (w *world) misdeliver(n *node) {
 	}
 }
 
-// judge is the promise, held to the age that the node itself claims.
 func (w *world) judge(n *node) {
+	w.hold(&n.provenAt, func(hashes []bloom.Hash, maybe []bool) proof.Reading { return n.core.Lookup(w.clock(n), hashes, maybe) })
+}
+
+// hold is the promise, held to the age that the filter itself claims.
+func (w *world) hold(provenAt *time.Duration, lookup func([]bloom.Hash, []bool) proof.Reading) {
 	hashes, maybe := make([]bloom.Hash, len(w.db.rows)), make([]bool, len(w.db.rows))
 	for i, r := range w.db.rows {
 		hashes[i] = r.hash
 	}
-	reading := n.core.Lookup(w.clock(n), hashes, maybe)
+	reading := lookup(hashes, maybe)
 	if !reading.Within(bound) {
 		return
 	}
 	w.answers++
-	n.provenAt = w.now - reading.Age
+	*provenAt = w.now - reading.Age
 	for i, r := range w.db.rows {
 		if age := w.now - r.returned; !maybe[i] && age > min(bound, reading.Age) {
 			w.broken = fmt.Errorf("%s was available %s after its commit, under a proof of age %s", r.name, age, reading.Age)

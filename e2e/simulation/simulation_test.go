@@ -25,6 +25,9 @@ type world struct {
 	nats    broker
 	workers [2]worker
 	nodes   [2]node
+	redis   redis
+	writers [2]writer
+	reader  reader
 
 	answers int // by a filter within the bound
 	broken  error
@@ -37,13 +40,14 @@ func newWorld(seed uint64) *world {
 	for i := range w.nodes {
 		w.nodes[i] = w.newNode(i == 0)
 	}
+	w.reader = w.newReader()
 	return w
 }
 
 // move lets one part do one thing.
 func (w *world) move() {
 	worker, node := &w.workers[w.IntN(2)], &w.nodes[w.IntN(2)]
-	switch w.IntN(16) {
+	switch w.IntN(19) {
 	case 0:
 		w.now += time.Duration(w.IntN(60)) * time.Millisecond
 	case 1:
@@ -63,10 +67,14 @@ func (w *world) move() {
 	case 11:
 		w.sendToken(node)
 		w.load(node)
+		w.nats.tokens = append(w.nats.tokens, w.reader.tokens.Issue(w.Uint64(), w.trueClock()))
 	case 12, 13, 14:
 		w.deliver(node)
 	case 15:
 		w.judge(node)
+		w.judgeShared()
+	case 16, 17, 18:
+		w.write(&w.writers[w.IntN(2)])
 	}
 }
 
@@ -84,6 +92,8 @@ func (w *world) fault() {
 		func() { w.disturbClock(n) },
 		func() { w.now += time.Duration(w.IntN(2000)) * time.Millisecond },
 		w.scrambleTokens, w.loseTail, w.loseMiddle, w.purge, func() { clear(w.nats.objects) },
+		w.failOverRedis, func() { w.redis.live = nil }, func() { w.redis.next = nil },
+		func() { w.writers[w.IntN(2)] = writer{} }, func() { w.reader = w.newReader() },
 		w.restartPostgres, w.advanceSlot, w.commitUnstreamed, w.hangCommit,
 	}
 	faults[w.IntN(len(faults))]()
@@ -106,7 +116,7 @@ func (w *world) run() error {
 		if w.move(); w.broken != nil {
 			return w.broken
 		}
-		if w.nodes[0].provenAt > calm && w.nodes[1].provenAt > calm {
+		if w.nodes[0].provenAt > calm && w.nodes[1].provenAt > calm && w.reader.provenAt > calm {
 			return nil
 		}
 	}

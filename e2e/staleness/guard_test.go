@@ -51,7 +51,7 @@ func TestTheSuiteCatchesEachDisabledGuard(t *testing.T) {
 			if err == nil || !found {
 				t.Fatalf("the suite did not notice:\n%s", out)
 			}
-			first, _, _ := strings.Cut(caught, ": http")
+			first, _, _ := strings.Cut(caught, ": ")
 			t.Logf("under %q, the promise was broken%s", guard.fault, first)
 		})
 	}

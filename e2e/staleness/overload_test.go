@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// Each process has 3 connections for catalogs and 1 to read the source id, and each node 4 for look-ups.
-	maxConnections = 4*(3+1) + 2*4
+	// Each process has 3 connections for catalogs and 1 to read the source id, and each checker 4 for look-ups and 1 to ping.
+	maxConnections = 5*(3+1) + 3*(4+1)
 	// maxHeap is far above what the bounded queue can hold, and far below a flood.
 	maxHeap = 256 << 20
 )

@@ -34,15 +34,16 @@ func tableSQL(name string) string {
 // stage is a fleet under traffic, with a proxy on every link. Faults befall the
 // first worker and the first node, so the second of each runs from start to end.
 type stage struct {
-	t       *testing.T
-	primary atomic.Pointer[rig.Database]
-	ports   [2]int // the primary's and its standby's, in either order
-	nats    []*rig.NATS
-	js      jetstream.JetStream
-	links   map[string]link.Link
-	workers []*rig.Vacancy
-	nodes   []*rig.Vacancy
-	traffic *rig.Traffic
+	t        *testing.T
+	primary  atomic.Pointer[rig.Database]
+	ports    [2]int // the primary's and its standby's, in either order
+	nats     []*rig.NATS
+	js       jetstream.JetStream
+	links    map[string]link.Link
+	workers  []*rig.Vacancy
+	nodes    []*rig.Vacancy
+	embedded embedded
+	traffic  *rig.Traffic
 
 	asynchronous atomic.Bool // writers use synchronous_commit = off
 	serial       int
@@ -74,16 +75,19 @@ func newStage(t *testing.T, clustered bool) *stage {
 			s.links[role+" to NATS"] = link.New(t, s.nats[0].Port)
 			url = "nats://" + s.links[role+" to NATS"].Addresses()
 		}
+		databaseURL := "postgres://postgres@" + postgres.Addresses() + "/postgres?sslmode=disable&target_session_attrs=read-write&passfile=" + passfile
+		if roles == "api" {
+			s.embedded = s.embed(databaseURL, url)
+		}
 		for i := range 2 {
 			started = append(started, s.launch("--id", fmt.Sprint(role, "-", i+1), "--roles", roles,
-				"--database-url", "postgres://postgres@"+postgres.Addresses()+"/postgres?sslmode=disable&target_session_attrs=read-write&passfile="+passfile,
-				"--nats-url", url, "--nats-replicas", replicas))
+				"--database-url", databaseURL, "--nats-url", url, "--nats-replicas", replicas))
 		}
 		return started
 	}
 	s.workers, s.nodes = start("worker", "worker"), start("node", "api")
 	s.settle()
-	s.traffic = (&rig.Traffic{Bound: bound, Nodes: s.nodes, Write: s.write, Rest: 40 * time.Millisecond}).Start(t)
+	s.traffic = (&rig.Traffic{Bound: bound, Nodes: s.nodes, Embedded: []rig.Asker{s.embedded}, Write: s.write, Rest: 40 * time.Millisecond}).Start(t)
 	return s
 }
 
@@ -104,7 +108,7 @@ func (s *stage) write(ctx context.Context, name string) error {
 	return err
 }
 
-func (s *stage) settle() admin.Status { return s.nodes[1].AwaitFleet(4) }
+func (s *stage) settle() admin.Status { return s.nodes[1].AwaitFleet(5) }
 
 // next returns a number that this stage has not used.
 func (s *stage) next() int {

@@ -121,5 +121,10 @@ func (c *Config) Validate() error {
 	case c.LookupConnections < 1 || c.LookupConnections > 64:
 		return fmt.Errorf("--lookup-connections %d is not between 1 and 64", c.LookupConnections)
 	}
+	for _, table := range c.Tables {
+		if err := table.Validate(); err != nil {
+			return err
+		}
+	}
 	return errors.Join(bloom.CheckRate(c.Rate), CheckName(c.Name))
 }

@@ -23,15 +23,19 @@ import (
 )
 
 // Patience is how long a test waits for anything. It is no measure of speed.
+// VACANCY_TEST_PATIENCE shortens it, to see a failure sooner.
 var Patience = func() time.Duration {
-	if racing() {
+	if given, err := time.ParseDuration(os.Getenv("VACANCY_TEST_PATIENCE")); err == nil {
+		return given
+	}
+	if Racing() {
 		return 5 * time.Minute
 	}
 	return 90 * time.Second
 }()
 
-// racing reports whether the tests were built with the race detector.
-func racing() bool {
+// Racing reports whether the tests were built with the race detector.
+func Racing() bool {
 	info, ok := debug.ReadBuildInfo()
 	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
@@ -121,7 +125,7 @@ var binary = sync.OnceValues(func() (string, error) {
 	}
 	path := filepath.Join(scratch, "vacancy")
 	args := []string{"build", "-o", path}
-	if racing() {
+	if Racing() {
 		args = append(args, "-race")
 	}
 	_, err := goCommand(append(args, "github.com/vacancy/vacancy/services/vacancy")...)
@@ -184,3 +188,17 @@ func listen(port int) (net.Listener, error) {
 
 // Address returns a port's host:port.
 func Address(port int) string { return fmt.Sprintf("127.0.0.1:%d", port) }
+
+// Documented returns the fenced block of a Markdown file that holds text.
+func Documented(t testing.TB, file, text string) string {
+	t.Helper()
+	page, err := os.ReadFile(file)
+	Must(t, err)
+	for i, part := range strings.Split(string(page), "```") {
+		if _, block, _ := strings.Cut(part, "\n"); i%2 == 1 && strings.Contains(block, text) {
+			return block
+		}
+	}
+	t.Fatalf("%s has no block with %q", file, text)
+	return ""
+}

@@ -21,6 +21,8 @@ import (
 type Traffic struct {
 	Bound time.Duration
 	Nodes []*Vacancy
+	// Embedded are further checkers, in this process.
+	Embedded []Asker
 	// Write commits one name. After an error, either answer about it is right.
 	Write func(ctx context.Context, name string) error
 	// Rest is how long each checker waits between batches. Default: 20 ms.
@@ -77,7 +79,7 @@ func (tr *Traffic) Start(t testing.TB) *Traffic {
 			tr.writeOne(ctx)
 		}
 	})
-	for _, node := range tr.Nodes {
+	for _, node := range tr.askers() {
 		group.Go(func() {
 			for pace.Sleep(ctx, tr.Rest) {
 				_ = tr.ask(node, tr.pick()) // it is in the tally
@@ -85,6 +87,14 @@ func (tr *Traffic) Start(t testing.TB) *Traffic {
 		})
 	}
 	return tr
+}
+
+func (tr *Traffic) askers() []Asker {
+	askers := slices.Clone(tr.Embedded)
+	for _, node := range tr.Nodes {
+		askers = append(askers, node)
+	}
+	return askers
 }
 
 func (tr *Traffic) writeOne(ctx context.Context) {
@@ -143,7 +153,7 @@ func (tr *Traffic) pick() []string {
 
 const freePrefix = "never."
 
-func (tr *Traffic) ask(node *Vacancy, names []string) error {
+func (tr *Traffic) ask(node Asker, names []string) error {
 	began := time.Now()
 	results, err := node.AskAll(names)
 	tr.mu.Lock()
@@ -163,7 +173,7 @@ func (tr *Traffic) ask(node *Vacancy, names []string) error {
 			tally.FellBack++
 		}
 		if fault := tr.judge(names[i], r, began); fault != "" {
-			tally.Violations = append(tally.Violations, fmt.Sprintf("%s: %s got %+v", fault, node.API, r))
+			tally.Violations = append(tally.Violations, fmt.Sprintf("%s: %s got %+v", fault, node, r))
 		}
 	}
 	if tally.FellBack+tally.Refused > before && tally.FirstFallback.IsZero() {
@@ -195,8 +205,8 @@ func (tr *Traffic) Sweep() {
 	names := tr.names[tr.swept:]
 	tr.swept = len(tr.names)
 	tr.mu.Unlock()
-	for _, node := range tr.Nodes {
-		node.CatchUp()
+	for _, node := range tr.askers() {
+		CatchUp(tr.t, node)
 		for batch := range slices.Chunk(names, verdict.MaxBatch) {
 			Eventually(tr.t, "an answer", func() error { return tr.ask(node, batch) })
 		}

@@ -141,19 +141,33 @@ func (v *Vacancy) Await(name string, status verdict.Status, reason verdict.Reaso
 	})
 }
 
+// Asker answers checks. query holds the parameters of the HTTP API.
+type Asker interface {
+	fmt.Stringer
+	AskAll(names []string, query ...string) ([]verdict.Result, error)
+}
+
+func (v *Vacancy) String() string { return v.API }
+
 // CatchUp waits until the filter answers with a proof of all commits so far.
-func (v *Vacancy) CatchUp(query ...string) *Vacancy {
-	v.t.Helper()
+func CatchUp(t testing.TB, a Asker, query ...string) {
+	t.Helper()
 	began, tries := time.Now(), 0
-	Eventually(v.t, "the filter to catch up", func() error {
+	Eventually(t, "the filter to catch up", func() error {
 		tries++ // another name each time, since one may be a false positive
 		age := time.Since(began)
-		result, err := v.Ask(fmt.Sprint("up.", tries), query...)
+		results, err := a.AskAll([]string{fmt.Sprint("up.", tries)}, query...)
 		if err != nil {
 			return err
 		}
-		return Expect(result.Source == verdict.Filter && result.StalenessMS < age.Milliseconds(), result)
+		return Expect(results[0].Source == verdict.Filter && results[0].StalenessMS < age.Milliseconds(), results[0])
 	})
+}
+
+// CatchUp is the function of that name.
+func (v *Vacancy) CatchUp(query ...string) *Vacancy {
+	v.t.Helper()
+	CatchUp(v.t, v, query...)
 	return v
 }
 

@@ -67,7 +67,7 @@ func Connect(name string, c Config, log *slog.Logger) (*Bus, error) {
 	}
 	return &Bus{
 		connection: conn, replicas: max(1, c.Replicas), alone: c.Embedded != nil && c.Embedded.options.DontListen,
-		followers: &followers{failing: map[*following]trouble{}}, ignored: &ignoredWrites{streams: map[string]standstill{}},
+		followers: &followers{failing: map[*following]failure{}}, ignored: &ignoredWrites{streams: map[string]standstill{}},
 	}, nil
 }
 

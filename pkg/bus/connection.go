@@ -40,8 +40,8 @@ type connection struct {
 
 	client      atomic.Pointer[jetstream.JetStream]
 	connectedAt atomic.Pointer[time.Time]
-	refusal     atomic.Pointer[trouble]
-	harmed      pace.Bell
+	refusal     atomic.Pointer[failure]
+	broke       pace.Bell
 	stop        context.CancelFunc
 	mender      sync.WaitGroup
 
@@ -56,7 +56,7 @@ type listener struct {
 }
 
 func connect(name string, config Config, log *slog.Logger) (*connection, error) {
-	c := &connection{config: config, name: name, log: log, harmed: pace.NewBell(), listeners: map[*listener]bool{}}
+	c := &connection{config: config, name: name, log: log, broke: pace.NewBell(), listeners: map[*listener]bool{}}
 	if err := c.dial(); err != nil {
 		return nil, err
 	}
@@ -127,11 +127,11 @@ func (c *connection) options() []nats.Option {
 			connected(conn)
 			c.log.Info("connected to NATS")
 		}),
-		nats.ClosedHandler(func(*nats.Conn) { c.harmed.Ring() }),
+		nats.ClosedHandler(func(*nats.Conn) { c.broke.Ring() }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			if errors.Is(err, nats.ErrPermissionViolation) || errors.Is(err, nats.ErrMaxSubscriptionsExceeded) {
 				c.refuse(err)
-				c.harmed.Ring()
+				c.broke.Ring()
 			} else {
 				c.log.Warn("NATS reported an error", "error", err)
 			}
@@ -170,7 +170,7 @@ func (c *connection) refuse(err error) {
 	if c.refused() == nil {
 		c.log.Warn("NATS refused a message or subscription", "error", err)
 	}
-	c.refusal.Store(&trouble{withCure(err), time.Now()})
+	c.refusal.Store(&failure{withCure(err), time.Now()})
 }
 
 // refused returns the latest refusal, if it is recent.
@@ -181,14 +181,14 @@ func (c *connection) refused() error {
 	return nil
 }
 
-// mend repairs the connection each time that it is harmed, until ctx ends.
+// mend repairs the connection each time that it breaks, until ctx ends.
 func (c *connection) mend(ctx context.Context) {
 	waits, last := retries(), time.Now()
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-c.harmed:
+		case <-c.broke:
 		}
 		if time.Since(last) > refusalLasts {
 			waits.Reset()
@@ -198,7 +198,7 @@ func (c *connection) mend(ctx context.Context) {
 		}
 		if err := c.repair(); err != nil {
 			c.log.Warn("could not reconnect to NATS", "error", err)
-			c.harmed.Ring()
+			c.broke.Ring()
 		}
 		last = time.Now()
 	}
@@ -208,7 +208,7 @@ func (c *connection) repair() error {
 	// The client's own subscription, for replies, returns only with a new client.
 	if err := c.refused(); err != nil && (errors.Is(err, nats.ErrMaxSubscriptionsExceeded) || strings.Contains(err.Error(), nats.InboxPrefix)) {
 		if since := time.Since(*c.connectedAt.Load()); since < callTimeout {
-			c.harmed.Ring() // calls under way get to learn why they fail
+			c.broke.Ring() // calls under way get to learn why they fail
 			return nil
 		}
 		c.conn().Close()

@@ -59,7 +59,7 @@ func (b *Bus) Problem() error {
 	return b.followers.problem()
 }
 
-type trouble struct {
+type failure struct {
 	err error
 	at  time.Time
 }
@@ -68,7 +68,7 @@ type trouble struct {
 // the time of its first.
 type followers struct {
 	mu      sync.Mutex
-	failing map[*following]trouble
+	failing map[*following]failure
 }
 
 // note records how a follower's latest try went.
@@ -89,7 +89,7 @@ func (fs *followers) note(f *following, err error) {
 func (fs *followers) problem() error {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
-	oldest := trouble{at: time.Now().Add(-lasting)}
+	oldest := failure{at: time.Now().Add(-lasting)}
 	for _, t := range fs.failing {
 		if t.at.Before(oldest.at) {
 			oldest = t

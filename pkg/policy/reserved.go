@@ -3,6 +3,7 @@ package policy
 import (
 	"fmt"
 	"strings"
+	"unicode"
 )
 
 // Limits on a list of reserved names.
@@ -48,8 +49,17 @@ func (r *reservations) has(name string) bool {
 	if r == nil {
 		return false
 	}
-	name = appearance(name)
-	return r.exact[name] || r.wild != nil && r.wild.match(name)
+	// Plain ASCII needs only lower-casing, which fits on the stack.
+	var room [MaxLength]byte
+	seen := room[:0]
+	if len(name) > len(room) || strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		seen = append(seen, appearance(name)...)
+	} else {
+		for i := range len(name) {
+			seen = append(seen, byte(unicode.ToLower(rune(name[i]))))
+		}
+	}
+	return r.exact[string(seen)] || r.wild != nil && r.wild.match(seen)
 }
 
 // appearance returns the form in which names are compared with reserved ones.

@@ -81,11 +81,11 @@ type walk struct {
 	matched       bool    // a pattern's final * has been reached
 }
 
-func (w *wildcards) match(name string) bool {
+func (w *wildcards) match(name []byte) bool {
 	k := w.walks.Get().(*walk)
 	defer w.walks.Put(k)
 	k.start(&w.root)
-	for _, r := range name {
+	for _, r := range string(name) {
 		if k.step(r); k.matched {
 			break
 		}

@@ -23,7 +23,7 @@ func TestPatternsMatchedInOnePassAgreeWithEachMatchedAlone(t *testing.T) {
 			want := slices.ContainsFunc(patterns, func(pattern string) bool {
 				return regexp.MustCompile("^" + strings.NewReplacer("*", ".*", "?", ".").Replace(pattern) + "$").MatchString(name)
 			})
-			if got := all.match(name); got != want {
+			if got := all.match([]byte(name)); got != want {
 				t.Fatalf("%q: got %t", name, got)
 			}
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/vacancy/vacancy/internal/sharedfilter"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/wire"
@@ -142,29 +143,17 @@ func (s *Store) Apply(ctx context.Context, b Build, seq uint64, m wire.Message) 
 		field, value, hashes = "step", step, hashes[putNames:]
 	}
 	set := []any{"step", "", "last", m.ID.String(), "seq", seq}
-	nonces, source := map[uint64]uint64{}, ""
-	for _, p := range m.Probes {
-		if source = sourceChanged; !p.Vouches(b.Header) {
-			continue
-		}
-		source = "same"
-		for _, t := range p.Tokens {
-			if _, known := nonces[t.Sender]; known || len(nonces) < maxSenders {
-				nonces[t.Sender] = t.Nonce
-			}
-		}
-	}
-	if source != "" {
-		set = append(set, "source", source)
+	nonces, vouched := sharedfilter.Proofs(m, b.Header)
+	if vouched {
+		set = append(set, "source", "same")
+	} else if len(m.Probes) > 0 {
+		set = append(set, "source", sourceChanged)
 	}
 	for sender, nonce := range nonces {
 		set = append(set, tokenField(sender), nonce)
 	}
 	return s.apply(ctx, b, field, value, hashes, set...)
 }
-
-// maxSenders keeps one message's tokens within what Lua can unpack.
-const maxSenders = 2048
 
 // Swap puts a finished upload in the live filter's place, with the latest
 // signups. Unless it is to insist, it declines while that would cost some server

@@ -31,11 +31,11 @@ type Node struct {
 	subject   string
 	announced *wire.Announcement
 	condemned wire.ID
-	trouble   trouble
+	failed    failedLoad
 }
 
-// trouble records why one snapshot has been of no use.
-type trouble struct {
+// failedLoad records why one snapshot has been of no use.
+type failedLoad struct {
 	wire.Refusal
 	tries int
 	at    proof.Instant
@@ -92,7 +92,7 @@ func (n *Node) Wanted(now proof.Instant) (object string, ok bool) {
 			return "", false // joined, so checkpoints are of no interest
 		}
 	}
-	if t := n.trouble; t.Object == a.Object {
+	if t := n.failed; t.Object == a.Object {
 		wait := loadRetry
 		if t.tries >= loadTries {
 			wait = refuseRetry
@@ -125,10 +125,10 @@ func (n *Node) LoadFailed(object string, err error, now proof.Instant) {
 	tries := 1
 	if errors.Is(err, wire.ErrUnreadable) {
 		tries = loadTries
-	} else if n.trouble.Object == object {
-		tries += n.trouble.tries
+	} else if n.failed.Object == object {
+		tries += n.failed.tries
 	}
-	n.trouble = trouble{wire.Refusal{Object: object, Cause: err.Error()}, tries, now}
+	n.failed = failedLoad{wire.Refusal{Object: object, Cause: err.Error()}, tries, now}
 }
 
 // Following reports whether r still has a use for messages.
@@ -162,7 +162,7 @@ func (n *Node) Break(r *Replica, cause error, now proof.Instant) {
 		return // the candidate's fate decides what happens next
 	}
 	// Replaying from the same snapshot would meet the same break.
-	n.trouble = trouble{wire.Refusal{Object: r.object, Cause: "the chain is broken: " + r.detail}, loadTries, now}
+	n.failed = failedLoad{wire.Refusal{Object: r.object, Cause: "the chain is broken: " + r.detail}, loadTries, now}
 }
 
 // Condemn takes a filter that lacks a stored name out of service for good,

@@ -51,11 +51,11 @@ func (n *Node) refusal() *wire.Refusal {
 		return &wire.Refusal{Object: a.Object, Cause: wire.DamagedDetail}
 	}
 	// A later try that has proved itself since clears the record.
-	if r := n.serving.Load(); r != nil && r.scan == a.Header.Scan && !r.stopped() && r.provenSince(n.trouble.at) {
+	if r := n.serving.Load(); r != nil && r.scan == a.Header.Scan && !r.stopped() && r.provenSince(n.failed.at) {
 		return nil
 	}
-	if n.trouble.Object == a.Object && n.trouble.tries >= loadTries {
-		return new(n.trouble.Refusal)
+	if n.failed.Object == a.Object && n.failed.tries >= loadTries {
+		return new(n.failed.Refusal)
 	}
 	return nil
 }

@@ -29,6 +29,17 @@ type Spec struct {
 	Where, Scope  string
 }
 
+// Validate finds what is wrong with s, short of asking the server.
+func (s Spec) Validate() error {
+	switch {
+	case s.Table == "" || s.Column == "":
+		return errors.New("a table and its column must both be named")
+	case !slices.Contains([]Match{"", Auto, Exact, Lower, Upper, LowerInput}, s.Match):
+		return fmt.Errorf("match %q is not auto, exact, lower, upper or lower-input", s.Match)
+	}
+	return nil
+}
+
 // Source is the set of columns that share one namespace, as the catalogs had
 // them at one moment.
 type Source struct {
@@ -155,6 +166,9 @@ func (db *DB) CheckOwn(ctx context.Context) error {
 func (db *DB) describeTable(ctx context.Context, spec Spec) (Table, error) {
 	spec.Match = cmp.Or(spec.Match, Auto)
 	t := Table{spec: spec}
+	if err := spec.Validate(); err != nil {
+		return t, err
+	}
 	err := db.control.QueryRow(ctx, `SELECT c.oid, n.nspname, c.relname, c.relpages BETWEEN 0 AND 15
 		FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
 		WHERE c.oid = to_regclass($1)`, spec.Table).Scan(&t.oid, &t.Schema, &t.Name, &t.tiny)

@@ -1,4 +1,4 @@
--- A table whose UPDATE or DELETE a publication makes fail, with a code from harm.go; no row if there is none.
+-- A table whose UPDATE or DELETE a publication makes fail, with a code from diagnose_harm.go; no row if there is none.
 -- It follows Postgres's CheckCmdReplicaIdentity. Catalogs only, so it locks no table.
 -- $1 publication; $2 schemas and $3 names of the tables, and $4 the OIDs that they had, in case of a rename.
 -- With $5, it judges the publication that attach would make instead.

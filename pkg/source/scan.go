@@ -3,17 +3,15 @@ package source
 import (
 	"context"
 	"crypto/rand"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/vacancy/vacancy/internal/pgcopy"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/namekey"
 	"github.com/vacancy/vacancy/pkg/pace"
@@ -77,37 +75,6 @@ func (db *DB) ScanForRebuild(ctx context.Context, s *Source, id wire.ID, waiting
 // ScanNow opens a scan of what is visible now, whose reader may pause for so long.
 func (db *DB) ScanNow(ctx context.Context, s *Source, pause time.Duration) (*Scan, error) {
 	return db.openScan(ctx, s, "SELECT", pause+stallLimit)
-}
-
-// CreateSlot creates a pgoutput slot on conn, telling waiting of each open
-// transaction that holds it up. A temporary slot exports its snapshot.
-func (db *DB) CreateSlot(ctx context.Context, conn *pgconn.PgConn, name string, temporary bool, waiting func(blocker string)) (snapshot string, err error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	var watcher sync.WaitGroup
-	defer watcher.Wait()
-	defer cancel(nil)
-	_, pid, err := Backend(ctx, conn)
-	if err != nil {
-		return "", err
-	}
-	watcher.Go(func() {
-		poll(ctx, cancel, func() error {
-			blocker, err := db.Blocker(ctx, pid)
-			if err == nil {
-				waiting(blocker)
-			}
-			return err
-		})
-	})
-	options := pglogrepl.CreateReplicationSlotOptions{Temporary: temporary, SnapshotAction: "NOEXPORT_SNAPSHOT"}
-	if temporary {
-		options.SnapshotAction = "EXPORT_SNAPSHOT"
-	}
-	created, err := pglogrepl.CreateReplicationSlot(ctx, conn, quote(name), "pgoutput", options)
-	if err != nil {
-		return "", fmt.Errorf("create slot %s: %w", name, because(ctx, err))
-	}
-	return created.SnapshotName, nil
 }
 
 // poll runs check until ctx ends, and ends ctx when check fails.
@@ -222,7 +189,7 @@ func (s *Scan) Hashes(visit func([]bloom.Hash) error) error {
 func (s *Scan) Names(visit func(name []byte) error) error {
 	for _, t := range s.source.Tables {
 		sql := fmt.Sprintf("COPY (SELECT %s FROM %s) TO STDOUT (FORMAT binary)", t.Column.quoted, t.SQL())
-		if _, err := s.conn.PgConn().CopyTo(s.guard, &copyRows{visit: visit}, sql); err != nil {
+		if _, err := s.conn.PgConn().CopyTo(s.guard, &pgcopy.Column{Visit: visit}, sql); err != nil {
 			return fmt.Errorf("scan %s: %w", t, because(s.guard, err))
 		}
 	}
@@ -249,32 +216,4 @@ func (s *Scan) Names(visit func(name []byte) error) error {
 		return errors.New("the table was replaced during the scan")
 	}
 	return nil
-}
-
-// copyRows reads a binary COPY of one text column. Postgres sends one message
-// for each row, the first behind the file header, and pgconn writes each whole.
-type copyRows struct {
-	visit   func(name []byte) error
-	started bool
-}
-
-func (c *copyRows) Write(message []byte) (int, error) {
-	const fileHeader, rowHeader, trailer = 19, 6, 2
-	row := message
-	if !c.started {
-		c.started, row = true, row[min(fileHeader, len(row)):]
-	}
-	if len(row) == trailer {
-		return len(message), nil
-	}
-	if len(row) < rowHeader {
-		return 0, errors.New("COPY sent a short row")
-	}
-	switch length := int32(binary.BigEndian.Uint32(row[2:])); {
-	case length == -1: // NULL
-		return len(message), nil
-	case int(length) != len(row)-rowHeader:
-		return 0, errors.New("COPY did not send one row to a message")
-	}
-	return len(message), c.visit(row[rowHeader:])
 }

@@ -45,7 +45,7 @@ func response(t *testing.T, conn net.Conn) rig.Response {
 }
 
 func TestHopelessRequestsAreRefusedBeforeTheirBodiesEnd(t *testing.T) {
-	base := serve(t, ownTable(t, rig.NewDatabase(t)).URL, policy.Config{}, api.Config{RateLimit: 0.01})
+	base := serve(t, rig.NewDatabase(t).Migrated().URL, policy.Config{}, api.Config{RateLimit: 0.01})
 	want(t, 413, response(t, upload(t, base, "/v1/check", 1<<20, `{"names":[`+strings.Repeat(`"",`, verdict.MaxBatch)+`""`)))
 	want(t, 413, response(t, upload(t, base, "/v1/signup", 1<<20+1, "")))
 	want(t, 200, rig.Fetch(t, "POST", base+"/v1/check", batch("alice", 1)))
@@ -54,7 +54,7 @@ func TestHopelessRequestsAreRefusedBeforeTheirBodiesEnd(t *testing.T) {
 }
 
 func TestPunctuationInsideNamesIsNotCounted(t *testing.T) {
-	base := serve(t, ownTable(t, rig.NewDatabase(t)).URL, policy.Config{}, api.Config{})
+	base := serve(t, rig.NewDatabase(t).Migrated().URL, policy.Config{}, api.Config{})
 	for _, name := range []string{`a,b`, `\",[`, `],\\`} {
 		want(t, 200, rig.Fetch(t, "POST", base+"/v1/check", batch(name, verdict.MaxBatch)))
 		want(t, 413, rig.Fetch(t, "POST", base+"/v1/check", batch(name, verdict.MaxBatch+1)))
@@ -62,7 +62,7 @@ func TestPunctuationInsideNamesIsNotCounted(t *testing.T) {
 }
 
 func TestSlowUploadersHoldBoundedRoomAndStarveNobody(t *testing.T) {
-	base := serve(t, ownTable(t, rig.NewDatabase(t)).URL, policy.Config{}, api.Config{})
+	base := serve(t, rig.NewDatabase(t).Migrated().URL, policy.Config{}, api.Config{})
 	var uploads []net.Conn
 	for i := range 60 {
 		uploads = append(uploads, upload(t, base, []string{"/v1/check", "/v1/signup"}[i%2], 1<<20, strings.Repeat(" ", 1<<20-2)))
@@ -91,7 +91,7 @@ func TestSlowUploadersHoldBoundedRoomAndStarveNobody(t *testing.T) {
 }
 
 func TestClientsThatReadNoReplyStarveNobody(t *testing.T) {
-	base := serve(t, ownTable(t, rig.NewDatabase(t)).URL, policy.Config{}, api.Config{})
+	base := serve(t, rig.NewDatabase(t).Migrated().URL, policy.Config{}, api.Config{})
 	// Each is echoed at twice its size, and several are more than a socket buffers.
 	body := batch(strings.Repeat("\u2028", 340), verdict.MaxBatch)
 	request := fmt.Sprintf("POST /v1/check HTTP/1.1\r\nHost: test\r\nContent-Length: %d\r\n\r\n%s", len(body), body)
@@ -116,7 +116,7 @@ func TestClientsThatReadNoReplyStarveNobody(t *testing.T) {
 
 func TestAReplyIsASmallMultipleOfItsRequest(t *testing.T) {
 	rules := policy.Config{Form: policy.NFKC, Pattern: "[^x]*" + strings.Repeat("|never", 500)}
-	base := serve(t, ownTable(t, rig.NewDatabase(t)).URL, rules, api.Config{Filter: emptyFilter{}})
+	base := serve(t, rig.NewDatabase(t).Migrated().URL, rules, api.Config{Filter: emptyFilter{}})
 	for _, name := range []string{strings.Repeat("\ufdfa", 340), strings.Repeat("<", 1000), strings.Repeat("&", 255), strings.Repeat("\u2028", 340), "x"} {
 		body := batch(name, verdict.MaxBatch)
 		got := rig.Fetch(t, "POST", base+"/v1/check", body)
@@ -127,7 +127,7 @@ func TestAReplyIsASmallMultipleOfItsRequest(t *testing.T) {
 }
 
 func TestA503ArrivesInTimeWhilePostgresHangs(t *testing.T) {
-	db := ownTable(t, rig.NewDatabase(t))
+	db := rig.NewDatabase(t).Migrated()
 	base := serve(t, db.URL, policy.Config{}, api.Config{})
 	_, err := db.Session().Exec(t.Context(), "BEGIN; LOCK users")
 	rig.Must(t, err)
@@ -154,7 +154,7 @@ func TestA503ArrivesInTimeWhilePostgresHangs(t *testing.T) {
 }
 
 func BenchmarkChecks(b *testing.B) {
-	url := ownTable(b, rig.NewDatabase(b)).URL
+	url := rig.NewDatabase(b).Migrated().URL
 	handler := newServer(b, url, policy.Config{}, api.Config{Filter: emptyFilter{}}).Handler()
 	for _, c := range []struct{ story, method, target, body string }{
 		{"single", "GET", "/v1/check?name=alice", ""},

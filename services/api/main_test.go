@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/vacancy/vacancy/internal/rig"
 	"github.com/vacancy/vacancy/pkg/bloom"
@@ -33,17 +32,6 @@ func (emptyFilter) Lookup(context.Context, []bloom.Hash, []bool) proof.Reading {
 func (emptyFilter) Add(context.Context, bloom.Hash) error { return nil }
 func (emptyFilter) Condemn(wire.ID)                       {}
 
-// ownTable returns db with Vacancy's own table in it.
-func ownTable(t testing.TB, db *rig.Database) *rig.Database {
-	t.Helper()
-	conn, err := source.Open(t.Context(), db.URL, db.Name)
-	rig.Must(t, err)
-	defer conn.Close()
-	_, err = users.Migrate(t.Context(), conn)
-	rig.Must(t, err)
-	return db
-}
-
 // newServer completes c, for the table at url.
 func newServer(t testing.TB, url string, rules policy.Config, c api.Config) *api.Server {
 	t.Helper()
@@ -61,14 +49,8 @@ func newServer(t testing.TB, url string, rules policy.Config, c api.Config) *api
 	c.Lookups, err = lookup.New(t.Context(), db, c.Watch, 2)
 	rig.Must(t, err)
 	t.Cleanup(c.Lookups.Close)
-	background(t, c.Lookups.Run)
+	rig.Background(t, c.Lookups.Run)
 	return api.New(c)
-}
-
-func background(t testing.TB, run func(context.Context) error) {
-	var group errgroup.Group
-	group.Go(func() error { return run(t.Context()) })
-	t.Cleanup(func() { rig.Must(t, group.Wait()) })
 }
 
 // serve is newServer, listening. It returns the base URL.
@@ -77,7 +59,7 @@ func serve(t *testing.T, url string, rules policy.Config, c api.Config) string {
 	s := newServer(t, url, rules, c)
 	listener, err := web.Listen(t.Context(), "", rig.Address(rig.Port(t)))
 	rig.Must(t, err)
-	background(t, func(ctx context.Context) error { return web.Serve(ctx, listener, s.Handler(), s.Log) })
+	rig.Background(t, func(ctx context.Context) error { return web.Serve(ctx, listener, s.Handler(), s.Log) })
 	t.Cleanup(rig.HTTP.CloseIdleConnections)
 	return "http://" + listener.Addr().String()
 }

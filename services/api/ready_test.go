@@ -19,7 +19,7 @@ func awaitReadiness(t *testing.T, base string, status int) {
 }
 
 func TestAFreshNodeIsUnreadyWhilePostgresRefusesTheLookup(t *testing.T) {
-	db := ownTable(t, rig.NewDatabase(t))
+	db := rig.NewDatabase(t).Migrated()
 	role, url := db.NewRole("")
 	db.Do("GRANT SELECT ON ALL TABLES IN SCHEMA public TO " + role)
 	base := serve(t, url, policy.Config{}, api.Config{Filter: emptyFilter{}})
@@ -35,7 +35,7 @@ func TestAFreshNodeIsUnreadyWhilePostgresRefusesTheLookup(t *testing.T) {
 }
 
 func TestOnlyAFreshNodeIsReadyWhilePostgresIsOutOfReach(t *testing.T) {
-	db := ownTable(t, rig.NewCluster(t))
+	db := rig.NewCluster(t).Migrated()
 	fresh := serve(t, db.URL, policy.Config{}, api.Config{Filter: emptyFilter{}})
 	unfiltered := serve(t, db.URL, policy.Config{}, api.Config{})
 	want(t, 200, rig.Fetch(t, "GET", fresh+"/readyz", ""))
@@ -53,7 +53,7 @@ func TestOnlyAFreshNodeIsReadyWhilePostgresIsOutOfReach(t *testing.T) {
 }
 
 func TestAStreamOfReadinessProbesDoesNotFloodPostgres(t *testing.T) {
-	db := ownTable(t, rig.NewCluster(t, "shared_preload_libraries=pg_stat_statements"))
+	db := rig.NewCluster(t, "shared_preload_libraries=pg_stat_statements").Migrated()
 	db.Do("CREATE EXTENSION pg_stat_statements")
 	base := serve(t, db.URL, policy.Config{}, api.Config{})
 	db.Do("SELECT pg_stat_statements_reset()")

@@ -1,5 +1,5 @@
 // Package node keeps a filter fresh from the stream, in memory or in Redis, and
-// reports its lag. The decisions about a filter in memory are package replica's;
+// reports its lag. The decisions are those of packages replica and sharedfilter;
 // this package does the waiting and the I/O.
 package node
 

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/vacancy/vacancy/internal/sharedfilter"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/pace"
@@ -24,8 +25,7 @@ const (
 	insertTime = 15 * time.Second
 )
 
-// Shared is a node that reads the filter in Redis. Redis keeps no time: the node
-// finds its own token there, and dates it by its own clock.
+// Shared is a node that reads the filter in Redis.
 type Shared struct {
 	Config
 	// Writer, if set before Run, is this process's candidate for the lease.
@@ -38,10 +38,8 @@ type Shared struct {
 	prove     pace.Bell
 	questions *pace.Queue[question]
 
-	subject   atomic.Pointer[string]
-	outage    atomic.Pointer[error] // while set, no request waits for Redis
-	proven    atomic.Bool           // there has been a proof
-	condemned atomic.Pointer[wire.ID]
+	view   *sharedfilter.View
+	outage atomic.Pointer[error] // while set, no request waits for Redis
 
 	mu     sync.RWMutex
 	tokens *proof.Ledger
@@ -54,8 +52,7 @@ func NewShared(c Config, store *redisfilter.Store, timeout time.Duration) *Share
 		Config: c, redis: store.Reader(sender), timeout: timeout, epoch: time.Now(),
 		questions: pace.NewQueue[question](sharedQueue), changed: pace.NewBell(), prove: pace.NewBell(), tokens: proof.NewLedger(sender),
 	}
-	s.subject.Store(new(c.Watch.Source().Subject()))
-	s.condemned.Store(&wire.ID{})
+	s.view = sharedfilter.NewView(c.Watch.Source().Subject(), s.tokens)
 	return s
 }
 
@@ -64,27 +61,16 @@ func (s *Shared) read(ctx context.Context, hashes []bloom.Hash, maybe []bool) (p
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.timeout)
 	defer cancel()
 	answer, err := s.redis.Lookup(ctx, hashes, maybe)
-	missing := errors.Is(err, redisfilter.ErrMissing)
-	switch {
-	case err != nil && !missing:
+	if errors.Is(err, redisfilter.ErrMissing) {
+		return s.view.Missing(), nil
+	}
+	if err != nil {
 		s.outage.Store(&err)
 		return proof.Reading{State: proof.Unavailable}, err
-	case missing && s.proven.Load():
-		return proof.Reading{State: proof.Unavailable}, nil
-	case missing || answer.Header.Subject != *s.subject.Load():
-		return proof.Reading{State: proof.Loading}, nil
 	}
 	s.mu.RLock()
-	sent, dated := s.tokens.Date(answer.Token)
-	s.mu.RUnlock()
-	reading := proof.Reading{State: proof.Void, Scan: answer.ID}
-	if dated && answer.ID != *s.condemned.Load() {
-		reading.State, reading.Age, reading.Source = proof.Proven, max(0, proof.At(time.Now(), s.epoch).Since(sent)), answer.Header.Source
-		s.proven.CompareAndSwap(false, true)
-	} else if !s.proven.Load() {
-		reading.State = proof.Loading
-	}
-	return s.ownOnly(reading), nil
+	defer s.mu.RUnlock()
+	return s.ownOnly(s.view.Judge(answer.ID, &answer.Header, answer.Token, proof.At(time.Now(), s.epoch))), nil
 }
 
 // Add puts a name where every server sees it at once.
@@ -99,7 +85,7 @@ func (s *Shared) Add(ctx context.Context, h bloom.Hash) error {
 }
 
 // Condemn takes a filter out of service: here at once, and soon everywhere.
-func (s *Shared) Condemn(build wire.ID) { s.condemned.Store(&build) }
+func (s *Shared) Condemn(build wire.ID) { s.view.Condemn(build) }
 
 // Changed rings when a report should not wait its turn.
 func (s *Shared) Changed() pace.Bell { return s.changed }
@@ -125,13 +111,13 @@ func (s *Shared) Run(ctx context.Context) error {
 	var scan wire.ID
 	turns := redisPace(watchEvery)
 	for failed := false; turns.wait(ctx, failed); {
-		s.subject.Store(new(s.Watch.Source().Subject()))
+		s.view.Expect(s.Watch.Source().Subject())
 		reading, err := s.read(ctx, nil, nil)
 		if failed = err != nil; !failed {
 			s.outage.Store(nil)
 		}
-		if build := *s.condemned.Load(); build != (wire.ID{}) && build == reading.Scan {
-			_ = s.redis.Condemn(ctx, build) // the next round tries again
+		if s.view.Condemned(reading.Scan) {
+			_ = s.redis.Condemn(ctx, reading.Scan) // the next round tries again
 		}
 		// A new filter is swapped in once it holds a token of ours.
 		if a := s.announced(); a != nil && a.Header.Scan != scan {
@@ -150,9 +136,9 @@ func (s *Shared) Run(ctx context.Context) error {
 // Report describes the filter as this process finds it.
 func (s *Shared) Report(ctx context.Context) wire.NodeReport {
 	report := wire.NodeReport{BoundMS: s.Bound.Milliseconds()}
-	var trouble string
+	var heldUp string
 	if s.Writer != nil {
-		trouble = s.Writer.describe(&report)
+		heldUp = s.Writer.describe(&report)
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
@@ -166,44 +152,35 @@ func (s *Shared) Report(ctx context.Context) wire.NodeReport {
 		density, _ := s.redis.Measure(ctx, state.Build) // a failure shows in the next report
 		report.Generation, report.Capacity, report.Names, report.Bytes = state.Header.Generation, state.Header.Capacity, state.Names, state.Bytes
 		report.Fill, report.ExpectedRate = density.Fill, density.FalsePositiveRate
-		if state.Damaged && announced != nil && announced.Header.Scan == state.Header.Scan {
-			report.Refusal = &wire.Refusal{Object: announced.Object, Cause: wire.DamagedDetail}
-		}
+		report.Refusal = cmp.Or(stored(state).Refusal(announced), report.Refusal)
 	}
 	reading := s.Lookup(ctx, nil, nil)
 	if reading.State == proof.Proven {
 		report.StalenessMS = new(reading.Milliseconds())
 	}
 	if report.Fresh = reading.Within(s.Bound); report.Fresh {
-		report.Detail = trouble
+		report.Detail = heldUp
 		return report
 	}
 	report.Reason, report.Detail = s.whyStale(state, announced, reading)
 	if state.Writer == "" && report.Detail == "" {
 		report.Detail = "no process is writing to Redis: run one with the node role"
 	}
-	report.Detail = cmp.Or(trouble, report.Detail)
+	report.Detail = cmp.Or(heldUp, report.Detail)
 	return report
 }
 
 func (s *Shared) whyStale(state redisfilter.State, announced *wire.Announcement, reading proof.Reading) (wire.StaleReason, string) {
-	subject := *s.subject.Load()
 	if err := s.outage.Load(); err != nil {
 		return wire.Unavailable, fmt.Sprintf("Redis did not answer within --redis-timeout %s (%v)", s.timeout, *err)
 	}
-	switch {
-	case announced != nil && announced.Header.Subject != subject:
-		return wire.WrongSubject, wire.WrongSubjectDetail(announced.Header.Subject, subject)
-	case state.Damaged:
-		return wire.Damaged, wire.DamagedDetail
-	case state.Broken != "":
-		return wire.ChainBroken, state.Broken
-	case state.SourceChanged:
-		return wire.SourceChanged, wire.SourceChangedDetail
-	case !state.Exists() || reading.State == proof.Loading:
-		return wire.Loading, ""
-	case !s.Watch.Sees(state.Header.Source):
+	reason, detail := s.view.WhyStale(stored(state), announced, reading)
+	if reason == wire.Lagging && !s.Watch.Sees(state.Header.Source) {
 		return s.wrongSource()
 	}
-	return wire.Lagging, ""
+	return reason, detail
+}
+
+func stored(s redisfilter.State) sharedfilter.Stored {
+	return sharedfilter.Stored{Build: s.ID, Header: s.Header, Broken: s.Broken, Damaged: s.Damaged, SourceChanged: s.SourceChanged}
 }

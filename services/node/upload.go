@@ -3,13 +3,13 @@ package node
 import (
 	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
+	"github.com/vacancy/vacancy/internal/sharedfilter"
 	"github.com/vacancy/vacancy/pkg/bloom"
-	"github.com/vacancy/vacancy/pkg/chain"
 	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/proof"
 	"github.com/vacancy/vacancy/pkg/redisfilter"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
@@ -17,11 +17,9 @@ import (
 const (
 	uploadBytes = 512 << 10
 	swapEvery   = 20 * time.Millisecond
-	// maxSwapWait bounds the wait for the token of a server that has gone.
-	maxSwapWait = 3 * time.Second
 )
 
-var errBroken = errors.New("the chain is broken")
+func (w *Writer) now() proof.Instant { return proof.At(time.Now(), w.epoch) }
 
 // keepCurrent replaces the live filter whenever it is missing, stopped, or not
 // of the announced scan.
@@ -33,8 +31,7 @@ func (w *Writer) keepCurrent(ctx context.Context) {
 			continue
 		}
 		state, err := w.lease.State(ctx)
-		// A damaged filter waits for another scan, which the reports ask for.
-		if failed = err != nil; failed || state.Header.Scan == a.Header.Scan && (state.Broken == "" || state.Damaged) || !w.begin(a.Object) {
+		if failed = err != nil; failed || !stored(state).Outdated(*a) || !w.begin(a.Object) {
 			continue
 		}
 		w.end(ctx, a, w.replace(ctx, *a))
@@ -45,15 +42,7 @@ func (w *Writer) keepCurrent(ctx context.Context) {
 func (w *Writer) begin(object string) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.setback.object != object {
-		w.setback = setback{object: object}
-	}
-	// RedisBloom's tries each cost a scan, and a plain filter's only an upload.
-	rest := chain.Backoff(w.setback.tries)
-	if !w.lease.Bloom() {
-		rest = min(rest, 10*time.Second)
-	}
-	if time.Since(w.setback.at) < rest {
+	if !w.uploads.Due(object, w.now()) {
 		return false
 	}
 	w.reading = object
@@ -69,14 +58,7 @@ func (w *Writer) end(ctx context.Context, a *wire.Announcement, err error) {
 	if ctx.Err() != nil {
 		return
 	}
-	// A filter that is evicted as soon as it arrives backs off too.
-	if time.Since(w.setback.at) > 5*time.Second+2*chain.Backoff(w.setback.tries) && err == nil {
-		w.setback.tries = 0
-	}
-	w.setback.tries++
-	w.setback.at, w.setback.err = time.Now(), err
-	w.setback.refused = errors.Is(err, errBroken) || errors.Is(err, wire.ErrUnreadable)
-	if err != nil {
+	if w.uploads.Ended(err, w.now()); err != nil {
 		w.Log.Warn("could not put the filter in Redis", "generation", a.Header.Generation, "error", hint.Line(err))
 	} else {
 		w.Log.Info("swapped the shared filter", "generation", a.Header.Generation)
@@ -155,7 +137,7 @@ func (w *Writer) catchUp(ctx context.Context, build redisfilter.Build) error {
 	}()
 	defer func() { stop(); <-ended }()
 
-	var level time.Time // when next first drew level with the live filter
+	var swap sharedfilter.Swap
 	for ctx.Err() == nil {
 		stream, err := w.Bus.Stream(ctx)
 		select {
@@ -164,7 +146,7 @@ func (w *Writer) catchUp(ctx context.Context, build redisfilter.Build) error {
 				return *lost
 			}
 			if broken != nil {
-				return fmt.Errorf("%w: %w", errBroken, broken)
+				return fmt.Errorf("%w: %w", sharedfilter.ErrBroken, broken)
 			}
 		case <-time.After(swapEvery):
 		}
@@ -172,13 +154,14 @@ func (w *Writer) catchUp(ctx context.Context, build redisfilter.Build) error {
 		if live := w.live.Load(); live != nil {
 			target = min(target, live.last.Load().Seq)
 		}
-		if err != nil || next.last.Load().Seq < target {
+		if err != nil {
 			continue
 		}
-		if level.IsZero() {
-			level = time.Now()
+		due, insist := swap.Due(next.last.Load().Seq, target, w.Bound, w.now())
+		if !due {
+			continue
 		}
-		if swapped, err := w.lease.Swap(ctx, build, time.Since(level) > min(w.Bound/2, maxSwapWait)); swapped || err != nil {
+		if swapped, err := w.lease.Swap(ctx, build, insist); swapped || err != nil {
 			return err
 		}
 	}

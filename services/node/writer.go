@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/vacancy/vacancy/internal/sharedfilter"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/pace"
 	"github.com/vacancy/vacancy/pkg/redisfilter"
@@ -25,6 +26,7 @@ type Writer struct {
 	Config
 	db    *source.DB
 	lease redisfilter.Lease
+	epoch time.Time
 
 	changed    pace.Bell
 	holding    atomic.Bool
@@ -33,21 +35,12 @@ type Writer struct {
 
 	mu      sync.Mutex
 	reading string // the snapshot being uploaded
-	setback setback
-}
-
-// setback records why the announced snapshot is not in Redis.
-type setback struct {
-	object  string
-	err     error
-	refused bool // only another snapshot will do
-	tries   int
-	at      time.Time
+	uploads sharedfilter.Uploads
 }
 
 // NewWriter returns a writer, which runs as part of a Shared.
 func NewWriter(c Config, id string, db *source.DB, store *redisfilter.Store) *Writer {
-	return &Writer{Config: c, db: db, lease: store.Lease(id)}
+	return &Writer{Config: c, db: db, lease: store.Lease(id), epoch: time.Now(), uploads: sharedfilter.Uploads{Scans: store.Bloom()}}
 }
 
 func (w *Writer) run(ctx context.Context, changed pace.Bell) {
@@ -101,7 +94,7 @@ func (w *Writer) keepLive(ctx context.Context) {
 	var failure *error // of the last feed
 	for ok, failed := true, false; ok; ok = turns.wait(ctx, failed) {
 		state, err := w.lease.State(ctx)
-		if failed = err != nil; failed || !state.Exists() || state.Broken != "" || state.Damaged || state.Header.Subject != w.Watch.Source().Subject() {
+		if failed = err != nil; failed || !stored(state).Feedable(w.Watch.Source().Subject()) {
 			w.live.Store(nil)
 			continue
 		}
@@ -156,7 +149,7 @@ func (f *feed) Apply(ctx context.Context, seq uint64, m wire.Message) error {
 }
 
 // describe adds the writer's part to a report, and returns what holds it up.
-func (w *Writer) describe(report *wire.NodeReport) (trouble string) {
+func (w *Writer) describe(report *wire.NodeReport) (heldUp string) {
 	if report.Writer = w.holding.Load(); !report.Writer {
 		if err := w.leaseErr.Load(); err != nil {
 			return refusedWrite(*err)
@@ -170,19 +163,20 @@ func (w *Writer) describe(report *wire.NodeReport) (trouble string) {
 	}
 	if f := w.live.Load(); f != nil {
 		if err := f.failure.Load(); err != nil {
-			trouble = refusedWrite(*err)
+			heldUp = refusedWrite(*err)
 		}
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	report.Reading = w.reading
-	if w.setback.err != nil {
-		trouble = hint.Line(w.setback.err)
+	refused, err := w.uploads.Failure()
+	if err != nil {
+		heldUp = hint.Line(err)
 	}
-	if w.setback.refused {
-		report.Refusal = &wire.Refusal{Object: w.setback.object, Cause: trouble}
+	if refused != "" {
+		report.Refusal = &wire.Refusal{Object: refused, Cause: heldUp}
 	}
-	return trouble
+	return heldUp
 }
 
 func refusedWrite(err error) string {

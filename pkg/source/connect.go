@@ -1,8 +1,3 @@
-// Package source is Vacancy's view of the database it watches: which columns
-// hold the names, which rule makes two of them equal, whether they can be
-// streamed whole, and how to read them without getting in anyone's way.
-//
-// It never alters a user's table.
 package source
 
 import (
@@ -18,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/vacancy/vacancy/internal/pgsession"
 	"github.com/vacancy/vacancy/internal/pgurl"
 	"github.com/vacancy/vacancy/pkg/hint"
 )
@@ -36,7 +32,7 @@ type DB struct {
 	control *pgxpool.Pool
 	server  atomic.Pointer[string] // that the newest connection reached
 	turns   atomic.Int64           // for look-ups, by the newest description
-	gate    gate
+	gate    pgsession.Gate
 }
 
 // Open connects to the primary at url. name is the deployment's, and so that of
@@ -58,7 +54,7 @@ func Open(ctx context.Context, url, name string) (*DB, error) {
 		"row_security":                  "off", // an error, rather than hidden rows
 	})
 	db := &DB{name: name, target: &target}
-	target.Config.BeforeConnect = db.gate.admit
+	target.Config.BeforeConnect = db.gate.Admit
 	target.Config.PrepareConn = func(_ context.Context, conn *pgx.Conn) (bool, error) { return db.current(conn.PgConn()), nil }
 	db.control, err = db.Pool(ctx, controlConns, queryTimeout, map[string]string{"synchronous_commit": "local"})
 	if err != nil {
@@ -71,10 +67,39 @@ func Open(ctx context.Context, url, name string) (*DB, error) {
 	return db, nil
 }
 
+const poolerCure = "connect to Postgres directly: a pooler cannot carry replication or keep session settings"
+
+// configure makes every connection from config have its start-up parameters as
+// settings, though a proxy drop them, and also those of later that the server has.
+func (db *DB) configure(config *pgx.ConnConfig, later map[string]string) {
+	settings := maps.Clone(config.RuntimeParams)
+	maps.Copy(settings, later)
+	config.AfterConnect = func(ctx context.Context, conn *pgconn.PgConn) error {
+		ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+		defer cancel()
+		server, pid, err := Backend(ctx, conn)
+		if err != nil {
+			return err
+		}
+		// Before anything is set, or the application might inherit it.
+		if err = pgsession.CheckUnshared(ctx, conn, pid, db.name); err == nil {
+			err = pgsession.Apply(ctx, conn, pid, settings)
+		}
+		if errors.Is(err, pgsession.ErrPooled) {
+			return hint.With(err, poolerCure)
+		}
+		if err != nil {
+			return err
+		}
+		db.noteServer(conn, server)
+		return nil
+	}
+}
+
 func (db *DB) connectError(err error) error {
 	cure := "check --database-url, and that it leads to the running primary"
 	switch code := Code(err); {
-	case errors.Is(err, errPooled), code == protocolViolation: // PgBouncer's answer to a setting that it does not know
+	case errors.Is(err, pgsession.ErrPooled), code == protocolViolation: // PgBouncer's answer to a setting that it does not know
 		cure = poolerCure
 	case (code == undefinedObject || code == invalidParameter) && len(db.target.Extra) > 0:
 		cure = "a URL parameter that psql does not have is sent to the server as a setting: remove or mend " + strings.Join(db.target.Extra, ", ")
@@ -127,7 +152,7 @@ func (db *DB) Connect(ctx context.Context, settings map[string]string) (*pgx.Con
 		"statement_timeout": "0", "lock_timeout": "0", "transaction_timeout": "0",
 		"idle_session_timeout": "0", "idle_in_transaction_session_timeout": "0",
 	})
-	if err := db.gate.admit(ctx, config); err != nil {
+	if err := db.gate.Admit(ctx, config); err != nil {
 		return nil, db.connectError(err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*queryTimeout)

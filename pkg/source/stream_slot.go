@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"sync"
 
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5"
@@ -83,6 +84,37 @@ func (db *DB) Slot(ctx context.Context) (Slot, error) {
 		slot.Warning = walCapText + ": " + walCapCure
 	}
 	return slot, nil
+}
+
+// CreateSlot creates a pgoutput slot on conn, telling waiting of each open
+// transaction that holds it up. A temporary slot exports its snapshot.
+func (db *DB) CreateSlot(ctx context.Context, conn *pgconn.PgConn, name string, temporary bool, waiting func(blocker string)) (snapshot string, err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	defer cancel(nil)
+	_, pid, err := Backend(ctx, conn)
+	if err != nil {
+		return "", err
+	}
+	watcher.Go(func() {
+		poll(ctx, cancel, func() error {
+			blocker, err := db.Blocker(ctx, pid)
+			if err == nil {
+				waiting(blocker)
+			}
+			return err
+		})
+	})
+	options := pglogrepl.CreateReplicationSlotOptions{Temporary: temporary, SnapshotAction: "NOEXPORT_SNAPSHOT"}
+	if temporary {
+		options.SnapshotAction = "EXPORT_SNAPSHOT"
+	}
+	created, err := pglogrepl.CreateReplicationSlot(ctx, conn, quote(name), "pgoutput", options)
+	if err != nil {
+		return "", fmt.Errorf("create slot %s: %w", name, because(ctx, err))
+	}
+	return created.SnapshotName, nil
 }
 
 // ErrForeignSlot means that the deployment's name is in use on this server.

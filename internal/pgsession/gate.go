@@ -1,4 +1,4 @@
-package source
+package pgsession
 
 import (
 	"context"
@@ -15,9 +15,9 @@ const (
 	longestConnectWait = 2 * time.Second
 )
 
-// gate spaces out a process's attempts to connect while they fail. Replication
+// Gate spaces out a process's attempts to connect while they fail. Replication
 // has a lane of its own, since Postgres can refuse either kind and take the other.
-type gate struct{ ordinary, replication lane }
+type Gate struct{ ordinary, replication lane }
 
 type lane struct {
 	mu      sync.Mutex
@@ -27,10 +27,10 @@ type lane struct {
 	waits   backoff.Backoff
 }
 
-// admit returns the last refusal, or else lets one connection be made with
+// Admit returns the last refusal, or else lets one connection be made with
 // config, which must follow at once. An attempt that fails after ctx has ended
 // says nothing about the server.
-func (g *gate) admit(ctx context.Context, config *pgx.ConnConfig) error {
+func (g *Gate) Admit(ctx context.Context, config *pgx.ConnConfig) error {
 	l := &g.ordinary
 	if config.RuntimeParams["replication"] != "" {
 		l = &g.replication

@@ -1,0 +1,38 @@
+package staleness
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/vacancy/vacancy"
+	"github.com/vacancy/vacancy/internal/rig"
+	"github.com/vacancy/vacancy/pkg/verdict"
+)
+
+// embedded is the library, on the same links as the API nodes.
+type embedded struct{ *vacancy.Checker }
+
+func (s *stage) embed(databaseURL, natsURL string) embedded {
+	checker, err := vacancy.Open(s.t.Context(), vacancy.Config{
+		DatabaseURL: databaseURL, NATSURL: natsURL, ID: "embedded", Table: "accounts", Column: "name", MaxStaleness: bound,
+	})
+	rig.Must(s.t, err)
+	s.t.Cleanup(func() { rig.Must(s.t, checker.Close()) })
+	return embedded{checker}
+}
+
+func (embedded) String() string { return "the embedded checker" }
+
+func (e embedded) AskAll(names []string, _ ...string) (answers []verdict.Result, err error) {
+	results, err := e.CheckAll(context.Background(), names)
+	if errors.Is(err, vacancy.ErrUnavailable) {
+		return nil, rig.Refusal{Status: http.StatusServiceUnavailable, Body: err.Error()}
+	}
+	for _, r := range results {
+		answers = append(answers, verdict.Result{
+			Name: r.Name, Available: r.Available, Status: r.Status, Source: r.Source, Reason: verdict.Reason(r.Reason), StalenessMS: r.Staleness.Milliseconds(),
+		})
+	}
+	return answers, err
+}

@@ -1,0 +1,57 @@
+package rig
+
+import (
+	"context"
+	"log/slog"
+	"testing"
+
+	"github.com/vacancy/vacancy/internal/process"
+	"github.com/vacancy/vacancy/internal/server"
+	"github.com/vacancy/vacancy/pkg/bus"
+	"github.com/vacancy/vacancy/pkg/policy"
+	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/users"
+)
+
+// ServeInProcess is Serve with no binary to build or start, for a package's own
+// tests. Its process cannot be signalled. change may be nil.
+func (db *Database) ServeInProcess(change func(*server.Config)) *Vacancy {
+	db.t.Helper()
+	rules, err := policy.New(policy.Config{Own: true})
+	Must(db.t, err)
+	config := server.Config{
+		Config: process.Config{
+			DatabaseURL: db.URL, Name: db.Name, Roles: []process.Role{process.Worker, process.API}, Policy: rules,
+			Checker: process.Memory, Bound: process.DefaultBound, Rate: process.DefaultRate, LookupConnections: process.DefaultLookupConnections,
+			NATS: bus.Config{Replicas: 1}, Guest: true, Log: slog.New(slog.DiscardHandler),
+		},
+		Listen: Address(Port(db.t)), AdminListen: Address(Port(db.t)), RateLimit: func(bool) float64 { return 0 },
+	}
+	if change != nil {
+		change(&config)
+	}
+	s, err := server.Listen(db.t.Context(), config)
+	Must(db.t, err)
+	db.t.Cleanup(s.Close)
+	Must(db.t, s.Open(db.t.Context()))
+	Background(db.t, func(ctx context.Context) error { return s.Run(ctx) })
+	return &Vacancy{Process: &Process{t: db.t}, API: "http://" + config.Listen, Admin: "http://" + config.AdminListen}
+}
+
+// Background runs run until the test ends, and waits for it.
+func Background(t testing.TB, run func(context.Context) error) {
+	ended := make(chan error)
+	go func() { ended <- run(t.Context()) }()
+	t.Cleanup(func() { Must(t, <-ended) })
+}
+
+// Migrated creates Vacancy's own table, with no binary.
+func (db *Database) Migrated() *Database {
+	db.t.Helper()
+	conn, err := source.Open(db.t.Context(), db.URL, db.Name)
+	Must(db.t, err)
+	defer conn.Close()
+	_, err = users.Migrate(db.t.Context(), conn)
+	Must(db.t, err)
+	return db
+}

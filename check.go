@@ -33,6 +33,7 @@ type Status = verdict.Status
 const (
 	Available = verdict.Available
 	Taken     = verdict.Taken
+	Held      = verdict.Held
 	Reserved  = verdict.Reserved
 	Invalid   = verdict.Invalid
 )
@@ -55,6 +56,12 @@ type Option struct {
 
 // Scope names the tenant, for a table with a ScopeColumn.
 func Scope(tenant string) Option { return Option{question: check.Question{Scope: tenant}} }
+
+// Namespace chooses one of Config.Namespaces.
+func Namespace(name string) Option { return Option{question: check.Question{Namespace: name}} }
+
+// Exclude leaves out the row with this value in IDColumn, so that a user's own name is available to them.
+func Exclude(id string) Option { return Option{question: check.Question{Exclude: id}} }
 
 // MaxStaleness tightens the bound, and never loosens it. 0 always asks Postgres.
 func MaxStaleness(bound time.Duration) Option { return Option{check.Question{Bound: bound}, true} }
@@ -98,7 +105,7 @@ func (c *Checker) begin(options []Option) (check.Inquiry, error) {
 	}
 	q := check.Question{Bound: c.process.Bound}
 	for _, o := range options {
-		q.Scope = cmp.Or(o.question.Scope, q.Scope)
+		q.Namespace, q.Scope, q.Exclude = cmp.Or(o.question.Namespace, q.Namespace), cmp.Or(o.question.Scope, q.Scope), cmp.Or(o.question.Exclude, q.Exclude)
 		if o.bounded {
 			q.Bound = o.question.Bound
 		}

@@ -5,15 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"math"
 	"os"
+	"reflect"
 	"slices"
 	"time"
 
+	"github.com/vacancy/vacancy/internal/namespace"
 	"github.com/vacancy/vacancy/internal/process"
+	"github.com/vacancy/vacancy/internal/setting"
 	"github.com/vacancy/vacancy/pkg/bus"
-	"github.com/vacancy/vacancy/pkg/policy"
-	"github.com/vacancy/vacancy/pkg/source"
 )
 
 // Config holds a Checker's settings. Only DatabaseURL, Table and Column are needed.
@@ -35,6 +37,8 @@ type Config struct {
 	Where string
 	// ScopeColumn is a tenant column. Every check then needs the Scope option.
 	ScopeColumn string
+	// IDColumn allows the Exclude option.
+	IDColumn string
 
 	// MinLength and MaxLength count characters. They default to 1 and the column's width.
 	MinLength, MaxLength int
@@ -44,6 +48,14 @@ type Config struct {
 	Normalize string
 	// Reserved are names that no one may have. * and ? are wildcards.
 	Reserved []string
+	// ReservedFile holds more of them. With ReservedLookalikes, whatever looks like one is reserved too.
+	ReservedFile       string
+	ReservedLookalikes bool
+
+	// Namespaces stands in place of all the fields from Table to here, for several kinds of
+	// name. A check chooses with the Namespace option, or else gets DefaultNamespace.
+	Namespaces       map[string]NamespaceConfig
+	DefaultNamespace string
 
 	// MaxStaleness is the bound, from 50 ms to an hour. The default is a second.
 	MaxStaleness time.Duration
@@ -67,12 +79,63 @@ type Config struct {
 	Logger *slog.Logger
 }
 
+// NamespaceConfig is one kind of name. Its fields are as in Config.
+type NamespaceConfig struct {
+	// Kind is "username", the default, or "email".
+	Kind   string
+	Tables []TableConfig
+
+	MinLength, MaxLength   int
+	NamePattern, Normalize string
+	Reserved               []string
+	ReservedFile           string
+	ReservedLookalikes     bool
+}
+
+// TableConfig is one column of a namespace. Its fields are as in Config.
+type TableConfig struct {
+	Table, Column, Match, Where, ScopeColumn, IDColumn string
+	// Status is what its names are reported as: "taken", the default, or "held".
+	Status string
+}
+
+func (c Config) namespaces() (*namespace.Set, error) {
+	only := NamespaceConfig{
+		Tables:    []TableConfig{{Table: c.Table, Column: c.Column, Match: c.Match, Where: c.Where, ScopeColumn: c.ScopeColumn, IDColumn: c.IDColumn}},
+		MinLength: c.MinLength, MaxLength: c.MaxLength, NamePattern: c.NamePattern, Normalize: c.Normalize,
+		Reserved: c.Reserved, ReservedFile: c.ReservedFile, ReservedLookalikes: c.ReservedLookalikes,
+	}
+	all := c.Namespaces
+	if _, nameless := all[""]; nameless {
+		return nil, errors.New("a namespace needs a name")
+	}
+	if len(all) == 0 {
+		all = map[string]NamespaceConfig{"": only}
+	} else if !reflect.DeepEqual(only, NamespaceConfig{Tables: []TableConfig{{}}}) {
+		return nil, errors.New("with Namespaces, each has its own table and policy settings")
+	}
+	var configs []namespace.Config
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		n := all[name]
+		config := namespace.Config{
+			Name: name, Kind: n.Kind, MinLength: n.MinLength, MaxLength: n.MaxLength, Pattern: n.NamePattern, Normalize: n.Normalize,
+			Reserved: n.Reserved, ReservedFile: n.ReservedFile, Lookalikes: n.ReservedLookalikes,
+		}
+		for _, t := range n.Tables {
+			config.Tables = append(config.Tables, namespace.Table(t))
+		}
+		configs = append(configs, config)
+	}
+	set, err := namespace.Load(configs, c.DefaultNamespace)
+	if err != nil && len(c.Namespaces) > 0 {
+		err = fmt.Errorf("%s: %w", setting.Key(err), err)
+	}
+	return set, err
+}
+
 func (c Config) settings() (s process.Config, err error) {
 	if c.DatabaseURL == "" {
 		return s, errors.New("DatabaseURL is empty")
-	}
-	if !slices.Contains([]string{"", "none", "nfc", "nfkc"}, c.Normalize) {
-		return s, fmt.Errorf("normalize %q is not none, nfc or nfkc", c.Normalize)
 	}
 	s = process.Config{
 		DatabaseURL: c.DatabaseURL, Name: cmp.Or(c.Name, process.DefaultName), ID: c.ID, Roles: []process.Role{process.API},
@@ -88,11 +151,6 @@ func (c Config) settings() (s process.Config, err error) {
 		host, _ := os.Hostname() // the process id alone will do
 		s.ID = fmt.Sprintf("%s/%d", host, os.Getpid())
 	}
-	if table := (source.Spec{Table: c.Table, Column: c.Column, Match: source.Match(c.Match), Where: c.Where, Scope: c.ScopeColumn}); table != (source.Spec{}) {
-		s.Tables = []source.Spec{table}
-	}
-	s.Policy, err = policy.New(policy.Config{
-		Own: len(s.Tables) == 0, MinLength: c.MinLength, MaxLength: c.MaxLength, Pattern: c.NamePattern, Form: policy.Form(c.Normalize), Reserved: c.Reserved,
-	})
+	s.Namespaces, err = c.namespaces()
 	return s, cmp.Or(err, s.Validate())
 }

@@ -5,6 +5,8 @@ import "time"
 // question is the body of a request.
 type question struct {
 	Names        []string `json:"names"`
+	Namespace    string   `json:"namespace,omitempty"`
+	Exclude      string   `json:"exclude,omitempty"`
 	Scope        string   `json:"scope,omitempty"`
 	MaxStaleness string   `json:"max_staleness,omitempty"`
 }
@@ -14,6 +16,12 @@ type Option struct{ apply func(*question) }
 
 // Scope names the tenant, on a server with a scope column.
 func Scope(tenant string) Option { return Option{func(q *question) { q.Scope = tenant }} }
+
+// Namespace chooses one of the server's namespaces.
+func Namespace(name string) Option { return Option{func(q *question) { q.Namespace = name }} }
+
+// Exclude leaves out the row with this id, so that a user's own name is available to them.
+func Exclude(id string) Option { return Option{func(q *question) { q.Exclude = id }} }
 
 // MaxStaleness tightens the server's bound, and never loosens it. 0 always asks Postgres.
 func MaxStaleness(bound time.Duration) Option {

@@ -26,6 +26,7 @@ type Status string
 const (
 	Available Status = "available"
 	Taken     Status = "taken"
+	Held      Status = "held"
 	Reserved  Status = "reserved"
 	Invalid   Status = "invalid"
 )

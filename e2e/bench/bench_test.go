@@ -63,11 +63,11 @@ func peakMB(b *testing.B, v *rig.Vacancy) float64 {
 }
 
 // awaitLong waits for a fresh fleet, for as long as a large table needs.
-func awaitLong(b *testing.B, v *rig.Vacancy) {
+func awaitLong(b *testing.B, v *rig.Vacancy, query ...string) {
 	for deadline := time.Now().Add(10 * time.Minute); !v.Status().Healthy; time.Sleep(200 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			b.Fatal(v.Status().Summary)
 		}
 	}
-	v.CatchUp()
+	v.CatchUp(query...)
 }

@@ -28,6 +28,7 @@ const (
 type contender struct {
 	name, url string
 	batch     int
+	queries   []string
 	server    *rig.Vacancy // nil for the baseline
 
 	results    []load.Result
@@ -76,6 +77,14 @@ func (c *contender) cells() []string {
 	return []string{c.name, whole(c.speed()), fmt.Sprintf("%.2f / %.2f / %.2f", q[0], q[1], q[2]), fmt.Sprintf("%.1f%%", 100*avoided/checks), statements}
 }
 
+func newFigures(title string, contenders ...*contender) *table {
+	figures := newTable(title, "Checks/s", "p50 / p95 / p99, ms", "Avoided", "Statements/check")
+	for _, c := range contenders {
+		figures.row(c.cells()...)
+	}
+	return figures
+}
+
 // race runs the contenders in turn, several times over, so that a change in the
 // machine's speed falls on all of them.
 func race(b *testing.B, taken []string, rate float64, contenders ...*contender) {
@@ -91,7 +100,7 @@ func race(b *testing.B, taken []string, rate float64, contenders ...*contender) 
 			}
 			before := statements()
 			result, err := load.Run(b.Context(), load.Config{
-				URL: target, Connections: 50, Duration: round, Rate: rate, Batch: max(c.batch, 1), Taken: taken, TakenShare: 0.1,
+				URL: target, Connections: 50, Duration: round, Rate: rate, Batch: max(c.batch, 1), Taken: taken, TakenShare: 0.1, Queries: c.queries,
 			})
 			if err != nil || len(result.Errors) > 0 {
 				b.Fatalf("%s: %v, %v", c.name, result.Errors, err)
@@ -170,14 +179,11 @@ func compare(b *testing.B, section, title, databaseURL string) {
 	pacedMemory := &contender{name: "memory at " + whole(rate) + "/s", url: memory.url, server: memory.server}
 	race(b, sample.Names, rate, pacedBase, pacedMemory)
 
-	figures := newTable("", "Checks/s", "p50 / p95 / p99, ms", "Avoided", "Statements/check")
+	figures := newFigures("", append(singles, batches, pacedBase, pacedMemory)...)
 	var labels []string
 	var speeds []float64
 	for _, c := range singles {
 		labels, speeds = append(labels, c.name), append(speeds, c.speed())
-	}
-	for _, c := range append(singles, batches, pacedBase, pacedMemory) {
-		figures.row(c.cells()...)
 	}
 	chart(b, section, "Single checks a second: "+title, labels, speeds)
 	targets := newTargets()

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/url"
+	"strings"
 
 	"github.com/vacancy/vacancy"
 	"github.com/vacancy/vacancy/internal/rig"
@@ -15,7 +17,11 @@ type embedded struct{ *vacancy.Checker }
 
 func (s *stage) embed(databaseURL, natsURL string) embedded {
 	checker, err := vacancy.Open(s.t.Context(), vacancy.Config{
-		DatabaseURL: databaseURL, NATSURL: natsURL, ID: "embedded", Table: "accounts", Column: "name", MaxStaleness: bound,
+		DatabaseURL: databaseURL, NATSURL: natsURL, ID: "embedded", MaxStaleness: bound,
+		DefaultNamespace: "accounts", Namespaces: map[string]vacancy.NamespaceConfig{
+			"accounts": {Tables: []vacancy.TableConfig{{Table: "accounts", Column: "name"}}},
+			"slug":     {Tables: []vacancy.TableConfig{{Table: "orgs", Column: "slug"}}},
+		},
 	})
 	rig.Must(s.t, err)
 	s.t.Cleanup(func() { rig.Must(s.t, checker.Close()) })
@@ -24,8 +30,12 @@ func (s *stage) embed(databaseURL, natsURL string) embedded {
 
 func (embedded) String() string { return "the embedded checker" }
 
-func (e embedded) AskAll(names []string, _ ...string) (answers []verdict.Result, err error) {
-	results, err := e.CheckAll(context.Background(), names)
+func (e embedded) AskAll(names []string, query ...string) (answers []verdict.Result, err error) {
+	values, err := url.ParseQuery(strings.Join(query, "&"))
+	if err != nil {
+		return nil, err
+	}
+	results, err := e.CheckAll(context.Background(), names, vacancy.Namespace(values.Get("namespace")))
 	if errors.Is(err, vacancy.ErrUnavailable) {
 		return nil, rig.Refusal{Status: http.StatusServiceUnavailable, Body: err.Error()}
 	}

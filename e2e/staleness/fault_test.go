@@ -42,7 +42,7 @@ func postgresFaults() []fault {
 func TestThePromiseHoldsUnderEveryFault(t *testing.T) {
 	chosen, err := regexp.Compile(os.Getenv("VACANCY_FAULT"))
 	rig.Must(t, err)
-	for name, faults := range map[string][]fault{"fleet": fleetFaults(), "postgres": postgresFaults(), "cluster": {leaderKilled()}} {
+	for name, faults := range map[string][]fault{"fleet": fleetFaults(), "postgres": postgresFaults(), "cluster": {leaderKilled(), namespaceAdded()}} {
 		faults = slices.DeleteFunc(faults, func(f fault) bool { return !chosen.MatchString(f.name) })
 		if len(faults) == 0 {
 			continue
@@ -65,6 +65,7 @@ func (s *stage) suffer(f fault, hold time.Duration) {
 	}
 	s.settle()
 	s.traffic.Take(s.t)
+	s.slugs.Take(s.t)
 	s.t.Log(f.name)
 
 	began := time.Now()
@@ -81,9 +82,10 @@ func (s *stage) suffer(f fault, hold time.Duration) {
 	recovered := time.Since(healed)
 	s.settle()
 	s.traffic.Sweep()
+	s.slugs.Sweep()
 
 	tally := s.traffic.Take(s.t)
-	if tally.ByFilter == 0 {
+	if tally.Add(s.slugs.Take(s.t)); tally.ByFilter == 0 {
 		s.t.Errorf("%s: the filter never answered", f.name)
 	}
 	results.add(f.name, tally, began, recovered)

@@ -113,7 +113,7 @@ func (s *stage) discard(db *rig.Database) {
 // retire crashes the primary for good, with all that it committed since a time.
 func (s *stage) retire(since time.Time) {
 	s.discard(s.db())
-	s.traffic.Disown(since)
+	s.disown(since)
 }
 
 // backUp returns a copy of the primary, which has yet to be started.

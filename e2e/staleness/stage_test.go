@@ -43,16 +43,20 @@ type stage struct {
 	workers  []*rig.Vacancy
 	nodes    []*rig.Vacancy
 	embedded embedded
-	traffic  *rig.Traffic
+	config   string
+	// traffic is in the default namespace, and slugs in the second.
+	traffic, slugs *rig.Traffic
 
 	asynchronous atomic.Bool // writers use synchronous_commit = off
 	serial       int
 }
 
 func newStage(t *testing.T, clustered bool) *stage {
-	s := &stage{t: t, links: map[string]link.Link{}}
+	s := &stage{t: t, links: map[string]link.Link{}, config: filepath.Join(t.TempDir(), "vacancy.toml")}
 	db := rig.NewCluster(t, "max_wal_size=256MB")
 	db.Do(tableSQL("accounts") + "INSERT INTO accounts (name) SELECT 'old.' || i FROM generate_series(1, 10000) i")
+	db.Do("CREATE TABLE orgs (id serial PRIMARY KEY, slug text UNIQUE, team text UNIQUE)")
+	s.configure("slug")
 	s.primary.Store(db)
 	s.ports = [2]int{db.Cluster.Port, rig.Port(t)}
 	// The copies that replace this cluster have the same password.
@@ -88,13 +92,14 @@ func newStage(t *testing.T, clustered bool) *stage {
 	s.workers, s.nodes = start("worker", "worker"), start("node", "api")
 	s.settle()
 	s.traffic = (&rig.Traffic{Bound: bound, Nodes: s.nodes, Embedded: []rig.Asker{s.embedded}, Write: s.write, Rest: 40 * time.Millisecond}).Start(t)
+	s.slugs = s.trafficIn("slug", s.embedded)
 	return s
 }
 
 // launch starts a process on the stage's table.
 func (s *stage) launch(flags ...string) *rig.Vacancy {
 	// The audit could mend what the protocol had let through.
-	return rig.Launch(s.t, "serve", append([]string{"--table", "accounts", "--column", "name", "--max-staleness", bound.String(), "--audit-rate", "0"}, flags...)...)
+	return rig.Launch(s.t, "serve", append([]string{"--config", s.config, "--max-staleness", bound.String(), "--audit-rate", "0"}, flags...)...)
 }
 
 func (s *stage) db() *rig.Database { return s.primary.Load() }
@@ -109,6 +114,12 @@ func (s *stage) write(ctx context.Context, name string) error {
 }
 
 func (s *stage) settle() admin.Status { return s.nodes[1].AwaitFleet(5) }
+
+// disown stops judging the names committed since a time.
+func (s *stage) disown(since time.Time) {
+	s.traffic.Disown(since)
+	s.slugs.Disown(since)
+}
 
 // next returns a number that this stage has not used.
 func (s *stage) next() int {
@@ -170,7 +181,7 @@ func (s *stage) requestRebuild() {
 // obey waits for status to tell the operator to attach, and does so.
 func (s *stage) obey() {
 	s.nodes[1].AwaitStatus("status to name the cure", func(status admin.Status) bool { return strings.Contains(status.Summary, "run `vacancy attach`") })
-	s.db().Run("attach", "--name", deployment, "--table", "accounts", "--column", "name").Want(0)
+	s.attach()
 }
 
 // otherPort returns the port that the primary is not on.

@@ -41,7 +41,7 @@ func twinFaults() []fault {
 			old, promoted, since := s.db(), s.startCopy(s.otherPort(), "--write-recovery-conf"), time.Now()
 			old.Set("default_transaction_read_only", "on")
 			s.awaitReplay(promoted)
-			s.traffic.Disown(since)
+			s.disown(since)
 			promoted.Do("SELECT pg_promote()")
 			s.primary.Store(promoted)
 			// One node must find the new primary at its start, and the other while it runs.

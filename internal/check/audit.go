@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/vacancy/vacancy/pkg/bloom"
+	"github.com/vacancy/vacancy/pkg/lookup"
 	"github.com/vacancy/vacancy/pkg/namekey"
 	"github.com/vacancy/vacancy/pkg/pace"
 	"github.com/vacancy/vacancy/pkg/verdict"
@@ -22,8 +23,8 @@ const (
 
 // answered is an answer that the audit will check again.
 type answered struct {
-	name, scope string
-	scan        wire.ID
+	question lookup.Question // of one name
+	scan     wire.ID
 }
 
 // sample may hand r to the audit, and never waits for it.
@@ -32,7 +33,7 @@ func (q *Inquiry) sample(r *verdict.Result, scan wire.ID) {
 		return
 	}
 	select {
-	case q.checker.audits <- answered{r.Normalized, q.Scope, scan}:
+	case q.checker.audits <- answered{q.about(r.Normalized), scan}:
 	default:
 	}
 }
@@ -52,13 +53,13 @@ func (c *Checker) Run(ctx context.Context) error {
 }
 
 func (c *Checker) audit(ctx context.Context, answer answered) {
-	taken, err := c.Lookups.Taken(ctx, []string{answer.name}, answer.scope)
+	found, err := c.Lookups.Ask(ctx, lookup.Patience, answer.question)
 	if err != nil {
 		return
 	}
-	c.counts.audited.Add(1)
-	if taken[0] && c.lacks(ctx, answer) {
-		c.counts.auditMisses.Add(1)
+	c.audited.Add(1)
+	if found.Holders[0] != (lookup.Holder{}) && c.lacks(ctx, answer) {
+		c.auditMisses.Add(1)
 		c.Log.Error("the filter lacks a stored name, and is out of service until a rebuild", "scan", answer.scan)
 		c.Filter.Condemn(answer.scan)
 	}
@@ -68,7 +69,7 @@ func (c *Checker) audit(ctx context.Context, answer answered) {
 // same filter must hold it by the time that it has a later proof.
 func (c *Checker) lacks(ctx context.Context, answer answered) bool {
 	seen := time.Now()
-	h, _ := namekey.Hash(answer.name)
+	h, _ := namekey.Hash(answer.question.Names[0])
 	maybe := make([]bool, 1)
 	for waited := time.Duration(0); waited < auditPatience*c.Bound; waited = time.Since(seen) {
 		reading := c.Filter.Lookup(ctx, []bloom.Hash{h}, maybe)

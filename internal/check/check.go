@@ -34,7 +34,7 @@ func (s *scratch) resize(n int) {
 // Check fills in a result for each of up to verdict.MaxBatch names. An error means
 // that Postgres was needed and did not answer, and then no result counts.
 func (q *Inquiry) Check(ctx context.Context, names []string, results []verdict.Result) error {
-	c := q.checker
+	c, counts := q.checker, &q.checker.counts[q.In.Index]
 	s := c.scratch.Get().(*scratch)
 	defer c.scratch.Put(s)
 	s.resize(len(names))
@@ -69,13 +69,13 @@ func (q *Inquiry) Check(ctx context.Context, names []string, results []verdict.R
 			left = max(leastPatience, left-time.Since(began))
 		}
 		if err := q.confirm(ctx, left, results); err != nil {
-			c.counts.unanswered.Add(uint64(len(names)))
+			counts.unanswered.Add(uint64(len(names)))
 			return err
 		}
 	}
-	c.counts.add(verdict.Absent, absent)
-	c.counts.add(verdict.Refused, refused)
-	c.counts.add(fallback, asked)
+	counts.add(verdict.Absent, absent)
+	counts.add(verdict.Refused, refused)
+	counts.add(fallback, asked)
 	if q.source.LowersInput() {
 		for i := range results {
 			results[i].Normalized = lowercase.Full(results[i].Normalized)

@@ -4,12 +4,15 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/vacancy/vacancy/internal/namespace"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/lookup"
 	"github.com/vacancy/vacancy/pkg/policy"
@@ -30,11 +33,11 @@ type Filter interface {
 
 // Config is a checker's settings and what it works with.
 type Config struct {
-	Bound   time.Duration
-	Policy  *policy.Policy
-	Watch   *source.Watch
-	Lookups *lookup.Coalescer
-	Filter  Filter // nil sends every check to Postgres
+	Bound      time.Duration
+	Namespaces *namespace.Set
+	Watch      *source.Watch
+	Lookups    *lookup.Coalescer
+	Filter     Filter // nil sends every check to Postgres
 	// InMemory says that the filter answers at once, so that a check need not time it.
 	InMemory bool
 	// AuditRate is the share of the filter's answers to check again.
@@ -45,23 +48,26 @@ type Config struct {
 // Checker is safe for concurrent use.
 type Checker struct {
 	Config
-	counts  counters
-	signups *signups
-	audits  chan answered
-	trials  trials
-	scratch sync.Pool // of *scratch
+	counts               []counters // by namespace
+	audited, auditMisses atomic.Uint64
+	signups              *signups
+	audits               chan answered
+	trials               trials
+	scratch              sync.Pool // of *scratch
 }
 
 // New returns a checker. Its audit needs Run.
 func New(config Config) *Checker {
-	c := &Checker{Config: config, counts: newCounters(), signups: newSignups(config.Bound), audits: make(chan answered, auditQueue)}
+	c := &Checker{Config: config, counts: newCounters(len(config.Namespaces.All)), signups: newSignups(config.Bound), audits: make(chan answered, auditQueue)}
 	c.scratch.New = func() any { return new(scratch) }
 	return c
 }
 
 // Question is what a caller asks beside its names.
 type Question struct {
-	Scope string
+	Namespace, Scope string
+	// Exclude is the id of a row to leave out.
+	Exclude string
 	// Bound tightens the checker's own. 0 always asks Postgres.
 	Bound time.Duration
 }
@@ -69,6 +75,7 @@ type Question struct {
 // Inquiry is a valid Question, with the rules that apply to it now.
 type Inquiry struct {
 	Question
+	In *namespace.Namespace
 	// Policy is fitted to the width of the columns.
 	Policy policy.Policy
 
@@ -82,6 +89,17 @@ func (c *Checker) Begin(q Question) (Inquiry, error) {
 		return Inquiry{}, errors.New("the staleness bound is negative")
 	}
 	q.Bound = min(q.Bound, c.Bound)
-	described := c.Watch.Source()
-	return Inquiry{Question: q, Policy: c.Policy.Fit(described.Width()), checker: c, source: described}, described.CheckScope(q.Scope)
+	in, err := c.Namespaces.Find(q.Namespace)
+	if err != nil {
+		return Inquiry{}, err
+	}
+	q.Namespace = in.Name
+	tables := c.Watch.Source().Namespace(in.Name)
+	inquiry := Inquiry{Question: q, In: in, Policy: in.Policy().Fit(tables.Width()), checker: c, source: tables}
+	return inquiry, cmp.Or(tables.CheckScope(q.Scope), tables.CheckExclude(q.Exclude))
+}
+
+// about returns the question for Postgres about some names.
+func (q *Inquiry) about(names ...string) lookup.Question {
+	return lookup.Question{Names: names, Namespace: q.Namespace, Scope: q.Scope, Exclude: q.Exclude}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/vacancy/vacancy/pkg/lookup"
 	"github.com/vacancy/vacancy/pkg/verdict"
 )
 
@@ -17,7 +18,7 @@ func (q *Inquiry) confirm(ctx context.Context, left time.Duration, results []ver
 			ask = appendSpellings(ask, &results[i])
 		}
 	}
-	taken, err := q.checker.Lookups.TakenWithin(ctx, left, ask, q.Scope)
+	answer, err := q.checker.Lookups.Ask(ctx, left, q.about(ask...))
 	if err != nil {
 		return err
 	}
@@ -27,14 +28,19 @@ func (q *Inquiry) confirm(ctx context.Context, left time.Duration, results []ver
 			continue
 		}
 		var room [3]string
-		spellings := len(appendSpellings(room[:0], r))
-		if r.Status = verdict.Taken; !slices.Contains(taken[:spellings], true) {
+		holders := answer.Holders[:len(appendSpellings(room[:0], r))]
+		answer.Holders = answer.Holders[len(holders):]
+		switch {
+		case slices.ContainsFunc(holders, func(h lookup.Holder) bool { return h.Taken }):
+			r.Status = verdict.Taken
+		case slices.ContainsFunc(holders, func(h lookup.Holder) bool { return h.Held }):
+			r.Status = verdict.Held
+		default:
 			r.Available, r.Status = true, verdict.Available
-			if r.Reason == verdict.Maybe {
-				q.checker.counts.falsePositives.Add(1)
+			if r.Reason == verdict.Maybe && q.Exclude == "" {
+				q.checker.counts[q.In.Index].falsePositives.Add(1)
 			}
 		}
-		taken = taken[spellings:]
 	}
 	return nil
 }

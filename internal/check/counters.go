@@ -8,16 +8,19 @@ import (
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
-// counters are a checker's answers since it started.
+// counters are one namespace's answers since the checker started.
 type counters struct {
 	reasons                    []verdict.Reason
 	byReason                   []atomic.Uint64
 	falsePositives, unanswered atomic.Uint64
-	audited, auditMisses       atomic.Uint64
 }
 
-func newCounters() counters {
-	return counters{reasons: verdict.Reasons(), byReason: make([]atomic.Uint64, len(verdict.Reasons()))}
+func newCounters(namespaces int) []counters {
+	all := make([]counters, namespaces)
+	for i := range all {
+		all[i].reasons, all[i].byReason = verdict.Reasons(), make([]atomic.Uint64, len(verdict.Reasons()))
+	}
+	return all
 }
 
 func (c *counters) add(reason verdict.Reason, n uint64) {
@@ -28,14 +31,25 @@ func (c *counters) add(reason verdict.Reason, n uint64) {
 
 // Counts returns the checker's answers since it started.
 func (c *Checker) Counts() wire.Checks {
-	checks := wire.Checks{
-		ByReason:       map[string]uint64{},
-		FalsePositives: c.counts.falsePositives.Load(), Unanswered: c.counts.unanswered.Load(),
-		Audited: c.counts.audited.Load(), AuditMisses: c.counts.auditMisses.Load(),
-		Statements: c.Lookups.Statements(),
+	total := wire.Checks{
+		ByReason: map[string]uint64{}, Namespaces: map[string]wire.Checks{},
+		Audited: c.audited.Load(), AuditMisses: c.auditMisses.Load(), Statements: c.Lookups.Statements(),
 	}
-	for i, reason := range c.counts.reasons {
-		checks.ByReason[string(reason)] = c.counts.byReason[i].Load()
+	for _, n := range c.Namespaces.All {
+		counts := &c.counts[n.Index]
+		part := wire.Checks{ByReason: map[string]uint64{}, FalsePositives: counts.falsePositives.Load(), Unanswered: counts.unanswered.Load()}
+		for i, reason := range counts.reasons {
+			count := counts.byReason[i].Load()
+			total.ByReason[string(reason)] += count
+			if count > 0 {
+				part.ByReason[string(reason)] = count
+			}
+		}
+		total.FalsePositives += part.FalsePositives
+		total.Unanswered += part.Unanswered
+		if n.Name != "" {
+			total.Namespaces[n.Name] = part
+		}
 	}
-	return checks
+	return total
 }

@@ -30,6 +30,9 @@ type trials struct {
 func (t *trials) run(lookups *lookup.Coalescer, patience time.Duration) error {
 	outcome := t.shared.DoChan("", func() (any, error) {
 		err := lookups.Ping()
+		if errors.Is(err, lookup.ErrPartly) {
+			err = nil // status tells of it, and the other namespaces keep their traffic
+		}
 		t.latest.Store(&err)
 		return nil, err
 	})

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/vacancy/vacancy/internal/namespace"
 )
 
 // Candidates returns up to n distinct names like name that pass the policy.
@@ -15,7 +17,7 @@ func (q *Inquiry) Candidates(name string, n int) (found []string) {
 	stem := []rune(strings.Join(strings.FieldsFunc(name, func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_.-", r)
 	}), "_"))
-	if len(stem) == 0 {
+	if len(stem) == 0 || q.In.Kind == namespace.Email {
 		return nil
 	}
 	number := func(from, to int) string { return strconv.Itoa(from + rand.IntN(to-from)) }

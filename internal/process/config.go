@@ -1,6 +1,7 @@
 package process
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -11,12 +12,12 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/vacancy/vacancy/internal/namespace"
+	"github.com/vacancy/vacancy/internal/setting"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/policy"
 	"github.com/vacancy/vacancy/pkg/redisfilter"
-	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
@@ -56,8 +57,7 @@ const maxIDBytes = 128
 type Config struct {
 	DatabaseURL, Name, ID string
 	Roles                 []Role
-	Tables                []source.Spec // none for Vacancy's own
-	Policy                *policy.Policy
+	Namespaces            *namespace.Set
 
 	Checker           Checker
 	Bound             time.Duration
@@ -90,7 +90,7 @@ var deploymentName = regexp.MustCompile(`^[a-z][a-z0-9_]{0,39}$`)
 // CheckName refuses a deployment's name that Postgres or NATS would.
 func CheckName(name string) error {
 	if !deploymentName.MatchString(name) {
-		return hint.With(fmt.Errorf("--name %q cannot name a replication slot", name), "use up to 40 of a-z, 0-9 and _, starting with a letter")
+		return setting.Blame("name", hint.With(fmt.Errorf("--name %q cannot name a replication slot", name), "use up to 40 of a-z, 0-9 and _, starting with a letter"))
 	}
 	return nil
 }
@@ -99,32 +99,27 @@ func CheckName(name string) error {
 func (c *Config) Validate() error {
 	switch {
 	case len(c.Roles) == 0:
-		return hint.With(errors.New("--roles is empty"), "name any of worker, node and api")
+		return setting.Blame("roles", hint.With(errors.New("--roles is empty"), "name any of worker, node and api"))
 	case c.Checker == Postgres && !c.Has(API):
-		return hint.With(errors.New("--checker postgres has no use for a worker or a node"), "add api to --roles, or choose another checker")
+		return setting.Blame("checker", hint.With(errors.New("--checker postgres has no use for a worker or a node"), "add api to --roles, or choose another checker"))
 	case c.Checker != Postgres && !c.Has(Worker) && c.NATS.URL == "" && c.NATSListen == "":
-		return hint.With(errors.New("no worker could reach this process's embedded NATS server"), "give the fleet's --nats-url, or add worker to --roles")
+		return setting.Blame("roles", hint.With(errors.New("no worker could reach this process's embedded NATS server"), "give the fleet's --nats-url, or add worker to --roles"))
 	case c.NATS.URL != "" && c.NATSListen != "":
-		return hint.With(errors.New("--nats-listen is for the embedded server, which --nats-url turns off"), "give only one of them")
+		return setting.Blame("nats-listen", hint.With(errors.New("--nats-listen is for the embedded server, which --nats-url turns off"), "give only one of them"))
 	case c.NATS.Replicas < 1 || c.NATS.Replicas > 5:
-		return fmt.Errorf("--nats-replicas %d is not between 1 and 5", c.NATS.Replicas)
+		return setting.Blame("nats-replicas", fmt.Errorf("--nats-replicas %d is not between 1 and 5", c.NATS.Replicas))
 	case c.NATS.Replicas > 1 && c.NATS.URL == "":
-		return hint.With(errors.New("the embedded NATS server cannot keep replicas"), "give a cluster's --nats-url")
+		return setting.Blame("nats-replicas", hint.With(errors.New("the embedded NATS server cannot keep replicas"), "give a cluster's --nats-url"))
 	case len(c.ID) > maxIDBytes || !utf8.ValidString(c.ID) || strings.ContainsFunc(c.ID, func(r rune) bool { return !strconv.IsGraphic(r) }):
-		return fmt.Errorf("--id must be printable text of at most %d bytes", maxIDBytes)
+		return setting.Blame("id", fmt.Errorf("--id must be printable text of at most %d bytes", maxIDBytes))
 	case c.Bound < 50*time.Millisecond || c.Bound > time.Hour:
-		return hint.With(fmt.Errorf("--max-staleness %s is not between 50ms and 1h", c.Bound), "to ask Postgres every time, use --checker postgres")
+		return setting.Blame("max-staleness", hint.With(fmt.Errorf("--max-staleness %s is not between 50ms and 1h", c.Bound), "to ask Postgres every time, use --checker postgres"))
 	case !(c.AuditRate >= 0 && c.AuditRate <= 1):
-		return fmt.Errorf("--audit-rate %g is not between 0 and 1", c.AuditRate)
+		return setting.Blame("audit-rate", fmt.Errorf("--audit-rate %g is not between 0 and 1", c.AuditRate))
 	case c.NeedsRedis() && (c.RedisTimeout < time.Millisecond || c.RedisTimeout > 3*time.Second):
-		return fmt.Errorf("--redis-timeout %s is not between 1ms and 3s", c.RedisTimeout)
+		return setting.Blame("redis-timeout", fmt.Errorf("--redis-timeout %s is not between 1ms and 3s", c.RedisTimeout))
 	case c.LookupConnections < 1 || c.LookupConnections > 64:
-		return fmt.Errorf("--lookup-connections %d is not between 1 and 64", c.LookupConnections)
+		return setting.Blame("lookup-connections", fmt.Errorf("--lookup-connections %d is not between 1 and 64", c.LookupConnections))
 	}
-	for _, table := range c.Tables {
-		if err := table.Validate(); err != nil {
-			return err
-		}
-	}
-	return errors.Join(bloom.CheckRate(c.Rate), CheckName(c.Name))
+	return cmp.Or(setting.Blame("false-positive-rate", bloom.CheckRate(c.Rate)), CheckName(c.Name))
 }

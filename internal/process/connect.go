@@ -21,7 +21,7 @@ func (p *Process) connectPostgres(ctx context.Context) (err error) {
 	p.onClose(p.DB.Close)
 	// RedisBloom's writer makes its own scans.
 	scans := p.streams() || p.Checker == RedisBloom && p.Has(Node)
-	s, findings := Examine(ctx, p.DB, p.Tables, scans, p.Checker != Postgres)
+	s, findings := Examine(ctx, p.DB, p.Namespaces.Specs(), scans, p.Checker != Postgres)
 	// Vacancy's own table folds only ASCII.
 	if findings.Err() == nil && p.streams() && !s.Own {
 		findings = append(findings, ExamineKey(ctx, p.DB, s)...)
@@ -34,8 +34,10 @@ func (p *Process) connectPostgres(ctx context.Context) (err error) {
 			p.Log.Warn(f.Detail, "cure", f.Cure)
 		}
 	}
-	if rules := p.Policy.Fit(s.Width()); rules.Shortest() > rules.Longest() {
-		return hint.With(fmt.Errorf("--min-length %d is more than the column's %d characters", rules.Shortest(), rules.Longest()), "lower it")
+	for _, n := range p.Namespaces.All {
+		if rules := n.Policy().Fit(s.Namespace(n.Name).Width()); rules.Shortest() > rules.Longest() {
+			return n.Blame("min-length", hint.With(fmt.Errorf("--min-length %d is more than the column's %d characters", rules.Shortest(), rules.Longest()), "lower it"))
+		}
 	}
 	if p.streams() {
 		statements, err := p.DB.Attach(ctx, s)

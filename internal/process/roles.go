@@ -74,7 +74,7 @@ func (p *Process) addChecks(ctx context.Context, filter check.Filter) error {
 	}
 	p.onClose(lookups.Close)
 	p.Checks = check.New(check.Config{
-		Bound: p.Bound, Policy: p.Policy, Watch: p.Watch, Lookups: lookups, Filter: filter, InMemory: !p.NeedsRedis(),
+		Bound: p.Bound, Namespaces: p.Namespaces, Watch: p.Watch, Lookups: lookups, Filter: filter, InMemory: !p.NeedsRedis(),
 		AuditRate: p.AuditRate, Log: p.Log.With("role", API),
 	})
 	p.parts = append(p.parts, lookups.Run, p.Checks.Run)

@@ -5,10 +5,10 @@ import (
 	"log/slog"
 	"testing"
 
+	"github.com/vacancy/vacancy/internal/namespace"
 	"github.com/vacancy/vacancy/internal/process"
 	"github.com/vacancy/vacancy/internal/server"
 	"github.com/vacancy/vacancy/pkg/bus"
-	"github.com/vacancy/vacancy/pkg/policy"
 	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/users"
 )
@@ -17,11 +17,11 @@ import (
 // tests. Its process cannot be signalled. change may be nil.
 func (db *Database) ServeInProcess(change func(*server.Config)) *Vacancy {
 	db.t.Helper()
-	rules, err := policy.New(policy.Config{Own: true})
+	own, err := namespace.Load([]namespace.Config{{Tables: []namespace.Table{{}}}}, "")
 	Must(db.t, err)
 	config := server.Config{
 		Config: process.Config{
-			DatabaseURL: db.URL, Name: db.Name, Roles: []process.Role{process.Worker, process.API}, Policy: rules,
+			DatabaseURL: db.URL, Name: db.Name, Roles: []process.Role{process.Worker, process.API}, Namespaces: own,
 			Checker: process.Memory, Bound: process.DefaultBound, Rate: process.DefaultRate, LookupConnections: process.DefaultLookupConnections,
 			NATS: bus.Config{Replicas: 1}, Guest: true, Log: slog.New(slog.DiscardHandler),
 		},

@@ -29,6 +29,8 @@ type Traffic struct {
 	Rest time.Duration
 	// Prefix keeps its names apart from those of other traffic.
 	Prefix string
+	// Query holds further parameters of each check, such as namespace=a.
+	Query []string
 
 	t       testing.TB
 	serial  atomic.Int64
@@ -155,7 +157,7 @@ const freePrefix = "never."
 
 func (tr *Traffic) ask(node Asker, names []string) error {
 	began := time.Now()
-	results, err := node.AskAll(names)
+	results, err := node.AskAll(names, tr.Query...)
 	tr.mu.Lock()
 	defer tr.mu.Unlock()
 	tally := &tr.tally
@@ -206,7 +208,7 @@ func (tr *Traffic) Sweep() {
 	tr.swept = len(tr.names)
 	tr.mu.Unlock()
 	for _, node := range tr.askers() {
-		CatchUp(tr.t, node)
+		CatchUp(tr.t, node, tr.Query...)
 		for batch := range slices.Chunk(names, verdict.MaxBatch) {
 			Eventually(tr.t, "an answer", func() error { return tr.ask(node, batch) })
 		}
@@ -224,6 +226,12 @@ func (tr *Traffic) Take(t testing.TB) Tally {
 		t.Errorf("THE PROMISE WAS BROKEN %d times, first by a %s", len(tally.Violations), tally.Violations[0])
 	}
 	return tally
+}
+
+// Add counts other in t too.
+func (t *Tally) Add(other Tally) {
+	t.Checks, t.ByFilter, t.FellBack = t.Checks+other.Checks, t.ByFilter+other.ByFilter, t.FellBack+other.FellBack
+	t.Refused, t.Failed, t.Violations = t.Refused+other.Refused, t.Failed+other.Failed, append(t.Violations, other.Violations...)
 }
 
 // Halt is Stop, for nodes whose filters are not meant to catch up.

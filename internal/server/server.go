@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/vacancy/vacancy/internal/datadir"
+	"github.com/vacancy/vacancy/internal/namespace"
 	"github.com/vacancy/vacancy/internal/process"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/users"
@@ -123,7 +124,8 @@ func (s *Server) Open(ctx context.Context) error {
 		s.handlers[s.Public] = api.NewFor(p.Checks, config).Handler()
 	}
 	operator := admin.New(admin.Config{
-		Token: s.AdminToken, DB: p.DB, Watch: p.Watch, Bus: p.Bus, Roster: p.Roster, OwnNodes: p.NodeReports, OwnWorker: p.WorkerReport,
+		DefaultNamespace: cmp.Or(s.Namespaces.Default, &namespace.Namespace{}).Name,
+		Token:            s.AdminToken, DB: p.DB, Watch: p.Watch, Bus: p.Bus, Roster: p.Roster, OwnNodes: p.NodeReports, OwnWorker: p.WorkerReport,
 		Metrics: metrics, Dev: s.Dev, Log: s.Log.With("role", "admin"),
 	})
 	s.parts, s.handlers[s.Admin] = append(s.parts, p.Run, operator.Run), operator.Handler()

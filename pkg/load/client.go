@@ -19,6 +19,7 @@ import (
 // client is one connection.
 type client struct {
 	*Config
+	query        string
 	conn         net.Conn
 	in           *bufio.Reader
 	request, out []byte
@@ -36,7 +37,7 @@ func (c *client) run(ctx context.Context, began time.Time, sent *atomic.Int64) e
 	if c.Token != "" {
 		head += "Authorization: Bearer " + c.Token + "\r\n"
 	}
-	target := c.URL.EscapedPath() + "?" + c.URL.RawQuery
+	target := c.URL.EscapedPath() + "?" + c.URL.RawQuery + c.query
 	for ctx.Err() == nil {
 		c.compose(target, head)
 		start := time.Now()
@@ -67,7 +68,7 @@ func (c *client) compose(target, head string) {
 		if name, taken := c.draw(); taken {
 			c.request = append(c.request, url.QueryEscape(name)...)
 		} else {
-			c.request = appendFree(c.request)
+			c.request = c.appendFree(c.request)
 		}
 		c.request = append(append(c.request, head...), "\r\n"...)
 		return
@@ -78,7 +79,7 @@ func (c *client) compose(target, head string) {
 			quoted, _ := json.Marshal(name) // a string cannot fail
 			c.out = append(append(c.out, ','), quoted...)
 		} else {
-			c.out = append(appendFree(append(c.out, `,"`...)), '"')
+			c.out = append(c.appendFree(append(c.out, `,"`...)), '"')
 		}
 	}
 	const frame = `{"names":[]}`
@@ -94,11 +95,11 @@ func (c *client) draw() (name string, taken bool) {
 }
 
 // appendFree appends 12 random letters, which no one is likely to hold.
-func appendFree(dst []byte) []byte {
+func (c *client) appendFree(dst []byte) []byte {
 	for x, i := rand.Uint64(), 0; i < 12; x, i = x/26, i+1 {
 		dst = append(dst, byte('a'+x%26))
 	}
-	return dst
+	return append(dst, c.FreeSuffix...)
 }
 
 // What a result's JSON holds. A name cannot, since its quotes would be escaped.

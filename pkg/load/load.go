@@ -27,6 +27,9 @@ type Config struct {
 	Batch       int     // names in a request; 1 uses GET
 	Taken       []string
 	TakenShare  float64
+	FreeSuffix  string // ends each free name, and needs no escape in a URL or in JSON
+	// Queries are further parameters, such as namespace=a. Each connection adds the next.
+	Queries []string
 }
 
 // Result is what a run measured. The times are of whole requests.
@@ -53,6 +56,9 @@ func Run(ctx context.Context, c Config) (Result, error) {
 		}
 		defer conn.Close()
 		clients[i] = &client{Config: &c, conn: conn, in: bufio.NewReader(conn), result: Result{Errors: map[int]uint64{}}}
+		if len(c.Queries) > 0 {
+			clients[i].query = "&" + c.Queries[i%len(c.Queries)]
+		}
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	var sent atomic.Int64

@@ -31,16 +31,28 @@ var ErrBusy = errors.New("too many look-ups are waiting for Postgres")
 
 var errLate = fmt.Errorf("ask Postgres: %w", context.DeadlineExceeded)
 
+// Question asks about some names of one namespace. There must be at least one; they,
+// Scope and Exclude must be values that Postgres accepts.
+type Question struct {
+	Names                     []string
+	Namespace, Scope, Exclude string
+}
+
+// Holder is what holds a name. The zero Holder is nothing.
+type Holder struct{ Taken, Held bool }
+
+// Answer has a Holder for each name of a Question.
+type Answer struct{ Holders []Holder }
+
 type request struct {
-	names     []string
-	scope     string
-	taken     []bool // set before done
+	Question
+	answer    Answer // set before done
 	arrived   time.Time
 	done      chan error
 	abandoned atomic.Bool
 }
 
-func (r *request) single() bool { return len(r.names) <= singleNames }
+func (r *request) single() bool { return len(r.Names) <= singleNames }
 
 func (r *request) wanted() bool { return !r.abandoned.Load() }
 
@@ -87,20 +99,28 @@ func (c *Coalescer) Statements() uint64 { return c.statements.Load() }
 // Taken reports which names a row holds, or fails within Patience. There must be
 // at least one; they and scope must be text that Postgres accepts.
 func (c *Coalescer) Taken(ctx context.Context, names []string, scope string) ([]bool, error) {
-	return c.TakenWithin(ctx, Patience, names, scope)
+	answer, err := c.Ask(ctx, Patience, Question{Names: names, Scope: scope})
+	if err != nil {
+		return nil, err
+	}
+	taken := make([]bool, len(names))
+	for i, h := range answer.Holders {
+		taken[i] = h != Holder{}
+	}
+	return taken, nil
 }
 
-// TakenWithin is Taken, for a caller that has only so much time left.
-func (c *Coalescer) TakenWithin(ctx context.Context, left time.Duration, names []string, scope string) ([]bool, error) {
+// Ask answers q, or fails within the time that the caller has left.
+func (c *Coalescer) Ask(ctx context.Context, left time.Duration, q Question) (Answer, error) {
 	switch {
 	case ctx.Err() != nil:
-		return nil, ctx.Err()
+		return Answer{}, ctx.Err()
 	case left <= 0:
-		return nil, errLate
+		return Answer{}, errLate
 	}
-	r := &request{names: names, scope: scope, arrived: time.Now(), done: make(chan error, 1)}
+	r := &request{Question: q, arrived: time.Now(), done: make(chan error, 1)}
 	if !c.queue.offer(r) {
-		return nil, ErrBusy
+		return Answer{}, ErrBusy
 	}
 	timer := c.timers.Get().(*time.Timer)
 	defer c.timers.Put(timer)
@@ -108,18 +128,21 @@ func (c *Coalescer) TakenWithin(ctx context.Context, left time.Duration, names [
 	timer.Reset(left)
 	select {
 	case err := <-r.done:
-		return r.taken, err
+		if err != nil {
+			return Answer{}, err
+		}
+		return r.answer, nil
 	case <-ctx.Done():
 	case <-timer.C:
 	}
 	r.abandoned.Store(true)
 	switch queued := c.queue.withdraw(r); {
 	case ctx.Err() != nil:
-		return nil, ctx.Err()
+		return Answer{}, ctx.Err()
 	case queued:
-		return nil, ErrBusy
+		return Answer{}, ErrBusy
 	}
-	return nil, errLate
+	return Answer{}, errLate
 }
 
 // Run serves look-ups until ctx ends.
@@ -133,59 +156,46 @@ func (c *Coalescer) Run(ctx context.Context) error {
 }
 
 func (c *Coalescer) work(ctx context.Context) {
-	var described *source.Source
-	var sql string
 	reviewer := new(reviewer)
 	for batch := c.queue.gather(ctx); len(batch) > 0; batch = c.queue.gather(ctx) {
-		if s := c.watch.Source(); s != described {
-			described, sql = s, s.ConfirmSQL()
+		began, parts := time.Now(), byNamespace(batch)
+		err := c.ask(ctx, parts, reviewer)
+		// One namespace's fault, such as a renamed column, must not fail the others.
+		apart := len(parts) > 1 && source.Code(err) != ""
+		for _, part := range parts {
+			if apart {
+				err = c.ask(ctx, [][]*request{part}, reviewer)
+			}
+			for _, r := range part {
+				r.done <- err
+			}
 		}
-		began := time.Now()
-		err := c.ask(ctx, described, sql, batch, reviewer)
 		if !batch[0].single() {
 			c.queue.finishBatches(time.Since(began))
-		}
-		for _, r := range batch {
-			r.done <- err
 		}
 	}
 }
 
-func (c *Coalescer) ask(ctx context.Context, s *source.Source, sql string, batch []*request, reviewer *reviewer) error {
+// ask sends a statement for each namespace's part, all in one round trip.
+func (c *Coalescer) ask(ctx context.Context, parts [][]*request, reviewer *reviewer) error {
 	// A little longer than the server's own limit, which spares the connection.
 	ctx, cancel := context.WithTimeout(ctx, timeout+timeout/4)
 	defer cancel()
 	err := c.db.OnPrimary(ctx, c.pool, func(conn *pgx.Conn) error {
 		// Only now, since callers may have left while we were connecting.
-		var names, scopes []string
-		size := 0
-		for _, r := range batch {
-			size += len(r.names)
-		}
-		taken := make([]bool, size)
-		for _, r := range batch {
-			if r.wanted() {
-				from := len(names)
-				names = append(names, r.names...)
-				r.taken = taken[from:len(names):len(names)]
-				if s.Scoped() {
-					scopes = append(scopes, slices.Repeat([]string{r.scope}, len(r.names))...)
-				}
+		statements := &pgx.Batch{}
+		for _, part := range parts {
+			if err := queueStatement(statements, c.watch.Source(), part); err != nil {
+				return err
 			}
 		}
-		if len(names) == 0 {
+		if statements.Len() == 0 {
 			return nil
 		}
-		c.statements.Add(1)
-		reviewer.begin(conn.PgConn(), batch)
+		c.statements.Add(uint64(statements.Len()))
+		reviewer.begin(conn.PgConn(), slices.Concat(parts...))
 		defer reviewer.end(ctx)
-		var position int64
-		rows, _ := conn.Query(ctx, sql, s.ConfirmArgs(names, scopes)...)
-		_, err := pgx.ForEachRow(rows, []any{&position}, func() error {
-			taken[position-1] = true
-			return nil
-		})
-		return err
+		return conn.SendBatch(ctx, statements).Close()
 	})
 	if err != nil {
 		return fmt.Errorf("ask Postgres: %w", err)

@@ -106,7 +106,7 @@ func TestWaitingAndRunningShareOneDeadline(t *testing.T) {
 	c := start(t, db.URL, spec, 1)
 	first := make(chan error)
 	go func() {
-		_, err := c.TakenWithin(t.Context(), time.Second, []string{"slow"}, "")
+		_, err := c.Ask(t.Context(), time.Second, lookup.Question{Names: []string{"slow"}})
 		first <- err
 	}()
 	db.Await("the connection to be busy", "SELECT "+sleepers+" = 1")
@@ -128,14 +128,14 @@ func TestAnAbandonedLookupCostsPostgresNothing(t *testing.T) {
 	caller.Go(func() { _, _ = c.Taken(ctx, []string{"slow"}, "") })
 	db.Await("the statement to run", "SELECT "+sleepers+" = 1")
 	backend := rig.Value[int](db, "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'")
-	if _, err := c.TakenWithin(t.Context(), time.Millisecond, []string{"slow"}, ""); !errors.Is(err, lookup.ErrBusy) {
+	if _, err := c.Ask(t.Context(), time.Millisecond, lookup.Question{Names: []string{"slow"}}); !errors.Is(err, lookup.ErrBusy) {
 		t.Errorf("the queued look-up got %v", err)
 	}
 	leave()
 	caller.Wait()
 
 	// The server would keep the only connection busy for longer than this waits.
-	_, err := c.TakenWithin(t.Context(), time.Second, []string{"alice"}, "")
+	_, err := c.Ask(t.Context(), time.Second, lookup.Question{Names: []string{"alice"}})
 	rig.Must(t, err)
 	if sent := c.Statements(); sent != 2 {
 		t.Errorf("%d statements were sent", sent)

@@ -1,9 +1,10 @@
 package lookup
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -20,7 +21,7 @@ const (
 	zeros = "00000000000000000000000000000000"
 )
 
-// Ping runs the confirming statement, and returns within Patience. If a server
+// Ping runs each confirming statement, and returns within Patience. If a server
 // refused it, the error wraps a *pgconn.PgError. Concurrent calls share one
 // attempt, and there are at most four a second. It has a connection of its own, so
 // it waits behind no look-up, and Statements does not count it.
@@ -31,18 +32,35 @@ func (c *Coalescer) Ping() error {
 		time.Sleep(pingGap - min(pingGap, time.Since(c.pinged)))
 		c.pinged = time.Now()
 
-		s, asked := c.watch.Source(), []string{zeros}
-		if slices.ContainsFunc(s.Tables, func(t source.Table) bool { return !t.Indexed }) {
-			// Any name would cost a scan. With none, columns and grants are still checked.
-			asked = []string{}
+		var first error
+		var working bool
+		all := c.watch.Source()
+		for _, name := range all.Namespaces() {
+			err := c.ping(ctx, all.Namespace(name))
+			first, working = cmp.Or(first, err), working || err == nil
 		}
-		return nil, c.db.OnPrimary(ctx, c.pingPool, func(conn *pgx.Conn) error {
-			_, err := conn.Exec(ctx, s.ConfirmSQL(), s.ConfirmArgs(asked, asked)...)
-			return err
-		})
+		if first != nil && working {
+			return nil, fmt.Errorf("%w: %w", ErrPartly, first)
+		}
+		return nil, first
 	})
 	if err != nil {
 		return fmt.Errorf("try a look-up: %w", err)
 	}
 	return nil
+}
+
+// ErrPartly means that Ping worked for some namespaces, and not for others.
+var ErrPartly = errors.New("in one namespace")
+
+func (c *Coalescer) ping(ctx context.Context, s *source.Source) error {
+	asked := []string{zeros}
+	if s.CheckIndexes() != nil {
+		// Any name would cost a scan. With none, columns and grants are still checked.
+		asked = []string{}
+	}
+	return c.db.OnPrimary(ctx, c.pingPool, func(conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, s.ConfirmSQL(), s.ConfirmArgs(asked, asked)...)
+		return err
+	})
 }

@@ -38,7 +38,7 @@ func (l *lane) take() (batch []*request) {
 		if newestFirst {
 			i = len(l.requests) - 1 - i
 		}
-		batch, l.names = append(batch, l.requests[i]), l.names-len(l.requests[i].names)
+		batch, l.names = append(batch, l.requests[i]), l.names-len(l.requests[i].Names)
 	}
 	from := 0
 	if newestFirst {
@@ -76,10 +76,10 @@ func (q *queue) offer(r *request) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	l := q.laneOf(r)
-	if l.names+len(r.names) > maxQueued {
+	if l.names+len(r.Names) > maxQueued {
 		return false
 	}
-	l.requests, l.names = append(l.requests, r), l.names+len(r.names)
+	l.requests, l.names = append(l.requests, r), l.names+len(r.Names)
 	q.changed.Ring()
 	return true
 }
@@ -91,7 +91,7 @@ func (q *queue) withdraw(r *request) bool {
 	l := q.laneOf(r)
 	i := slices.Index(l.requests, r)
 	if i >= 0 {
-		l.requests, l.names = slices.Delete(l.requests, i, i+1), l.names-len(r.names)
+		l.requests, l.names = slices.Delete(l.requests, i, i+1), l.names-len(r.Names)
 	}
 	return i >= 0
 }

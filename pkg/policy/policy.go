@@ -5,6 +5,7 @@ package policy
 import (
 	"cmp"
 	"fmt"
+	"net/mail"
 	"regexp"
 	"strings"
 	"unicode/utf8"
@@ -14,6 +15,9 @@ import (
 
 // MaxLength is the most characters that any policy allows.
 const MaxLength = 255
+
+// maxEmailLength is the longest address that SMTP can carry.
+const maxEmailLength = 254
 
 // maxQuotedPattern is the longest pattern that Explain quotes, since a reply
 // repeats the explanation for each name.
@@ -30,6 +34,7 @@ const (
 	TooShort         Rule = "too_short"
 	TooLong          Rule = "too_long"
 	Characters       Rule = "characters" // outside the alphabet of Vacancy's own table
+	Email            Rule = "email"
 	Pattern          Rule = "pattern"
 	Reserved         Rule = "reserved"
 )
@@ -50,11 +55,14 @@ type Config struct {
 	Pattern              string
 	Form                 Form     // for an existing table; Vacancy's own always applies NFKC
 	Reserved             []string // names, in which * and ? are wildcards
+	Lookalikes           bool     // also reserve whatever looks like one of those
+	Email                bool     // a name is one bare e-mail address
 }
 
 // Policy is safe for concurrent use.
 type Policy struct {
 	own      bool
+	email    bool
 	form     Form
 	min, max int
 	maxGiven bool
@@ -68,8 +76,12 @@ func New(c Config) (*Policy, error) {
 	if c.Own {
 		p.min, p.max = cmp.Or(c.MinLength, 3), cmp.Or(c.MaxLength, 30)
 	}
-	if p.min < 1 || p.min > p.max || p.max > MaxLength {
-		return nil, fmt.Errorf("name lengths of %d to %d are not a range within 1 to %d", p.min, p.max, MaxLength)
+	longest := MaxLength
+	if c.Email {
+		p.email, p.max, longest = true, cmp.Or(c.MaxLength, maxEmailLength), maxEmailLength
+	}
+	if p.min < 1 || p.min > p.max || p.max > longest {
+		return nil, fmt.Errorf("name lengths of %d to %d are not a range within 1 to %d", p.min, p.max, longest)
 	}
 	if c.Pattern != "" {
 		if _, err := regexp.Compile(c.Pattern); err != nil {
@@ -81,7 +93,7 @@ func New(c Config) (*Policy, error) {
 		}
 	}
 	var err error
-	p.reserved, err = reserve(c.Reserved)
+	p.reserved, err = reserve(c.Reserved, c.Lookalikes)
 	return p, err
 }
 
@@ -124,6 +136,8 @@ func (p *Policy) Apply(name string) (normalized string, broken Rule) {
 		broken = TooShort
 	case length > p.max:
 		broken = TooLong
+	case p.email && !bareAddress(name):
+		broken = Email
 	case p.pattern != nil && !p.pattern.MatchString(name):
 		broken = Pattern
 	case p.pattern == nil && p.own && strings.ContainsFunc(name, outsideAlphabet):
@@ -148,6 +162,8 @@ func (p *Policy) Explain(r Rule) string {
 		return fmt.Sprintf("a name must have %d to %d characters", p.min, p.max)
 	case Characters:
 		return "a name may hold only a-z, 0-9, _, . and -"
+	case Email:
+		return "a name must be one e-mail address, such as ann@example.com"
 	case Pattern:
 		if len(p.pattern.String()) > maxQuotedPattern {
 			return "a name must match this server's pattern"
@@ -157,6 +173,13 @@ func (p *Policy) Explain(r Rule) string {
 		return "this name is reserved"
 	}
 	return ""
+}
+
+// bareAddress reports whether name is an address with no display name, brackets or comment.
+func bareAddress(name string) bool {
+	address, err := mail.ParseAddress(name)
+	// The parser takes the quotes off a quoted local part, and String puts them back.
+	return err == nil && (address.Address == name || address.String() == "<"+name+">")
 }
 
 func fold(name string) string { return strings.ToLower(norm.NFKC.String(name)) }

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -16,31 +17,52 @@ const (
 // characters, whatever the table's own rule: reserving admin is meant to keep
 // ADMIN out too.
 type reservations struct {
+	patterns
+	lookalikes *lookalikes // nil unless they are reserved too
+}
+
+// patterns is a set of names, in which * and ? are wildcards.
+type patterns struct {
 	exact map[string]bool
 	wild  *wildcards
 }
 
-func reserve(names []string) (*reservations, error) {
+func hasWildcard(name string) bool { return strings.ContainsAny(name, "*?") }
+
+// newPatterns returns the set of each name's form.
+func newPatterns(names []string, form func(string) string) patterns {
+	p := patterns{exact: map[string]bool{}}
+	var wild []string
+	for _, name := range names {
+		if formed := form(name); hasWildcard(appearance(name)) {
+			wild = append(wild, formed)
+		} else {
+			p.exact[formed] = true
+		}
+	}
+	if len(wild) > 0 {
+		p.wild = newWildcards(wild)
+	}
+	return p
+}
+
+func (p patterns) match(name []byte) bool {
+	return p.exact[string(name)] || p.wild != nil && p.wild.match(name)
+}
+
+func reserve(names []string, withLookalikes bool) (*reservations, error) {
 	if len(names) == 0 {
 		return nil, nil
 	}
 	if len(names) > MaxReserved {
 		return nil, fmt.Errorf("%d reserved names are over the limit of %d", len(names), MaxReserved)
 	}
-	r := &reservations{exact: map[string]bool{}}
-	var wild []string
-	for _, name := range names {
-		if name = appearance(name); strings.ContainsAny(name, "*?") {
-			wild = append(wild, name)
-		} else {
-			r.exact[name] = true
-		}
+	if wild := len(slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !hasWildcard(appearance(name)) })); wild > maxWildcards {
+		return nil, fmt.Errorf("%d reserved names have wildcards, over the limit of %d", wild, maxWildcards)
 	}
-	if len(wild) > maxWildcards {
-		return nil, fmt.Errorf("%d reserved names have wildcards, over the limit of %d", len(wild), maxWildcards)
-	}
-	if len(wild) > 0 {
-		r.wild = newWildcards(wild)
+	r := &reservations{patterns: newPatterns(names, appearance)}
+	if withLookalikes {
+		r.lookalikes = newLookalikes(names)
 	}
 	return r, nil
 }
@@ -59,7 +81,7 @@ func (r *reservations) has(name string) bool {
 			seen = append(seen, byte(unicode.ToLower(rune(name[i]))))
 		}
 	}
-	return r.exact[string(seen)] || r.wild != nil && r.wild.match(seen)
+	return r.match(seen) || r.lookalikes != nil && r.lookalikes.match(name)
 }
 
 // appearance returns the form in which names are compared with reserved ones.

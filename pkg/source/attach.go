@@ -33,26 +33,43 @@ func (db *DB) publication(ctx context.Context, q querier) (comment string, exist
 
 // AttachSQL returns the statements that Attach would run: none if s is attached.
 func (db *DB) AttachSQL(ctx context.Context, s *Source) ([]string, error) {
-	return db.attachSQL(ctx, db.control, s)
+	return db.ReattachSQL(ctx, s, Never)
 }
 
-func (db *DB) attachSQL(ctx context.Context, q querier, s *Source) ([]string, error) {
+// Change says when a deployment that watches other columns may be changed.
+type Change int
+
+// The choices.
+const (
+	Never      Change = iota
+	IfSomeStay        // at least one column is kept, so it is likely the same deployment
+	Always
+)
+
+// ReattachSQL returns the statements that Reattach would run.
+func (db *DB) ReattachSQL(ctx context.Context, s *Source, change Change) ([]string, error) {
+	return db.attachSQL(ctx, db.control, s, change)
+}
+
+func (db *DB) attachSQL(ctx context.Context, q querier, s *Source, change Change) ([]string, error) {
 	comment, exists, err := db.publication(ctx, q)
 	if err != nil {
 		return nil, err
 	}
 	mark := publicationMark + s.columns()
 	purpose, ours := strings.CutPrefix(comment, publicationMark)
-	if ours && comment != mark {
+	other := ours && comment != mark
+	someStay := s.some(func(t *Table) bool { return strings.Contains(purpose, t.String()) })
+	if other && (change == Never || change == IfSomeStay && !someStay) {
 		return nil, hint.With(fmt.Errorf("deployment %s already watches %s", db.name, purpose),
-			"choose another --name, or run `vacancy detach` first")
+			"choose another --name or, to change that deployment, run `vacancy attach --replace` with these settings")
 	}
 	identity, _, err := identifyTables(ctx, q, s, db.name)
 	if err != nil {
 		return nil, err
 	}
 	problem := identity.Problem
-	if problem == nil {
+	if problem == nil && !other {
 		if problem, err = db.outdated(ctx, q, s, ours); problem == nil {
 			return nil, err
 		}
@@ -81,16 +98,16 @@ func (db *DB) attachSQL(ctx context.Context, q querier, s *Source) ([]string, er
 	}
 	name, list := quote(db.name), strings.Join(tables, ", ")
 	setOptions := fmt.Sprintf("ALTER PUBLICATION %s SET (%s)", name, options)
-	if identity.Problem == nil {
+	setTables, setMark := fmt.Sprintf("ALTER PUBLICATION %s SET TABLE %s", name, list), fmt.Sprintf("COMMENT ON PUBLICATION %s IS %s", name, quotedMark)
+	switch {
+	case other:
+		return []string{setTables, setOptions, setMark}, nil
+	case identity.Problem == nil:
 		return []string{setOptions}, nil
+	case exists:
+		return []string{setTables, setOptions}, nil
 	}
-	if exists {
-		return []string{fmt.Sprintf("ALTER PUBLICATION %s SET TABLE %s", name, list), setOptions}, nil
-	}
-	return []string{
-		fmt.Sprintf("CREATE PUBLICATION %s FOR TABLE %s WITH (%s)", name, list, options),
-		fmt.Sprintf("COMMENT ON PUBLICATION %s IS %s", name, quotedMark),
-	}, nil
+	return []string{fmt.Sprintf("CREATE PUBLICATION %s FOR TABLE %s WITH (%s)", name, list, options), setMark}, nil
 }
 
 // outdated says why a publication that streams s whole needs its options set even
@@ -140,8 +157,13 @@ func (db *DB) ddl(ctx context.Context, action, asOwner string, change func(pgx.T
 // Attach publishes s, which must have passed DiagnoseTables, and returns the
 // statements that it ran.
 func (db *DB) Attach(ctx context.Context, s *Source) (statements []string, err error) {
+	return db.Reattach(ctx, s, Never)
+}
+
+// Reattach is Attach, which may also change the columns that the deployment watches.
+func (db *DB) Reattach(ctx context.Context, s *Source, change Change) (statements []string, err error) {
 	err = db.ddl(ctx, "attach", attachCure, func(tx pgx.Tx) error {
-		if statements, err = db.attachSQL(ctx, tx, s); err != nil {
+		if statements, err = db.attachSQL(ctx, tx, s, change); err != nil {
 			return err
 		}
 		for _, statement := range statements {

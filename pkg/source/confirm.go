@@ -4,11 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/jackc/pgx/v5"
 
@@ -23,8 +20,12 @@ func ConfirmSettings() map[string]string {
 }
 
 // ConfirmSQL returns the statement that says which of some names are taken. It
-// takes ConfirmArgs, and returns the position of each, counting from 1.
+// takes ConfirmArgs, and returns the position of each, counting from 1. The
+// position is negative if the name is in a table of held names.
 func (s *Source) ConfirmSQL() string {
+	if s.confirmSQL != "" {
+		return s.confirmSQL
+	}
 	parts := make([]string, len(s.Tables))
 	for i, t := range s.Tables {
 		parts[i] = t.confirmSQL(s.asked())
@@ -34,9 +35,17 @@ func (s *Source) ConfirmSQL() string {
 
 // ConfirmArgs returns the arguments of ConfirmSQL.
 func (s *Source) ConfirmArgs(names, scopes []string) []any {
+	return s.ConfirmArgsExcluding(names, scopes, nil)
+}
+
+// ConfirmArgsExcluding is ConfirmArgs, with the id of a row to leave out for each name, or "".
+func (s *Source) ConfirmArgsExcluding(names, scopes, ids []string) []any {
 	args := []any{names}
 	if s.Scoped() {
 		args = append(args, scopes)
+	}
+	if s.Excludes() {
+		args = append(args, ids)
 	}
 	if s.LowersInput() {
 		for _, lower := range lowercase.Ways() {
@@ -51,13 +60,24 @@ func (s *Source) ConfirmArgs(names, scopes []string) []any {
 }
 
 // Scoped reports whether checks need a scope.
-func (s *Source) Scoped() bool {
-	return slices.ContainsFunc(s.Tables, func(t Table) bool { return t.Scope != nil })
-}
+func (s *Source) Scoped() bool { return s.some(func(t *Table) bool { return t.Scope != nil }) }
+
+// Excludes reports whether a check may leave a row out.
+func (s *Source) Excludes() bool { return s.some(func(t *Table) bool { return t.ID != nil }) }
 
 // LowersInput reports whether the application stores names lower-cased.
 func (s *Source) LowersInput() bool {
-	return slices.ContainsFunc(s.Tables, func(t Table) bool { return t.Rule.Match == LowerInput })
+	return s.some(func(t *Table) bool { return t.Rule.Match == LowerInput })
+}
+
+// some copies no table, since every check calls it.
+func (s *Source) some(is func(*Table) bool) bool {
+	for i := range s.Tables {
+		if is(&s.Tables[i]) {
+			return true
+		}
+	}
+	return false
 }
 
 // asked returns the FROM item that turns ConfirmArgs into rows.
@@ -65,6 +85,9 @@ func (s *Source) asked() string {
 	columns := []string{"vacancy_name"}
 	if s.Scoped() {
 		columns = append(columns, "vacancy_scope")
+	}
+	if s.Excludes() {
+		columns = append(columns, "vacancy_exclude")
 	}
 	if s.LowersInput() {
 		columns = append(columns, loweredColumns()...)
@@ -112,13 +135,20 @@ func (t Table) confirmSQL(asked string) string {
 	if t.Scope != nil {
 		same += "\n    AND " + t.Scope.equals("asked.vacancy_scope")
 	}
+	if t.ID != nil {
+		same += "\n    AND (" + t.ID.equals("NULLIF(asked.vacancy_exclude, '')") + ") IS NOT TRUE"
+	}
 	if t.spec.Where != "" {
 		same += "\n    AND (" + t.spec.Where + "\n    )" // on its own line, in case of a comment
 	}
 	if t.Indexed {
 		same += " OFFSET 0" // one index look-up for each name; with no index, one scan for all
 	}
-	return fmt.Sprintf("SELECT vacancy_position FROM %s\nWHERE EXISTS (SELECT FROM %s\n  WHERE %s)", asked, t.SQL(), same)
+	position := "vacancy_position"
+	if t.spec.Held {
+		position = "-" + position
+	}
+	return fmt.Sprintf("SELECT %s FROM %s\nWHERE EXISTS (SELECT FROM %s\n  WHERE %s)", position, asked, t.SQL(), same)
 }
 
 // explain proves that t's confirming query runs, and reports whether its plan
@@ -166,35 +196,35 @@ func (db *DB) hidesRows(ctx context.Context, t Table) (hides bool) {
 	return hides
 }
 
-const maxScopeBytes = 255
-
-var uuidForm = regexp.MustCompile(`^[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}$`)
-
-// CheckScope refuses a scope that Postgres would, so that it cannot fail a
-// statement shared with other callers.
+// CheckScope refuses a scope that the confirming query could not take.
 func (s *Source) CheckScope(scope string) error {
-	switch {
-	case !s.Scoped() && scope != "":
-		return errors.New("scope was given, but this server has no --scope-column")
-	case !s.Scoped():
+	switch scoped := s.Scoped(); {
+	case !scoped && scope != "":
+		return errors.New("scope was given, but these names have no --scope-column")
+	case !scoped:
 		return nil
 	case scope == "":
-		return errors.New("scope is required, since this server has a --scope-column")
-	case len(scope) > maxScopeBytes || !utf8.ValidString(scope) || strings.ContainsRune(scope, 0):
-		return fmt.Errorf("scope must be UTF-8 text of at most %d bytes", maxScopeBytes)
+		return errors.New("scope is required, since these names have a --scope-column")
 	}
-	for _, t := range s.Tables {
-		switch {
-		case t.Scope == nil || t.Scope.textual():
-		case t.Scope.Type == "uuid":
-			if !uuidForm.MatchString(scope) {
-				return errors.New("scope must be a UUID")
-			}
-		default:
-			size := 8 * int(t.Scope.Type[len("int")]-'0')
-			if _, err := strconv.ParseInt(scope, 10, size); err != nil {
-				return fmt.Errorf("scope must be a %d-bit integer", size)
-			}
+	for i := range s.Tables {
+		if err := s.Tables[i].Scope.checkValue("scope", scope); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// CheckExclude refuses a row's id that the confirming query could not take. "" is none.
+func (s *Source) CheckExclude(id string) error {
+	if id == "" {
+		return nil
+	}
+	if !s.Excludes() {
+		return errors.New("exclude was given, but these names have no --id-column")
+	}
+	for i := range s.Tables {
+		if err := s.Tables[i].ID.checkValue("exclude", id); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/vacancy/vacancy/pkg/hint"
@@ -23,7 +24,9 @@ func (s *Source) CheckIndexes() error {
 func (w *Watch) ExplainLookup(err error) error {
 	var tables []string
 	for _, spec := range w.specs {
-		tables = append(tables, spec.Table)
+		if !slices.Contains(tables, spec.Table) {
+			tables = append(tables, spec.Table)
+		}
 	}
 	switch code := Code(err); {
 	case hint.Of(err) != "":

@@ -199,6 +199,7 @@ func Code(err error) string {
 type querier interface {
 	Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error)
 	QueryRow(ctx context.Context, sql string, args ...any) pgx.Row
+	SendBatch(ctx context.Context, b *pgx.Batch) pgx.BatchResults
 }
 
 func quote(parts ...string) string { return pgx.Identifier(parts).Sanitize() }

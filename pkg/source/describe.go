@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -21,18 +22,25 @@ const (
 	ownComment = "Vacancy's own users table"
 )
 
-// Spec is one table as the operator described it. Table, Column and Scope are
-// written as in SQL.
+// Spec is one table as the operator described it. Table, Column, Scope and ID
+// are written as in SQL. With no Table and Column, it is Vacancy's own.
 type Spec struct {
 	Table, Column string
 	Match         Match
 	Where, Scope  string
+
+	Namespace string // "" in a deployment that has only one
+	ID        string // a column by which a check may leave one row out
+	Held      bool   // its names are reported held, and not taken
 }
+
+// Own reports whether s is Vacancy's own table.
+func (s Spec) Own() bool { return s == Spec{ID: s.ID} }
 
 // Validate finds what is wrong with s, short of asking the server.
 func (s Spec) Validate() error {
 	switch {
-	case s.Table == "" || s.Column == "":
+	case !s.Own() && (s.Table == "" || s.Column == ""):
 		return errors.New("a table and its column must both be named")
 	case !slices.Contains([]Match{"", Auto, Exact, Lower, Upper, LowerInput}, s.Match):
 		return fmt.Errorf("match %q is not auto, exact, lower, upper or lower-input", s.Match)
@@ -40,21 +48,63 @@ func (s Spec) Validate() error {
 	return nil
 }
 
-// Source is the set of columns that share one namespace, as the catalogs had
-// them at one moment.
+// Source is the columns that hold names, as the catalogs had them at one moment.
+// A column has a Table for each use that is made of it.
 type Source struct {
 	Own    bool // it is Vacancy's own table
 	Tables []Table
 
 	systemID int64
 	database string
+	// namespaces holds, by name, the part of the source that each asks about.
+	namespaces map[string]*Source
+	confirmSQL string
+}
+
+// Namespace returns the tables of one namespace, or nil if there is no such one.
+func (s *Source) Namespace(name string) *Source {
+	if s.namespaces == nil && name == "" {
+		return s
+	}
+	return s.namespaces[name]
+}
+
+// Namespaces returns their names, in order.
+func (s *Source) Namespaces() []string { return slices.Sorted(maps.Keys(s.namespaces)) }
+
+func (s *Source) divide() {
+	s.namespaces = map[string]*Source{}
+	for _, t := range s.Tables {
+		part := s.namespaces[t.spec.Namespace]
+		if part == nil {
+			part = &Source{systemID: s.systemID, database: s.database}
+			s.namespaces[t.spec.Namespace] = part
+		}
+		part.Tables = append(part.Tables, t)
+	}
+	for _, part := range s.namespaces {
+		part.confirmSQL = part.ConfirmSQL()
+	}
+}
+
+// eachColumn yields the first Table of each column, and its index.
+func (s *Source) eachColumn(yield func(int, Table) bool) {
+	for i, t := range s.Tables {
+		if !slices.ContainsFunc(s.Tables[:i], t.sameColumn) && !yield(i, t) {
+			return
+		}
+	}
+}
+
+func (t Table) sameColumn(other Table) bool {
+	return t.Schema == other.Schema && t.Name == other.Name && t.Column.Name == other.Column.Name
 }
 
 // Table is one table of a Source.
 type Table struct {
 	Schema, Name string
 	Column       Column
-	Scope        *Column
+	Scope, ID    *Column
 	Rule         Rule
 	Indexed      bool // an index serves the confirming query
 
@@ -65,17 +115,6 @@ type Table struct {
 	warnings []Finding
 }
 
-// Column is a column, with domains resolved to their base type.
-type Column struct {
-	Name, Type    string
-	quoted        string // as the server deparses it
-	typeSchema    string
-	collation     string // ready for SQL; "" if the type has none
-	deterministic bool
-	generatedFrom string
-	width         int // the most characters that it holds; 0 if there is no limit
-}
-
 // SQL returns the table's quoted, qualified name.
 func (t Table) SQL() string { return quote(t.Schema, t.Name) }
 
@@ -83,9 +122,9 @@ func (t Table) String() string { return t.SQL() + "." + quote(t.Column.Name) }
 
 // columns lists the source's columns in an order that flags do not affect.
 func (s *Source) columns() string {
-	names := make([]string, len(s.Tables))
-	for i, t := range s.Tables {
-		names[i] = t.String()
+	var names []string
+	for _, t := range s.eachColumn {
+		names = append(names, t.String())
 	}
 	slices.Sort(names)
 	return strings.Join(names, ", ")
@@ -111,7 +150,10 @@ func (s *Source) Subject() string {
 // Describe resolves specs against the catalogs. With none, it describes
 // Vacancy's own table.
 func (db *DB) Describe(ctx context.Context, specs []Spec) (*Source, error) {
-	s := &Source{Own: len(specs) == 0}
+	if len(specs) == 0 {
+		specs = []Spec{{}}
+	}
+	s := &Source{Own: specs[0].Own()}
 	var encoding string
 	err := db.control.QueryRow(ctx, `SELECT system_identifier, current_database(), current_setting('server_encoding')
 		FROM pg_catalog.pg_control_system()`).Scan(&s.systemID, &s.database, &encoding)
@@ -126,18 +168,24 @@ func (db *DB) Describe(ctx context.Context, specs []Spec) (*Source, error) {
 		if err := db.CheckOwn(ctx); err != nil {
 			return nil, err
 		}
-		specs = []Spec{{Table: OwnTable, Column: OwnColumn, Match: Auto}}
+		specs = []Spec{{Table: OwnTable, Column: OwnColumn, ID: specs[0].ID}}
 	}
 	for _, spec := range specs {
 		t, err := db.describeTable(ctx, spec)
+		if err != nil && spec.Namespace != "" {
+			return nil, fmt.Errorf("namespace %s: %w", spec.Namespace, err)
+		}
 		if err != nil {
 			return nil, err
 		}
-		if slices.ContainsFunc(s.Tables, func(other Table) bool { return other.String() == t.String() }) {
+		if slices.ContainsFunc(s.Tables, func(other Table) bool {
+			return t.sameColumn(other) && other.spec.Namespace == spec.Namespace && other.spec.Held == spec.Held
+		}) {
 			return nil, hint.With(fmt.Errorf("%s is named twice", t), "give each column once, joining its conditions with OR in --where")
 		}
 		s.Tables = append(s.Tables, t)
 	}
+	s.divide()
 	db.turns.Store(int64(s.locks().turns()))
 	return s, nil
 }
@@ -187,15 +235,11 @@ func (db *DB) describeTable(ctx context.Context, spec Spec) (Table, error) {
 	if !t.Column.textual() {
 		return t, hint.With(fmt.Errorf("%s has type %s", t, t.Column.Type), "name a text, varchar, char or citext column")
 	}
-	if spec.Scope != "" {
-		scope, err := db.describeColumn(ctx, t, spec.Scope)
-		if err != nil {
-			return t, err
-		}
-		if !scope.textual() && !slices.Contains([]string{"int2", "int4", "int8", "uuid"}, scope.Type) {
-			return t, hint.With(fmt.Errorf("scope column %s has type %s", scope.quoted, scope.Type), "name a text, integer or uuid column")
-		}
-		t.Scope = &scope
+	if t.Scope, err = db.describeKey(ctx, t, "scope", spec.Scope); err != nil {
+		return t, err
+	}
+	if t.ID, err = db.describeKey(ctx, t, "id", spec.ID); err != nil {
+		return t, err
 	}
 	l, err := db.readLayout(ctx, t.oid)
 	if err != nil {
@@ -211,40 +255,6 @@ func (db *DB) describeTable(ctx context.Context, spec Spec) (Table, error) {
 	planned, locks, err := db.explain(ctx, t)
 	t.Indexed, t.locks = planned && l.leadsToName(t), locks
 	return t, err
-}
-
-func (c Column) textual() bool {
-	return slices.Contains([]string{"text", "varchar", "bpchar", "citext"}, c.Type)
-}
-
-func (db *DB) describeColumn(ctx context.Context, t Table, name string) (Column, error) {
-	var c Column
-	err := db.control.QueryRow(ctx, `
-		SELECT a.attname, quote_ident(a.attname), base.typname, base.nspname,
-		       coalesce(co.collnamespace::regnamespace || '.' || quote_ident(co.collname), ''),
-		       coalesce(co.collisdeterministic, true),
-		       coalesce((SELECT pg_get_expr(adbin, adrelid) FROM pg_catalog.pg_attrdef
-		                 WHERE adrelid = a.attrelid AND adnum = a.attnum AND a.attgenerated <> ''), ''),
-		       greatest(base.typmod - 4, 0) -- the length of varchar(n) and char(n) includes a header
-		FROM pg_catalog.pg_attribute a
-		LEFT JOIN pg_catalog.pg_collation co ON co.oid = a.attcollation
-		CROSS JOIN LATERAL (
-		  WITH RECURSIVE chain AS (
-		    SELECT typname, typnamespace, typbasetype, greatest(typtypmod, a.atttypmod) AS typmod FROM pg_catalog.pg_type WHERE oid = a.atttypid
-		    UNION ALL
-		    SELECT t.typname, t.typnamespace, t.typbasetype, greatest(t.typtypmod, chain.typmod)
-		    FROM chain JOIN pg_catalog.pg_type t ON t.oid = chain.typbasetype)
-		  SELECT typname, nspname, typmod FROM chain JOIN pg_catalog.pg_namespace n ON n.oid = typnamespace WHERE typbasetype = 0) base
-		WHERE a.attrelid = $1 AND a.attnum > 0 AND NOT a.attisdropped AND ARRAY[a.attname::text] = parse_ident($2)`,
-		t.oid, name).Scan(&c.Name, &c.quoted, &c.Type, &c.typeSchema, &c.collation, &c.deterministic, &c.generatedFrom, &c.width)
-	if errors.Is(err, pgx.ErrNoRows) || Code(err) == invalidParameter {
-		return c, hint.With(fmt.Errorf("table %s has no column %s", t.SQL(), name),
-			`write the column as SQL does, such as username or '"userName"'`)
-	}
-	if err != nil {
-		return c, fmt.Errorf("find column %s of %s: %w", name, t.SQL(), err)
-	}
-	return c, nil
 }
 
 // SQLSTATEs that change what Vacancy says.

@@ -171,6 +171,9 @@ func (db *DB) DiagnoseTables(ctx context.Context, s *Source, filtering bool) (Fi
 	var fs Findings
 	for _, t := range s.Tables {
 		rule := fmt.Sprintf("%s (%s): %s", t, t.Column.Type, t.Rule.Match)
+		if t.spec.Namespace != "" {
+			rule = t.spec.Namespace + ": " + rule
+		}
 		if t.Rule.Index != "" {
 			rule += ", by index " + t.Rule.Index
 		}
@@ -186,11 +189,11 @@ func (db *DB) DiagnoseTables(ctx context.Context, s *Source, filtering bool) (Fi
 		if !filtering {
 			continue
 		}
-		row, err := readID(ctx, db.control, t, db.name)
+		rows, err := readIDs(ctx, db.control, []Table{t}, db.name)
 		if err != nil {
 			return nil, err
 		}
-		if row.problem != "" && ofPublication[row.problem] == "" {
+		if row := rows[0]; row.problem != "" && ofPublication[row.problem] == "" {
 			fs = append(fs, Failed("table", t.explainProblem(row.problem)))
 			continue
 		}

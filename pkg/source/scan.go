@@ -155,7 +155,7 @@ func (s *Scan) Close() {
 // Count returns the number of names.
 func (s *Scan) Count() (uint64, error) {
 	var total uint64
-	for _, t := range s.source.Tables {
+	for _, t := range s.source.eachColumn {
 		var rows uint64
 		if err := s.conn.QueryRow(s.guard, fmt.Sprintf("SELECT count(%s) FROM %s", t.Column.quoted, t.SQL())).Scan(&rows); err != nil {
 			return 0, fmt.Errorf("count %s: %w", t, because(s.guard, err))
@@ -187,7 +187,7 @@ func (s *Scan) Hashes(visit func([]bloom.Hash) error) error {
 // Names calls visit with every name, whatever --where and scope say. The name
 // is valid only during the call.
 func (s *Scan) Names(visit func(name []byte) error) error {
-	for _, t := range s.source.Tables {
+	for _, t := range s.source.eachColumn {
 		sql := fmt.Sprintf("COPY (SELECT %s FROM %s) TO STDOUT (FORMAT binary)", t.Column.quoted, t.SQL())
 		if _, err := s.conn.PgConn().CopyTo(s.guard, &pgcopy.Column{Visit: visit}, sql); err != nil {
 			return fmt.Errorf("scan %s: %w", t, because(s.guard, err))

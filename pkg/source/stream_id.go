@@ -49,14 +49,17 @@ func identify(ctx context.Context, q querier, s *Source, publication string) (Id
 
 // identifyTables is identify, for a server that decodes as it should.
 func identifyTables(ctx context.Context, q querier, s *Source, publication string) (identity Identity, version int, err error) {
+	rows, err := readIDs(ctx, q, s.Tables, publication)
+	if err != nil {
+		return Identity{}, 0, err
+	}
 	var parts []string
-	for _, t := range s.Tables {
-		row, err := readID(ctx, q, t, publication)
-		if err != nil {
-			return Identity{}, 0, err
-		}
+	for i, t := range s.eachColumn {
+		parts = append(parts, t.String()+rows[i].id)
+	}
+	for i, t := range s.Tables {
+		row := rows[i]
 		identity.Relations, version = append(identity.Relations, row.relation), row.version
-		parts = append(parts, t.String()+row.id)
 		if row.problem != "" && identity.Problem == nil {
 			identity.Problem = t.explainProblem(row.problem)
 		}
@@ -74,16 +77,23 @@ type idRow struct {
 	version  int // of the server
 }
 
-func readID(ctx context.Context, q querier, t Table, publication string) (idRow, error) {
-	var row idRow
-	err := q.QueryRow(ctx, idSQL, t.Schema, t.Name, t.Column.Name, publication).Scan(&row.id, &row.relation, &row.problem, &row.version)
-	if err != nil {
-		return row, fmt.Errorf("read the source id of %s: %w", t, err)
+// readIDs reads a row for each table, in one round trip.
+func readIDs(ctx context.Context, q querier, tables []Table, publication string) ([]idRow, error) {
+	rows, batch := make([]idRow, len(tables)), &pgx.Batch{}
+	for i, t := range tables {
+		batch.Queue(idSQL, t.Schema, t.Name, t.Column.Name, publication).QueryRow(func(found pgx.Row) error {
+			row := &rows[i]
+			err := found.Scan(&row.id, &row.relation, &row.problem, &row.version)
+			if !t.Rule.deterministic { // id.sql knows the column's collation, but not the index's
+				row.problem = nondeterministic
+			}
+			return err
+		})
 	}
-	if !t.Rule.deterministic { // id.sql knows the column's collation, but not the index's
-		row.problem = nondeterministic
+	if err := q.SendBatch(ctx, batch).Close(); err != nil {
+		return nil, fmt.Errorf("read the source id: %w", err)
 	}
-	return row, nil
+	return rows, nil
 }
 
 // Origin digests everything that decides which names a worker forwards: the
@@ -91,7 +101,7 @@ func readID(ctx context.Context, q querier, t Table, publication string) (idRow,
 // they agree on it.
 func (s *Source) Origin(server string, relations []uint32) wire.ID {
 	parts := []string{server}
-	for i, t := range s.Tables {
+	for i, t := range s.eachColumn {
 		parts = append(parts, fmt.Sprint(t, "@", relations[i]))
 	}
 	return digest(parts)

@@ -1,6 +1,8 @@
 // Package verdict is the public API's answer about one name.
 package verdict
 
+import "encoding/json"
+
 // MaxBatch is the most names in one request.
 const MaxBatch = 1000
 
@@ -8,6 +10,20 @@ const MaxBatch = 1000
 type Options struct {
 	Scope        string `json:"scope,omitempty"`
 	MaxStaleness string `json:"max_staleness,omitempty"`
+	Namespace    string `json:"namespace,omitempty"`
+	Exclude      RowID  `json:"exclude,omitempty"`
+}
+
+// RowID is the id of a row, which JSON may give as a string or as a number.
+type RowID string
+
+// UnmarshalJSON keeps a number's digits as they were written.
+func (id *RowID) UnmarshalJSON(data []byte) error {
+	if data[0] == '-' || '0' <= data[0] && data[0] <= '9' {
+		*id = RowID(data)
+		return nil
+	}
+	return json.Unmarshal(data, (*string)(id))
 }
 
 // Batch asks about several names.
@@ -42,6 +58,7 @@ type Status string
 const (
 	Available Status = "available"
 	Taken     Status = "taken"
+	Held      Status = "held" // by a table of names that are not to be had yet
 	Reserved  Status = "reserved"
 	Invalid   Status = "invalid"
 )

@@ -108,6 +108,8 @@ type Checks struct {
 	Audited        uint64            `json:"audited"`
 	AuditMisses    uint64            `json:"audit_misses"`
 	Statements     uint64            `json:"postgres_statements"` // confirming queries, each for any number of names
+	// Namespaces divides the first three by namespace, if there are named ones.
+	Namespaces map[string]Checks `json:"namespaces,omitempty"`
 }
 
 // FalsePositiveRate returns the share of free names of which a fresh filter said

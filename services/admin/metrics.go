@@ -69,13 +69,22 @@ func (m metrics) node(n wire.NodeReport) {
 	}
 }
 
-func (m metrics) checks(c wire.Checks) {
+func (m metrics) answers(c wire.Checks) {
 	for _, reason := range verdict.Reasons() {
 		m.with("source", string(reason.Source())).with("reason", string(reason)).
 			counter("checks_total", "Names answered, by who answered and why.", c.ByReason[string(reason)])
 	}
 	m.counter("unanswered_checks_total", "Names that got a 503.", c.Unanswered)
 	m.counter("false_positives_total", "Names that the filter called maybe, and Postgres called free.", c.FalsePositives)
+}
+
+func (m metrics) checks(c wire.Checks) {
+	for name, part := range c.Namespaces {
+		m.with("namespace", name).answers(part)
+	}
+	if len(c.Namespaces) == 0 {
+		m.answers(c)
+	}
 	m.counter("postgres_statements_total", "Confirming queries, each for any number of names.", c.Statements)
 	m.counter("audits_total", "Answers of the filter that were checked again in Postgres.", c.Audited)
 	m.counter("audit_misses_total", "Stored names that the audit found missing from the filter.", c.AuditMisses)

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"net/http"
 
 	"github.com/labstack/echo/v4"
@@ -13,7 +14,11 @@ const sampleNames = 100_000
 
 // sample gives `vacancy bench` real names to ask about.
 func (s *Server) sample(c echo.Context) error {
-	described, scope := s.Watch.Source(), c.QueryParam("scope")
+	name, scope := cmp.Or(c.QueryParam("namespace"), s.DefaultNamespace), c.QueryParam("scope")
+	described := s.Watch.Source().Namespace(name)
+	if described == nil {
+		return web.Refuse(http.StatusBadRequest, "there is no namespace %.50q", name)
+	}
 	if err := described.CheckScope(scope); err != nil {
 		return web.Refuse(http.StatusBadRequest, "%v", err)
 	}

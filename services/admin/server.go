@@ -25,11 +25,13 @@ import (
 
 // Config is the admin server's settings and what it works with.
 type Config struct {
-	Token  string // "" only on loopback
-	DB     *source.DB
-	Watch  *source.Watch
-	Bus    *bus.Bus
-	Roster *bus.Roster
+	Token string // "" only on loopback
+	DB    *source.DB
+	Watch *source.Watch
+	// DefaultNamespace is the one to sample when a request names none.
+	DefaultNamespace string
+	Bus              *bus.Bus
+	Roster           *bus.Roster
 	// OwnNodes and OwnWorker report on this process's roles, for its metrics.
 	OwnNodes  []func(context.Context) wire.NodeReport
 	OwnWorker func() wire.WorkerReport // nil without one

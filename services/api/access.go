@@ -53,9 +53,13 @@ func (s *Server) demandToken(next echo.HandlerFunc) echo.HandlerFunc {
 	}
 	return func(c echo.Context) error {
 		if !web.SameToken(web.Bearer(c.Request()), s.Token) {
-			c.Response().Header().Set("WWW-Authenticate", "Bearer")
-			return web.Refuse(http.StatusUnauthorized, "the API token is missing or wrong")
+			return unauthorized(c, "the API token is missing or wrong")
 		}
 		return next(c)
 	}
+}
+
+func unauthorized(c echo.Context, detail string) error {
+	c.Response().Header().Set("WWW-Authenticate", "Bearer")
+	return web.Refuse(http.StatusUnauthorized, "%s", detail)
 }

@@ -14,16 +14,20 @@ import (
 // maxKeptReply is the largest buffer that is kept for another reply.
 const maxKeptReply = 512 << 10
 
-// begin turns a request's options into a question, or a 400.
-func (s *Server) begin(o verdict.Options) (q check.Inquiry, err error) {
+// begin turns a request's options into a question, or a refusal.
+func (s *Server) begin(c echo.Context, o verdict.Options) (q check.Inquiry, err error) {
 	bound := s.checker.Bound
 	if o.MaxStaleness != "" {
 		if bound, err = time.ParseDuration(o.MaxStaleness); err != nil || bound < 0 {
 			return q, web.Refuse(http.StatusBadRequest, "max_staleness must be a duration such as 250ms, or 0")
 		}
 	}
-	if q, err = s.checker.Begin(check.Question{Scope: o.Scope, Bound: bound}); err != nil {
+	if q, err = s.checker.Begin(check.Question{Namespace: o.Namespace, Scope: o.Scope, Exclude: string(o.Exclude), Bound: bound}); err != nil {
 		return q, web.Refuse(http.StatusBadRequest, "%v", err)
+	}
+	// With a token, the caller has shown it by now.
+	if q.In.NeedsToken() && s.Token == "" {
+		return q, unauthorized(c, "this namespace needs a token: give the server one, or set public = true")
 	}
 	return q, nil
 }
@@ -45,7 +49,7 @@ func (s *Server) checkOne(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	q, err := s.begin(o)
+	q, err := s.begin(c, o)
 	if err != nil {
 		return err
 	}
@@ -65,7 +69,7 @@ func (s *Server) checkMany(c echo.Context) error {
 	if err := s.readBatch(c, &body); err != nil {
 		return err
 	}
-	q, err := s.begin(body.Options)
+	q, err := s.begin(c, body.Options)
 	if err != nil {
 		return err
 	}

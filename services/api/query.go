@@ -34,6 +34,10 @@ func parseQuery(c echo.Context) (q query, err error) {
 			q.name, q.names = value, q.names+1
 		case "scope":
 			q.Scope = cmp.Or(q.Scope, value)
+		case "namespace":
+			q.Namespace = cmp.Or(q.Namespace, value)
+		case "exclude":
+			q.Exclude = cmp.Or(q.Exclude, verdict.RowID(value))
 		case "max_staleness":
 			q.MaxStaleness = cmp.Or(q.MaxStaleness, value)
 		}

@@ -10,10 +10,10 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/vacancy/vacancy/internal/namespace"
 	"github.com/vacancy/vacancy/internal/process"
 	"github.com/vacancy/vacancy/internal/rig"
 	"github.com/vacancy/vacancy/internal/server"
-	"github.com/vacancy/vacancy/pkg/policy"
 	"github.com/vacancy/vacancy/pkg/verdict"
 	"github.com/vacancy/vacancy/services/admin"
 )
@@ -96,9 +96,9 @@ func TestSuggestionsAreFreeAndPassThePolicy(t *testing.T) {
 	t.Parallel()
 	db := rig.NewDatabase(t).Migrated()
 	db.Do("INSERT INTO users (username) SELECT 'alice' || i FROM generate_series(1, 99) i UNION SELECT 'alice'")
-	rules, err := policy.New(policy.Config{Own: true, Reserved: []string{"the_*"}})
+	own, err := namespace.Load([]namespace.Config{{Tables: []namespace.Table{{}}, Reserved: []string{"the_*"}}}, "")
 	rig.Must(t, err)
-	v := db.ServeInProcess(func(c *server.Config) { c.Policy = rules }).CatchUp()
+	v := db.ServeInProcess(func(c *server.Config) { c.Namespaces = own }).CatchUp()
 	for _, name := range []string{"alice", "Mary+Ann!", "x", strings.Repeat("long", 10)} {
 		var reply struct{ Suggestions []string }
 		rig.Must(t, json.Unmarshal([]byte(rig.Fetch(t, http.MethodGet, v.API+"/v1/suggest?name="+name, "").Body), &reply))

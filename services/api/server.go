@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/vacancy/vacancy/internal/check"
+	"github.com/vacancy/vacancy/internal/namespace"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/lookup"
 	"github.com/vacancy/vacancy/pkg/policy"
@@ -73,7 +74,7 @@ type Server struct {
 // New returns a server with a checker of its own. Its audit needs Run.
 func New(c Config) *Server {
 	return NewFor(check.New(check.Config{
-		Bound: c.Bound, Policy: c.Policy, Watch: c.Watch, Lookups: c.Lookups, Filter: c.Filter, AuditRate: c.AuditRate, Log: c.Log,
+		Bound: c.Bound, Namespaces: namespace.Single(c.Policy), Watch: c.Watch, Lookups: c.Lookups, Filter: c.Filter, AuditRate: c.AuditRate, Log: c.Log,
 	}), c)
 }
 
@@ -109,14 +110,6 @@ func (s *Server) Handler() http.Handler {
 	e.GET("/healthz", func(c echo.Context) error { return c.String(http.StatusOK, "ok\n") })
 	e.GET("/readyz", s.ready)
 	return e
-}
-
-func (s *Server) info(c echo.Context) error {
-	return c.JSON(http.StatusOK, struct {
-		Signup         bool  `json:"signup"`
-		Scoped         bool  `json:"scoped"`
-		MaxStalenessMS int64 `json:"max_staleness_ms"`
-	}{s.Users != nil, s.checker.Watch.Source().Scoped(), s.checker.Bound.Milliseconds()})
 }
 
 func (s *Server) ready(c echo.Context) error {

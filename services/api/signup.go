@@ -30,7 +30,7 @@ func (s *Server) signup(c echo.Context) error {
 	if err := s.limiter.admit(c.Request(), 1); err != nil {
 		return err
 	}
-	q, err := s.begin(verdict.Options{})
+	q, err := s.begin(c, verdict.Options{})
 	if err != nil {
 		return err
 	}

@@ -17,7 +17,7 @@ func (s *Server) suggest(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	q, err := s.begin(o)
+	q, err := s.begin(c, o)
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/vacancy/vacancy/internal/setting"
 	"github.com/vacancy/vacancy/pkg/hint"
 )
 
@@ -16,7 +17,7 @@ const (
 
 // accessFlags say who may use the public API, and how much.
 type accessFlags struct {
-	APIToken     token    `placeholder:"TOKEN" help:"Demand this bearer token on the public /v1 routes."`
+	APIToken     token    `secret:"" placeholder:"TOKEN" help:"Demand this bearer token on the public /v1 routes."`
 	CORSOrigin   []string `name:"cors-origin" placeholder:"ORIGIN" help:"Let pages on these origins call the API, such as https://example.com, or *."`
 	RateLimit    *float64 `placeholder:"N" help:"Names a second for each client; 0 is no limit. Default: none on loopback, else 20."`
 	TrustedProxy []proxy  `placeholder:"CIDR" help:"Addresses or ranges whose X-Forwarded-For is believed."`
@@ -32,6 +33,8 @@ func (p *proxy) UnmarshalText(text []byte) error {
 	}
 	return (*netip.Prefix)(p).UnmarshalText(text)
 }
+
+func (p proxy) MarshalText() ([]byte, error) { return netip.Prefix(p).MarshalText() }
 
 func (f accessFlags) proxies() []netip.Prefix {
 	prefixes := make([]netip.Prefix, len(f.TrustedProxy))
@@ -53,12 +56,13 @@ func (f accessFlags) rateLimit(loopback bool) float64 {
 
 func (f accessFlags) validate() error {
 	if limit := f.rateLimit(true); limit != 0 && !(limit >= 0.01 && limit <= maxRateLimit) {
-		return fmt.Errorf("--rate-limit %g is neither 0 nor between 0.01 and %g", limit, maxRateLimit)
+		return setting.Blame("rate-limit", fmt.Errorf("--rate-limit %g is neither 0 nor between 0.01 and %g", limit, maxRateLimit))
 	}
 	for _, origin := range f.CORSOrigin {
 		u, err := url.Parse(origin)
 		if origin != "*" && (err != nil || origin != strings.ToLower(u.Scheme+"://"+u.Host) || strings.Contains(origin, "*")) {
-			return hint.With(fmt.Errorf("--cors-origin %q is not an origin", origin), "write it as browsers do, such as https://example.com: lower case, with no path or wildcard")
+			return setting.Blame("cors-origin", hint.With(fmt.Errorf("--cors-origin %q is not an origin", origin),
+				"write it as browsers do, such as https://example.com: lower case, with no path or wildcard"))
 		}
 	}
 	return nil

@@ -12,11 +12,12 @@ import (
 type attachCommand struct {
 	databaseFlags
 	tableFlags
-	DryRun bool `help:"Print the SQL, and run none of it."`
+	DryRun  bool `help:"Print the SQL, and run none of it."`
+	Replace bool `help:"Let a deployment that watches other columns watch these instead. With --config, that needs no flag while some column stays."`
 }
 
-func (c *attachCommand) Run(ctx context.Context) error {
-	specs, err := c.specs()
+func (c *attachCommand) Run(ctx context.Context, file *fileSettings) error {
+	namespaces, err := file.namespaces(c.tableFlags, policyFlags{})
 	if err != nil {
 		return err
 	}
@@ -26,7 +27,7 @@ func (c *attachCommand) Run(ctx context.Context) error {
 	}
 	defer db.Close()
 	// The owner need not be the role that streams.
-	s, findings := process.Examine(ctx, db, specs, false, true)
+	s, findings := process.Examine(ctx, db, namespaces.Specs(), false, true)
 	if err := findings.Err(); err != nil {
 		return err
 	}
@@ -35,11 +36,16 @@ func (c *attachCommand) Run(ctx context.Context) error {
 			fmt.Fprintf(os.Stderr, "warning: %s\nhint: %s\n", printable(f.Detail), printable(f.Cure))
 		}
 	}
-	attach := db.Attach
+	attach, change := db.Reattach, source.Never
 	if c.DryRun {
-		attach = db.AttachSQL
+		attach = db.ReattachSQL
 	}
-	statements, err := attach(ctx, s)
+	if c.Replace {
+		change = source.Always
+	} else if c.Config != "" {
+		change = source.IfSomeStay
+	}
+	statements, err := attach(ctx, s, change)
 	if err != nil {
 		return err
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/load"
 	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/policy"
 	"github.com/vacancy/vacancy/pkg/verdict"
 	"github.com/vacancy/vacancy/services/admin"
 )
@@ -31,6 +32,8 @@ type benchCommand struct {
 	Batch       int           `default:"1" help:"Names in each request. 1 to 1,000."`
 	Taken       float64       `default:"0.1" help:"The share of names that are drawn from the table."`
 	Compare     bool          `help:"Run again without the filter. That sends every check to Postgres."`
+
+	suffix string // of each free name
 }
 
 // benched is one run's row.
@@ -62,10 +65,14 @@ func (c *benchCommand) Run(ctx context.Context) error {
 		return err
 	}
 	// One check first, for a clear error if there is to be one.
-	if _, err := c.check(ctx, []string{"bench"}); err != nil {
+	tried, err := c.check(ctx, []string{"bench"})
+	if err != nil {
 		return err
 	}
-	query := url.Values{"scope": {c.Scope}}
+	if tried[0].Reason == string(policy.Email) {
+		c.suffix = "@example.com"
+	}
+	query := url.Values{"scope": {c.Scope}, "namespace": {c.Namespace}}
 	sample, err := get[verdict.Batch](ctx, c.client(), "/v1/sample?"+query.Encode())
 	if err != nil {
 		return err
@@ -100,6 +107,7 @@ func (c *benchCommand) measure(ctx context.Context, name string, query url.Value
 	fmt.Fprintf(os.Stderr, "Running %s for %s.\n", name, c.Duration)
 	result, err := load.Run(ctx, load.Config{
 		URL: target, Token: string(c.APIToken), Connections: c.Connections, Duration: c.Duration, Rate: c.Rate, Batch: c.Batch, Taken: taken, TakenShare: c.Taken,
+		FreeSuffix: c.suffix,
 	})
 	if err != nil {
 		return benched{}, err

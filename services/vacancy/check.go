@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/vacancy/vacancy/client"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/verdict"
 )
@@ -20,7 +21,8 @@ type checkCommand struct {
 	File  string   `placeholder:"FILE" help:"Check the names in a file, or - for standard input."`
 	listFlags
 	apiFlags
-	JSON bool `help:"Print a JSON object for each name."`
+	Exclude string `placeholder:"ID" help:"Leave out the row with this id, if the server has an --id-column."`
+	JSON    bool   `help:"Print a JSON object for each name."`
 
 	counts map[verdict.Status]int
 }
@@ -40,7 +42,7 @@ func (c *checkCommand) Run(ctx context.Context) (err error) {
 	default:
 		err = c.checkFile(ctx)
 	}
-	if err == nil && c.counts[verdict.Taken]+c.counts[verdict.Reserved]+c.counts[verdict.Invalid] > 0 {
+	if err == nil && c.counts[verdict.Taken]+c.counts[verdict.Held]+c.counts[verdict.Reserved]+c.counts[verdict.Invalid] > 0 {
 		return errNo
 	}
 	return err
@@ -63,8 +65,12 @@ func (c *checkCommand) checkFile(ctx context.Context) error {
 		return list.Err()
 	}
 	list.summarize()
-	fmt.Fprintf(os.Stderr, "%d available, %d taken, %d reserved, %d invalid.\n",
-		c.counts[verdict.Available], c.counts[verdict.Taken], c.counts[verdict.Reserved], c.counts[verdict.Invalid])
+	var held string
+	if n := c.counts[verdict.Held]; n > 0 {
+		held = fmt.Sprintf(" %d held,", n)
+	}
+	fmt.Fprintf(os.Stderr, "%d available, %d taken,%s %d reserved, %d invalid.\n",
+		c.counts[verdict.Available], c.counts[verdict.Taken], held, c.counts[verdict.Reserved], c.counts[verdict.Invalid])
 	return list.Err()
 }
 
@@ -88,7 +94,7 @@ func (c *checkCommand) checkBatch(ctx context.Context, names []string) error {
 	if len(names) == 0 {
 		return nil
 	}
-	results, err := c.check(ctx, names)
+	results, err := c.check(ctx, names, client.Exclude(c.Exclude))
 	if err != nil {
 		return err
 	}

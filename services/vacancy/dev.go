@@ -28,11 +28,11 @@ func (c *devCommand) Run(ctx context.Context) error {
 	if err := checkUsers(c.Users); err != nil {
 		return err
 	}
-	serve := &serveCommand{
+	serve := &serveSettings{
 		databaseFlags: databaseFlags{Name: process.DefaultName}, serviceFlags: c.serviceFlags,
 		Roles: []process.Role{process.Worker, process.Node, process.API}, ID: "dev", NATSReplicas: 1, DataDir: c.DataDir,
 	}
-	s, err := serve.listen(ctx)
+	s, err := serve.listen(ctx, &fileSettings{})
 	if err != nil {
 		return err
 	}

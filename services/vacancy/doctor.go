@@ -3,16 +3,19 @@ package main
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/alecthomas/kong"
 
 	"github.com/vacancy/vacancy/internal/process"
 	"github.com/vacancy/vacancy/pkg/source"
 )
 
 type doctorCommand struct {
-	databaseFlags
-	tableFlags
-	checkerFlag
-	JSON bool `help:"Print JSON."`
+	serveSettings
+	PrintConfig bool `help:"Print these settings as a file for --config, less any secrets, and check nothing."`
+	JSON        bool `help:"Print JSON."`
 }
 
 // diagnosis is what doctor prints.
@@ -20,12 +23,17 @@ type diagnosis struct {
 	OK         bool            `json:"ok"`
 	Findings   source.Findings `json:"findings"`
 	ConfirmSQL string          `json:"confirming_sql,omitempty"`
+	// Namespaces stands in place of ConfirmSQL, where they are named.
+	Namespaces map[string]string `json:"confirming_sql_by_namespace,omitempty"`
 }
 
-func (c *doctorCommand) Run(ctx context.Context) error {
-	specs, err := c.specs()
+func (c *doctorCommand) Run(ctx context.Context, command *kong.Context, file *fileSettings) error {
+	namespaces, err := file.namespaces(c.tableFlags, c.policyFlags)
 	if err != nil {
 		return err
+	}
+	if c.PrintConfig {
+		return printConfig(command, file, namespaces)
 	}
 	db, err := c.open(ctx)
 	if err != nil {
@@ -33,7 +41,7 @@ func (c *doctorCommand) Run(ctx context.Context) error {
 	}
 	defer db.Close()
 	filtering := c.Checker != process.Postgres
-	s, findings := process.Examine(ctx, db, specs, filtering, filtering)
+	s, findings := process.Examine(ctx, db, namespaces.Specs(), filtering, filtering)
 	if s != nil && filtering && !findings.Fails("table") {
 		findings = append(append(findings, process.ExamineKey(ctx, db, s)...), db.DiagnosePublication(ctx, s))
 	}
@@ -46,7 +54,12 @@ func (c *doctorCommand) Run(ctx context.Context) error {
 	}
 	d := diagnosis{OK: findings.Err() == nil, Findings: findings}
 	if s != nil {
-		d.ConfirmSQL = s.ConfirmSQL()
+		d.Namespaces = map[string]string{}
+		for _, name := range s.Namespaces() {
+			d.Namespaces[name] = s.Namespace(name).ConfirmSQL()
+		}
+		d.ConfirmSQL = d.Namespaces[""]
+		delete(d.Namespaces, "")
 	}
 	if err := c.print(d); err != nil || d.OK {
 		return err
@@ -70,6 +83,9 @@ func (c *doctorCommand) print(d diagnosis) error {
 	}
 	if d.ConfirmSQL != "" {
 		fmt.Printf("\nPostgres confirms names with:\n\n%s\n", printableLines(d.ConfirmSQL))
+	}
+	for _, name := range slices.Sorted(maps.Keys(d.Namespaces)) {
+		fmt.Printf("\nPostgres confirms %s with:\n\n%s\n", name, printableLines(d.Namespaces[name]))
 	}
 	if d.OK {
 		fmt.Println("\nVacancy can run on this database.")

@@ -19,7 +19,8 @@ import (
 // The groups of flags that commands share.
 
 type databaseFlags struct {
-	DatabaseURL string `required:"" placeholder:"URL" help:"The writable primary, as postgres://user:password@host:5432/database."`
+	Config      string `placeholder:"FILE" help:"A TOML file of settings and namespaces. A flag beats a variable, and a variable beats the file."`
+	DatabaseURL string `required:"" secret:"" placeholder:"URL" help:"The writable primary, as postgres://user:password@host:5432/database."`
 	Name        string `default:"${name}" help:"Names the slot, publication, stream and keys, so that deployments can share servers."`
 }
 
@@ -31,11 +32,11 @@ func (f databaseFlags) open(ctx context.Context) (*source.DB, error) {
 }
 
 type natsFlags struct {
-	NATSURL      line   `name:"nats-url" placeholder:"URL" help:"NATS servers with JetStream, separated by commas. Default: an embedded one."`
+	NATSURL      line   `secret:"" name:"nats-url" placeholder:"URL" help:"NATS servers with JetStream, separated by commas. Default: an embedded one."`
 	NATSCreds    string `name:"nats-creds" type:"existingfile" placeholder:"FILE" help:"A NATS credentials file."`
-	NATSToken    token  `name:"nats-token" placeholder:"TOKEN" help:"A NATS token."`
+	NATSToken    token  `secret:"" name:"nats-token" placeholder:"TOKEN" help:"A NATS token."`
 	NATSUser     string `name:"nats-user" placeholder:"USER" help:"A NATS user."`
-	NATSPassword line   `name:"nats-password" placeholder:"PASSWORD" help:"That user's password."`
+	NATSPassword line   `secret:"" name:"nats-password" placeholder:"PASSWORD" help:"That user's password."`
 	NATSCA       string `name:"nats-ca" type:"existingfile" placeholder:"FILE" help:"Use TLS, and trust this certificate authority."`
 	NATSCert     string `name:"nats-cert" type:"existingfile" placeholder:"FILE" and:"nats-tls" help:"A client certificate for TLS."`
 	NATSKey      string `name:"nats-key" type:"existingfile" placeholder:"FILE" and:"nats-tls" help:"Its private key."`
@@ -64,7 +65,7 @@ func (f natsFlags) busConfig() bus.Config {
 }
 
 type redisFlags struct {
-	RedisURL  line             `placeholder:"URL" help:"Redis or Valkey, as redis://user:password@host:6379, or rediss:// for TLS."`
+	RedisURL  line             `secret:"" placeholder:"URL" help:"Redis or Valkey, as redis://user:password@host:6379, or rediss:// for TLS."`
 	RedisMode redisfilter.Mode `enum:"single,sentinel,cluster" default:"single" help:"What the URL leads to: ${enum}."`
 	RedisCA   string           `name:"redis-ca" type:"existingfile" placeholder:"FILE" help:"Trust this certificate authority."`
 }
@@ -91,7 +92,7 @@ type serviceFlags struct {
 
 	Listen      string `default:"127.0.0.1:8080" help:"The public API's address."`
 	AdminListen string `default:"127.0.0.1:8081" help:"The admin address. Off loopback it needs --admin-token."`
-	AdminToken  token  `placeholder:"TOKEN" help:"Demand this token on the admin address."`
+	AdminToken  token  `secret:"" placeholder:"TOKEN" help:"Demand this token on the admin address."`
 
 	accessFlags
 	policyFlags

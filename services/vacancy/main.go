@@ -57,7 +57,9 @@ func main() {
 }
 
 func run(ctx context.Context, args []string) error {
+	settings := &fileSettings{}
 	parser, err := kong.New(&commands{},
+		kong.Resolvers(settings), kong.Bind(settings),
 		kong.Name("vacancy"),
 		kong.Description(`Answers "is this username free?" while sparing Postgres.`),
 		kong.DefaultEnvars("VACANCY"),
@@ -75,11 +77,14 @@ func run(ctx context.Context, args []string) error {
 		args = []string{"--help"}
 	}
 	command, err := parser.Parse(args)
+	if settings.err != nil {
+		return settings.err
+	}
 	if err != nil && hint.Of(err) == "" {
 		err = hint.With(err, "add --help to see the commands and their flags")
 	}
 	if err != nil {
 		return err
 	}
-	return command.Run()
+	return settings.file.Locate(command.Run())
 }

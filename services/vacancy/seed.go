@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/vacancy/vacancy/internal/namespace"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/policy"
 	"github.com/vacancy/vacancy/pkg/users"
@@ -58,10 +59,11 @@ func (c *seedCommand) Run(ctx context.Context) error {
 
 // load adds the names that signup would accept, as signup would store them.
 func (c *seedCommand) load(ctx context.Context, s *seeder) error {
-	rules, err := c.policy(true)
+	own, err := namespace.Load([]namespace.Config{c.namespace([]namespace.Table{{}})}, "")
 	if err != nil {
 		return err
 	}
+	rules := own.Default.Policy()
 	list, err := c.openList(c.File)
 	if err != nil {
 		return err

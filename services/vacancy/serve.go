@@ -8,7 +8,10 @@ import (
 	"github.com/vacancy/vacancy/services/api"
 )
 
-type serveCommand struct {
+type serveCommand struct{ serveSettings }
+
+// serveSettings are all that a configuration file can set.
+type serveSettings struct {
 	databaseFlags
 	tableFlags
 	Roles []process.Role `enum:"worker,node,api" default:"worker,node,api" help:"What this process does: any of ${enum}."`
@@ -20,8 +23,8 @@ type serveCommand struct {
 	DataDir      string `type:"path" placeholder:"DIR" help:"Where the embedded NATS server keeps its data. Default: a temporary directory, so each start scans the table."`
 }
 
-func (c *serveCommand) Run(ctx context.Context) error {
-	s, err := c.listen(ctx)
+func (c *serveCommand) Run(ctx context.Context, file *fileSettings) error {
+	s, err := c.listen(ctx, file)
 	if err != nil {
 		return err
 	}
@@ -33,15 +36,11 @@ func (c *serveCommand) Run(ctx context.Context) error {
 }
 
 // listen turns the flags into a server that has yet to connect.
-func (c *serveCommand) listen(ctx context.Context) (*server.Server, error) {
+func (c *serveSettings) listen(ctx context.Context, file *fileSettings) (*server.Server, error) {
 	if err := c.accessFlags.validate(); err != nil {
 		return nil, err
 	}
-	specs, err := c.specs()
-	if err != nil {
-		return nil, err
-	}
-	rules, err := c.policy(len(specs) == 0)
+	namespaces, err := file.namespaces(c.tableFlags, c.policyFlags)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +48,7 @@ func (c *serveCommand) listen(ctx context.Context) (*server.Server, error) {
 	nats.Replicas = c.NATSReplicas
 	return server.Listen(ctx, server.Config{
 		Config: process.Config{
-			DatabaseURL: c.DatabaseURL, Name: c.Name, ID: c.ID, Roles: c.Roles, Tables: specs, Policy: rules,
+			DatabaseURL: c.DatabaseURL, Name: c.Name, ID: c.ID, Roles: c.Roles, Namespaces: namespaces,
 			Checker: c.Checker, Bound: c.MaxStaleness, Rate: c.FalsePositiveRate, AuditRate: c.AuditRate, LookupConnections: c.LookupConnections,
 			NATS: nats, NATSListen: c.NATSListen, DataDir: c.DataDir, Redis: c.redisConfig(), RedisTimeout: c.RedisTimeout, Log: c.logger(),
 		},

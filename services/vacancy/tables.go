@@ -8,16 +8,18 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/vacancy/vacancy/internal/namespace"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/source"
 )
 
 type tableFlags struct {
 	Table       perTable[string]       `sep:";" placeholder:"TABLE" help:"An existing table, as SQL names it. Repeat it for tables that share one namespace. Default: Vacancy's own."`
-	Column      perTable[string]       `sep:";" placeholder:"COLUMN" help:"The column of names. Like the next three, give it once for all tables or once for each."`
+	Column      perTable[string]       `sep:";" placeholder:"COLUMN" help:"The column of names. Like the next four, give it once for all tables or once for each."`
 	Match       perTable[source.Match] `sep:";" placeholder:"RULE" enum:"auto,exact,lower,upper,lower-input" default:"auto" help:"When two names are the same: ${enum}. auto reads the unique index."`
 	Where       perTable[string]       `sep:";" placeholder:"SQL" help:"Only rows that meet this condition hold their name. '' is no condition."`
 	ScopeColumn perTable[string]       `sep:";" placeholder:"COLUMN" help:"A tenant column. Each check then gives its value as scope. '' is none."`
+	IDColumn    perTable[string]       `name:"id-column" sep:";" placeholder:"COLUMN" help:"A column of row ids. A check may then leave one row out, with exclude. '' is none."`
 }
 
 // perTable is a flag with one value for all tables, or one for each. It keeps an
@@ -62,10 +64,8 @@ func (values perTable[T]) of(i int) T {
 	return values[min(i, len(values)-1)]
 }
 
-const maxTables = 16
-
-// specs returns none for Vacancy's own table.
-func (f tableFlags) specs() ([]source.Spec, error) {
+// tables returns at least one, which may be Vacancy's own.
+func (f tableFlags) tables() ([]namespace.Table, error) {
 	names, columns := f.Table.given(""), f.Column.given("")
 	tables := max(len(names), len(columns))
 	switch {
@@ -75,26 +75,28 @@ func (f tableFlags) specs() ([]source.Spec, error) {
 		return nil, hint.With(errors.New("--table needs --column"), "name the column that holds the usernames")
 	case slices.Contains(names, "") || slices.Contains(columns, ""):
 		return nil, hint.With(errors.New("a --table or --column is empty"), "give each a name")
-	case tables > maxTables:
-		return nil, fmt.Errorf("%d tables are over the limit of %d", tables, maxTables)
+	case tables > namespace.MaxTables:
+		return nil, fmt.Errorf("%d tables are over the limit of %d", tables, namespace.MaxTables)
+	case tables == 0:
+		return []namespace.Table{{IDColumn: f.IDColumn.of(0)}}, nil
 	}
 	for _, flag := range []struct {
 		name string
 		fits bool
 	}{
 		{"--table", names.fits(tables, "")}, {"--column", columns.fits(tables, "")}, {"--match", f.Match.fits(tables, source.Auto)},
-		{"--where", f.Where.fits(tables, "")}, {"--scope-column", f.ScopeColumn.fits(tables, "")},
+		{"--where", f.Where.fits(tables, "")}, {"--scope-column", f.ScopeColumn.fits(tables, "")}, {"--id-column", f.IDColumn.fits(tables, "")},
 	} {
 		if !flag.fits {
 			return nil, hint.With(fmt.Errorf("%s has the wrong number of values for %s", flag.name, plural(tables, "table")),
-				`give each of --column, --match, --where and --scope-column once, or once for each --table; write a ; in a value as \;`)
+				`give each of --column, --match, --where, --scope-column and --id-column once, or once for each --table; write a ; in a value as \;`)
 		}
 	}
-	specs := make([]source.Spec, tables)
+	specs := make([]namespace.Table, tables)
 	for i := range specs {
-		specs[i] = source.Spec{
-			Table: names.of(i), Column: columns.of(i), Match: cmp.Or(f.Match.of(i), source.Auto),
-			Where: f.Where.of(i), Scope: f.ScopeColumn.of(i),
+		specs[i] = namespace.Table{
+			Table: names.of(i), Column: columns.of(i), Match: string(f.Match.of(i)),
+			Where: f.Where.of(i), ScopeColumn: f.ScopeColumn.of(i), IDColumn: f.IDColumn.of(i),
 		}
 	}
 	return specs, nil

@@ -18,6 +18,7 @@ const REASONS = {
 const STATUSES = {
   available: ["good", "is available"],
   taken: ["bad", "is taken"],
+  held: ["bad", "is being held"],
   reserved: ["warn", "is reserved"],
   invalid: ["warn", "is not a valid name"],
 };

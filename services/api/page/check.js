@@ -1,6 +1,6 @@
 // Checks a name as it is typed, and signs it up.
 
-import { byId, offered, say } from "../assets/dom.js";
+import { byId, el, fill, offered, say } from "../assets/dom.js";
 import { sentence } from "../assets/format.js";
 import { request } from "../assets/request.js";
 import { quoted, show, showResult, showSource, showSuggestions } from "./answer.js";
@@ -27,8 +27,15 @@ function later(action, ms) {
   timer = setTimeout(action, ms);
 }
 
+const chosen = () => info.namespaces?.find(({ name }) => name === byId("namespace").value) ?? info;
+
+function showNamespaces() {
+  fill("namespace", (info.namespaces ?? []).map(({ name }) => el("option", { defaultSelected: name === info.default_namespace }, name)));
+  byId("namespace-field").hidden = !(info.namespaces?.length > 1);
+}
+
 function question() {
-  return { name: nameField.value, ...(info.scoped && { scope: byId("scope").value }) };
+  return { name: nameField.value, namespace: byId("namespace").value, ...(chosen().scoped && { scope: byId("scope").value }) };
 }
 
 function edited() {
@@ -49,9 +56,10 @@ async function check() {
     if (!current()) return;
     byId("unlock").hidden = true;
     byId("signup").hidden = !info.signup;
-    byId("scope-field").hidden = !info.scoped;
+    showNamespaces();
+    byId("scope-field").hidden = !chosen().scoped;
     if (!nameField.value.trim()) return showPrompt();
-    if (info.scoped && !byId("scope").value) return show("idle", "Give a scope", "On this server, a name is unique within its scope.");
+    if (chosen().scoped && !byId("scope").value) return show("idle", "Give a scope", "On this server, a name is unique within its scope.");
 
     const began = performance.now();
     const result = await request("v1/check", { query: question(), token });
@@ -125,7 +133,7 @@ function submit(event) {
 }
 
 nameField.addEventListener("input", edited);
-byId("scope").addEventListener("input", edited);
+for (const id of ["namespace", "scope"]) byId(id).addEventListener("input", edited);
 byId("check").addEventListener("submit", submit);
 byId("unlock").addEventListener("submit", async (event) => {
   event.preventDefault();

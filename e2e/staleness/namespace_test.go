@@ -1,0 +1,62 @@
+package staleness
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/vacancy/vacancy/internal/rig"
+)
+
+// configure writes the fleet's file. Names go to accounts unless a check says
+// otherwise, and each further namespace is the column of that name in orgs.
+func (s *stage) configure(further ...string) {
+	const table = "[[namespaces.%s.tables]]\ntable = %q\ncolumn = %q\n%s\n"
+	text := "default-namespace = \"accounts\"\n" + fmt.Sprintf(table, "accounts", "accounts", "name", "")
+	for _, column := range further {
+		text += fmt.Sprintf(table, column, "orgs", column, "")
+	}
+	rig.Must(s.t, os.WriteFile(s.config, []byte(text), 0o600))
+}
+
+func (s *stage) attach() { s.db().Run("attach", "--name", deployment, "--config", s.config).Want(0) }
+
+// trafficIn starts traffic in a further namespace.
+func (s *stage) trafficIn(column string, embedded ...rig.Asker) *rig.Traffic {
+	return (&rig.Traffic{
+		Bound: bound, Nodes: s.nodes, Embedded: embedded, Prefix: column, Query: []string{"namespace=" + column}, Rest: 200 * time.Millisecond,
+		Write: func(ctx context.Context, name string) error {
+			_, err := s.db().Exec(ctx, "INSERT INTO orgs ("+column+") SELECT $1 FROM set_config('synchronous_commit', 'local', true)", name)
+			return err
+		},
+	}).Start(s.t)
+}
+
+// namespaceAdded restarts every process, so the soak leaves it out. The embedded
+// checker keeps its old settings throughout.
+func namespaceAdded() fault {
+	return fault{name: "a third namespace added, and removed", inject: func(s *stage) func() {
+		change := func(further ...string) {
+			s.configure(further...)
+			s.attach()
+			for _, v := range slices.Concat(s.nodes, s.workers) {
+				v.Terminate()
+				v.Start()
+				s.awaitWrites()
+			}
+		}
+		old := s.names(100)
+		s.db().Do("INSERT INTO orgs (team) SELECT unnest($1::text[])", old)
+		change("slug", "team")
+		third := s.trafficIn("team")
+		third.Committed(old...)
+		return func() {
+			if tally := third.Stop(); tally.ByFilter == 0 || tally.Refused+tally.Failed > 0 {
+				s.t.Errorf("the third namespace had %+v", tally)
+			}
+			change("slug")
+		}
+	}}
+}

@@ -1,7 +1,7 @@
 # RACE=1 runs the tests, and the binary that they drive, under the race detector.
 TEST = go test $(if $(RACE),-race) -count=1
 LINT_VERSION = v2.12.2
-LINT ?= $(or $(shell command -v golangci-lint),go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION))
+GOLANGCI ?= $(or $(shell command -v golangci-lint),go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION))
 
 .PHONY: run build servers test compat soak guards bench lint dist
 
@@ -19,7 +19,7 @@ test: servers
 	$(TEST) ./...
 	$(TEST) -v -timeout 30m -parallel 3 ./e2e
 	$(TEST) -v ./e2e/simulation
-	$(TEST) -v -timeout 30m ./e2e/staleness
+	$(TEST) -v -timeout 30m -parallel 3 ./e2e/staleness
 
 # Compares this checkout with the release, which it builds from git's history.
 compat:
@@ -35,7 +35,7 @@ soak:
 # Shows that the staleness suite fails when each guard is taken out.
 guards:
 	@scripts/need postgres redis
-	VACANCY_GUARDS=1 $(TEST) -v -run DisabledGuard ./e2e/staleness
+	VACANCY_GUARDS=1 $(TEST) -v -timeout 30m -run DisabledGuard ./e2e/staleness
 
 # Rewrites the tables and charts of docs/performance.md. ONLY chooses benchmarks.
 ONLY ?= .
@@ -46,7 +46,7 @@ bench:
 lint:
 	GOWORK=off go build ./...
 	go vet ./... ./e2e/...
-	$(LINT) run ./... ./e2e/...
+	$(GOLANGCI) run ./... ./e2e/...
 
 dist:
 	scripts/dist

@@ -44,6 +44,7 @@ type Source = verdict.Source
 // The sources.
 const (
 	FromFilter   = verdict.Filter
+	FromCache    = verdict.Cache
 	FromPostgres = verdict.Postgres
 	FromPolicy   = verdict.Policy
 )

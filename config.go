@@ -63,6 +63,8 @@ type Config struct {
 	FalsePositiveRate float64
 	// LookupConnections are for asking Postgres about names. The default is 4.
 	LookupConnections int
+	// RememberTaken is how many taken names to remember. A fleet's workers need it too.
+	RememberTaken int
 
 	// NATSURL joins the fleet on that server as a node, and that fleet must have a
 	// worker. Without it the Checker is its own worker, on an embedded server. Only
@@ -142,7 +144,8 @@ func (c Config) settings() (s process.Config, err error) {
 		Checker: process.Memory, Bound: cmp.Or(c.MaxStaleness, process.DefaultBound), Rate: cmp.Or(c.FalsePositiveRate, process.DefaultRate),
 		AuditRate: process.DefaultAuditRate, LookupConnections: int32(min(cmp.Or(c.LookupConnections, process.DefaultLookupConnections), math.MaxInt32)),
 		NATS: bus.Config{URL: c.NATSURL, CredentialsFile: c.NATSCreds, CAFile: c.NATSCA, Replicas: 1}, DataDir: c.DataDir,
-		Guest: true, Log: cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
+		RememberTaken: c.RememberTaken,
+		Guest:         true, Log: cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
 	}
 	if c.NATSURL == "" {
 		s.Roles = append(s.Roles, process.Worker)

@@ -14,8 +14,7 @@ type Result struct {
 	Reason string
 	// Detail puts a broken rule into words.
 	Detail string
-	// Staleness is how old the answer's knowledge may be. It is 0 unless the
-	// filter answered.
+	// Staleness is how old the answer's knowledge may be.
 	Staleness time.Duration
 }
 
@@ -37,6 +36,7 @@ type Source string
 // The sources.
 const (
 	FromFilter   Source = "filter"
+	FromCache    Source = "cache"
 	FromPostgres Source = "postgres"
 	FromPolicy   Source = "policy"
 )

@@ -29,6 +29,7 @@ type contender struct {
 	name, url string
 	batch     int
 	queries   []string
+	skew      float64
 	server    *rig.Vacancy // nil for the baseline
 
 	results    []load.Result
@@ -69,7 +70,7 @@ func (c *contender) cells() []string {
 	for _, r := range c.results {
 		checks, avoided = checks+float64(r.Checks), avoided+float64(r.Avoided)
 	}
-	statements := "1"
+	statements := fmt.Sprintf("%.2g", 1-avoided/checks)
 	if c.server != nil {
 		statements = fmt.Sprintf("%.2g", c.statements/checks)
 	}
@@ -100,7 +101,7 @@ func race(b *testing.B, taken []string, rate float64, contenders ...*contender) 
 			}
 			before := statements()
 			result, err := load.Run(b.Context(), load.Config{
-				URL: target, Connections: 50, Duration: round, Rate: rate, Batch: max(c.batch, 1), Taken: taken, TakenShare: 0.1, Queries: c.queries,
+				URL: target, Connections: 50, Duration: round, Rate: rate, Batch: max(c.batch, 1), Taken: taken, TakenShare: 0.1, Queries: c.queries, Skew: c.skew,
 			})
 			if err != nil || len(result.Errors) > 0 {
 				b.Fatalf("%s: %v, %v", c.name, result.Errors, err)
@@ -112,21 +113,26 @@ func race(b *testing.B, taken []string, rate float64, contenders ...*contender) 
 	}
 }
 
-// baseline returns the baseline with whichever size of pool serves it best.
-func baseline(b *testing.B, databaseURL string, taken []string) *contender {
+// baseline returns the baseline with whichever size of pool serves it best, and
+// the same with a one-second cache in front.
+func baseline(b *testing.B, databaseURL string, taken []string) (plain, cached *contender) {
 	binary := filepath.Join(b.TempDir(), "baseline")
 	if out, err := exec.Command("go", "build", "-o", binary, "./baseline").CombinedOutput(); err != nil {
 		b.Fatalf("%v: %s", err, out)
 	}
-	var candidates []*contender
-	for _, size := range []int{4, 16, 50} {
+	start := func(name string, size int, args ...string) *contender {
 		port := rig.Port(b)
-		rig.NewProcess(b, binary, []string{rig.Address(port), fmt.Sprint(databaseURL, "&pool_max_conns=", size)}, rig.Listening(port)).Start()
-		candidates = append(candidates, &contender{name: fmt.Sprintf("baseline, pool of %d", size), url: "http://" + rig.Address(port) + "/v1/check"})
+		rig.NewProcess(b, binary, append([]string{rig.Address(port), fmt.Sprint(databaseURL, "&pool_max_conns=", size)}, args...), rig.Listening(port)).Start()
+		return &contender{name: fmt.Sprintf("%s, pool of %d", name, size), url: "http://" + rig.Address(port) + "/v1/check"}
+	}
+	sizes := []int{4, 16, 50}
+	var candidates []*contender
+	for _, size := range sizes {
+		candidates = append(candidates, start("baseline", size))
 	}
 	race(b, taken, 0, candidates...)
 	best := slices.MaxFunc(candidates, func(x, y *contender) int { return cmp.Compare(x.speed(), y.speed()) })
-	return &contender{name: best.name, url: best.url}
+	return &contender{name: best.name, url: best.url}, start("baseline with a 1 s cache", sizes[slices.Index(candidates, best)], "cache")
 }
 
 func BenchmarkChecks(b *testing.B) {
@@ -163,7 +169,7 @@ func compare(b *testing.B, section, title, databaseURL string) {
 	postgres, memory := serve("postgres"), serve("memory")
 	sample, err := rig.Decode[verdict.Batch](rig.Send(http.MethodGet, memory.server.Admin+"/v1/sample", ""))
 	rig.Must(b, err)
-	base := baseline(b, databaseURL, sample.Names)
+	base, _ := baseline(b, databaseURL, sample.Names)
 	fallback := &contender{name: "memory, falling back", url: memory.url + "?max_staleness=1ns", server: memory.server}
 	health := &contender{name: "/healthz", url: memory.server.API + "/healthz", server: memory.server}
 	batches := &contender{name: "memory, batches of 1,000", url: memory.url, server: memory.server, batch: verdict.MaxBatch}
@@ -190,7 +196,7 @@ func compare(b *testing.B, section, title, databaseURL string) {
 	targets.row(atLeast("memory ÷ baseline", memory.over(base), 2.5)...)
 	targets.row(atLeast("memory ÷ /healthz", memory.over(health), 0.7)...)
 	targets.row(atLeast("memory ÷ postgres", memory.over(postgres), 1.3)...)
-	targets.row(atLeast("falling back ÷ baseline", fallback.over(base), 1.5)...)
+	targets.row(atLeast("falling back ÷ baseline", fallback.over(base), map[bool]float64{false: 1.5, true: 2}[section == "distant"])...)
 	targets.row(atLeast("batches ÷ baseline", batches.over(base), 25)...)
 	for i, name := range []string{"p50", "p95", "p99"} {
 		targets.row(atMost(name+" at the fixed rate ÷ baseline's", pacedMemory.quantiles()[i]/pacedBase.quantiles()[i], 1)...)

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 	"testing"
@@ -21,7 +22,7 @@ func rate(do func(i int)) float64 {
 
 func BenchmarkLibrary(b *testing.B) {
 	db, ctx := filled(b, 1_000_000), b.Context()
-	checker, err := vacancy.Open(ctx, vacancy.Config{DatabaseURL: db.URL, Table: "users", Column: "username"})
+	checker, err := vacancy.Open(ctx, vacancy.Config{DatabaseURL: db.URL, Table: "users", Column: "username", RememberTaken: 1000})
 	rig.Must(b, err)
 	defer checker.Close()
 	rig.Must(b, checker.WaitForFilter(ctx))
@@ -49,5 +50,16 @@ func BenchmarkLibrary(b *testing.B) {
 	targets.row(atLeast("The library ÷ pgx", median(ratios), 100)...)
 	allocations := testing.AllocsPerRun(10_000, func() { check(0) })
 	targets.row("Allocations for a free name", fmt.Sprint(allocations), "0", verdictOn(allocations == 0))
+	taken := rig.Value[string](db, "SELECT username FROM users LIMIT 1")
+	recall := func() error {
+		result, err := checker.Check(ctx, taken)
+		if err != nil || result.Source == vacancy.FromCache {
+			return err
+		}
+		return errors.New("not remembered")
+	}
+	rig.Eventually(b, "a name to be remembered", recall)
+	allocations = testing.AllocsPerRun(10_000, func() { rig.Must(b, recall()) })
+	targets.row("Allocations for a remembered name", fmt.Sprint(allocations), "0", verdictOn(allocations == 0))
 	publish(b, "library", figures, targets)
 }

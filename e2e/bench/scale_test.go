@@ -46,7 +46,7 @@ func BenchmarkScale(b *testing.B) {
 		})
 	}
 	small, large, targets := sizes[0], sizes[1], newTargets()
-	targets.row(atMost("Rebuild of 10 million ÷ COPY", large.rebuild/large.copy, 2.5)...)
+	targets.row(atMost("Rebuild of 10 million ÷ COPY", large.rebuild/large.copy, 1.4)...)
 	targets.row(atMost("Rebuild time, for 10 times the names", large.rebuild/small.rebuild, 10)...)
 	targets.row(atMost("Memory, for 10 times the names", large.swappingMB/small.swappingMB, 10)...)
 	serving, swapping := max(small.servingMB-small.filterMB, large.servingMB-large.filterMB), max(small.swappingMB-2*small.filterMB, large.swappingMB-2*large.filterMB)

@@ -13,10 +13,7 @@ import (
 	"github.com/vacancy/vacancy/internal/rig"
 )
 
-const (
-	releaseCommit = "dbff8859ef5b6aaa33794c4181801bc6631c6c89"
-	checkout      = "../.."
-)
+const checkout = "../.."
 
 // release is where TestMain has put the released commit.
 var release struct {
@@ -33,29 +30,22 @@ func runWithRelease(m *testing.M) int {
 		err = buildRelease(dir)
 	}
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "--- FAIL: build the release, commit %.7s: %v\n", releaseCommit, err)
+		fmt.Fprintf(os.Stderr, "--- FAIL: build the release, commit %.7s: %v\n", rig.ReleaseCommit, err)
 		return 1
 	}
 	return rig.Main(m)
 }
 
 func buildRelease(dir string) error {
-	release.tree = filepath.Join(dir, "tree")
 	release.binary, release.routeLister = filepath.Join(dir, "vacancy"), filepath.Join(dir, "routes")
-	if _, err := execute(checkout, "git", "cat-file", "-e", releaseCommit+"^{commit}"); err != nil {
-		return fmt.Errorf("%w\nhint: this needs a git clone with its history; in a shallow one, run `git fetch --unshallow`", err)
-	}
-	archive := filepath.Join(dir, "release.tar")
-	if _, err := execute(checkout, "git", "archive", "--prefix", "tree/", "--output", archive, releaseCommit); err != nil {
-		return err
-	}
-	if _, err := execute(dir, "tar", "-xf", archive); err != nil {
+	var err error
+	if release.tree, err = rig.UnpackRelease(dir); err != nil {
 		return err
 	}
 	if err := os.CopyFS(filepath.Join(release.tree, "routes"), os.DirFS("testdata/routes")); err != nil {
 		return err
 	}
-	_, err := execute(release.tree, "go", "build", "-buildvcs=false", "-o", dir, "./services/vacancy", "./routes")
+	_, err = execute(release.tree, "go", "build", "-buildvcs=false", "-o", dir, "./services/vacancy", "./routes")
 	return err
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/vacancy/vacancy/internal/remember"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/proof"
 	"github.com/vacancy/vacancy/pkg/replica"
@@ -16,6 +17,10 @@ type node struct {
 	core     *replica.Node
 	tokens   *proof.Ledger
 	replicas []*replica.Replica
+
+	guard   *remember.Guard // nil if it has no cache
+	entries map[string]remember.Entry
+	asking  lookup
 
 	// A node's monotonic clock may stop, or its wall clock be set back. With
 	// both at once, no machine could tell the time.
@@ -28,6 +33,10 @@ func (w *world) newNode(suspends bool) node {
 	tokens := proof.NewLedger(w.Uint64())
 	n := node{core: replica.NewNode(bound, tokens), tokens: tokens, suspends: suspends}
 	n.core.Expect(subject)
+	if w.remembers && suspends {
+		n.guard, n.entries = &remember.Guard{}, map[string]remember.Entry{}
+		n.core.Remember(n.guard)
+	}
 	return n
 }
 

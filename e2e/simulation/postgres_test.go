@@ -18,13 +18,18 @@ type database struct {
 	rows           []row    // visible
 	committing     []commit // in the WAL, and not yet visible
 
+	cacheID             wire.ID
+	lastXID, durableXID uint64 // given out; in the WAL
+	freed               map[string]time.Duration
+
 	confirmed int
 	holder    *session
 }
 
-// record is a name or a probe. The last of a transaction commits it.
+// record is a name, a change or a probe. The last of a transaction commits it.
 type record struct {
 	name    string
+	change  *wire.Change
 	probe   *wire.Probe
 	commits bool
 }
@@ -36,6 +41,8 @@ type row struct {
 }
 
 type commit struct {
+	xid   uint64
+	frees string
 	names []string
 	until time.Duration // it cannot finish before this
 }
@@ -51,7 +58,8 @@ func (w *world) commit() {
 	if w.IntN(3) > 0 {
 		return
 	}
-	var c commit
+	c := commit{xid: w.db.newXID()}
+	w.db.durableXID = c.xid
 	for left := 1 + w.IntN(3); left > 0; left-- {
 		c.names = append(c.names, w.newName())
 		w.db.wal = append(w.db.wal, record{name: c.names[len(c.names)-1], commits: left == 1})
@@ -62,13 +70,15 @@ func (w *world) commit() {
 // hangCommit has a commit wait for a synchronous standby.
 func (w *world) hangCommit() {
 	name := w.newName()
+	w.db.durableXID = w.db.newXID()
 	w.db.wal = append(w.db.wal, record{name: name, commits: true})
-	w.db.committing = append(w.db.committing, commit{[]string{name}, w.now + time.Duration(w.IntN(1500))*time.Millisecond})
+	w.db.committing = append(w.db.committing, commit{xid: w.db.lastXID, names: []string{name}, until: w.now + time.Duration(w.IntN(1500))*time.Millisecond})
 }
 
 func (w *world) finishCommit() {
 	if at := slices.IndexFunc(w.db.committing, func(c commit) bool { return c.until <= w.now }); at >= 0 {
 		w.show(w.db.committing[at].names...)
+		w.free(w.db.committing[at].frees)
 		w.db.committing = slices.Delete(w.db.committing, at, at+1)
 	}
 }

@@ -29,14 +29,17 @@ type world struct {
 	writers [2]writer
 	reader  reader
 
-	answers int // by a filter within the bound
-	broken  error
+	remembers bool
+	recalled  int // answers from a cache
+	answers   int // by a filter within the bound
+	broken    error
 }
 
 func newWorld(seed uint64) *world {
 	w := &world{Rand: rand.New(rand.NewPCG(seed, 0))}
 	w.nats.objects = map[string][]byte{}
-	w.db.source, w.db.origin = w.newID(), w.newID()
+	w.db.source, w.db.origin, w.db.cacheID, w.db.freed = w.newID(), w.newID(), w.newID(), map[string]time.Duration{}
+	w.remembers = seed%4 == 0 // a cache's buckets are costly to make
 	for i := range w.nodes {
 		w.nodes[i] = w.newNode(i == 0)
 	}
@@ -47,7 +50,7 @@ func newWorld(seed uint64) *world {
 // move lets one part do one thing.
 func (w *world) move() {
 	worker, node := &w.workers[w.IntN(2)], &w.nodes[w.IntN(2)]
-	switch w.IntN(19) {
+	switch w.IntN(20) {
 	case 0:
 		w.now += time.Duration(w.IntN(60)) * time.Millisecond
 	case 1:
@@ -73,6 +76,10 @@ func (w *world) move() {
 	case 15:
 		w.judge(node)
 		w.judgeShared()
+		w.judgeCache(node)
+	case 19:
+		w.lookUp(node)
+		w.deleteRow()
 	case 16, 17, 18:
 		w.write(&w.writers[w.IntN(2)])
 	}
@@ -94,6 +101,7 @@ func (w *world) fault() {
 		w.scrambleTokens, w.loseTail, w.loseMiddle, w.purge, func() { clear(w.nats.objects) },
 		w.failOverRedis, func() { w.redis.live = nil }, func() { w.redis.next = nil },
 		func() { w.writers[w.IntN(2)] = writer{} }, func() { w.reader = w.newReader() },
+		w.detachPartition, func() { w.killBackend(n) },
 		w.restartPostgres, w.advanceSlot, w.commitUnstreamed, w.hangCommit,
 	}
 	faults[w.IntN(len(faults))]()
@@ -132,15 +140,18 @@ func TestThePromiseHoldsOnEverySchedule(t *testing.T) {
 		}
 		count = 1
 	}
-	var answers int
+	var answers, recalled int
 	for seed := first; seed < first+count; seed++ {
 		w := newWorld(seed)
 		if err := w.run(); err != nil {
 			t.Fatalf("VACANCY_SEED=%d: %v", seed, err)
 		}
-		answers += w.answers
+		answers, recalled = answers+w.answers, recalled+w.recalled
 	}
-	t.Logf("seeds %d to %d: %d fresh filters held every name", first, first+count-1, answers)
+	t.Logf("seeds %d to %d: %d fresh filters held every name, and %d remembered names were right", first, first+count-1, answers, recalled)
+	if count > 1 && recalled == 0 {
+		t.Error("no cache ever answered")
+	}
 }
 
 func TestASeedDecidesEverything(t *testing.T) {

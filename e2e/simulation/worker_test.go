@@ -21,6 +21,7 @@ type worker struct {
 type session struct {
 	batch   *chain.Batcher
 	read    int
+	tracks  bool
 	sending *wire.Message
 	lastSeq uint64
 
@@ -28,7 +29,7 @@ type session struct {
 	probe  *wire.Probe  // waiting to be written
 
 	rebuild *wire.Header
-	awaited []string // names being committed when the rebuild began
+	awaited []uint64 // transactions being committed when the rebuild began
 }
 
 func (w *world) takeSlot(k *worker) {
@@ -40,6 +41,10 @@ func (w *world) takeSlot(k *worker) {
 	}
 	s := &session{read: w.db.confirmed}
 	s.batch, _ = chain.Resume(w.db.origin, uint64(w.db.confirmed), w.nats.lastSeq(), w.nats.message(w.nats.lastSeq()))
+	// Some workers are of an older release.
+	if s.tracks = w.IntN(5) > 0; s.tracks {
+		s.batch.Track()
+	}
 	m, lastSeq := s.batch.Take(w.newID())
 	s.sending, s.lastSeq = &m, lastSeq
 	k.session, w.db.holder = s, s
@@ -66,8 +71,10 @@ func (w *world) read(k *worker) {
 		s.read++
 		if s.batch.Enter(); r.probe != nil {
 			s.batch.Probe(*r.probe)
-		} else {
+		} else if r.change == nil {
 			s.batch.Name([]byte(r.name))
+		} else if s.tracks {
+			s.batch.Change(r.change.Bucket, r.change.XID)
 		}
 		if r.commits {
 			s.batch.Commit(uint64(s.read))
@@ -112,9 +119,11 @@ func (w *world) probe(k *worker) {
 	switch s := k.session; {
 	case s == nil:
 	case s.probe != nil:
+		s.probe.XID = w.db.newXID()
+		w.db.durableXID = s.probe.XID
 		w.db.wal, s.probe = append(w.db.wal, record{probe: s.probe, commits: true}), nil
 	case len(s.tokens) > 0:
-		s.probe, s.tokens = &wire.Probe{Source: w.db.source, Tokens: s.tokens}, nil
+		s.probe, s.tokens = &wire.Probe{Source: w.db.source, Cache: w.db.cacheID, Tokens: s.tokens}, nil
 	default:
 		s.tokens, w.nats.tokens = w.nats.tokens, nil
 	}
@@ -132,10 +141,10 @@ func (w *world) maintain(k *worker) {
 				After: s.batch.Last(), Geometry: bloom.Geometry{Blocks: 32, Probes: 5},
 			}
 			for _, c := range w.db.committing {
-				s.awaited = append(s.awaited, c.names[0])
+				s.awaited = append(s.awaited, c.xid)
 			}
 		}
-	case slices.ContainsFunc(w.db.committing, func(c commit) bool { return slices.Contains(s.awaited, c.names[0]) }):
+	case slices.ContainsFunc(w.db.committing, func(c commit) bool { return slices.Contains(s.awaited, c.xid) }):
 		// Creating the slot waits for open writers.
 	case s.rebuild.Source != w.db.source:
 		s.rebuild = nil

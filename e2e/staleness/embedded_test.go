@@ -1,11 +1,13 @@
 package staleness
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/vacancy/vacancy"
 	"github.com/vacancy/vacancy/internal/rig"
@@ -17,9 +19,10 @@ type embedded struct{ *vacancy.Checker }
 
 func (s *stage) embed(databaseURL, natsURL string) embedded {
 	checker, err := vacancy.Open(s.t.Context(), vacancy.Config{
-		DatabaseURL: databaseURL, NATSURL: natsURL, ID: "embedded", MaxStaleness: bound,
+		DatabaseURL: databaseURL, NATSURL: natsURL, ID: "embedded", MaxStaleness: bound, RememberTaken: 10_000,
 		DefaultNamespace: "accounts", Namespaces: map[string]vacancy.NamespaceConfig{
 			"accounts": {Tables: []vacancy.TableConfig{{Table: "accounts", Column: "name"}}},
+			"members":  {Tables: []vacancy.TableConfig{{Table: "members", Column: "name", Where: "NOT gone"}}},
 			"slug":     {Tables: []vacancy.TableConfig{{Table: "orgs", Column: "slug"}}},
 		},
 	})
@@ -35,7 +38,11 @@ func (e embedded) AskAll(names []string, query ...string) (answers []verdict.Res
 	if err != nil {
 		return nil, err
 	}
-	results, err := e.CheckAll(context.Background(), names, vacancy.Namespace(values.Get("namespace")))
+	asked, err := time.ParseDuration(cmp.Or(values.Get("max_staleness"), bound.String()))
+	if err != nil {
+		return nil, err
+	}
+	results, err := e.CheckAll(context.Background(), names, vacancy.Namespace(values.Get("namespace")), vacancy.MaxStaleness(asked))
 	if errors.Is(err, vacancy.ErrUnavailable) {
 		return nil, rig.Refusal{Status: http.StatusServiceUnavailable, Body: err.Error()}
 	}

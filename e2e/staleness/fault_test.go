@@ -30,7 +30,7 @@ type fault struct {
 	inject func(*stage) (heal func())
 }
 
-// Two groups of about equal length, which run side by side.
+// Groups of about equal length run side by side.
 func fleetFaults() []fault {
 	return slices.Concat(processFaults(), []fault{workerWakesLate()}, linkFaults(), streamFaults(), storageFaults(), twinFaults())
 }
@@ -42,7 +42,7 @@ func postgresFaults() []fault {
 func TestThePromiseHoldsUnderEveryFault(t *testing.T) {
 	chosen, err := regexp.Compile(os.Getenv("VACANCY_FAULT"))
 	rig.Must(t, err)
-	for name, faults := range map[string][]fault{"fleet": fleetFaults(), "postgres": postgresFaults(), "cluster": {leaderKilled(), namespaceAdded()}} {
+	for name, faults := range map[string][]fault{"fleet": fleetFaults(), "postgres": postgresFaults(), "cluster": append([]fault{leaderKilled(), namespaceAdded()}, cacheFaults()...)} {
 		faults = slices.DeleteFunc(faults, func(f fault) bool { return !chosen.MatchString(f.name) })
 		if len(faults) == 0 {
 			continue
@@ -66,6 +66,7 @@ func (s *stage) suffer(f fault, hold time.Duration) {
 	s.settle()
 	s.traffic.Take(s.t)
 	s.slugs.Take(s.t)
+	s.churn.take()
 	s.t.Log(f.name)
 
 	began := time.Now()
@@ -85,7 +86,8 @@ func (s *stage) suffer(f fault, hold time.Duration) {
 	s.slugs.Sweep()
 
 	tally := s.traffic.Take(s.t)
-	if tally.Add(s.slugs.Take(s.t)); tally.ByFilter == 0 {
+	tally.Add(s.slugs.Take(s.t))
+	if tally.Add(s.churn.take()); tally.ByFilter == 0 {
 		s.t.Errorf("%s: the filter never answered", f.name)
 	}
 	results.add(f.name, tally, began, recovered)

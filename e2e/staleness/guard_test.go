@@ -20,6 +20,9 @@ func TestTheSuiteCatchesEachDisabledGuard(t *testing.T) {
 		{"source id", "pkg/wire/message.go", "p.Source == h.Source", "true", "filled partition"},
 		{"own source", "services/node/node.go", "!c.Watch.Sees(reading.Source)", "false", "beside a copy"},
 		{"read-only server", "internal/pgurl/pgurl.go", "Writable: sameFunc(", "Writable: false && sameFunc(", "made read-only"},
+		{"xmin test", "internal/remember/remember.go", "e.Xmin > max(floor, s.highest[e.Bucket%Buckets].Load())", "true", "delete waiting"},
+		{"emptying when a worker takes the slot", "pkg/chain/batcher.go", "{ b.tracking = true }", "{ b.tracking, b.pending.Tracked = true, true }", "one backend killed"},
+		{"cache id", "internal/remember/remember.go", "p.Cache != g.cacheID", "g.cacheID == (wire.ID{})", "detached concurrently"},
 		{"snapshot-consistent scan", "services/worker/rebuild.go", "k.DB.ScanForRebuild(", `func(ctx context.Context, _ any, _ wire.ID, _ func(string)) (*source.Scan, error) {
 			return k.DB.ScanNow(ctx, s, 0) }(`, "not visible"},
 	} {

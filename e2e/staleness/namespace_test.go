@@ -14,7 +14,8 @@ import (
 // otherwise, and each further namespace is the column of that name in orgs.
 func (s *stage) configure(further ...string) {
 	const table = "[[namespaces.%s.tables]]\ntable = %q\ncolumn = %q\n%s\n"
-	text := "default-namespace = \"accounts\"\n" + fmt.Sprintf(table, "accounts", "accounts", "name", "")
+	text := "default-namespace = \"accounts\"\n" + fmt.Sprintf(table, "accounts", "accounts", "name", "") +
+		fmt.Sprintf(table, "members", "members", "name", `where = "NOT gone"`)
 	for _, column := range further {
 		text += fmt.Sprintf(table, column, "orgs", column, "")
 	}
@@ -28,8 +29,7 @@ func (s *stage) trafficIn(column string, embedded ...rig.Asker) *rig.Traffic {
 	return (&rig.Traffic{
 		Bound: bound, Nodes: s.nodes, Embedded: embedded, Prefix: column, Query: []string{"namespace=" + column}, Rest: 200 * time.Millisecond,
 		Write: func(ctx context.Context, name string) error {
-			_, err := s.db().Exec(ctx, "INSERT INTO orgs ("+column+") SELECT $1 FROM set_config('synchronous_commit', 'local', true)", name)
-			return err
+			return s.commit(ctx, "INSERT INTO orgs ("+column+") VALUES ($1)", name)
 		},
 	}).Start(s.t)
 }
@@ -37,7 +37,7 @@ func (s *stage) trafficIn(column string, embedded ...rig.Asker) *rig.Traffic {
 // namespaceAdded restarts every process, so the soak leaves it out. The embedded
 // checker keeps its old settings throughout.
 func namespaceAdded() fault {
-	return fault{name: "a third namespace added, and removed", inject: func(s *stage) func() {
+	return fault{name: "a namespace added, and removed", inject: func(s *stage) func() {
 		change := func(further ...string) {
 			s.configure(further...)
 			s.attach()
@@ -50,11 +50,11 @@ func namespaceAdded() fault {
 		old := s.names(100)
 		s.db().Do("INSERT INTO orgs (team) SELECT unnest($1::text[])", old)
 		change("slug", "team")
-		third := s.trafficIn("team")
-		third.Committed(old...)
+		added := s.trafficIn("team")
+		added.Committed(old...)
 		return func() {
-			if tally := third.Stop(); tally.ByFilter == 0 || tally.Refused+tally.Failed > 0 {
-				s.t.Errorf("the third namespace had %+v", tally)
+			if tally := added.Stop(); tally.ByFilter == 0 || tally.Refused+tally.Failed > 0 {
+				s.t.Errorf("the new namespace had %+v", tally)
 			}
 			change("slug")
 		}

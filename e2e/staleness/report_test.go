@@ -19,9 +19,9 @@ type report struct {
 
 // row sums a fault's runs. Its times are the longest.
 type row struct {
-	name                                        string
-	runs, checks, violations, byFilter, refused int
-	fallBack, recover                           time.Duration
+	name                                                    string
+	runs, checks, violations, byFilter, remembered, refused int
+	fallBack, recover                                       time.Duration
 }
 
 func (r *report) add(name string, tally rig.Tally, began time.Time, recovered time.Duration) {
@@ -31,7 +31,7 @@ func (r *report) add(name string, tally rig.Tally, began time.Time, recovered ti
 	if at < 0 {
 		at, r.rows = len(r.rows), append(r.rows, &row{name: name})
 	}
-	run := row{runs: 1, checks: tally.Checks, violations: len(tally.Violations), byFilter: tally.ByFilter, refused: tally.Refused, recover: recovered}
+	run := row{runs: 1, checks: tally.Checks, violations: len(tally.Violations), byFilter: tally.ByFilter, remembered: tally.Remembered, refused: tally.Refused, recover: recovered}
 	if !tally.FirstFallback.IsZero() {
 		run.fallBack = max(tally.FirstFallback.Sub(began), time.Millisecond)
 	}
@@ -43,6 +43,7 @@ func (x *row) absorb(other row) {
 	x.checks += other.checks
 	x.violations += other.violations
 	x.byFilter += other.byFilter
+	x.remembered += other.remembered
 	x.refused += other.refused
 	x.fallBack, x.recover = max(x.fallBack, other.fallBack), max(x.recover, other.recover)
 }
@@ -51,10 +52,10 @@ func (r *report) print(w io.Writer) {
 	if len(r.rows) == 0 {
 		return
 	}
-	fmt.Fprintf(w, "\nThe bound is %s. Two thirds of the names checked are free, so the filter can answer at most 67%%.\n\n", bound)
+	fmt.Fprintf(w, "\nThe bound is %s. Up to two thirds of the names checked are free, and the filter can answer only those.\n\n", bound)
 	table, total := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0), &row{name: "all"}
 	defer table.Flush()
-	fmt.Fprintln(table, "FAULT\tRUNS\tCHECKS\tFALSE \"AVAILABLE\"\tBY THE FILTER\t503s\tFELL BACK AFTER\tRECOVERED IN")
+	fmt.Fprintln(table, "FAULT\tRUNS\tCHECKS\tVIOLATIONS\tBY THE FILTER\tBY THE CACHE\t503s\tFELL BACK AFTER\tRECOVERED IN")
 	for _, x := range r.rows {
 		total.absorb(*x)
 	}
@@ -63,7 +64,7 @@ func (r *report) print(w io.Writer) {
 		if x.fallBack > 0 {
 			fallBack = fmt.Sprintf("%.2f s", x.fallBack.Seconds())
 		}
-		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%.0f%%\t%d\t%s\t%.2f s\n",
-			x.name, x.runs, x.checks, x.violations, 100*float64(x.byFilter)/float64(max(x.checks, 1)), x.refused, fallBack, x.recover.Seconds())
+		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%.0f%%\t%d\t%d\t%s\t%.2f s\n",
+			x.name, x.runs, x.checks, x.violations, 100*float64(x.byFilter)/float64(max(x.checks, 1)), x.remembered, x.refused, fallBack, x.recover.Seconds())
 	}
 }

@@ -21,7 +21,7 @@ func TestSoak(t *testing.T) {
 	seed := rig.Seeds(t, 1)[0]
 	t.Logf("repeat this schedule with `make soak SEED=%d`", seed)
 	random := rand.New(rand.NewPCG(seed, 0))
-	faults, processes, links := slices.Concat(fleetFaults(), postgresFaults()), processFaults(), linkFaults()
+	faults, processes, links := slices.Concat(fleetFaults(), postgresFaults(), cacheFaults()), processFaults(), linkFaults()
 
 	s := newStage(t, false)
 	// Pools and buffers fill before the first reading.

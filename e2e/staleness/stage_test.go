@@ -8,10 +8,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/vacancy/vacancy/e2e/link"
@@ -46,6 +48,8 @@ type stage struct {
 	config   string
 	// traffic is in the default namespace, and slugs in the second.
 	traffic, slugs *rig.Traffic
+	churn          *churn
+	writes         sync.RWMutex // locked, it holds them all back
 
 	asynchronous atomic.Bool // writers use synchronous_commit = off
 	serial       int
@@ -55,7 +59,7 @@ func newStage(t *testing.T, clustered bool) *stage {
 	s := &stage{t: t, links: map[string]link.Link{}, config: filepath.Join(t.TempDir(), "vacancy.toml")}
 	db := rig.NewCluster(t, "max_wal_size=256MB")
 	db.Do(tableSQL("accounts") + "INSERT INTO accounts (name) SELECT 'old.' || i FROM generate_series(1, 10000) i")
-	db.Do("CREATE TABLE orgs (id serial PRIMARY KEY, slug text UNIQUE, team text UNIQUE)")
+	db.Do("CREATE TABLE orgs (id serial PRIMARY KEY, slug text UNIQUE, team text UNIQUE); " + membersSQL)
 	s.configure("slug")
 	s.primary.Store(db)
 	s.ports = [2]int{db.Cluster.Port, rig.Port(t)}
@@ -85,7 +89,7 @@ func newStage(t *testing.T, clustered bool) *stage {
 		}
 		for i := range 2 {
 			started = append(started, s.launch("--id", fmt.Sprint(role, "-", i+1), "--roles", roles,
-				"--database-url", databaseURL, "--nats-url", url, "--nats-replicas", replicas))
+				"--database-url", databaseURL, "--nats-url", url, "--nats-replicas", replicas, "--remember-taken", "10000"))
 		}
 		return started
 	}
@@ -93,6 +97,7 @@ func newStage(t *testing.T, clustered bool) *stage {
 	s.settle()
 	s.traffic = (&rig.Traffic{Bound: bound, Nodes: s.nodes, Embedded: []rig.Asker{s.embedded}, Write: s.write, Rest: 40 * time.Millisecond}).Start(t)
 	s.slugs = s.trafficIn("slug", s.embedded)
+	s.churn = s.startChurn()
 	return s
 }
 
@@ -109,9 +114,24 @@ func (s *stage) write(ctx context.Context, name string) error {
 	if s.asynchronous.Load() {
 		durability = "off"
 	}
-	_, err := s.db().Exec(ctx, "INSERT INTO accounts (name) SELECT $1 FROM set_config('synchronous_commit', $2, true)", name, durability)
-	return err
+	return s.commitAs(ctx, durability, "INSERT INTO accounts (name) VALUES ($1)", name)
 }
+
+// commit runs a statement about a name, and waits for no standby.
+func (s *stage) commit(ctx context.Context, sql, name string) error {
+	return s.commitAs(ctx, "local", sql, name)
+}
+
+func (s *stage) commitAs(ctx context.Context, durability, sql, name string) error {
+	s.writes.RLock()
+	defer s.writes.RUnlock()
+	batch := &pgx.Batch{}
+	batch.Queue("SELECT set_config('synchronous_commit', $1, true)", durability)
+	batch.Queue(sql, name)
+	return s.db().SendBatch(ctx, batch).Close()
+}
+
+func (s *stage) askers() []rig.Asker { return []rig.Asker{s.nodes[0], s.nodes[1], s.embedded} }
 
 func (s *stage) settle() admin.Status { return s.nodes[1].AwaitFleet(5) }
 
@@ -119,6 +139,7 @@ func (s *stage) settle() admin.Status { return s.nodes[1].AwaitFleet(5) }
 func (s *stage) disown(since time.Time) {
 	s.traffic.Disown(since)
 	s.slugs.Disown(since)
+	s.churn.disown(since)
 }
 
 // next returns a number that this stage has not used.

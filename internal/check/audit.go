@@ -3,8 +3,10 @@ package check
 import (
 	"context"
 	"math/rand/v2"
+	"slices"
 	"time"
 
+	"github.com/vacancy/vacancy/internal/remember"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/lookup"
 	"github.com/vacancy/vacancy/pkg/namekey"
@@ -23,23 +25,26 @@ const (
 
 // answered is an answer that the audit will check again.
 type answered struct {
-	question lookup.Question // of one name
+	question lookup.Question // of one name's spellings
 	scan     wire.ID
+	entry    remember.Entry // zero unless the cache answered
 }
 
-// sample may hand r to the audit, and never waits for it.
-func (q *Inquiry) sample(r *verdict.Result, scan wire.ID) {
+// sample may hand an answer to the audit, and never waits for it.
+func (q *Inquiry) sample(name string, scan wire.ID, entry remember.Entry) {
 	if rand.Float64() >= q.checker.AuditRate {
 		return
 	}
+	r := verdict.Result{Name: name}
+	r.Normalized, _ = q.Policy.Apply(name)
 	select {
-	case q.checker.audits <- answered{q.about(r.Normalized), scan}:
+	case q.checker.audits <- answered{q.about(appendSpellings(nil, &r)...), scan, entry}:
 	default:
 	}
 }
 
 // Run is the audit, until ctx ends. It asks Postgres about a sample of the names
-// that the filter called free. Nothing in the protocol should ever let it find one;
+// that the filter or cache answered. Nothing in the protocol should let it find a fault;
 // it is there for what the protocol does not foresee, such as bad memory.
 func (c *Checker) Run(ctx context.Context) error {
 	for pace.Sleep(ctx, auditGap) {
@@ -58,22 +63,28 @@ func (c *Checker) audit(ctx context.Context, answer answered) {
 		return
 	}
 	c.audited.Add(1)
-	if found.Holders[0] != (lookup.Holder{}) && c.lacks(ctx, answer) {
+	free := !slices.ContainsFunc(found.Holders, func(h lookup.Holder) bool { return h != lookup.Holder{} })
+	switch remembered := answer.entry != (remember.Entry{}); {
+	case remembered && free && c.persists(ctx, answer, func(bool) bool { return c.Cache.guard.Answers(answer.entry) }):
+		c.auditMisses.Add(1)
+		c.Log.Error("the cache held a name that had been freed, and is being emptied")
+		c.Cache.empty()
+	case !remembered && !free && c.persists(ctx, answer, func(maybe bool) bool { return !maybe }):
 		c.auditMisses.Add(1)
 		c.Log.Error("the filter lacks a stored name, and is out of service until a rebuild", "scan", answer.scan)
 		c.Filter.Condemn(answer.scan)
 	}
 }
 
-// lacks tells a true miss from a name taken since. The row has been seen, so the
-// same filter must hold it by the time that it has a later proof.
-func (c *Checker) lacks(ctx context.Context, answer answered) bool {
+// persists tells a wrong answer from one that a later commit has overtaken. Postgres
+// has just shown that commit, so the answer must change by the time of a later proof.
+func (c *Checker) persists(ctx context.Context, answer answered, same func(maybe bool) bool) bool {
 	seen := time.Now()
 	h, _ := namekey.Hash(answer.question.Names[0])
 	maybe := make([]bool, 1)
 	for waited := time.Duration(0); waited < auditPatience*c.Bound; waited = time.Since(seen) {
 		reading := c.Filter.Lookup(ctx, []bloom.Hash{h}, maybe)
-		if reading.Scan != answer.scan || maybe[0] {
+		if reading.Scan != answer.scan || !same(maybe[0]) {
 			return false
 		}
 		if reading.Within(waited) {

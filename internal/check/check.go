@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/vacancy/vacancy/internal/lowercase"
+	"github.com/vacancy/vacancy/internal/remember"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/lookup"
 	"github.com/vacancy/vacancy/pkg/namekey"
@@ -48,20 +49,31 @@ func (q *Inquiry) Check(ctx context.Context, names []string, results []verdict.R
 		began = time.Now()
 	}
 	reading, fallback := c.consult(ctx, s.hashes, s.maybe, q.Bound)
-	var absent, refused, asked uint64
+	staleness := reading.Milliseconds()
+	var absent, remembered, refused, asked uint64
 	for i := range results {
-		switch r := &results[i]; {
-		case r.Source == verdict.Policy:
+		r := &results[i]
+		if r.Source == verdict.Policy {
 			refused++
-		case fallback == verdict.Maybe && !s.maybe[i] && !s.doubt[i]:
-			absent++
-			r.Available, r.Status = true, verdict.Available
-			r.Source, r.Reason, r.StalenessMS = verdict.Filter, verdict.Absent, reading.Milliseconds()
-			q.sample(r, reading.Scan)
-		default:
-			asked++
-			r.Source, r.Reason = verdict.Postgres, fallback
+			continue
 		}
+		if fallback == verdict.Maybe {
+			if !s.maybe[i] && !s.doubt[i] {
+				absent++
+				r.Available, r.Status = true, verdict.Available
+				r.Source, r.Reason, r.StalenessMS = verdict.Filter, verdict.Absent, staleness
+				q.sample(r.Normalized, reading.Scan, remember.Entry{})
+				continue
+			}
+			if entry, taken := q.recall(r.Name); taken {
+				remembered++
+				r.Status, r.Source, r.Reason, r.StalenessMS = verdict.Taken, verdict.Cache, verdict.Remembered, staleness
+				q.sample(r.Name, reading.Scan, entry)
+				continue
+			}
+		}
+		asked++
+		r.Source, r.Reason = verdict.Postgres, fallback
 	}
 	if asked > 0 {
 		left := lookup.Patience
@@ -74,6 +86,7 @@ func (q *Inquiry) Check(ctx context.Context, names []string, results []verdict.R
 		}
 	}
 	counts.add(verdict.Absent, absent)
+	counts.add(verdict.Remembered, remembered)
 	counts.add(verdict.Refused, refused)
 	counts.add(fallback, asked)
 	if q.source.LowersInput() {

@@ -1,6 +1,6 @@
-// Package check answers "is this name free?": policy, then filter, then Postgres.
-// "Available" comes from a filter only while its proof is within the bound. When
-// neither it nor Postgres can answer, the answer is an error. It knows no HTTP.
+// Package check answers "is this name free?": policy, filter, cache, Postgres.
+// The filter and the cache answer only under a proof within the bound. When
+// neither they nor Postgres can answer, the answer is an error. It knows no HTTP.
 package check
 
 import (
@@ -38,6 +38,7 @@ type Config struct {
 	Watch      *source.Watch
 	Lookups    *lookup.Coalescer
 	Filter     Filter // nil sends every check to Postgres
+	Cache      *Cache // nil remembers nothing
 	// InMemory says that the filter answers at once, so that a check need not time it.
 	InMemory bool
 	// AuditRate is the share of the filter's answers to check again.

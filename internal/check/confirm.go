@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/vacancy/vacancy/internal/remember"
 	"github.com/vacancy/vacancy/pkg/lookup"
 	"github.com/vacancy/vacancy/pkg/verdict"
 )
@@ -17,6 +18,10 @@ func (q *Inquiry) confirm(ctx context.Context, left time.Duration, results []ver
 		if results[i].Source == verdict.Postgres {
 			ask = appendSpellings(ask, &results[i])
 		}
+	}
+	var era remember.Era
+	if q.remembers() {
+		era = q.checker.Cache.guard.Era()
 	}
 	answer, err := q.checker.Lookups.Ask(ctx, left, q.about(ask...))
 	if err != nil {
@@ -33,6 +38,9 @@ func (q *Inquiry) confirm(ctx context.Context, left time.Duration, results []ver
 		switch {
 		case slices.ContainsFunc(holders, func(h lookup.Holder) bool { return h.Taken }):
 			r.Status = verdict.Taken
+			if at := slices.IndexFunc(holders, func(h lookup.Holder) bool { return h.Xmin != 0 }); at >= 0 && era.Number != 0 {
+				q.checker.Cache.put(q.key(r.Name), era.Entry(answer.CacheID, holders[at].Xmin, holders[at].Bucket))
+			}
 		case slices.ContainsFunc(holders, func(h lookup.Holder) bool { return h.Held }):
 			r.Status = verdict.Held
 		default:

@@ -19,6 +19,7 @@ type Code string
 // The codes.
 const (
 	Unindexed    Code = "unindexed"
+	CacheOff     Code = "cache_off"
 	DuplicateID  Code = "duplicate_id"
 	MixedBounds  Code = "mixed_bounds"
 	SilentNode   Code = "silent_node"
@@ -30,7 +31,7 @@ const (
 
 // Codes lists them all.
 func Codes() []Code {
-	return []Code{Unindexed, DuplicateID, MixedBounds, SilentNode, NoAPI, NoNATS, WorkerHeldUp, SlotUncapped}
+	return []Code{Unindexed, CacheOff, DuplicateID, MixedBounds, SilentNode, NoAPI, NoNATS, WorkerHeldUp, SlotUncapped}
 }
 
 func (f Fleet) warnings(state State) []Warning {
@@ -44,6 +45,9 @@ func (f Fleet) warnings(state State) []Warning {
 	for _, n := range f.Nodes {
 		if n.Unindexed != "" {
 			warn(Unindexed, "%s", n.Unindexed)
+		}
+		if n.Cache != nil && n.Cache.Off != "" {
+			warn(CacheOff, "%s", n.Cache.Off)
 		}
 		if ids[n.ID] {
 			warn(DuplicateID, "two processes have the same id, %s: give each its own --id", n.ID)

@@ -18,6 +18,7 @@ import (
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/redisfilter"
+	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
@@ -51,7 +52,10 @@ const (
 	DefaultLookupConnections = 4
 )
 
-const maxIDBytes = 128
+const (
+	maxIDBytes    = 128
+	maxRemembered = 10_000_000
+)
 
 // Config is all of a process's settings. Errors name each by its flag.
 type Config struct {
@@ -63,6 +67,7 @@ type Config struct {
 	Bound             time.Duration
 	Rate, AuditRate   float64
 	LookupConnections int32
+	RememberTaken     int
 
 	NATS                bus.Config // with no URL, an embedded server
 	NATSListen, DataDir string
@@ -83,6 +88,15 @@ func (c *Config) streams() bool { return c.Has(Worker) && c.Checker != Postgres 
 // NeedsRedis reports whether this process reads or writes a shared filter.
 func (c *Config) NeedsRedis() bool {
 	return (c.Checker == Redis || c.Checker == RedisBloom) && (c.Has(Node) || c.Has(API))
+}
+
+// Specs describes the tables to package source.
+func Specs(namespaces *namespace.Set, remember bool) []source.Spec {
+	specs := namespaces.Specs()
+	for i := range specs {
+		specs[i].Remember = remember
+	}
+	return specs
 }
 
 var deploymentName = regexp.MustCompile(`^[a-z][a-z0-9_]{0,39}$`)
@@ -118,6 +132,10 @@ func (c *Config) Validate() error {
 		return setting.Blame("audit-rate", fmt.Errorf("--audit-rate %g is not between 0 and 1", c.AuditRate))
 	case c.NeedsRedis() && (c.RedisTimeout < time.Millisecond || c.RedisTimeout > 3*time.Second):
 		return setting.Blame("redis-timeout", fmt.Errorf("--redis-timeout %s is not between 1ms and 3s", c.RedisTimeout))
+	case c.RememberTaken < 0 || c.RememberTaken > maxRemembered:
+		return setting.Blame("remember-taken", fmt.Errorf("--remember-taken %d is not between 0 and 10,000,000", c.RememberTaken))
+	case c.RememberTaken > 0 && c.Checker != Memory:
+		return setting.Blame("remember-taken", hint.With(errors.New("--remember-taken needs --checker memory"), "leave one of them out"))
 	case c.LookupConnections < 1 || c.LookupConnections > 64:
 		return setting.Blame("lookup-connections", fmt.Errorf("--lookup-connections %d is not between 1 and 64", c.LookupConnections))
 	}

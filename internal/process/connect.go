@@ -21,7 +21,7 @@ func (p *Process) connectPostgres(ctx context.Context) (err error) {
 	p.onClose(p.DB.Close)
 	// RedisBloom's writer makes its own scans.
 	scans := p.streams() || p.Checker == RedisBloom && p.Has(Node)
-	s, findings := Examine(ctx, p.DB, p.Namespaces.Specs(), scans, p.Checker != Postgres)
+	s, findings := Examine(ctx, p.DB, Specs(p.Namespaces, p.RememberTaken > 0 && p.Has(API)), scans, p.Checker != Postgres)
 	// Vacancy's own table folds only ASCII.
 	if findings.Err() == nil && p.streams() && !s.Own {
 		findings = append(findings, ExamineKey(ctx, p.DB, s)...)

@@ -24,11 +24,16 @@ func (p *Process) build(ctx context.Context) error {
 	config := node.Config{Bound: p.Bound, Watch: p.Watch, Bus: p.Bus, Roster: p.Roster, Guest: p.Guest, Log: p.Log.With("role", Node)}
 	reporter := &node.Reporter{Config: config, ID: p.ID, Checker: string(p.Checker)}
 	var filter check.Filter
+	var cache *check.Cache
 	if p.Checker == Memory || p.streams() {
 		// One node serves the checks and the worker's checkpoints alike.
 		memory := node.NewMemory(config)
 		p.parts = append(p.parts, memory.Run)
 		filter, reporter.Filter, reporter.Checker = memory, memory, string(Memory)
+		if p.RememberTaken > 0 && p.Has(API) {
+			guard, empty := memory.Remember()
+			cache = check.NewCache(p.RememberTaken, guard, empty)
+		}
 		if p.streams() {
 			p.addWorker(memory)
 		}
@@ -46,10 +51,10 @@ func (p *Process) build(ctx context.Context) error {
 		filter, reporter = shared, &node.Reporter{Config: config, ID: p.ID, Checker: string(p.Checker), Filter: shared}
 	}
 	if p.Has(API) {
-		if err := p.addChecks(ctx, filter); err != nil {
+		if err := p.addChecks(ctx, filter, cache); err != nil {
 			return err
 		}
-		reporter.Checks, reporter.Ping = p.Checks.Counts, p.Checks.Lookups.Ping
+		reporter.Checks, reporter.Ping, reporter.Cache = p.Checks.Counts, p.Checks.Lookups.Ping, p.Checks.CacheReport
 	}
 	p.addReporter(reporter)
 	return nil
@@ -61,20 +66,20 @@ func (p *Process) addReporter(r *node.Reporter) {
 
 func (p *Process) addWorker(own *node.Memory) {
 	w := worker.New(worker.Config{
-		ID: p.ID, Bound: p.Bound, Rate: p.Rate, Paused: p.Paused,
+		ID: p.ID, Bound: p.Bound, Rate: p.Rate, Paused: p.Paused, Track: p.RememberTaken > 0,
 		DB: p.DB, Watch: p.Watch, Bus: p.Bus, Roster: p.Roster, Own: own.Checkpoint, Log: p.Log.With("role", Worker),
 	})
 	p.parts, p.WorkerReport = append(p.parts, w.Run), w.Report
 }
 
-func (p *Process) addChecks(ctx context.Context, filter check.Filter) error {
+func (p *Process) addChecks(ctx context.Context, filter check.Filter, cache *check.Cache) error {
 	lookups, err := lookup.New(ctx, p.DB, p.Watch, p.LookupConnections)
 	if err != nil {
 		return err
 	}
 	p.onClose(lookups.Close)
 	p.Checks = check.New(check.Config{
-		Bound: p.Bound, Namespaces: p.Namespaces, Watch: p.Watch, Lookups: lookups, Filter: filter, InMemory: !p.NeedsRedis(),
+		Bound: p.Bound, Namespaces: p.Namespaces, Watch: p.Watch, Lookups: lookups, Filter: filter, Cache: cache, InMemory: !p.NeedsRedis(),
 		AuditRate: p.AuditRate, Log: p.Log.With("role", API),
 	})
 	p.parts = append(p.parts, lookups.Run, p.Checks.Run)

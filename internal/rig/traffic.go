@@ -48,6 +48,7 @@ type Traffic struct {
 type Tally struct {
 	Checks     int      // names answered
 	ByFilter   int      // of those, answered by a filter
+	Remembered int      // of those, answered by a cache
 	FellBack   int      // of those, sent to Postgres for want of a fresh filter
 	Refused    int      // requests answered with 503
 	Failed     int      // requests with no answer, or with any other error
@@ -171,6 +172,8 @@ func (tr *Traffic) ask(node Asker, names []string) error {
 		tally.Checks++
 		if r.Source == verdict.Filter {
 			tally.ByFilter++
+		} else if r.Source == verdict.Cache {
+			tally.Remembered++
 		} else if r.Reason != verdict.Maybe {
 			tally.FellBack++
 		}
@@ -222,15 +225,22 @@ func (tr *Traffic) Take(t testing.TB) Tally {
 	defer tr.mu.Unlock()
 	tally := tr.tally
 	tr.tally = Tally{}
-	if len(tally.Violations) > 0 {
-		t.Errorf("THE PROMISE WAS BROKEN %d times, first by a %s", len(tally.Violations), tally.Violations[0])
-	}
+	tally.Report(t)
 	return tally
+}
+
+// Report fails a test on any violation.
+func (t *Tally) Report(test testing.TB) {
+	test.Helper()
+	if len(t.Violations) > 0 {
+		test.Errorf("THE PROMISE WAS BROKEN %d times, first by a %s", len(t.Violations), t.Violations[0])
+	}
 }
 
 // Add counts other in t too.
 func (t *Tally) Add(other Tally) {
 	t.Checks, t.ByFilter, t.FellBack = t.Checks+other.Checks, t.ByFilter+other.ByFilter, t.FellBack+other.FellBack
+	t.Remembered += other.Remembered
 	t.Refused, t.Failed, t.Violations = t.Refused+other.Refused, t.Failed+other.Failed, append(t.Violations, other.Violations...)
 }
 

@@ -49,7 +49,9 @@ type Filter struct {
 
 // New returns an empty filter. g must be valid.
 func New(g Geometry) *Filter {
-	return &Filter{geometry: g, blocks: make([]block, g.Blocks)}
+	f := &Filter{geometry: g, blocks: make([]block, g.Blocks)}
+	adviseHugePages(f.blocks)
+	return f
 }
 
 // Geometry returns the filter's shape.
@@ -115,6 +117,15 @@ func (b *block) bit(x uint64) uint64 {
 
 // HasEach sets maybe[i] to Has(hashes[i]).
 func (f *Filter) HasEach(hashes []Hash, maybe []bool) {
+	// A single look-up has nothing to overlap with.
+	if len(hashes) == 1 {
+		maybe[0] = f.Has(hashes[0])
+	} else if !f.hasEachByVector(hashes, maybe) {
+		f.hasEachPortably(hashes, maybe)
+	}
+}
+
+func (f *Filter) hasEachPortably(hashes []Hash, maybe []bool) {
 	for len(hashes) > 0 {
 		n := f.prefetch(hashes)
 		for i, h := range hashes[:n] {

@@ -16,6 +16,8 @@ const (
 	maxBatchBytes = 256 << 10
 	probeBytes    = 24
 	tokenBytes    = 19
+	changeBytes   = 15
+	trackingBytes = 28 // of a probe
 )
 
 // Batcher turns one replication connection's events into messages. After any
@@ -26,6 +28,7 @@ type Batcher struct {
 	last      wire.Link
 	confirmed uint64
 	limit     int // of a batch; 0 means maxBatchBytes
+	tracking  bool
 
 	pending    wire.Message
 	probeBytes int
@@ -61,10 +64,23 @@ func (b *Batcher) Name(name []byte) {
 // Delete counts a deleted row.
 func (b *Batcher) Delete() { b.pending.Deleted++ }
 
+// Track promises that, after the next message, Change is told of every update and
+// delete. That one is left untracked, so that nodes empty their caches: one backend's
+// crash rewinds transaction ids, while the source id and the chain go on.
+func (b *Batcher) Track() { b.tracking = true }
+
+// Change adds an update or delete.
+func (b *Batcher) Change(bucket uint32, xid uint64) {
+	b.pending.Changes = append(b.pending.Changes, wire.Change{Bucket: bucket, XID: xid})
+}
+
+// LoseChange notes an update or delete of a row that cannot be identified.
+func (b *Batcher) LoseChange() { b.pending.Tracked = false }
+
 // Probe adds a probe read from the WAL.
 func (b *Batcher) Probe(p wire.Probe) {
 	b.pending.Probes = append(b.pending.Probes, p)
-	b.probeBytes += probeBytes + tokenBytes*len(p.Tokens)
+	b.probeBytes += probeBytes + trackingBytes + tokenBytes*len(p.Tokens)
 }
 
 // Enter marks the start of a transaction or of a streamed block.
@@ -89,11 +105,13 @@ func (b *Batcher) Keepalive(position uint64) {
 
 // Full reports whether the caller must Take before it adds more.
 func (b *Batcher) Full() bool {
-	return len(b.pending.Keys)+b.probeBytes >= cmp.Or(b.limit, maxBatchBytes)
+	return len(b.pending.Keys)+changeBytes*len(b.pending.Changes)+b.probeBytes >= cmp.Or(b.limit, maxBatchBytes)
 }
 
 // Urgent reports whether nodes are waiting for something pending.
-func (b *Batcher) Urgent() bool { return len(b.pending.Keys) > 0 || len(b.pending.Probes) > 0 }
+func (b *Batcher) Urgent() bool {
+	return len(b.pending.Keys)+len(b.pending.Changes)+len(b.pending.Probes) > 0
+}
 
 // Ripe is Urgent, unless more of the same transaction is sure to follow at once.
 func (b *Batcher) Ripe() bool { return b.Urgent() && (!b.inside || b.Full()) }
@@ -112,7 +130,7 @@ func (b *Batcher) Take(id wire.ID) (m wire.Message, lastSeq uint64) {
 	m = b.pending
 	m.Chain = b.chain
 	m.ID, m.Prev, m.Origin, m.Position = id, b.last.ID, b.origin, b.position
-	b.pending, b.probeBytes = wire.Message{}, 0
+	b.pending, b.probeBytes = wire.Message{Tracked: b.tracking}, 0
 	return m, b.last.Seq
 }
 

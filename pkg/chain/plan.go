@@ -152,6 +152,20 @@ func Capacity(rows, chosen uint64) uint64 {
 	return max(rows+rows/4, chosen, MinCapacity)
 }
 
+// ExpectedNames returns about how many names a scan would find, or 0 if there is no telling.
+func (f Facts) ExpectedNames() uint64 {
+	if f.Own == nil || f.Own.Subject != f.Subject {
+		return 0
+	}
+	return f.Own.Names - min(f.Own.Names, f.Own.Deleted)
+}
+
+// Suits reports whether a capacity is within a twentieth of that for so many rows.
+func Suits(capacity, rows, chosen uint64) bool {
+	right := Capacity(rows, chosen)
+	return max(capacity, right)-min(capacity, right) <= right/20
+}
+
 // Backoff returns how long to rest after so many rebuilds that settled nothing.
 func Backoff(unsettled int) time.Duration {
 	if unsettled == 0 {

@@ -20,6 +20,7 @@ import (
 type client struct {
 	*Config
 	query        string
+	zipf         *rand.Zipf
 	conn         net.Conn
 	in           *bufio.Reader
 	request, out []byte
@@ -91,6 +92,9 @@ func (c *client) draw() (name string, taken bool) {
 	if rand.Float64() >= c.TakenShare {
 		return "", false
 	}
+	if c.zipf != nil {
+		return c.Taken[c.zipf.Uint64()], true
+	}
 	return c.Taken[rand.IntN(len(c.Taken))], true
 }
 
@@ -102,12 +106,24 @@ func (c *client) appendFree(dst []byte) []byte {
 	return append(dst, c.FreeSuffix...)
 }
 
-// What a result's JSON holds. A name cannot, since its quotes would be escaped.
-const (
-	byFilter      = `filter","reason":"absent"`
-	byPolicy      = `policy","reason":"`
-	falsePositive = `vailable","source":"postgres","reason":"maybe"`
-)
+// tally counts the answers in a reply by their source. A name cannot hold what it
+// looks for, since its quotes would be escaped.
+func (r *Result) tally(body []byte) {
+	const key = `ource":"`
+	for at := bytes.Index(body, []byte(key)); at >= 0; at = bytes.Index(body, []byte(key)) {
+		before, source := body[:at], body[at+len(key):]
+		switch body = source; {
+		case bytes.HasPrefix(source, []byte("filter")):
+			r.Avoided++
+		case bytes.HasPrefix(source, []byte("cache")):
+			r.Avoided, r.Remembered = r.Avoided+1, r.Remembered+1
+		case bytes.HasPrefix(source, []byte("policy")):
+			r.Invalid++
+		case bytes.HasSuffix(before, []byte(`available","s`)) && bytes.HasPrefix(source, []byte(`postgres","reason":"maybe"`)):
+			r.FalsePositives++
+		}
+	}
+}
 
 func (c *client) exchange() error {
 	if _, err := c.conn.Write(c.request); err != nil {
@@ -126,10 +142,7 @@ func (c *client) exchange() error {
 		c.result.Errors[response.StatusCode]++
 		return nil
 	}
-	body := c.body.Bytes()
 	c.result.Checks += uint64(c.Batch)
-	c.result.Avoided += uint64(bytes.Count(body, []byte(byFilter)))
-	c.result.Invalid += uint64(bytes.Count(body, []byte(byPolicy)))
-	c.result.FalsePositives += uint64(bytes.Count(body, []byte(falsePositive)))
+	c.result.tally(c.body.Bytes())
 	return nil
 }

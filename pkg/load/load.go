@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"context"
 	"crypto/tls"
+	"math/rand/v2"
 	"net"
 	"net/url"
 	"sync/atomic"
@@ -27,7 +28,9 @@ type Config struct {
 	Batch       int     // names in a request; 1 uses GET
 	Taken       []string
 	TakenShare  float64
-	FreeSuffix  string // ends each free name, and needs no escape in a URL or in JSON
+	// Skew, if over 1, draws Taken by Zipf's law with that exponent, the first most often.
+	Skew       float64
+	FreeSuffix string // ends each free name, and needs no escape in a URL or in JSON
 	// Queries are further parameters, such as namespace=a. Each connection adds the next.
 	Queries []string
 }
@@ -39,7 +42,8 @@ type Result struct {
 	P50MS           float64 `json:"p50_ms"`
 	P95MS           float64 `json:"p95_ms"`
 	P99MS           float64 `json:"p99_ms"`
-	Avoided         uint64  `json:"avoided"`         // answered by the filter
+	Avoided         uint64  `json:"avoided"`         // answered by the filter or the cache
+	Remembered      uint64  `json:"remembered"`      // answered by the cache
 	FalsePositives  uint64  `json:"false_positives"` // "maybe", and then free
 	Invalid         uint64  `json:"invalid"`         // refused by the policy
 	// Errors counts the responses other than 200, by status.
@@ -56,6 +60,9 @@ func Run(ctx context.Context, c Config) (Result, error) {
 		}
 		defer conn.Close()
 		clients[i] = &client{Config: &c, conn: conn, in: bufio.NewReader(conn), result: Result{Errors: map[int]uint64{}}}
+		if c.Skew > 1 {
+			clients[i].zipf = rand.NewZipf(rand.New(rand.NewPCG(rand.Uint64(), 0)), c.Skew, 1, uint64(len(c.Taken)-1))
+		}
 		if len(c.Queries) > 0 {
 			clients[i].query = "&" + c.Queries[i%len(c.Queries)]
 		}
@@ -73,6 +80,7 @@ func Run(ctx context.Context, c Config) (Result, error) {
 	total, times := Result{Errors: map[int]uint64{}}, new(Histogram)
 	for _, cl := range clients {
 		total.Checks += cl.result.Checks
+		total.Remembered += cl.result.Remembered
 		total.Avoided += cl.result.Avoided
 		total.FalsePositives += cl.result.FalsePositives
 		total.Invalid += cl.result.Invalid

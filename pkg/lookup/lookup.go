@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/wire"
 )
 
 // Patience is how long a look-up may take in all, queue included. It leaves time
@@ -39,10 +40,18 @@ type Question struct {
 }
 
 // Holder is what holds a name. The zero Holder is nothing.
-type Holder struct{ Taken, Held bool }
+type Holder struct {
+	Taken, Held bool
+	// If the name can be remembered, these are its row's bucket and the statement's xmin.
+	Bucket uint32
+	Xmin   uint64
+}
 
 // Answer has a Holder for each name of a Question.
-type Answer struct{ Holders []Holder }
+type Answer struct {
+	Holders []Holder
+	CacheID wire.ID // that the statement was built under
+}
 
 type request struct {
 	Question

@@ -5,7 +5,9 @@ import (
 	"slices"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/vacancy/vacancy/internal/remember"
 	"github.com/vacancy/vacancy/pkg/source"
 )
 
@@ -40,7 +42,7 @@ func queueStatement(batch *pgx.Batch, all *source.Source, requests []*request) e
 		}
 		from := len(names)
 		names = append(names, r.Names...)
-		r.answer = Answer{Holders: holders[from:len(names):len(names)]}
+		r.answer = Answer{Holders: holders[from:len(names):len(names)], CacheID: s.CacheID()}
 		if s.Scoped() {
 			scopes = append(scopes, slices.Repeat([]string{r.Scope}, len(r.Names))...)
 		}
@@ -52,12 +54,20 @@ func queueStatement(batch *pgx.Batch, all *source.Source, requests []*request) e
 		return nil
 	}
 	batch.Queue(s.ConfirmSQL(), s.ConfirmArgsExcluding(names, scopes, ids)...).Query(func(rows pgx.Rows) error {
-		var position int64
-		_, err := pgx.ForEachRow(rows, []any{&position}, func() error {
+		var position, xmin int64
+		var identity pgtype.DriverBytes
+		columns := []any{&position}
+		if s.Remembers() {
+			columns = append(columns, &identity, &xmin)
+		}
+		_, err := pgx.ForEachRow(rows, columns, func() error {
 			if position < 0 {
 				holders[-position-1].Held = true
-			} else {
-				holders[position-1].Taken = true
+				return nil
+			}
+			h := &holders[position-1]
+			if h.Taken = true; xmin != 0 {
+				h.Bucket, h.Xmin = remember.Bucket(identity), uint64(xmin)
 			}
 			return nil
 		})

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/vacancy/vacancy/internal/remember"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/proof"
 	"github.com/vacancy/vacancy/pkg/wire"
@@ -24,6 +25,7 @@ const (
 type Node struct {
 	bound  time.Duration
 	tokens *proof.Ledger
+	guard  *remember.Guard // nil unless taken names are remembered
 
 	serving   atomic.Pointer[Replica]
 	candidate *Replica // loaded aside, and catching up
@@ -45,6 +47,9 @@ type failedLoad struct {
 func NewNode(bound time.Duration, tokens *proof.Ledger) *Node {
 	return &Node{bound: bound, tokens: tokens}
 }
+
+// Remember has g follow whichever filter is serving.
+func (n *Node) Remember(g *remember.Guard) { n.guard = g }
 
 // Lookup sets maybe[i] for each hash that the filter may hold, and says what
 // the other answers are worth.
@@ -141,10 +146,15 @@ func (n *Node) Apply(r *Replica, seq uint64, m wire.Message, now proof.Instant) 
 	if !n.Following(r) {
 		return nil
 	}
-	if err := r.apply(seq, m, n.tokens); err != nil {
+	if err := m.Follows(r.header.After, seq); err != nil {
 		n.Break(r, err, now)
 		return err
 	}
+	// Changes before tokens, as with names.
+	if r == n.serving.Load() {
+		n.guard.Apply(m, r.header, n.tokens, now)
+	}
+	r.apply(seq, m, n.tokens)
 	n.promote(now)
 	return nil
 }
@@ -158,7 +168,7 @@ func (n *Node) Break(r *Replica, cause error, now proof.Instant) {
 	r.fault, r.detail = wire.ChainBroken, cause.Error()
 	if r == n.candidate {
 		n.candidate = nil
-	} else if n.candidate != nil {
+	} else if n.guard.Empty(now); n.candidate != nil {
 		return // the candidate's fate decides what happens next
 	}
 	// Replaying from the same snapshot would meet the same break.
@@ -187,6 +197,7 @@ func (n *Node) promote(now proof.Instant) {
 	}
 	if old == nil || old.asOf.Load() == nil ||
 		c.provenSince(*old.asOf.Load()) || c.reading(now).Within(n.bound/2) {
+		n.guard.Empty(now) // c may start past changes that the old filter had not read
 		n.serving.Store(c)
 		n.candidate = nil
 	}

@@ -41,10 +41,7 @@ func (r *Replica) stopped() bool {
 	return r.fault == wire.ChainBroken || r.fault == wire.Damaged
 }
 
-func (r *Replica) apply(seq uint64, m wire.Message, tokens *proof.Ledger) error {
-	if err := m.Follows(r.header.After, seq); err != nil {
-		return err
-	}
+func (r *Replica) apply(seq uint64, m wire.Message, tokens *proof.Ledger) {
 	// Names before tokens: a proof must not be seen ahead of what it proves.
 	for key := range m.Keys.All() {
 		if r.filter.Add(bloom.Sum(key)) {
@@ -65,7 +62,6 @@ func (r *Replica) apply(seq uint64, m wire.Message, tokens *proof.Ledger) error 
 			}
 		}
 	}
-	return nil
 }
 
 func (r *Replica) provenSince(at proof.Instant) bool {

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/vacancy/vacancy/internal/remember"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/proof"
 	"github.com/vacancy/vacancy/pkg/wire"
@@ -32,6 +33,10 @@ const (
 //	message SEQ to=OBJECT [prev=SEQ-1] [names=a,b] [deleted=N] [tokens=t] [source=one] [sender=7]
 //	wait|suspend|set-clock DURATION
 //	expect SUBJECT, condemn SCAN, add NAME, break OBJECT
+//	message … [changes=ROW:XID,…] [xid=PROBE] [cache=one] [tracked=no]
+//	ask NAME                  a look-up begins
+//	found NAME row=ROW xmin=XID [cache=one]
+//	recall NAME
 //	check NAME, wanted, report, checkpoint
 func TestScripts(t *testing.T) {
 	paths, err := filepath.Glob("testdata/*.txt")
@@ -52,7 +57,9 @@ func runScript(t *testing.T, path string) {
 	w := &world{
 		t: t, node: NewNode(bound, tokens), tokens: tokens,
 		stored: map[string]snapshot{}, loaded: map[string]*Replica{},
+		asked: map[string]remember.Era{}, entries: map[string]remember.Entry{},
 	}
+	w.node.Remember(&w.guard)
 	w.node.Expect("users")
 	line := 1
 	for block := range strings.SplitSeq(strings.TrimSpace(string(text)), "\n\n") {
@@ -127,6 +134,10 @@ type world struct {
 	now    proof.Instant
 	stored map[string]snapshot
 	loaded map[string]*Replica
+
+	guard   remember.Guard
+	asked   map[string]remember.Era
+	entries map[string]remember.Entry
 }
 
 func (w *world) do(c command) string {
@@ -166,6 +177,15 @@ func (w *world) do(c command) string {
 		w.node.Break(w.loaded[c.operand], errors.New("the tail is gone"), w.now)
 	case "check":
 		return w.check(c.operand)
+	case "ask":
+		w.asked[c.operand] = w.guard.Era()
+	case "found":
+		w.entries[c.operand] = w.asked[c.operand].Entry(id(c.get("cache", "one")), w.number(c.options["xmin"]), remember.Bucket([]byte(c.options["row"])))
+	case "recall":
+		if w.node.Lookup(w.now, nil, nil).Within(bound) && w.guard.Answers(w.entries[c.operand]) {
+			return "taken source=cache"
+		}
+		return "ask-postgres"
 	case "report":
 		return w.report()
 	case "checkpoint":
@@ -228,8 +248,15 @@ func (w *world) message(c command) string {
 	}
 	for _, name := range c.list("tokens") {
 		token := wire.Token{Sender: w.number(c.get("sender", fmt.Sprint(sender))), Nonce: uint64(hash(name))}
-		m.Probes = append(m.Probes, wire.Probe{Source: id(c.get("source", "one")), Tokens: []wire.Token{token}})
+		m.Probes = append(m.Probes, wire.Probe{
+			Source: id(c.get("source", "one")), Tokens: []wire.Token{token}, Cache: id(c.get("cache", "one")), XID: w.number(c.get("xid", "0")),
+		})
 	}
+	for _, change := range c.list("changes") {
+		row, xid, _ := strings.Cut(change, ":")
+		m.Changes = append(m.Changes, wire.Change{Bucket: remember.Bucket([]byte(row)), XID: w.number(xid)})
+	}
+	m.Tracked = c.options["tracked"] != "no"
 	r := w.loaded[c.options["to"]]
 	followed := w.node.Following(r)
 	if err := w.node.Apply(r, seq, m, w.now); err != nil {

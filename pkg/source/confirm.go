@@ -28,7 +28,7 @@ func (s *Source) ConfirmSQL() string {
 	}
 	parts := make([]string, len(s.Tables))
 	for i, t := range s.Tables {
-		parts[i] = t.confirmSQL(s.asked())
+		parts[i] = t.confirmSQL(s.asked(), s.Remembers())
 	}
 	return strings.Join(parts, "\nUNION ALL\n")
 }
@@ -108,7 +108,7 @@ func loweredColumns() (columns []string) {
 	return columns
 }
 
-func (t Table) confirmSQL(asked string) string {
+func (t Table) confirmSQL(asked string, withIdentity bool) string {
 	const name = "asked.vacancy_name"
 	comparing := " COLLATE " + t.Rule.comparing
 	var same string
@@ -141,14 +141,22 @@ func (t Table) confirmSQL(asked string) string {
 	if t.spec.Where != "" {
 		same += "\n    AND (" + t.spec.Where + "\n    )" // on its own line, in case of a comment
 	}
+	selected := "vacancy_position"
+	if t.spec.Held {
+		selected = "-" + selected
+	}
+	const xmin = "(SELECT pg_catalog.pg_snapshot_xmin(pg_catalog.pg_current_snapshot())::text::int8)"
+	if t.identity != "" {
+		return fmt.Sprintf("SELECT %s, vacancy_identity, %s\nFROM %s,\nLATERAL (SELECT %s FROM %s\n  WHERE %s LIMIT 1) found(vacancy_identity)",
+			selected, xmin, asked, t.identity, t.SQL(), same)
+	}
+	if withIdentity {
+		selected += ", NULL::text, 0::int8"
+	}
 	if t.Indexed {
 		same += " OFFSET 0" // one index look-up for each name; with no index, one scan for all
 	}
-	position := "vacancy_position"
-	if t.spec.Held {
-		position = "-" + position
-	}
-	return fmt.Sprintf("SELECT %s FROM %s\nWHERE EXISTS (SELECT FROM %s\n  WHERE %s)", position, asked, t.SQL(), same)
+	return fmt.Sprintf("SELECT %s FROM %s\nWHERE EXISTS (SELECT FROM %s\n  WHERE %s)", selected, asked, t.SQL(), same)
 }
 
 // explain proves that t's confirming query runs, and reports whether its plan

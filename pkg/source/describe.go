@@ -13,6 +13,7 @@ import (
 
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/namekey"
+	"github.com/vacancy/vacancy/pkg/wire"
 )
 
 // Vacancy's own table, which its migrations make and mark with a comment.
@@ -32,10 +33,11 @@ type Spec struct {
 	Namespace string // "" in a deployment that has only one
 	ID        string // a column by which a check may leave one row out
 	Held      bool   // its names are reported held, and not taken
+	Remember  bool   // its taken names are to be remembered, if they can be
 }
 
 // Own reports whether s is Vacancy's own table.
-func (s Spec) Own() bool { return s == Spec{ID: s.ID} }
+func (s Spec) Own() bool { return s == Spec{ID: s.ID, Remember: s.Remember} }
 
 // Validate finds what is wrong with s, short of asking the server.
 func (s Spec) Validate() error {
@@ -59,6 +61,7 @@ type Source struct {
 	// namespaces holds, by name, the part of the source that each asks about.
 	namespaces map[string]*Source
 	confirmSQL string
+	cacheID    wire.ID
 }
 
 // Namespace returns the tables of one namespace, or nil if there is no such one.
@@ -77,7 +80,7 @@ func (s *Source) divide() {
 	for _, t := range s.Tables {
 		part := s.namespaces[t.spec.Namespace]
 		if part == nil {
-			part = &Source{systemID: s.systemID, database: s.database}
+			part = &Source{systemID: s.systemID, database: s.database, cacheID: s.cacheID}
 			s.namespaces[t.spec.Namespace] = part
 		}
 		part.Tables = append(part.Tables, t)
@@ -113,6 +116,10 @@ type Table struct {
 	tiny     bool
 	locks    lockUse
 	warnings []Finding
+	// identity is SQL for a row's identity, if its name can be remembered. If it was
+	// to be and cannot, forgets says why.
+	identity string
+	forgets  error
 }
 
 // SQL returns the table's quoted, qualified name.
@@ -168,7 +175,11 @@ func (db *DB) Describe(ctx context.Context, specs []Spec) (*Source, error) {
 		if err := db.CheckOwn(ctx); err != nil {
 			return nil, err
 		}
-		specs = []Spec{{Table: OwnTable, Column: OwnColumn, ID: specs[0].ID}}
+		specs = []Spec{{Table: OwnTable, Column: OwnColumn, ID: specs[0].ID, Remember: specs[0].Remember}}
+	}
+	// First, so that a change made while we look leaves the id out of date.
+	if s.cacheID, err = db.specsCacheID(ctx, specs); err != nil {
+		return nil, err
 	}
 	for _, spec := range specs {
 		t, err := db.describeTable(ctx, spec)
@@ -254,6 +265,9 @@ func (db *DB) describeTable(ctx context.Context, spec Spec) (Table, error) {
 	}
 	planned, locks, err := db.explain(ctx, t)
 	t.Indexed, t.locks = planned && l.leadsToName(t), locks
+	if err == nil && spec.Remember && !spec.Held {
+		err = db.describeIdentity(ctx, &t)
+	}
 	return t, err
 }
 

@@ -140,7 +140,11 @@ func (w *Watch) refresh(ctx context.Context, described string) (shape string, er
 	if err != nil {
 		return "", fmt.Errorf("read the table's shape: %w", err)
 	}
-	if shape == described {
+	cacheID, err := w.db.specsCacheID(ctx, w.specs)
+	if err != nil {
+		return "", err
+	}
+	if shape += cacheID.String(); shape == described {
 		return shape, nil
 	}
 	s, err := w.db.Describe(ctx, w.specs)

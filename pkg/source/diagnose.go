@@ -186,6 +186,11 @@ func (db *DB) DiagnoseTables(ctx context.Context, s *Source, filtering bool) (Fi
 		fs = append(fs, Finding{Check: "privileges", Level: OK, Detail: "every row of " + t.SQL() + " is readable, whatever its row security"})
 		fs.judge("index", t.Indexed, "an index serves the confirming query on "+t.SQL(),
 			Warning, "no index serves the confirming query, so each one scans "+t.SQL(), "run "+t.indexSQL())
+		if t.forgets != nil {
+			fs = append(fs, Finding{"cache", Warning, t.forgets.Error(), hint.Of(t.forgets)})
+		} else if t.identity != "" {
+			fs = append(fs, Finding{Check: "cache", Level: OK, Detail: "the taken names of " + t.SQL() + " can be remembered"})
+		}
 		if !filtering {
 			continue
 		}

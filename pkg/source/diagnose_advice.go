@@ -30,7 +30,7 @@ func (db *DB) advise(ctx context.Context, t Table, l layout, chosen *indexKey) (
 		}
 	}
 	if t.spec.Where != "" {
-		if index := l.coversFreedRows(t); index != "" {
+		if index := l.coversFreedRows(t); index != "" && !t.spec.Held {
 			warn(fmt.Sprintf("unique index %s covers the rows that --where leaves out, so their names are reported available but cannot be inserted", index),
 				"leave out --where, or make the index partial with the same condition")
 		}

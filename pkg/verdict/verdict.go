@@ -45,7 +45,7 @@ type Result struct {
 	Status     Status `json:"status"`
 	Source     Source `json:"source"`
 	Reason     Reason `json:"reason"`
-	// StalenessMS is how old the answer's knowledge may be: 0 but from a filter.
+	// StalenessMS is how old the answer's knowledge may be: 0 but from a filter or cache.
 	StalenessMS int64 `json:"staleness_ms"`
 	// Detail puts a policy rule into words.
 	Detail string `json:"detail,omitempty"`
@@ -69,6 +69,7 @@ type Source string
 // The sources.
 const (
 	Filter   Source = "filter"
+	Cache    Source = "cache"
 	Postgres Source = "postgres"
 	Policy   Source = "policy"
 )
@@ -79,6 +80,7 @@ type Reason string
 // The reasons.
 const (
 	Absent            Reason = "absent"
+	Remembered        Reason = "remembered"
 	Maybe             Reason = "maybe"
 	Stale             Reason = "stale"
 	Loading           Reason = "loading"
@@ -91,7 +93,7 @@ const (
 
 // Reasons lists the reasons under which answers are counted.
 func Reasons() []Reason {
-	return []Reason{Absent, Maybe, Stale, Loading, Requested, FilterUnavailable, NoFilter, Refused}
+	return []Reason{Absent, Maybe, Stale, Loading, Requested, FilterUnavailable, NoFilter, Refused, Remembered}
 }
 
 // Source returns who answers for one of Reasons.
@@ -99,6 +101,8 @@ func (r Reason) Source() Source {
 	switch r {
 	case Absent:
 		return Filter
+	case Remembered:
+		return Cache
 	case Refused:
 		return Policy
 	default:

@@ -23,6 +23,16 @@ type Message struct {
 	Deleted uint64 `cbor:"7,keyasint,omitempty"`
 	// Chain is the id of the chain's first message.
 	Chain ID `cbor:"8,keyasint"`
+	// Tracked says that Changes holds every update and delete since the message before.
+	Tracked bool     `cbor:"9,keyasint,omitempty"`
+	Changes []Change `cbor:"10,keyasint,omitempty"`
+}
+
+// Change tells that some row was updated or deleted.
+type Change struct {
+	_      struct{} `cbor:",toarray"`
+	Bucket uint32   // a hash of the row's identity
+	XID    uint64   // of the transaction, or of its top level
 }
 
 // Follows fails unless m, found at seq, comes straight after last in its chain.
@@ -51,6 +61,10 @@ type Token struct {
 type Probe struct {
 	Source ID      `cbor:"1,keyasint"` // read after the tokens arrived
 	Tokens []Token `cbor:"2,keyasint"`
+	// Cache is the cache id, read with Source, by a worker that tracks changes.
+	Cache ID `cbor:"3,keyasint,omitzero"`
+	// XID is the probe's own transaction, which that worker adds as it reads the WAL.
+	XID uint64 `cbor:"4,keyasint,omitempty"`
 }
 
 // Vouches reports whether p's tokens prove anything of the filter that h describes.

@@ -85,6 +85,16 @@ type NodeReport struct {
 	Failing   string `json:"failing,omitempty"`   // checks get a 503
 	Harming   string `json:"harming,omitempty"`   // the publication makes the application's writes fail
 	Unindexed string `json:"unindexed,omitempty"` // look-ups scan a table
+
+	Cache *CacheReport `json:"cache,omitempty"` // nil unless it remembers taken names
+}
+
+// CacheReport describes a node's memory of taken names.
+type CacheReport struct {
+	Entries  int `json:"entries"`
+	Capacity int `json:"capacity"`
+	// Off says why some or all names cannot be remembered, and the cure.
+	Off string `json:"off,omitempty"`
 }
 
 // HasFilter reports whether the node keeps or reads a filter.
@@ -127,7 +137,7 @@ func (c Checks) Avoided() (avoided float64, known bool) {
 			lookups += count
 		}
 	}
-	return share(c.ByReason[string(verdict.Absent)], lookups)
+	return share(c.ByReason[string(verdict.Absent)]+c.ByReason[string(verdict.Remembered)], lookups)
 }
 
 func share(part, whole uint64) (float64, bool) {

@@ -64,6 +64,10 @@ func (m metrics) node(n wire.NodeReport) {
 	m.gauge("filter_size_bytes", "The size of the filter.", float64(n.Bytes))
 	m.gauge("filter_fill_ratio", "The share of the filter's bits that are set.", n.Fill)
 	m.gauge("filter_expected_false_positive_ratio", "The false-positive rate that those bits imply.", n.ExpectedRate)
+	if n.Cache != nil {
+		m.gauge("cache_entries", "Taken names remembered.", float64(n.Cache.Entries))
+		m.gauge("cache_capacity_entries", "The most that may be.", float64(n.Cache.Capacity))
+	}
 	if n.Checker != wire.MemoryChecker {
 		m.gauge("filter_writer", "Whether the node holds the lease on the filter in Redis.", truth(n.Writer))
 	}

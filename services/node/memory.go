@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/vacancy/vacancy/internal/remember"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/pace"
 	"github.com/vacancy/vacancy/pkg/proof"
@@ -35,6 +36,17 @@ func NewMemory(c Config) *Memory {
 	return &Memory{
 		Config: c, epoch: time.Now(), changed: pace.NewBell(), loaded: pace.NewBell(),
 		core: replica.NewNode(c.Bound, tokens), tokens: tokens,
+	}
+}
+
+// Remember, called before Run, returns a guard that follows the filter, and a way to empty it.
+func (m *Memory) Remember() (_ *remember.Guard, empty func()) {
+	guard := &remember.Guard{}
+	m.core.Remember(guard)
+	return guard, func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		guard.Empty(m.now())
 	}
 }
 

@@ -30,9 +30,10 @@ type Filter interface {
 type Reporter struct {
 	Config
 	ID, Checker string
-	Filter      Filter             // nil if every check goes to Postgres
-	Checks      func() wire.Checks // nil if the node serves no API
-	Ping        func() error       // runs a look-up; nil if the node serves no API
+	Filter      Filter                   // nil if every check goes to Postgres
+	Checks      func() wire.Checks       // nil if the node serves no API
+	Ping        func() error             // runs a look-up; nil if the node serves no API
+	Cache       func() *wire.CacheReport // may be nil
 
 	failing atomic.Pointer[string]
 }
@@ -47,6 +48,9 @@ func (r *Reporter) Report(ctx context.Context) wire.NodeReport {
 	report.ID, report.Checker = r.ID, r.Checker
 	if r.Checks != nil {
 		report.Checks = r.Checks()
+	}
+	if r.Cache != nil {
+		report.Cache = r.Cache()
 	}
 	if failing := r.failing.Load(); failing != nil {
 		report.Failing = *failing

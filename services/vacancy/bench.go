@@ -130,12 +130,12 @@ func (c *benchCommand) print(runs []benched) error {
 		return printJSON(runs)
 	}
 	t := newTable()
-	t.row("RUN", "CHECKS/S", "P50", "P95", "P99", "LOOK-UPS AVOIDED", "FALSE POSITIVES", "STATEMENTS/CHECK")
+	t.row("RUN", "CHECKS/S", "P50", "P95", "P99", "LOOK-UPS AVOIDED", "BY THE CACHE", "FALSE POSITIVES", "STATEMENTS/CHECK")
 	ms := func(value float64) string { return fmt.Sprintf("%.2f ms", value) }
 	for _, r := range runs {
 		checks := float64(max(r.Checks, 1))
 		t.row(r.Run, humanize.Comma(int64(r.ChecksPerSecond)), ms(r.P50MS), ms(r.P95MS), ms(r.P99MS),
-			percent(float64(r.Avoided)/checks, r.Checks > 0), fmt.Sprint(r.FalsePositives), fmt.Sprintf("%.4f", float64(r.Statements)/checks))
+			percent(float64(r.Avoided)/checks, r.Checks > 0), percent(float64(r.Remembered)/checks, r.Remembered > 0), fmt.Sprint(r.FalsePositives), fmt.Sprintf("%.4f", float64(r.Statements)/checks))
 	}
 	for _, r := range runs {
 		for _, status := range slices.Sorted(maps.Keys(r.Errors)) {

@@ -142,7 +142,7 @@ func tomlExamples(flag *kong.Flag) []any {
 	switch flag.Target.Interface().(type) {
 	case bool:
 		return []any{false}
-	case int, int32:
+	case int, *int, int32:
 		return []any{0}
 	case float64, *float64:
 		return []any{0.0, 0}

@@ -28,6 +28,9 @@ func (c *devCommand) Run(ctx context.Context) error {
 	if err := checkUsers(c.Users); err != nil {
 		return err
 	}
+	if c.RememberTaken == nil && c.Checker == process.Memory {
+		c.RememberTaken = new(100_000)
+	}
 	serve := &serveSettings{
 		databaseFlags: databaseFlags{Name: process.DefaultName}, serviceFlags: c.serviceFlags,
 		Roles: []process.Role{process.Worker, process.Node, process.API}, ID: "dev", NATSReplicas: 1, DataDir: c.DataDir,

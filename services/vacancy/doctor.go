@@ -41,7 +41,7 @@ func (c *doctorCommand) Run(ctx context.Context, command *kong.Context, file *fi
 	}
 	defer db.Close()
 	filtering := c.Checker != process.Postgres
-	s, findings := process.Examine(ctx, db, namespaces.Specs(), filtering, filtering)
+	s, findings := process.Examine(ctx, db, process.Specs(namespaces, c.rememberTaken() > 0), filtering, filtering)
 	if s != nil && filtering && !findings.Fails("table") {
 		findings = append(append(findings, process.ExamineKey(ctx, db, s)...), db.DiagnosePublication(ctx, s))
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -85,6 +86,7 @@ type serviceFlags struct {
 	FalsePositiveRate float64       `default:"${rate}" help:"The share of free names that may cost a query. 0.000001 to 0.1."`
 	AuditRate         float64       `default:"${audit_rate}" help:"The share of the filter's answers to check again in Postgres, at most 100 a second."`
 	LookupConnections int32         `default:"${lookup_connections}" help:"Connections for asking Postgres about names. 1 to 64."`
+	RememberTaken     *int          `placeholder:"N" help:"How many taken names a node may remember, up to 10,000,000. The worker needs it too. Default: 0, or 100,000 under dev."`
 
 	redisFlags
 	RedisTimeout   time.Duration `default:"100ms" help:"How long a check waits for Redis before all go to Postgres. 1ms to 3s."`
@@ -99,6 +101,8 @@ type serviceFlags struct {
 	LogLevel  slog.Level `default:"info" help:"debug, info, warn or error."`
 	LogFormat string     `enum:"text,json" default:"text" help:"One of ${enum}."`
 }
+
+func (f serviceFlags) rememberTaken() int { return *cmp.Or(f.RememberTaken, new(0)) }
 
 func (f serviceFlags) logger() *slog.Logger {
 	options := &slog.HandlerOptions{Level: f.LogLevel}

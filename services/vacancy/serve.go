@@ -50,7 +50,8 @@ func (c *serveSettings) listen(ctx context.Context, file *fileSettings) (*server
 		Config: process.Config{
 			DatabaseURL: c.DatabaseURL, Name: c.Name, ID: c.ID, Roles: c.Roles, Namespaces: namespaces,
 			Checker: c.Checker, Bound: c.MaxStaleness, Rate: c.FalsePositiveRate, AuditRate: c.AuditRate, LookupConnections: c.LookupConnections,
-			NATS: nats, NATSListen: c.NATSListen, DataDir: c.DataDir, Redis: c.redisConfig(), RedisTimeout: c.RedisTimeout, Log: c.logger(),
+			RememberTaken: c.rememberTaken(),
+			NATS:          nats, NATSListen: c.NATSListen, DataDir: c.DataDir, Redis: c.redisConfig(), RedisTimeout: c.RedisTimeout, Log: c.logger(),
 		},
 		Listen: c.Listen, AdminListen: c.AdminListen, AdminToken: string(c.AdminToken), RateLimit: c.rateLimit,
 		API: api.Config{FailOpen: c.SignupFailOpen, Token: string(c.APIToken), Origins: c.CORSOrigin, Proxies: c.proxies()},

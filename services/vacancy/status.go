@@ -60,7 +60,7 @@ func (c *statusCommand) print(status admin.Status) error {
 		}
 		t.row()
 	}
-	t.row("NODE", "STATE", "STALENESS", "GENERATION", "NAMES", "MEMORY", "FILL", "FP EXPECTED", "FP OBSERVED", "AVOIDED")
+	t.row("NODE", "STATE", "STALENESS", "GENERATION", "NAMES", "MEMORY", "FILL", "FP EXPECTED", "FP OBSERVED", "AVOIDED", "REMEMBERED")
 	for _, n := range status.Nodes {
 		state, staleness := "fresh", "unknown"
 		if !n.Fresh {
@@ -76,7 +76,7 @@ func (c *statusCommand) print(status admin.Status) error {
 			staleness = fmt.Sprintf("%d ms", *n.StalenessMS)
 		}
 		t.row(n.ID, state, staleness, strconv.FormatUint(n.Generation, 10), humanize.Comma(int64(n.Names)), humanize.IBytes(n.Bytes),
-			percent(n.Fill, n.Fill > 0), percent(n.ExpectedRate, true), percent(n.Checks.FalsePositiveRate()), percent(n.Checks.Avoided()))
+			percent(n.Fill, n.Fill > 0), percent(n.ExpectedRate, true), percent(n.Checks.FalsePositiveRate()), percent(n.Checks.Avoided()), remembered(n.Cache))
 	}
 	t.row()
 	for _, n := range status.Nodes {
@@ -93,6 +93,13 @@ func (c *statusCommand) print(status admin.Status) error {
 		t.row("warning: " + warning.Text)
 	}
 	return t.Flush()
+}
+
+func remembered(cache *wire.CacheReport) string {
+	if cache == nil {
+		return "-"
+	}
+	return humanize.Comma(int64(cache.Entries))
 }
 
 func workerState(w wire.WorkerReport) string {

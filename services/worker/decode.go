@@ -1,20 +1,23 @@
 package worker
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/jackc/pglogrepl"
 
+	"github.com/vacancy/vacancy/internal/remember"
 	"github.com/vacancy/vacancy/pkg/chain"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
 // decoder feeds a batcher from pgoutput's protocol 2. Whole rows come in, and
-// only the watched columns go out: no other value is kept, logged or quoted in
+// only the watched columns and a short hash of the key go out: no other value is kept, logged or quoted in
 // an error.
 type decoder struct {
 	prefix  string
@@ -28,7 +31,15 @@ type decoder struct {
 	streaming layouts // of the open streamed block, or nil
 	rows      int     // changed rows since any other message
 	probed    bool    // the last message was a probe
+
+	// recentXID, which is nil unless changes are tracked, gives a full transaction id
+	// within 2^31 of any in the stream.
+	recentXID func() uint64
+	xid       uint64 // of the open transaction or block
+	identity  []byte
 }
+
+const keyFlag, fullIdentity = 1, 'f'
 
 // layouts holds, by table OID, where in a row the watched columns are.
 type layouts map[uint32]layout
@@ -36,6 +47,7 @@ type layouts map[uint32]layout
 type layout struct {
 	width   int
 	watched []int
+	key     []int // in order of name; none unless the replica identity is a key
 }
 
 func newDecoder(prefix string, watched map[uint32][]string, batch *chain.Batcher) *decoder {
@@ -79,11 +91,16 @@ func (d *decoder) handle(message pglogrepl.Message) error {
 	case *pglogrepl.InsertMessageV2:
 		return d.row(m.RelationID, m.Tuple)
 	case *pglogrepl.UpdateMessageV2:
+		// There is an old tuple whenever the new one would not give the identity that the row had.
+		if err := d.change(m.RelationID, cmp.Or(m.OldTuple, m.NewTuple)); err != nil {
+			return err
+		}
 		return d.row(m.RelationID, m.NewTuple)
 	case *pglogrepl.DeleteMessageV2:
 		if d.watched[m.RelationID] != nil {
 			d.batch.Delete()
 		}
+		return d.change(m.RelationID, m.OldTuple)
 	case *pglogrepl.RelationMessageV2:
 		d.relation(m)
 	case *pglogrepl.LogicalDecodingMessageV2:
@@ -92,11 +109,12 @@ func (d *decoder) handle(message pglogrepl.Message) error {
 		}
 		// Any role may write a message with our prefix. What is no probe is not ours.
 		if p, err := wire.Decode[wire.Probe](m.Content); err == nil {
+			p.XID = d.xid
 			d.batch.Probe(p)
 			d.probed = true
 		}
 	case *pglogrepl.BeginMessage:
-		d.batch.Enter()
+		d.enter(m.Xid)
 	case *pglogrepl.CommitMessage:
 		d.batch.Commit(uint64(m.TransactionEndLSN))
 	case *pglogrepl.StreamStartMessageV2:
@@ -104,7 +122,7 @@ func (d *decoder) handle(message pglogrepl.Message) error {
 			d.streams[m.Xid] = layouts{}
 		}
 		d.streaming = d.streams[m.Xid]
-		d.batch.Enter()
+		d.enter(m.Xid)
 	case *pglogrepl.StreamStopMessageV2:
 		d.streaming = nil
 		d.batch.Leave()
@@ -131,7 +149,11 @@ func (d *decoder) relation(m *pglogrepl.RelationMessageV2) {
 		if slices.Contains(d.watched[m.RelationID], column.Name) {
 			l.watched = append(l.watched, i)
 		}
+		if column.Flags&keyFlag != 0 && m.ReplicaIdentity != fullIdentity {
+			l.key = append(l.key, i)
+		}
 	}
+	slices.SortFunc(l.key, func(a, b int) int { return strings.Compare(m.Columns[a].Name, m.Columns[b].Name) })
 	if d.streaming != nil {
 		d.streaming[m.RelationID] = l
 	} else {
@@ -147,22 +169,59 @@ func (d *decoder) settle(oid uint32, l layout) {
 	}
 }
 
-func (d *decoder) row(oid uint32, row *pglogrepl.TupleData) error {
+// layoutOf returns the layout of a row, which is empty unless its table is watched.
+func (d *decoder) layoutOf(oid uint32, row *pglogrepl.TupleData) (layout, error) {
 	if d.watched[oid] == nil {
-		return nil
+		return layout{}, nil
 	}
 	l, ok := d.streaming[oid]
 	if !ok {
 		l = d.layouts[oid]
 	}
 	if l.width != len(row.Columns) {
-		return fmt.Errorf("decode the slot: a row of relation %d has %d columns, not %d", oid, len(row.Columns), l.width)
+		return layout{}, fmt.Errorf("decode the slot: a row of relation %d has %d columns, not %d", oid, len(row.Columns), l.width)
 	}
+	return l, nil
+}
+
+func (d *decoder) enter(xid uint32) {
+	if d.batch.Enter(); d.recentXID != nil {
+		d.xid = widen(xid, d.recentXID())
+	}
+}
+
+// widen returns the 64-bit form of xid that is nearest to recent.
+func widen(xid uint32, recent uint64) uint64 {
+	return recent + uint64(int64(int32(xid-uint32(recent))))
+}
+
+// change tracks an update or delete of the row that had these values.
+func (d *decoder) change(oid uint32, row *pglogrepl.TupleData) error {
+	if d.recentXID == nil {
+		return nil
+	}
+	l, err := d.layoutOf(oid, row)
+	if len(l.key) == 0 {
+		return err // no node remembers this table's names
+	}
+	d.identity = strconv.AppendUint(d.identity[:0], uint64(oid), 10)
+	for _, i := range l.key {
+		if row.Columns[i].DataType == pglogrepl.TupleDataTypeToast {
+			d.batch.LoseChange()
+		}
+		d.identity = append(append(d.identity, remember.Separator), row.Columns[i].Data...)
+	}
+	d.batch.Change(remember.Bucket(d.identity), d.xid)
+	return nil
+}
+
+func (d *decoder) row(oid uint32, row *pglogrepl.TupleData) error {
+	l, err := d.layoutOf(oid, row)
 	for _, i := range l.watched {
 		// Otherwise it is NULL, or a stored value that the update left alone.
 		if column := row.Columns[i]; column.DataType == pglogrepl.TupleDataTypeText {
 			d.batch.Name(column.Data)
 		}
 	}
-	return nil
+	return err
 }

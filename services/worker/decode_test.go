@@ -241,3 +241,14 @@ func FuzzDecoder(f *testing.F) {
 		}
 	})
 }
+
+func TestATransactionIDIsWidenedAcrossAWraparound(t *testing.T) {
+	const epoch = 5 << 32
+	for _, full := range []uint64{epoch - 1000, epoch - 1, epoch + 3, epoch + 1<<30} {
+		for _, recent := range []uint64{epoch - 7, epoch + 7} {
+			if got := widen(uint32(full), recent); got != full {
+				t.Errorf("near %#x, %#x became %#x", recent, full, got)
+			}
+		}
+	}
+}

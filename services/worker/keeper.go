@@ -118,7 +118,7 @@ func (k *keeper) step(ctx context.Context, h *head) error {
 		order, wait := k.demand.next(facts)
 		k.status.update(func(r *wire.WorkerReport) { r.BackoffMS = wait.Milliseconds() })
 		if order.cause != "" {
-			k.startRebuild(ctx, h, order)
+			k.startRebuild(ctx, h, order, facts)
 			return nil
 		}
 	}

@@ -53,7 +53,13 @@ func (s *session) probe(ctx context.Context) error {
 		if id == (wire.ID{}) {
 			continue
 		}
-		if err := s.DB.Probe(ctx, wire.Probe{Source: id, Tokens: tokens}); err != nil {
+		p := wire.Probe{Source: id, Tokens: tokens}
+		if s.Track {
+			if p.Cache, err = s.DB.CacheID(ctx, s.source); err != nil {
+				return err
+			}
+		}
+		if err := s.DB.Probe(ctx, p); err != nil {
 			return err
 		}
 		s.status.update(func(r *wire.WorkerReport) { r.Probes++ })

@@ -32,6 +32,9 @@ func (s *session) read(ctx context.Context) error {
 		columns[s.relations[i]] = append(columns[s.relations[i]], t.Column.Name)
 	}
 	decoder := newDecoder(s.DB.Name(), columns, s.head.batch)
+	if s.Track {
+		decoder.recentXID = s.recentXID.Load
+	}
 	s.conn.Frontend().SetMaxBodyLen(maxRowBytes)
 	var renewed time.Time
 	for {

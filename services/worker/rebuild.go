@@ -25,10 +25,11 @@ const (
 // build is one rebuild. It scans beside the reviews, which go on purging.
 type build struct {
 	order
-	scanned atomic.Bool // and so the next three are set
-	header  wire.Header
-	filter  *bloom.Filter
-	err     error
+	expected uint64      // names, by the last filter; 0 if there is none to go by
+	scanned  atomic.Bool // and so the next three are set
+	header   wire.Header
+	filter   *bloom.Filter
+	err      error
 
 	mu        sync.Mutex
 	needs     uint64    // the message that its filter will be complete up to
@@ -64,7 +65,7 @@ func (b *build) holdForGood() bool {
 	return !b.purged
 }
 
-func (k *keeper) startRebuild(ctx context.Context, h *head, o order) {
+func (k *keeper) startRebuild(ctx context.Context, h *head, o order, facts chain.Facts) {
 	// A capacity may have been chosen for larger machines, or by a release that took any.
 	if o.chosen.Capacity > chain.MinCapacity {
 		if err := k.checkRoom(ctx, o.chosen.Capacity, cmp.Or(o.chosen.Rate, k.Rate)); err != nil {
@@ -77,7 +78,7 @@ func (k *keeper) startRebuild(ctx context.Context, h *head, o order) {
 		r.Scans++
 		r.Rebuilding = &wire.Rebuild{Generation: o.generation, Cause: o.cause, Phase: wire.Waiting, Started: time.Now()}
 	})
-	b := &build{order: o}
+	b := &build{order: o, expected: facts.ExpectedNames()}
 	k.build = b
 	k.parts.Go(func() {
 		b.err = k.scan(ctx, h, b)
@@ -152,17 +153,29 @@ func (k *keeper) scan(ctx context.Context, h *head, b *build) error {
 	defer scan.Close()
 	*header = wire.Header{Scan: newID(), Generation: b.generation, Source: k.source, Subject: s.Subject(), After: after, Rate: cmp.Or(b.chosen.Rate, k.Rate)}
 
+	if b.expected > 0 {
+		if err := k.fill(scan, b, b.expected); err != nil || chain.Suits(header.Capacity, header.Names, b.chosen.Capacity) {
+			return err
+		}
+		return k.fill(scan, b, header.Names)
+	}
 	k.progress(func(r *wire.Rebuild) { r.Phase, r.Blocker = wire.Counting, "" })
 	total, err := scan.Count()
 	if err != nil {
 		return err
 	}
-	header.Capacity = chain.Capacity(total, b.chosen.Capacity)
+	return k.fill(scan, b, total)
+}
+
+// fill reads every name into a new filter, sized for so many.
+func (k *keeper) fill(scan *source.Scan, b *build, total uint64) (err error) {
+	header := &b.header
+	header.Names, header.Capacity, b.filter = 0, chain.Capacity(total, b.chosen.Capacity), nil
 	if header.Geometry, err = bloom.Size(header.Capacity, header.Rate); err != nil {
 		return err
 	}
 
-	k.progress(func(r *wire.Rebuild) { r.Phase, r.Total = wire.Scanning, total })
+	k.progress(func(r *wire.Rebuild) { r.Phase, r.Blocker, r.Total = wire.Scanning, "", total })
 	b.filter = bloom.New(header.Geometry)
 	shown := time.Now()
 	return scan.Hashes(func(hashes []bloom.Hash) error {
@@ -170,7 +183,7 @@ func (k *keeper) scan(ctx context.Context, h *head, b *build) error {
 		header.Names += uint64(len(hashes))
 		if time.Since(shown) >= progressEvery {
 			shown = time.Now()
-			k.progress(func(r *wire.Rebuild) { r.Rows = header.Names })
+			k.progress(func(r *wire.Rebuild) { r.Rows, r.Total = header.Names, max(total, header.Names) })
 		}
 		return nil
 	})

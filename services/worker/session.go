@@ -52,6 +52,7 @@ type session struct {
 	head        *head
 	continued   bool          // the chain, and not started a new one
 	confirmable atomic.Uint64 // the position that has passed the gate
+	recentXID   atomic.Uint64
 
 	filled, drained, confirm pace.Bell
 }
@@ -138,6 +139,9 @@ func (s *session) take(ctx context.Context, slotExists bool) (err error) {
 	}
 	s.head.batch, s.continued = chain.Resume(s.source.Origin(s.server, s.relations), uint64(slot.Confirmed), stream.LastSeq, tail)
 	s.head.batch.LimitBytes(s.Bus.MaxMessageBytes())
+	if s.Track {
+		s.head.batch.Track()
+	}
 	// This fences off the last worker, and gives a first rebuild its message.
 	if err := s.publishBatch(ctx); err != nil {
 		return err
@@ -167,6 +171,9 @@ func (s *session) ownSlot(ctx context.Context) (source.Slot, error) {
 	slot, err := readSlot(ctx, s.DB, s.status)
 	if err == nil && (slot.Server != s.server || slot.Holder != s.pid) {
 		err = errors.New("the slot is no longer ours")
+	}
+	if err == nil {
+		s.recentXID.Store(slot.NextXID)
 	}
 	return slot, err
 }

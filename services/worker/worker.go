@@ -34,7 +34,9 @@ type Config struct {
 	// Paused, if set, holds back all that the worker would publish while it is
 	// true. It is for showing what lag looks like.
 	Paused func() bool
-	Log    *slog.Logger
+	// Track has the stream carry what nodes need to remember taken names.
+	Track bool
+	Log   *slog.Logger
 }
 
 // Worker is one candidate for the slot.

@@ -3,10 +3,11 @@
 import { byId, el, fill, offer, say } from "../assets/dom.js";
 import { NONE, duration, sentence } from "../assets/format.js";
 
-const SOURCES = { filter: "The filter", postgres: "Postgres", policy: "The policy" };
+const SOURCES = { filter: "The filter", cache: "The cache", postgres: "Postgres", policy: "The policy" };
 
 const REASONS = {
   absent: "The filter has never seen it, so Postgres was not asked.",
+  remembered: "Postgres said so earlier, and its row has not changed since.",
   maybe: "The filter said “maybe”, so Postgres was asked.",
   stale: "The filter is too far behind to be trusted, so Postgres was asked.",
   loading: "The filter is still loading, so Postgres was asked.",

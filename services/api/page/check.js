@@ -35,7 +35,7 @@ function showNamespaces() {
 }
 
 function question() {
-  return { name: nameField.value, namespace: byId("namespace").value, ...(chosen().scoped && { scope: byId("scope").value }) };
+  return { namespace: byId("namespace").value, ...(chosen().scoped && { scope: byId("scope").value }), name: nameField.value };
 }
 
 function edited() {

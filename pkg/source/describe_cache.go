@@ -1,0 +1,164 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/vacancy/vacancy/internal/remember"
+	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/wire"
+)
+
+// cacheIDSQL digests what decides which rows a table has, how they are identified,
+// and what a condition on them means. Much of that leaves the source id alone.
+const cacheIDSQL = `WITH RECURSIVE tree(oid) AS (
+	  SELECT to_regclass(name)::oid FROM unnest($1::text[]) name
+	  UNION SELECT i.inhrelid FROM tree JOIN pg_catalog.pg_inherits i ON i.inhparent = tree.oid)
+	SELECT sha256(convert_to(concat((SELECT xmin FROM pg_catalog.pg_publication WHERE pubname = $2), string_agg(concat_ws(':', ' ', oid,
+	  (SELECT xmin FROM pg_catalog.pg_class c WHERE c.oid = tree.oid),
+	  ARRAY(SELECT concat(a.xmin, ARRAY(SELECT xmin FROM pg_catalog.pg_enum WHERE enumtypid = atttypid ORDER BY enumsortorder))
+	        FROM pg_catalog.pg_attribute a WHERE attrelid = tree.oid AND attnum > 0 ORDER BY attnum),
+	  ARRAY(SELECT xmin FROM pg_catalog.pg_index WHERE indrelid = tree.oid ORDER BY indexrelid),
+	  ARRAY(SELECT xmin FROM pg_catalog.pg_inherits WHERE inhrelid = tree.oid ORDER BY inhseqno)), '' ORDER BY oid)), 'UTF8'))
+	FROM tree`
+
+// CacheID reads the cache id of s's tables as it is now, taking no lock on them.
+func (db *DB) CacheID(ctx context.Context, s *Source) (wire.ID, error) {
+	specs := make([]Spec, len(s.Tables))
+	for i, t := range s.Tables {
+		specs[i] = Spec{Table: t.SQL(), Remember: true}
+	}
+	return db.specsCacheID(ctx, specs)
+}
+
+// specsCacheID returns the zero id unless names are to be remembered.
+func (db *DB) specsCacheID(ctx context.Context, specs []Spec) (wire.ID, error) {
+	if !specs[0].Remember {
+		return wire.ID{}, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	var names []string
+	for _, spec := range specs {
+		names = append(names, spec.Table)
+	}
+	var sum []byte
+	if err := db.control.QueryRow(ctx, cacheIDSQL, names, db.name).Scan(&sum); err != nil {
+		return wire.ID{}, fmt.Errorf("read the cache id: %w", err)
+	}
+	return wire.ID(sum), nil
+}
+
+// CacheID returns the cache id under which s was described.
+func (s *Source) CacheID() wire.ID { return s.cacheID }
+
+// Remembers reports whether each row of ConfirmSQL has two further columns: the
+// identity of the row that holds the name, or NULL, and the statement's xmin.
+func (s *Source) Remembers() bool { return s.some(func(t *Table) bool { return t.identity != "" }) }
+
+// Forgets says why some table's taken names are not remembered, though they were to be.
+func (s *Source) Forgets() error {
+	for _, t := range s.Tables {
+		if t.forgets != nil {
+			return t.forgets
+		}
+	}
+	return nil
+}
+
+// keyColumn is a column of a replica identity.
+type keyColumn struct {
+	Table           uint32
+	Name            string // "" if that table has no key for an identity
+	Plain, Readable bool
+}
+
+// describeIdentity sets t's identity, or why it has none that will do.
+func (db *DB) describeIdentity(ctx context.Context, t *Table) error {
+	rows, _ := db.control.Query(ctx, treeSQL+`
+		SELECT c.oid, coalesce(a.attname::text, ''),
+		       coalesce(a.attgenerated = '' AND a.atttypid = ANY ('{int2,int4,int8,uuid,text,varchar}'::regtype[]), false),
+		       coalesce(has_column_privilege(c.oid, a.attnum, 'SELECT'), false)
+		FROM tree JOIN pg_catalog.pg_class c USING (oid)
+		LEFT JOIN pg_catalog.pg_index i ON i.indrelid = c.oid AND i.indisvalid AND i.indimmediate
+		  AND CASE c.relreplident WHEN 'd' THEN i.indisprimary WHEN 'i' THEN i.indisreplident ELSE false END
+		LEFT JOIN pg_catalog.pg_attribute a ON a.attrelid = c.oid AND a.attnum = ANY ((i.indkey::int2[])[0:i.indnkeyatts - 1])
+		ORDER BY a.attname COLLATE "C"`, t.oid)
+	columns, err := pgx.CollectRows(rows, pgx.RowToStructByPos[keyColumn])
+	var deletes bool
+	var all, simple []string
+	if err == nil {
+		err = db.control.QueryRow(ctx, `SELECT NOT EXISTS (SELECT FROM pg_catalog.pg_publication WHERE pubname = $2 AND NOT pubdelete),
+			  array_agg(quote_ident(attname)),
+			  array_agg(quote_ident(attname)) FILTER (WHERE typtype = 'e' OR atttypid = ANY ('{bool,int2,int4,int8,uuid,text,varchar}'::regtype[]))
+			FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_type ON oid = atttypid
+			WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped`, t.oid, db.name).Scan(&deletes, &all, &simple)
+	}
+	if err != nil {
+		return fmt.Errorf("read the replica identity of %s: %w", t.SQL(), err)
+	}
+	keys, readable := map[uint32]string{}, true
+	for _, c := range columns {
+		keys[c.Table] += ", " + quote(c.Name)
+		readable = readable && (c.Readable || c.Table != t.oid)
+	}
+	var cause, cure string
+	switch key := keys[t.oid]; {
+	case slices.ContainsFunc(columns, func(c keyColumn) bool { return !c.Plain || keys[c.Table] != key }):
+		cause = "its replica identity is not a key of integer, uuid, text or varchar columns, the same on every partition"
+		cure = "give it such a primary key, and REPLICA IDENTITY DEFAULT"
+	case !readable:
+		cause, cure = "this role cannot read its key", fmt.Sprintf("run GRANT SELECT (%s) ON %s TO %s", key[2:], t.SQL(), db.role())
+	case !deletes:
+		cause, cure = "the publication omits deletes", "run ALTER PUBLICATION "+quote(db.name)+" SET (publish = 'insert, update, delete, truncate')"
+	case !t.Indexed:
+		cause, cure = "no index serves the look-ups", "run "+t.indexSQL()
+	case !ofTheRowAlone(t.spec.Where, all, simple):
+		cause = "its --where may change with no change to the row"
+		cure = "use only IS NULL, and comparisons of boolean, integer, text, uuid and enum columns with constants"
+	default:
+		t.identity = fmt.Sprintf("pg_catalog.concat_ws(pg_catalog.chr(%d), '%d'%s)", remember.Separator, t.oid, key)
+		return nil
+	}
+	t.forgets = hint.With(errors.New("the taken names of "+t.SQL()+" are not remembered, since "+cause), "%s", cure)
+	return nil
+}
+
+var (
+	sqlToken = regexp.MustCompile(`'(?:[^'\\]|'')*'|"[^"]+"|\w+|[<>=!]+|\S`)
+	// The words and constants that cannot bring in anything from outside the row.
+	plainToken = regexp.MustCompile(`^(and|or|not|is|null|true|false|in|distinct|from|=|<>|!=|<|<=|>|>=|[(),]|\d+|'.*')$`)
+)
+
+// ofTheRowAlone reports whether a condition is sure to depend on nothing but the
+// row. Times are compared only with NULL, since 'today' and time zones move.
+func ofTheRowAlone(condition string, columns, simple []string) bool {
+	tokens := sqlToken.FindAllString(condition, -1)
+	for i, token := range tokens {
+		if token[0] != '"' {
+			tokens[i] = strings.ToLower(token)
+		}
+	}
+	among := func(list []string, token string) bool {
+		return slices.ContainsFunc(list, func(name string) bool { return token == name || token == `"`+name+`"` })
+	}
+	for i, token := range tokens {
+		rest := strings.Join(tokens[i+1:], " ") + " "
+		switch {
+		case plainToken.MatchString(token):
+		case strings.HasPrefix(rest, "("), strings.HasPrefix(rest, "'"): // a function or a type, named like a column
+			return false
+		case among(simple, token):
+		case among(columns, token) && (strings.HasPrefix(rest, "is null ") || strings.HasPrefix(rest, "is not null ")):
+		default:
+			return false
+		}
+	}
+	return true
+}

@@ -94,7 +94,7 @@ func TestBadParametersAndStrangersAreRefused(t *testing.T) {
 		{"check?name=a@b.c&namespace=emails", "", 401, "public = true"},
 		{"check", `{"names":["a@b.c"],"namespace":"emails"}`, 401, "needs a token"},
 		{"check", `{"names":["ann"],"exclude":1}`, 200, `"status":"available"`},
-		{"check", `{"names":["ann"],"exclude":true}`, 400, "must not be a JSON bool"},
+		{"check", `{"names":["ann"],"exclude":true}`, 400, "wrong JSON type"},
 		{"suggest?name=ann", "", 200, "the_ann"},
 		{"info", "", 200, `"default_namespace":"handles","namespaces":[{"name":"handles","kind":"username","scoped":false,"exclude":true`},
 	} {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/vacancy/vacancy/internal/remember"
@@ -35,8 +36,8 @@ func (q *Inquiry) sample(name string, scan wire.ID, entry remember.Entry) {
 	if rand.Float64() >= q.checker.AuditRate {
 		return
 	}
-	r := verdict.Result{Name: name}
-	r.Normalized, _ = q.Policy.Apply(name)
+	r := verdict.Result{Name: strings.Clone(name)} // not a part of the request
+	r.Normalized, _ = q.Policy.Apply(r.Name)
 	select {
 	case q.checker.audits <- answered{q.about(appendSpellings(nil, &r)...), scan, entry}:
 	default:

@@ -45,7 +45,8 @@ func TestAFloodOfNamesAskedOnceLeavesThePopularOnes(t *testing.T) {
 	if cache.store.Load().CleanUp(); hits < popular*9/10 || cache.store.Load().EstimatedSize() > size {
 		t.Errorf("%d of %d popular names are left, among %d", hits, popular, cache.store.Load().EstimatedSize())
 	}
-	if long := strings.Repeat(" ", maxKeyBytes) + "a"; ask(long) || ask(long) {
+	long := strings.Repeat(" ", maxKeyBytes) + "a"
+	if ask(long); ask(long) {
 		t.Error("a name over the limit was kept")
 	}
 }

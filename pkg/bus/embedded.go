@@ -156,7 +156,7 @@ func (e *Embedded) examine() error {
 // server takes its limit from the space that is free when it starts.
 func (e *Embedded) cramped() bool {
 	var disk syscall.Statfs_t
-	return syscall.Statfs(e.options.StoreDir, &disk) == nil && uint64(disk.Bavail)*uint64(disk.Bsize)/4 > uint64(e.maxStore.Load())
+	return syscall.Statfs(e.options.StoreDir, &disk) == nil && disk.Bavail*uint64(disk.Bsize)/4 > uint64(e.maxStore.Load())
 }
 
 // restart leaves a server that cannot start for the next examination to find.

@@ -113,6 +113,10 @@ func (p *Policy) Shortest() int { return p.min }
 // Apply returns the form in which name would be stored, and the first rule that
 // it breaks.
 func (p *Policy) Apply(name string) (normalized string, broken Rule) {
+	// Most names are of these letters alone, which no normal form changes.
+	if plain(name) {
+		return name, p.judge(name, len(name), false)
+	}
 	if !utf8.ValidString(name) {
 		return "", Encoding
 	}
@@ -127,11 +131,27 @@ func (p *Policy) Apply(name string) (normalized string, broken Rule) {
 	case p.form == NFKC:
 		name = norm.NFKC.String(name)
 	}
-	switch length := utf8.RuneCountInString(name); {
+	switch {
 	case !strings.ContainsFunc(name, visible):
-		broken = Empty
+		return name, Empty
 	case strings.ContainsFunc(name, control):
-		broken = ControlCharacter
+		return name, ControlCharacter
+	}
+	return name, p.judge(name, utf8.RuneCountInString(name), p.own && strings.ContainsFunc(name, outsideAlphabet))
+}
+
+func plain(name string) bool {
+	for i := range len(name) {
+		if outsideAlphabet(rune(name[i])) {
+			return false
+		}
+	}
+	return 0 < len(name) && len(name) <= MaxLength
+}
+
+// judge applies the rules that come after normalising.
+func (p *Policy) judge(name string, length int, unusual bool) (broken Rule) {
+	switch {
 	case length < p.min:
 		broken = TooShort
 	case length > p.max:
@@ -140,12 +160,12 @@ func (p *Policy) Apply(name string) (normalized string, broken Rule) {
 		broken = Email
 	case p.pattern != nil && !p.pattern.MatchString(name):
 		broken = Pattern
-	case p.pattern == nil && p.own && strings.ContainsFunc(name, outsideAlphabet):
+	case p.pattern == nil && unusual:
 		broken = Characters
 	case p.reserved.has(name):
 		broken = Reserved
 	}
-	return name, broken
+	return broken
 }
 
 // Longest returns the most characters that a name may have.

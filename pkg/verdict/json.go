@@ -15,8 +15,14 @@ func (r *Result) AppendJSON(dst []byte) []byte { return r.appendJSON(dst, true) 
 func (r *Result) AppendPlainJSON(dst []byte) []byte { return r.appendJSON(dst, false) }
 
 func (r *Result) appendJSON(dst []byte, html bool) []byte {
-	dst = appendString(append(dst, `{"name":`...), r.Name, html)
-	dst = appendString(append(dst, `,"normalized":`...), r.Normalized, html)
+	dst = append(dst, `{"name":`...)
+	from := len(dst)
+	dst = appendString(dst, r.Name, html)
+	if quoted := dst[from:]; r.Normalized == r.Name {
+		dst = append(append(dst, `,"normalized":`...), quoted...)
+	} else {
+		dst = appendString(append(dst, `,"normalized":`...), r.Normalized, html)
+	}
 	dst = strconv.AppendBool(append(dst, `,"available":`...), r.Available)
 	dst = append(append(dst, `,"status":"`...), r.Status...)
 	dst = append(append(dst, `","source":"`...), r.Source...)

@@ -4,11 +4,12 @@
 package web
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
 	"crypto/subtle"
-	"encoding/json"
+	stdjson "encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -21,6 +22,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/labstack/echo/v4"
+	"github.com/segmentio/encoding/json"
 	"golang.org/x/time/rate"
 
 	"github.com/vacancy/vacancy/pkg/hint"
@@ -92,11 +94,13 @@ func NewRouter(log *slog.Logger) *echo.Echo {
 // Problem from reading the body is returned unchanged.
 func ReadJSON[T any](c echo.Context, v *T) error {
 	r := c.Request()
-	var body []byte
+	// A length that is only promised earns little room.
+	read := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), ordinaryBytes/2)+bytes.MinRead))
 	var err error
 	if r.ContentLength <= maxBodyBytes {
-		body, err = io.ReadAll(io.LimitReader(r.Body, maxBodyBytes+1))
+		_, err = read.ReadFrom(io.LimitReader(r.Body, maxBodyBytes+1))
 	}
+	body := read.Bytes()
 	if max(r.ContentLength, int64(len(body))) > maxBodyBytes {
 		return Refuse(http.StatusRequestEntityTooLarge, "the body is over the limit of %d bytes", maxBodyBytes)
 	}
@@ -111,10 +115,17 @@ func ReadJSON[T any](c echo.Context, v *T) error {
 	case !utf8.Valid(body):
 		// The decoder would put U+FFFD in its place, and so ask about another name.
 		return Refuse(http.StatusBadRequest, "the body is not valid UTF-8")
+	case bytes.Count(body, []byte("["))+bytes.Count(body, []byte("{")) > 100 && !stdjson.Valid(body):
+		// Only the standard library limits nesting, and so the stack.
+		return Refuse(http.StatusBadRequest, "the body is not valid JSON")
 	}
-	err = json.Unmarshal(body, v)
+	// Strings point into body, which spares a batch an allocation for each name.
+	rest, err := json.Parse(body, v, json.DontCopyString)
+	if err == nil && len(rest) > 0 {
+		err = errors.New("something follows its end")
+	}
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return Refuse(http.StatusBadRequest, "%s must not be a JSON %s", cmp.Or(wrong.Field, "the body"), wrong.Value)
+		return Refuse(http.StatusBadRequest, "%s has the wrong JSON type", cmp.Or(wrong.Field, "the body"))
 	}
 	if err != nil {
 		return Refuse(http.StatusBadRequest, "the body is not valid JSON: %v", err)

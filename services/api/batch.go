@@ -11,6 +11,13 @@ import (
 	"github.com/vacancy/vacancy/pkg/web"
 )
 
+// smallBody is cheaper to decode than to count first, whatever it holds.
+const smallBody = 32 << 10
+
+func errTooManyNames() error {
+	return web.Refuse(http.StatusRequestEntityTooLarge, "the names are over the limit of %d", verdict.MaxBatch)
+}
+
 // readBatch refuses what it can before reading the body, and then before decoding it.
 func (s *Server) readBatch(c echo.Context, batch *verdict.Batch) error {
 	r := c.Request()
@@ -19,9 +26,14 @@ func (s *Server) readBatch(c echo.Context, batch *verdict.Batch) error {
 	}
 	body := r.Body
 	defer func() { r.Body = body }()
-	r.Body = &nameCounter{ReadCloser: body, request: r, limiter: s.limiter}
+	if r.ContentLength < 0 || r.ContentLength > smallBody {
+		r.Body = &nameCounter{ReadCloser: body, request: r, limiter: s.limiter}
+	}
 	if err := web.ReadJSON(c, batch); err != nil {
 		return err
+	}
+	if len(batch.Names) > verdict.MaxBatch {
+		return errTooManyNames()
 	}
 	if batch.Names == nil {
 		return web.Refuse(http.StatusBadRequest, `the body must be JSON such as {"names":["alice"]}`)
@@ -45,7 +57,7 @@ type nameCounter struct {
 func (c *nameCounter) Read(p []byte) (int, error) {
 	n, err := c.ReadCloser.Read(p)
 	if c.count(p[:n]); c.most > verdict.MaxBatch {
-		return 0, web.Refuse(http.StatusRequestEntityTooLarge, "the names are over the limit of %d", verdict.MaxBatch)
+		return 0, errTooManyNames()
 	}
 	if errors.Is(err, io.EOF) {
 		if refusal := c.limiter.foresee(c.request, c.most); refusal != nil {

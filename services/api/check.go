@@ -33,15 +33,14 @@ func (s *Server) begin(c echo.Context, o verdict.Options) (q check.Inquiry, err 
 }
 
 // answer checks names on a client's behalf.
-func (s *Server) answer(c echo.Context, q *check.Inquiry, names []string) ([]verdict.Result, error) {
+func (s *Server) answer(c echo.Context, q *check.Inquiry, names []string, results []verdict.Result) error {
 	if err := s.limiter.admit(c.Request(), len(names)); err != nil {
-		return nil, err
+		return err
 	}
-	results := make([]verdict.Result, len(names))
 	if err := q.Check(c.Request().Context(), names, results); err != nil {
-		return nil, web.Unavailable("Postgres could not be asked, and the filter cannot answer", err)
+		return web.Unavailable("Postgres could not be asked, and the filter cannot answer", err)
 	}
-	return results, nil
+	return nil
 }
 
 func (s *Server) checkOne(c echo.Context) error {
@@ -53,8 +52,8 @@ func (s *Server) checkOne(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	results, err := s.answer(c, &q, []string{name})
-	if err != nil {
+	var results [1]verdict.Result
+	if err := s.answer(c, &q, []string{name}, results[:]); err != nil {
 		return err
 	}
 	return s.reply(c, results[0].AppendPlainJSON)
@@ -73,8 +72,11 @@ func (s *Server) checkMany(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	results, err := s.answer(c, &q, body.Names)
-	if err != nil {
+	room := s.results.Get().(*[verdict.MaxBatch]verdict.Result)
+	results := room[:len(body.Names)]
+	defer s.results.Put(room)
+	defer clear(results)
+	if err := s.answer(c, &q, body.Names, results); err != nil {
 		return err
 	}
 	return s.reply(c, verdict.Results{Results: results}.AppendPlainJSON)

@@ -22,6 +22,7 @@ import (
 	"github.com/vacancy/vacancy/pkg/proof"
 	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/users"
+	"github.com/vacancy/vacancy/pkg/verdict"
 	"github.com/vacancy/vacancy/pkg/web"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
@@ -69,6 +70,7 @@ type Server struct {
 	timings *prometheus.HistogramVec
 	epoch   time.Time
 	buffers sync.Pool // of *[]byte
+	results sync.Pool // of *[verdict.MaxBatch]verdict.Result
 }
 
 // New returns a server with a checker of its own. Its audit needs Run.
@@ -82,6 +84,7 @@ func New(c Config) *Server {
 func NewFor(checker *check.Checker, c Config) *Server {
 	s := &Server{Config: c, checker: checker, limiter: newLimiter(c.RateLimit, c.Proxies), timings: newTimings(c.Metrics), epoch: time.Now()}
 	s.buffers.New = func() any { return new([]byte) }
+	s.results.New = func() any { return new([verdict.MaxBatch]verdict.Result) }
 	return s
 }
 

@@ -4,6 +4,8 @@ import (
 	"net/http"
 
 	"github.com/labstack/echo/v4"
+
+	"github.com/vacancy/vacancy/pkg/verdict"
 )
 
 const (
@@ -21,8 +23,9 @@ func (s *Server) suggest(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	results, err := s.answer(c, &q, q.Candidates(name, s.limiter.most(maxCandidates)))
-	if err != nil {
+	candidates := q.Candidates(name, s.limiter.most(maxCandidates))
+	results := make([]verdict.Result, len(candidates))
+	if err := s.answer(c, &q, candidates, results); err != nil {
 		return err
 	}
 	suggestions := []string{}

@@ -92,7 +92,8 @@ func (w *Writer) keepLive(ctx context.Context) {
 	defer w.live.Store(nil)
 	turns := redisPace(watchEvery / 2)
 	var failure *error // of the last feed
-	for ok, failed := true, false; ok; ok = turns.wait(ctx, failed) {
+	var failed bool
+	for ok := true; ok; ok = turns.wait(ctx, failed) {
 		state, err := w.lease.State(ctx)
 		if failed = err != nil; failed || !stored(state).Feedable(w.Watch.Source().Subject()) {
 			w.live.Store(nil)

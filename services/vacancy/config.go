@@ -53,14 +53,17 @@ func given(ctx *kong.Context, flag *kong.Flag) bool {
 func (*fileSettings) Validate(*kong.Application) error { return nil }
 
 // Resolve returns the file's value for a flag that the command line does not give.
-// A bad file is left in s.err, since kong would blame it on the flag.
+// A bad file is also left in s.err, since kong blames it on the flag.
 func (s *fileSettings) Resolve(ctx *kong.Context, _ *kong.Path, flag *kong.Flag) (any, error) {
 	if !s.read {
 		s.read, s.err = true, s.load(ctx)
 	}
+	if s.err != nil {
+		return nil, s.err
+	}
 	texts, inFile := s.values[flag.Name]
 	switch printing := findFlag(ctx.Flags(), "print-config"); {
-	case s.err != nil || len(flag.Envs) == 0 || given(ctx, flag):
+	case len(flag.Envs) == 0 || given(ctx, flag):
 	case inFile:
 		return joined(flag, texts), nil
 	case flag.Required && printing != nil && ctx.FlagValue(printing) == true:

@@ -37,7 +37,7 @@ func (c *serveCommand) Run(ctx context.Context, file *fileSettings) error {
 
 // listen turns the flags into a server that has yet to connect.
 func (c *serveSettings) listen(ctx context.Context, file *fileSettings) (*server.Server, error) {
-	if err := c.accessFlags.validate(); err != nil {
+	if err := c.validate(); err != nil {
 		return nil, err
 	}
 	namespaces, err := file.namespaces(c.tableFlags, c.policyFlags)

@@ -3,7 +3,7 @@ TEST = go test $(if $(RACE),-race) -count=1
 LINT_VERSION = v2.12.2
 GOLANGCI ?= $(or $(shell command -v golangci-lint),go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION))
 
-.PHONY: run build servers test compat soak guards bench lint dist
+.PHONY: run build servers test compat soak guards chart bench lint dist
 
 run: build
 	@scripts/need postgres
@@ -13,7 +13,7 @@ build:
 	GOWORK=off go build -o bin/vacancy ./services/vacancy
 
 servers:
-	@scripts/need postgres locales redis prometheus chromium
+	@scripts/need postgres locales redis pgbouncer prometheus chromium
 
 test: servers
 	$(TEST) ./...
@@ -36,6 +36,13 @@ soak:
 guards:
 	@scripts/need postgres redis
 	VACANCY_GUARDS=1 $(TEST) -v -timeout 30m -run DisabledGuard ./e2e/staleness
+
+# Installs the chart into a real API server, and runs its containers as plain processes.
+chart:
+	@scripts/need postgres
+	@command -v kube-apiserver >/dev/null || [ -d .tools/kubernetes ] || \
+		micromamba create -q -y -p "$$PWD/.tools/kubernetes" -c conda-forge kubernetes-helm kubernetes-server kubernetes-client etcd
+	PATH="$$PATH:$$PWD/.tools/kubernetes/bin" $(TEST) -v ./e2e/chart
 
 # Rewrites the tables and charts of docs/performance.md. ONLY chooses benchmarks.
 ONLY ?= .

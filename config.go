@@ -24,6 +24,8 @@ import (
 type Config struct {
 	// DatabaseURL leads straight to the primary.
 	DatabaseURL string
+	// LookupURL is a replica or pooler for the confirming queries.
+	LookupURL string
 	// Name names the slot, publication and stream. The default is "vacancy".
 	Name string
 
@@ -48,7 +50,7 @@ type Config struct {
 	Normalize string
 	// Reserved are names that no one may have. * and ? are wildcards.
 	Reserved []string
-	// ReservedFile holds more of them. With ReservedLookalikes, whatever looks like one is reserved too.
+	// ReservedFile holds more, and is read again when it changes. With ReservedLookalikes, whatever looks like one is reserved too.
 	ReservedFile       string
 	ReservedLookalikes bool
 
@@ -144,8 +146,8 @@ func (c Config) settings() (s process.Config, err error) {
 		Checker: process.Memory, Bound: cmp.Or(c.MaxStaleness, process.DefaultBound), Rate: cmp.Or(c.FalsePositiveRate, process.DefaultRate),
 		AuditRate: process.DefaultAuditRate, LookupConnections: int32(min(cmp.Or(c.LookupConnections, process.DefaultLookupConnections), math.MaxInt32)),
 		NATS: bus.Config{URL: c.NATSURL, CredentialsFile: c.NATSCreds, CAFile: c.NATSCA, Replicas: 1}, DataDir: c.DataDir,
-		RememberTaken: c.RememberTaken,
-		Guest:         true, Log: cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
+		RememberTaken: c.RememberTaken, LookupURL: c.LookupURL,
+		Guest: true, Log: cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
 	}
 	if c.NATSURL == "" {
 		s.Roles = append(s.Roles, process.Worker)

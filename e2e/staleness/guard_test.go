@@ -23,6 +23,7 @@ func TestTheSuiteCatchesEachDisabledGuard(t *testing.T) {
 		{"xmin test", "internal/remember/remember.go", "e.Xmin > max(floor, s.highest[e.Bucket%Buckets].Load())", "true", "delete waiting"},
 		{"emptying when a worker takes the slot", "pkg/chain/batcher.go", "{ b.tracking = true }", "{ b.tracking, b.pending.Tracked = true, true }", "one backend killed"},
 		{"cache id", "internal/remember/remember.go", "p.Cache != g.cacheID", "g.cacheID == (wire.ID{})", "detached concurrently"},
+		{"replica's position", "internal/standby/notes.go", "note.position <= s.position", "true", "replica"},
 		{"snapshot-consistent scan", "services/worker/rebuild.go", "k.DB.ScanForRebuild(", `func(ctx context.Context, _ any, _ wire.ID, _ func(string)) (*source.Scan, error) {
 			return k.DB.ScanNow(ctx, s, 0) }(`, "not visible"},
 	} {
@@ -47,7 +48,7 @@ func TestTheSuiteCatchesEachDisabledGuard(t *testing.T) {
 				t.Fatalf("build: %v: %s", err, out)
 			}
 
-			suite := exec.Command(os.Args[0], "-test.run", "TestThePromiseHoldsUnderEveryFault")
+			suite := exec.Command(os.Args[0], "-test.run", "TestThePromiseHolds")
 			suite.Env = append(os.Environ(), "VACANCY_TEST_BINARY="+binary, "VACANCY_FAULT="+guard.fault)
 			out, err := suite.CombinedOutput()
 			_, caught, found := strings.Cut(string(out), "THE PROMISE WAS BROKEN")

@@ -13,7 +13,7 @@ import (
 func twinFaults() []fault {
 	return []fault{
 		{name: "nodes beside a copy of the database", inject: func(s *stage) func() {
-			copied, redis := s.startCopy(rig.Port(s.t)), rig.NewRedis(s.t)
+			copied, redis := s.db().StartCopy(rig.Port(s.t)), rig.NewRedis(s.t)
 			launch := func(db *rig.Database, role string, flags ...string) *rig.Vacancy {
 				return s.launch(append(flags, "--database-url", db.URL, "--nats-url", s.nats[0].URL, "--roles", role)...)
 			}
@@ -38,9 +38,9 @@ func twinFaults() []fault {
 			}
 		}},
 		{name: "old primary made read-only, and left running", inject: func(s *stage) func() {
-			old, promoted, since := s.db(), s.startCopy(s.otherPort(), "--write-recovery-conf"), time.Now()
+			old, promoted, since := s.db(), s.db().StartCopy(s.otherPort(), "--write-recovery-conf"), time.Now()
 			old.Set("default_transaction_read_only", "on")
-			s.awaitReplay(promoted)
+			s.db().AwaitReplay(promoted)
 			s.disown(since)
 			promoted.Do("SELECT pg_promote()")
 			s.primary.Store(promoted)

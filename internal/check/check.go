@@ -50,6 +50,7 @@ func (q *Inquiry) Check(ctx context.Context, names []string, results []verdict.R
 	}
 	reading, fallback := c.consult(ctx, s.hashes, s.maybe, q.Bound)
 	staleness := reading.Milliseconds()
+	var primaryOnly bool // a replica may not have this server's own signup yet
 	var absent, remembered, refused, asked uint64
 	for i := range results {
 		r := &results[i]
@@ -72,7 +73,7 @@ func (q *Inquiry) Check(ctx context.Context, names []string, results []verdict.R
 				continue
 			}
 		}
-		asked++
+		asked, primaryOnly = asked+1, primaryOnly || s.doubt[i]
 		r.Source, r.Reason = verdict.Postgres, fallback
 	}
 	if asked > 0 {
@@ -80,7 +81,7 @@ func (q *Inquiry) Check(ctx context.Context, names []string, results []verdict.R
 		if !began.IsZero() {
 			left = max(leastPatience, left-time.Since(began))
 		}
-		if err := q.confirm(ctx, left, results); err != nil {
+		if err := q.confirm(ctx, left, results, primaryOnly); err != nil {
 			counts.unanswered.Add(uint64(len(names)))
 			return err
 		}

@@ -37,8 +37,9 @@ type Config struct {
 	Namespaces *namespace.Set
 	Watch      *source.Watch
 	Lookups    *lookup.Coalescer
-	Filter     Filter // nil sends every check to Postgres
-	Cache      *Cache // nil remembers nothing
+	Elsewhere  *Elsewhere // nil asks only the primary
+	Filter     Filter     // nil sends every check to Postgres
+	Cache      *Cache     // nil remembers nothing
 	// InMemory says that the filter answers at once, so that a check need not time it.
 	InMemory bool
 	// AuditRate is the share of the filter's answers to check again.

@@ -8,11 +8,12 @@ import (
 
 	"github.com/vacancy/vacancy/internal/remember"
 	"github.com/vacancy/vacancy/pkg/lookup"
+	"github.com/vacancy/vacancy/pkg/proof"
 	"github.com/vacancy/vacancy/pkg/verdict"
 )
 
 // confirm fills in the results that await Postgres.
-func (q *Inquiry) confirm(ctx context.Context, left time.Duration, results []verdict.Result) error {
+func (q *Inquiry) confirm(ctx context.Context, left time.Duration, results []verdict.Result, primaryOnly bool) error {
 	var ask []string
 	for i := range results {
 		if results[i].Source == verdict.Postgres {
@@ -23,7 +24,7 @@ func (q *Inquiry) confirm(ctx context.Context, left time.Duration, results []ver
 	if q.remembers() {
 		era = q.checker.Cache.guard.Era()
 	}
-	answer, err := q.checker.Lookups.Ask(ctx, left, q.about(ask...))
+	answer, err := q.ask(ctx, left, q.about(ask...), primaryOnly)
 	if err != nil {
 		return err
 	}
@@ -32,6 +33,7 @@ func (q *Inquiry) confirm(ctx context.Context, left time.Duration, results []ver
 		if r.Source != verdict.Postgres {
 			continue
 		}
+		r.StalenessMS = proof.Reading{Age: answer.Age}.Milliseconds()
 		var room [3]string
 		holders := answer.Holders[:len(appendSpellings(room[:0], r))]
 		answer.Holders = answer.Holders[len(holders):]

@@ -35,6 +35,9 @@ func (c *Checker) Counts() wire.Checks {
 		ByReason: map[string]uint64{}, Namespaces: map[string]wire.Checks{},
 		Audited: c.audited.Load(), AuditMisses: c.auditMisses.Load(), Statements: c.Lookups.Statements(),
 	}
+	if c.Elsewhere != nil {
+		total.Statements += c.Elsewhere.Lookups.Statements()
+	}
 	for _, n := range c.Namespaces.All {
 		counts := &c.counts[n.Index]
 		part := wire.Checks{ByReason: map[string]uint64{}, FalsePositives: counts.falsePositives.Load(), Unanswered: counts.unanswered.Load()}

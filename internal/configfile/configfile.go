@@ -5,22 +5,17 @@ package configfile
 import (
 	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/vacancy/vacancy/internal/namespace"
 	"github.com/vacancy/vacancy/internal/setting"
+	"github.com/vacancy/vacancy/internal/textfile"
 )
-
-const maxBytes = 1 << 20
 
 // Table is a TOML table. Its values have the types that go-toml gives them.
 type Table = map[string]any
@@ -38,17 +33,9 @@ type File struct {
 
 // Read reads the file at path.
 func Read(path string) (*File, error) {
-	file, err := os.Open(path)
+	text, err := textfile.Read(path)
 	if err != nil {
 		return nil, err
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxBytes+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(text) > maxBytes {
-		return nil, fmt.Errorf("%s is over the limit of 1 MiB", path)
 	}
 	f := &File{Flags: Table{}, path: path, lines: keyLines(text)}
 	if err := toml.Unmarshal(text, &f.Flags); err != nil {

@@ -20,6 +20,8 @@ type Code string
 const (
 	Unindexed    Code = "unindexed"
 	CacheOff     Code = "cache_off"
+	LookupURL    Code = "lookup_url"
+	StaleFile    Code = "stale_file"
 	DuplicateID  Code = "duplicate_id"
 	MixedBounds  Code = "mixed_bounds"
 	SilentNode   Code = "silent_node"
@@ -31,7 +33,7 @@ const (
 
 // Codes lists them all.
 func Codes() []Code {
-	return []Code{Unindexed, CacheOff, DuplicateID, MixedBounds, SilentNode, NoAPI, NoNATS, WorkerHeldUp, SlotUncapped}
+	return []Code{Unindexed, CacheOff, LookupURL, StaleFile, DuplicateID, MixedBounds, SilentNode, NoAPI, NoNATS, WorkerHeldUp, SlotUncapped}
 }
 
 func (f Fleet) warnings(state State) []Warning {
@@ -48,6 +50,12 @@ func (f Fleet) warnings(state State) []Warning {
 		}
 		if n.Cache != nil && n.Cache.Off != "" {
 			warn(CacheOff, "%s", n.Cache.Off)
+		}
+		if n.Lookups != nil && n.Lookups.Unused != "" {
+			warn(LookupURL, "node %s asks the primary, and not --lookup-url: %s", n.ID, n.Lookups.Detail)
+		}
+		if n.StaleFile != "" {
+			warn(StaleFile, "node %s keeps to what a file last held: %s", n.ID, n.StaleFile)
 		}
 		if ids[n.ID] {
 			warn(DuplicateID, "two processes have the same id, %s: give each its own --id", n.ID)

@@ -1,14 +1,45 @@
 // Package memlimit says how much memory this process may use.
 package memlimit
 
-import "github.com/KimMachineGun/automemlimit/memlimit"
+import (
+	"fmt"
+	"math"
+	"os"
+	"runtime/debug"
 
-// Bytes returns the lesser of the container's limit and the machine's memory, or
-// 0 if neither can be learned.
+	"github.com/KimMachineGun/automemlimit/memlimit"
+	"github.com/dustin/go-humanize"
+
+	"github.com/vacancy/vacancy/pkg/hint"
+)
+
+// rest is what a process needs beside its filters.
+const rest = 64 << 20
+
+// Bytes returns the least of Go's limit, the container's and the machine's memory,
+// or 0 if none can be learned.
 func Bytes() uint64 {
-	machine, _ := memlimit.FromSystem() // 0 on failure
-	if container, err := memlimit.FromCgroup(); err == nil && (machine == 0 || container < machine) {
-		return container
+	least := uint64(debug.SetMemoryLimit(-1))
+	for _, provider := range []memlimit.Provider{memlimit.FromSystem, memlimit.FromCgroup} {
+		if limit, err := provider(); err == nil && limit > 0 {
+			least = min(least, limit)
+		}
 	}
-	return machine
+	return least % math.MaxInt64
+}
+
+// Adopt has Go's collector keep within the container's limit, unless GOMEMLIMIT is set.
+func Adopt() {
+	if limit, err := memlimit.FromCgroup(); err == nil && limit < math.MaxInt64 && os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(int64(limit / 10 * 9))
+	}
+}
+
+// Check refuses filters of so many bytes in all, if holding them could get the process killed.
+func Check(filters uint64) error {
+	if limit := Bytes(); limit != 0 && filters > max(limit-min(limit, rest), limit/4) {
+		return hint.With(fmt.Errorf("%s of filter does not fit in this process's %s of memory", humanize.IBytes(filters), humanize.IBytes(limit)),
+			"give it more, or rebuild with a lower --capacity or a higher --false-positive-rate")
+	}
+	return nil
 }

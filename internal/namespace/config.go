@@ -103,30 +103,30 @@ func (c Config) validate() error {
 	return cmp.Or(errs...)
 }
 
-// policy reads the reserved file, and returns c's policy.
-func (c Config) policy() (*policy.Policy, error) {
+// policy reads the reserved file, and returns c's policy and whether that file has any name.
+func (c Config) policy() (_ *policy.Policy, listed bool, _ error) {
 	config := policy.Config{
 		Own: c.Specs()[0].Own(), Email: c.Kind == Email, Form: policy.Form(c.Normalize), MinLength: c.MinLength, MaxLength: c.MaxLength,
 	}
 	// Built up a setting at a time, so that an error has the right one to blame.
 	if _, err := policy.New(config); err != nil {
 		if c.MaxLength == 0 {
-			return nil, c.Blame("min-length", err)
+			return nil, false, c.Blame("min-length", err)
 		}
-		return nil, c.Blame("max-length", err)
+		return nil, false, c.Blame("max-length", err)
 	}
 	config.Pattern = c.Pattern
 	if _, err := policy.New(config); err != nil {
-		return nil, c.Blame("name-pattern", err)
+		return nil, false, c.Blame("name-pattern", err)
 	}
 	config.Reserved, config.Lookalikes = c.Reserved, c.Lookalikes
 	if c.ReservedFile != "" {
 		names, err := namelist.ReadReserved(c.ReservedFile, c.ReservedField)
 		if err != nil {
-			return nil, c.Blame("reserved-file", err)
+			return nil, false, c.Blame("reserved-file", err)
 		}
 		config.Reserved = append(names, c.Reserved...)
 	}
 	rules, err := policy.New(config)
-	return rules, c.Blame("reserved-file", err)
+	return rules, len(config.Reserved) > len(c.Reserved), c.Blame("reserved-file", err)
 }

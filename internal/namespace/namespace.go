@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 
 	"github.com/vacancy/vacancy/internal/setting"
 	"github.com/vacancy/vacancy/pkg/policy"
@@ -15,12 +16,26 @@ import (
 // Namespace is a Config whose policy has been built.
 type Namespace struct {
 	Config
-	Index int // in Set.All
-	rules *policy.Policy
+	Index  int // in Set.All
+	rules  atomic.Pointer[policy.Policy]
+	listed bool // its reserved file has held a name
 }
 
 // Policy returns the namespace's policy.
-func (n *Namespace) Policy() *policy.Policy { return n.rules }
+func (n *Namespace) Policy() *policy.Policy { return n.rules.Load() }
+
+// Reload reads the reserved file. After an error, the earlier policy stands.
+func (n *Namespace) Reload() error {
+	rules, listed, err := n.policy()
+	if err == nil && n.listed && !listed {
+		err = fmt.Errorf("%s has become empty", n.ReservedFile)
+	}
+	if err == nil {
+		n.listed = listed
+		n.rules.Store(rules)
+	}
+	return err
+}
 
 // NeedsToken reports whether answers tell a stranger too much.
 func (n *Namespace) NeedsToken() bool { return n.Kind == Email && !n.Public }
@@ -33,7 +48,8 @@ type Set struct {
 
 // Single returns the one namespace of a deployment that has only a policy to give.
 func Single(rules *policy.Policy) *Set {
-	only := &Namespace{rules: rules}
+	only := &Namespace{}
+	only.rules.Store(rules)
 	return &Set{[]*Namespace{only}, only}
 }
 
@@ -50,11 +66,11 @@ func Load(configs []Config, defaultName string) (*Set, error) {
 		if i == MaxNamespaces || len(columns) > MaxColumns {
 			return nil, c.Blame("", fmt.Errorf("a deployment has at most %d namespaces, over at most %d columns", MaxNamespaces, MaxColumns))
 		}
-		rules, err := c.policy()
-		if err != nil {
+		n := &Namespace{Config: c, Index: i}
+		if err := n.Reload(); err != nil {
 			return nil, err
 		}
-		s.All = append(s.All, &Namespace{Config: c, Index: i, rules: rules})
+		s.All = append(s.All, n)
 	}
 	var err error
 	if defaultName != "" {

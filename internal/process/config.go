@@ -60,6 +60,7 @@ const (
 // Config is all of a process's settings. Errors name each by its flag.
 type Config struct {
 	DatabaseURL, Name, ID string
+	LookupURL             string
 	Roles                 []Role
 	Namespaces            *namespace.Set
 

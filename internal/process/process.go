@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/vacancy/vacancy/internal/check"
+	"github.com/vacancy/vacancy/internal/reload"
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/wire"
@@ -21,6 +22,8 @@ type Process struct {
 	Watch  *source.Watch
 	Bus    *bus.Bus
 	Roster *bus.Roster
+	// Files are read again when they change. More may be added before Run.
+	Files *reload.Files
 	// Checks is nil without the api role.
 	Checks *check.Checker
 	// NodeReports and WorkerReport describe its own roles. The second may be nil.
@@ -34,7 +37,7 @@ type Process struct {
 // Open connects to the servers and wires the roles together. c must be valid, and
 // the caller must hold the lock on its DataDir. A failure closes all that was opened.
 func Open(ctx context.Context, c Config) (*Process, error) {
-	p := &Process{Config: c}
+	p := &Process{Config: c, Files: reload.New()}
 	if err := p.build(ctx); err != nil {
 		p.Close()
 		return nil, err

@@ -4,7 +4,9 @@ import (
 	"context"
 
 	"github.com/vacancy/vacancy/internal/check"
+	"github.com/vacancy/vacancy/internal/standby"
 	"github.com/vacancy/vacancy/pkg/lookup"
+	"github.com/vacancy/vacancy/pkg/wire"
 	"github.com/vacancy/vacancy/services/node"
 	"github.com/vacancy/vacancy/services/worker"
 )
@@ -54,10 +56,18 @@ func (p *Process) build(ctx context.Context) error {
 		if err := p.addChecks(ctx, filter, cache); err != nil {
 			return err
 		}
-		reporter.Checks, reporter.Ping, reporter.Cache = p.Checks.Counts, p.Checks.Lookups.Ping, p.Checks.CacheReport
+		reporter.Checks, reporter.Ping = p.Checks.Counts, p.Checks.Lookups.Ping
 	}
+	reporter.Describe = p.describe
+	p.parts = append(p.parts, func(ctx context.Context) error { return p.Files.Run(ctx, p.Log) })
 	p.addReporter(reporter)
 	return nil
+}
+
+func (p *Process) describe(report *wire.NodeReport) {
+	if report.StaleFile = p.Files.Problem(); p.Checks != nil {
+		report.Cache, report.Lookups = p.Checks.CacheReport(), p.Checks.LookupReport()
+	}
 }
 
 func (p *Process) addReporter(r *node.Reporter) {
@@ -78,8 +88,21 @@ func (p *Process) addChecks(ctx context.Context, filter check.Filter, cache *che
 		return err
 	}
 	p.onClose(lookups.Close)
+	var elsewhere *check.Elsewhere
+	if p.LookupURL != "" {
+		server, err := standby.Open(ctx, p.DB, p.LookupURL, p.LookupConnections, p.Bound)
+		if err != nil {
+			return err
+		}
+		p.onClose(server.Close)
+		elsewhere = &check.Elsewhere{Server: server, Lookups: lookups.Via(server)}
+		p.parts = append(p.parts, server.Run, elsewhere.Lookups.Run)
+	}
+	for _, n := range p.Namespaces.All {
+		p.Files.Add(n.ReservedFile, n.Reload)
+	}
 	p.Checks = check.New(check.Config{
-		Bound: p.Bound, Namespaces: p.Namespaces, Watch: p.Watch, Lookups: lookups, Filter: filter, Cache: cache, InMemory: !p.NeedsRedis(),
+		Bound: p.Bound, Namespaces: p.Namespaces, Watch: p.Watch, Lookups: lookups, Elsewhere: elsewhere, Filter: filter, Cache: cache, InMemory: !p.NeedsRedis(),
 		AuditRate: p.AuditRate, Log: p.Log.With("role", API),
 	})
 	p.parts = append(p.parts, lookups.Run, p.Checks.Run)

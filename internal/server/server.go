@@ -4,19 +4,21 @@ package server
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"os"
 	"slices"
+	"sync/atomic"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/vacancy/vacancy/internal/datadir"
 	"github.com/vacancy/vacancy/internal/namespace"
 	"github.com/vacancy/vacancy/internal/process"
+	"github.com/vacancy/vacancy/internal/setting"
+	"github.com/vacancy/vacancy/internal/tokens"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/users"
 	"github.com/vacancy/vacancy/pkg/web"
@@ -27,7 +29,14 @@ import (
 // Config is a process's settings, and those of its addresses.
 type Config struct {
 	process.Config
-	Listen, AdminListen, AdminToken string
+	Listen, AdminListen, AdminToken                string
+	APITokenFile, AdminTokenFile, TrustedTokenFile string
+	// WaitForPostgres has Run serve, unready, until Postgres is up.
+	WaitForPostgres bool
+	// Drain is how long Run goes on serving, unready, after its context has ended.
+	Drain time.Duration
+	// Reload, if set, has the files read again at each receive.
+	Reload <-chan os.Signal
 	// API holds the settings of the public address. Its RateLimit is ignored.
 	API       api.Config
 	RateLimit func(loopback bool) float64
@@ -35,18 +44,29 @@ type Config struct {
 }
 
 // Server is a process with addresses: Listen, Open, Run and Close, in that order.
+// Run calls Open if the caller has not.
 type Server struct {
 	Config
 	Public, Admin net.Listener // Public is nil without the api role
 
-	handlers map[net.Listener]http.Handler
-	parts    []func(context.Context) error
-	closers  []func()
+	adminTokens *tokens.Set
+	open        atomic.Pointer[opened]
+	draining    atomic.Bool
+	closers     []func()
 }
+
+// opened is what a server has once it has connected.
+type opened struct {
+	*process.Process
+	public, admin http.Handler
+	history       func(context.Context) error
+}
+
+const maxDrain = 10 * time.Minute
 
 // Listen does all that can fail without touching another server.
 func Listen(ctx context.Context, c Config) (*Server, error) {
-	s := &Server{Config: c, handlers: map[net.Listener]http.Handler{}}
+	s := &Server{Config: c}
 	if err := s.claim(ctx); err != nil {
 		s.Close()
 		return nil, err
@@ -56,6 +76,12 @@ func Listen(ctx context.Context, c Config) (*Server, error) {
 
 func (s *Server) claim(ctx context.Context) (err error) {
 	if err := s.Validate(); err != nil {
+		return err
+	}
+	if s.Drain < 0 || s.Drain > maxDrain {
+		return setting.Blame("drain", fmt.Errorf("--drain %s is not between 0s and 10m", s.Drain))
+	}
+	if err := s.readTokens(); err != nil {
 		return err
 	}
 	if s.DataDir != "" {
@@ -73,8 +99,8 @@ func (s *Server) claim(ctx context.Context) (err error) {
 	if s.Admin, err = s.listen(ctx, "--admin-listen", s.AdminListen); err != nil {
 		return err
 	}
-	if !web.IsLoopback(s.Admin) && s.AdminToken == "" {
-		return hint.With(fmt.Errorf("--admin-listen %s can be reached from other machines", s.AdminListen), "set --admin-token, or listen on 127.0.0.1")
+	if !web.IsLoopback(s.Admin) && s.adminTokens == nil {
+		return hint.With(fmt.Errorf("--admin-listen %s can be reached from other machines", s.AdminListen), "set --admin-token or --admin-token-file, or listen on 127.0.0.1")
 	}
 	if s.ID == "" {
 		host, err := os.Hostname()
@@ -84,6 +110,19 @@ func (s *Server) claim(ctx context.Context) (err error) {
 		s.ID = fmt.Sprintf("%s:%d", host, cmp.Or(s.Public, s.Admin).Addr().(*net.TCPAddr).Port)
 	}
 	return nil
+}
+
+func (s *Server) readTokens() (err error) {
+	if s.adminTokens, err = tokens.Open(s.AdminToken, s.AdminTokenFile); err != nil {
+		return setting.Blame("admin-token-file", err)
+	}
+	if s.Has(process.API) {
+		if s.API.Tokens, err = tokens.Open(s.API.Token, s.APITokenFile); err != nil {
+			return setting.Blame("api-token-file", err)
+		}
+		s.API.Trusted, err = tokens.Open("", s.TrustedTokenFile)
+	}
+	return setting.Blame("trusted-token-file", err)
 }
 
 func (s *Server) listen(ctx context.Context, flag, address string) (net.Listener, error) {
@@ -106,13 +145,20 @@ func (s *Server) Close() {
 
 // Open connects the process, and makes the routes.
 func (s *Server) Open(ctx context.Context) error {
-	p, err := process.Open(ctx, s.Config.Config)
+	open := process.Open
+	if s.WaitForPostgres {
+		open = process.OpenWhenUp
+	}
+	p, err := open(ctx, s.Config.Config)
 	if err != nil {
 		return err
 	}
 	s.OnClose(p.Close)
-	metrics := prometheus.NewRegistry()
+	p.Files.Add(s.AdminTokenFile, s.adminTokens.Reload)
+	o, metrics := &opened{Process: p}, prometheus.NewRegistry()
 	if p.Checks != nil {
+		p.Files.Add(s.APITokenFile, s.API.Tokens.Reload)
+		p.Files.Add(s.TrustedTokenFile, s.API.Trusted.Reload)
 		config := s.API
 		config.RateLimit, config.Metrics, config.Log = s.RateLimit(web.IsLoopback(s.Public)), metrics, p.Checks.Log
 		if p.Watch.Source().Own {
@@ -121,42 +167,14 @@ func (s *Server) Open(ctx context.Context) error {
 			}
 			s.OnClose(config.Users.Close)
 		}
-		s.handlers[s.Public] = api.NewFor(p.Checks, config).Handler()
+		o.public = api.NewFor(p.Checks, config).Handler()
 	}
 	operator := admin.New(admin.Config{
 		DefaultNamespace: cmp.Or(s.Namespaces.Default, &namespace.Namespace{}).Name,
-		Token:            s.AdminToken, DB: p.DB, Watch: p.Watch, Bus: p.Bus, Roster: p.Roster, OwnNodes: p.NodeReports, OwnWorker: p.WorkerReport,
+		Tokens:           s.adminTokens, DB: p.DB, Watch: p.Watch, Bus: p.Bus, Roster: p.Roster, OwnNodes: p.NodeReports, OwnWorker: p.WorkerReport,
 		Metrics: metrics, Dev: s.Dev, Log: s.Log.With("role", "admin"),
 	})
-	s.parts, s.handlers[s.Admin] = append(s.parts, p.Run, operator.Run), operator.Handler()
+	o.admin, o.history = operator.Handler(), operator.Run
+	s.open.Store(o)
 	return nil
-}
-
-// Run serves until ctx ends, with further parts beside the process's own. The parts
-// outlive the addresses, so that the requests being drained still get their answers.
-func (s *Server) Run(ctx context.Context, further ...func(context.Context) error) error {
-	background, stop := context.WithCancel(context.WithoutCancel(ctx))
-	defer stop()
-	parts, background := errgroup.WithContext(background)
-	if !s.Guest {
-		further = append(further, governGC)
-	}
-	for _, part := range slices.Concat(s.parts, further) {
-		parts.Go(func() error { return part(background) })
-	}
-	serving, drain := context.WithCancel(ctx)
-	defer drain()
-	context.AfterFunc(background, drain)
-	servers, serving := errgroup.WithContext(serving)
-	for listener, handler := range s.handlers {
-		servers.Go(func() error { return web.Serve(serving, listener, handler, s.Log) })
-	}
-	log := s.Log.With("id", s.ID, "roles", s.Roles, "checker", s.Checker, "admin", s.Admin.Addr())
-	if s.Public != nil {
-		log = log.With("api", s.Public.Addr())
-	}
-	log.Info("serving")
-	err := servers.Wait()
-	stop()
-	return errors.Join(err, parts.Wait())
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"golang.org/x/sync/singleflight"
 
+	"github.com/vacancy/vacancy/internal/standby"
 	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
@@ -50,7 +51,8 @@ type Holder struct {
 // Answer has a Holder for each name of a Question.
 type Answer struct {
 	Holders []Holder
-	CacheID wire.ID // that the statement was built under
+	CacheID wire.ID       // that the statement was built under
+	Age     time.Duration // of its knowledge; 0 from the primary
 }
 
 type request struct {
@@ -70,6 +72,8 @@ type Coalescer struct {
 	db    *source.DB
 	pool  *pgxpool.Pool
 	watch *source.Watch
+	// standby, if set, is asked in place of the primary.
+	standby *standby.Server
 
 	queue      *queue
 	timers     sync.Pool // of *time.Timer
@@ -94,6 +98,14 @@ func New(ctx context.Context, db *source.DB, watch *source.Watch, conns int32) (
 	c := &Coalescer{db: db, pool: pool, pingPool: pingPool, watch: watch, queue: newQueue(int(conns))}
 	c.timers.New = func() any { return time.NewTimer(Patience) }
 	return c, nil
+}
+
+// Via returns a Coalescer that asks server instead, over as many connections. It
+// needs its own Run, and no Close.
+func (c *Coalescer) Via(server *standby.Server) *Coalescer {
+	via := &Coalescer{db: c.db, pool: c.pool, watch: c.watch, standby: server, queue: newQueue(c.queue.conns)}
+	via.timers.New = c.timers.New
+	return via
 }
 
 // Close closes the connections.
@@ -157,7 +169,7 @@ func (c *Coalescer) Ask(ctx context.Context, left time.Duration, q Question) (An
 // Run serves look-ups until ctx ends.
 func (c *Coalescer) Run(ctx context.Context) error {
 	var workers sync.WaitGroup
-	for range c.pool.Config().MaxConns {
+	for range c.queue.conns {
 		workers.Go(func() { c.work(ctx) })
 	}
 	workers.Wait()
@@ -170,7 +182,7 @@ func (c *Coalescer) work(ctx context.Context) {
 		began, parts := time.Now(), byNamespace(batch)
 		err := c.ask(ctx, parts, reviewer)
 		// One namespace's fault, such as a renamed column, must not fail the others.
-		apart := len(parts) > 1 && source.Code(err) != ""
+		apart := len(parts) > 1 && c.standby == nil && source.Code(err) != ""
 		for _, part := range parts {
 			if apart {
 				err = c.ask(ctx, [][]*request{part}, reviewer)
@@ -187,21 +199,18 @@ func (c *Coalescer) work(ctx context.Context) {
 
 // ask sends a statement for each namespace's part, all in one round trip.
 func (c *Coalescer) ask(ctx context.Context, parts [][]*request, reviewer *reviewer) error {
+	if c.standby != nil {
+		return c.askStandby(ctx, parts)
+	}
 	// A little longer than the server's own limit, which spares the connection.
 	ctx, cancel := context.WithTimeout(ctx, timeout+timeout/4)
 	defer cancel()
 	err := c.db.OnPrimary(ctx, c.pool, func(conn *pgx.Conn) error {
 		// Only now, since callers may have left while we were connecting.
-		statements := &pgx.Batch{}
-		for _, part := range parts {
-			if err := queueStatement(statements, c.watch.Source(), part); err != nil {
-				return err
-			}
+		statements, err := c.compose(parts)
+		if err != nil || statements.Len() == 0 {
+			return err
 		}
-		if statements.Len() == 0 {
-			return nil
-		}
-		c.statements.Add(uint64(statements.Len()))
 		reviewer.begin(conn.PgConn(), slices.Concat(parts...))
 		defer reviewer.end(ctx)
 		return conn.SendBatch(ctx, statements).Close()
@@ -210,4 +219,27 @@ func (c *Coalescer) ask(ctx context.Context, parts [][]*request, reviewer *revie
 		return fmt.Errorf("ask Postgres: %w", err)
 	}
 	return nil
+}
+
+func (c *Coalescer) askStandby(ctx context.Context, parts [][]*request) error {
+	statements, err := c.compose(parts)
+	if err != nil || statements.Len() == 0 {
+		return err
+	}
+	age, err := c.standby.Send(ctx, statements)
+	for _, r := range slices.Concat(parts...) {
+		r.answer.Age = age
+	}
+	return err
+}
+
+func (c *Coalescer) compose(parts [][]*request) (*pgx.Batch, error) {
+	statements := &pgx.Batch{}
+	for _, part := range parts {
+		if err := queueStatement(statements, c.watch.Source(), part); err != nil {
+			return nil, err
+		}
+	}
+	c.statements.Add(uint64(statements.Len()))
+	return statements, nil
 }

@@ -203,6 +203,20 @@ func (n *Node) promote(now proof.Instant) {
 	}
 }
 
+// Held returns the size of the serving filter in bytes, or 0.
+func (n *Node) Held() uint64 {
+	if r := n.serving.Load(); r != nil {
+		return r.filter.Geometry().Bytes()
+	}
+	return 0
+}
+
+// Release gives up the serving filter, to make room for another.
+func (n *Node) Release(now proof.Instant) {
+	n.guard.Empty(now)
+	n.serving.Store(nil)
+}
+
 // Checkpoint returns the serving filter and a header that it satisfies, now
 // and as further names are added, unless it has left the chain.
 func (n *Node) Checkpoint() (wire.Header, *bloom.Filter, bool) {

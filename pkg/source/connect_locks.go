@@ -64,11 +64,20 @@ func (db *DB) inTurn(ctx context.Context, conn *pgx.Conn, turns int, read func()
 	_, err := conn.Exec(ctx, `
 		SELECT set_config('idle_session_timeout', '3s', false), set_config('idle_in_transaction_session_timeout', '3s', false),
 		       CASE WHEN NOT EXISTS (SELECT FROM generate_series(1, $2::int) turn WHERE pg_try_advisory_lock(hashtext($1), turn))
-		            THEN pg_advisory_lock(hashtext($1), 1 + floor(random() * $2)::int) END`, "vacancy look-ups "+db.name, turns)
+		            THEN pg_advisory_lock(hashtext($1), 1 + floor(random() * $2)::int) END`, db.turnKey(), turns)
 	if err != nil {
 		return fmt.Errorf("wait for a turn at the lock table: %w", err)
 	}
 	return read()
+}
+
+func (db *DB) turnKey() string { return "vacancy look-ups " + db.name }
+
+// QueueTurn adds to a transaction, on any server, the wait for a look-up's turn, if it needs one.
+func (db *DB) QueueTurn(transaction *pgx.Batch) {
+	if turns := db.turns.Load(); turns > 0 {
+		transaction.Queue("SELECT pg_advisory_xact_lock(hashtext($1), 1 + floor(random() * $2::int)::int)", db.turnKey(), turns)
+	}
 }
 
 // controlInTurn is inTurn on a connection from the control pool.

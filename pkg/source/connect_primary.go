@@ -50,6 +50,13 @@ func (db *DB) OnPrimary(ctx context.Context, pool *pgxpool.Pool, read func(*pgx.
 	})
 }
 
+// ReadPrimary is OnPrimary for a short query that locks no table.
+func (db *DB) ReadPrimary(ctx context.Context, read func(context.Context, *pgx.Conn) error) error {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	return db.onPrimary(ctx, db.control, func(conn *pgx.Conn) error { return read(ctx, conn) })
+}
+
 func (db *DB) onPrimary(ctx context.Context, pool *pgxpool.Pool, read func(*pgx.Conn) error) error {
 	try := func(conn *pgxpool.Conn) error {
 		err := read(conn.Conn())

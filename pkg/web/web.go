@@ -62,6 +62,16 @@ func Unavailable(detail string, cause error) *Problem {
 	return p
 }
 
+// Send makes p the response.
+func (p *Problem) Send(w http.ResponseWriter) {
+	if p.RetryAfter > 0 {
+		w.Header().Set("Retry-After", strconv.Itoa(int((p.RetryAfter+time.Second-1)/time.Second)))
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(p.Status)
+	_ = stdjson.NewEncoder(w).Encode(p) // fails only if the client has gone
+}
+
 // NewRouter returns a router that renders errors as problems.
 func NewRouter(log *slog.Logger) *echo.Echo {
 	e := echo.New()
@@ -77,15 +87,9 @@ func NewRouter(log *slog.Logger) *echo.Echo {
 		if p.cause != nil && c.Request().Context().Err() == nil {
 			sometimes.Do(func() { log.Warn("answered 503", "route", c.Path(), "error", p.cause) })
 		}
-		if c.Response().Committed {
-			return
+		if !c.Response().Committed {
+			p.Send(c.Response())
 		}
-		header := c.Response().Header()
-		if p.RetryAfter > 0 {
-			header.Set("Retry-After", strconv.Itoa(int((p.RetryAfter+time.Second-1)/time.Second)))
-		}
-		header.Set("Content-Type", "application/problem+json")
-		_ = c.JSON(p.Status, p) // fails only if the client has gone
 	}
 	return e
 }

@@ -22,6 +22,7 @@ const (
 	Damaged       StaleReason = "damaged"            // the audit found a name missing
 	WrongSubject  StaleReason = "wrong_subject"      // the fleet's filter is of another table or key version
 	WrongSource   StaleReason = "wrong_source"       // its own database URL leads to another source than the filter's
+	TooLarge      StaleReason = "too_large"          // the filter does not fit in its memory
 	Unavailable   StaleReason = "filter_unavailable" // the shared filter cannot be read
 )
 
@@ -86,7 +87,21 @@ type NodeReport struct {
 	Harming   string `json:"harming,omitempty"`   // the publication makes the application's writes fail
 	Unindexed string `json:"unindexed,omitempty"` // look-ups scan a table
 
-	Cache *CacheReport `json:"cache,omitempty"` // nil unless it remembers taken names
+	Cache   *CacheReport  `json:"cache,omitempty"`   // nil unless it remembers taken names
+	Lookups *LookupReport `json:"lookups,omitempty"` // nil without a look-up URL
+	// StaleFile says why a token file or reserved list could not be read again.
+	StaleFile string `json:"stale_file,omitempty"`
+}
+
+// LookupReport says which server takes a node's look-ups.
+type LookupReport struct {
+	// Unused is empty while the look-up URL is asked. Otherwise it is a code for why
+	// not, and Detail puts that into words.
+	Unused string `json:"unused,omitempty"`
+	Detail string `json:"detail,omitempty"`
+	// The names that each has been asked since the node started.
+	ByURL     uint64 `json:"by_lookup_url"`
+	ByPrimary uint64 `json:"by_primary"`
 }
 
 // CacheReport describes a node's memory of taken names.

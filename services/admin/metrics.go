@@ -28,6 +28,9 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		if n.AnswersChecks() {
 			m.checks(n.Checks)
 		}
+		if n.Lookups != nil {
+			m.lookups(*n.Lookups)
+		}
 	}
 	if c.OwnWorker != nil {
 		m.worker(c.OwnWorker())
@@ -92,6 +95,15 @@ func (m metrics) checks(c wire.Checks) {
 	m.counter("postgres_statements_total", "Confirming queries, each for any number of names.", c.Statements)
 	m.counter("audits_total", "Answers of the filter that were checked again in Postgres.", c.Audited)
 	m.counter("audit_misses_total", "Stored names that the audit found missing from the filter.", c.AuditMisses)
+}
+
+func (m metrics) lookups(l wire.LookupReport) {
+	const help = "Names asked of Postgres, by the server that was asked last."
+	m.with("server", "lookup_url").counter("lookups_total", help, l.ByURL)
+	m.with("server", "primary").counter("lookups_total", help, l.ByPrimary)
+	if l.Unused != "" {
+		m.with("reason", l.Unused).gauge("lookup_url_unused", "1, with the reason, while look-ups go to the primary instead.", 1)
+	}
 }
 
 func (m metrics) worker(w wire.WorkerReport) {

@@ -3,6 +3,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"net"
@@ -17,6 +18,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/vacancy/vacancy/internal/tokens"
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/web"
@@ -25,9 +27,10 @@ import (
 
 // Config is the admin server's settings and what it works with.
 type Config struct {
-	Token string // "" only on loopback
-	DB    *source.DB
-	Watch *source.Watch
+	Token  string      // "" only on loopback
+	Tokens *tokens.Set // stands in place of Token
+	DB     *source.DB
+	Watch  *source.Watch
 	// DefaultNamespace is the one to sample when a request names none.
 	DefaultNamespace string
 	Bus              *bus.Bus
@@ -49,6 +52,7 @@ type Server struct {
 
 // New returns a server. Its history needs Run.
 func New(c Config) *Server {
+	c.Tokens = cmp.Or(c.Tokens, tokens.Fixed(c.Token))
 	s := &Server{Config: c}
 	c.Metrics.MustRegister(collector{s}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return s
@@ -83,10 +87,10 @@ func (s *Server) guard() echo.MiddlewareFunc {
 				return web.Refuse(http.StatusForbidden, "admin requests are not accepted from another origin")
 			}
 			// A page can point its own name at 127.0.0.1, and be of the same origin.
-			if s.Token == "" && !isLocal(r.Host) {
+			if s.Tokens == nil && !isLocal(r.Host) {
 				return web.Refuse(http.StatusForbidden, "without --admin-token, only localhost and IP addresses are served")
 			}
-			if s.Token != "" && !web.SameToken(presented(r), s.Token) {
+			if s.Tokens != nil && !s.Tokens.Accepts(presented(r)) {
 				c.Response().Header().Set("WWW-Authenticate", `Basic realm="Vacancy: any user name, and the admin token"`)
 				return web.Refuse(http.StatusUnauthorized, "the admin token is missing or wrong")
 			}

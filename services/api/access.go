@@ -48,15 +48,27 @@ func (s *Server) refuseOtherOrigins(next echo.HandlerFunc) echo.HandlerFunc {
 }
 
 func (s *Server) demandToken(next echo.HandlerFunc) echo.HandlerFunc {
-	if s.Token == "" {
+	if s.Tokens == nil {
 		return next
 	}
 	return func(c echo.Context) error {
-		if !web.SameToken(web.Bearer(c.Request()), s.Token) {
+		if !s.showsToken(c.Request()) {
 			return unauthorized(c, "the API token is missing or wrong")
 		}
 		return next(c)
 	}
+}
+
+func (s *Server) showsToken(r *http.Request) bool {
+	return s.Tokens.Accepts(web.Bearer(r)) || s.Trusted.Accepts(web.Bearer(r))
+}
+
+// limiterFor returns nil, which admits everything, for a trusted caller.
+func (s *Server) limiterFor(r *http.Request) *limiter {
+	if s.limiter == nil || s.Trusted.Accepts(web.Bearer(r)) {
+		return nil
+	}
+	return s.limiter
 }
 
 func unauthorized(c echo.Context, detail string) error {

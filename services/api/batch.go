@@ -21,13 +21,13 @@ func errTooManyNames() error {
 // readBatch refuses what it can before reading the body, and then before decoding it.
 func (s *Server) readBatch(c echo.Context, batch *verdict.Batch) error {
 	r := c.Request()
-	if err := s.limiter.foresee(r, 1); err != nil {
+	if err := s.limiterFor(r).foresee(r, 1); err != nil {
 		return err
 	}
 	body := r.Body
 	defer func() { r.Body = body }()
 	if r.ContentLength < 0 || r.ContentLength > smallBody {
-		r.Body = &nameCounter{ReadCloser: body, request: r, limiter: s.limiter}
+		r.Body = &nameCounter{ReadCloser: body, request: r, limiter: s.limiterFor(r)}
 	}
 	if err := web.ReadJSON(c, batch); err != nil {
 		return err

@@ -25,16 +25,15 @@ func (s *Server) begin(c echo.Context, o verdict.Options) (q check.Inquiry, err 
 	if q, err = s.checker.Begin(check.Question{Namespace: o.Namespace, Scope: o.Scope, Exclude: string(o.Exclude), Bound: bound}); err != nil {
 		return q, web.Refuse(http.StatusBadRequest, "%v", err)
 	}
-	// With a token, the caller has shown it by now.
-	if q.In.NeedsToken() && s.Token == "" {
-		return q, unauthorized(c, "this namespace needs a token: give the server one, or set public = true")
+	if q.In.NeedsToken() && !s.showsToken(c.Request()) {
+		return q, unauthorized(c, "this namespace needs a token that the server accepts, unless it is given public = true")
 	}
 	return q, nil
 }
 
 // answer checks names on a client's behalf.
 func (s *Server) answer(c echo.Context, q *check.Inquiry, names []string, results []verdict.Result) error {
-	if err := s.limiter.admit(c.Request(), len(names)); err != nil {
+	if err := s.limiterFor(c.Request()).admit(c.Request(), len(names)); err != nil {
 		return err
 	}
 	if err := q.Check(c.Request().Context(), names, results); err != nil {

@@ -2,6 +2,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"errors"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/vacancy/vacancy/internal/check"
 	"github.com/vacancy/vacancy/internal/namespace"
+	"github.com/vacancy/vacancy/internal/tokens"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/lookup"
 	"github.com/vacancy/vacancy/pkg/policy"
@@ -53,10 +55,13 @@ type Config struct {
 	// AuditRate is the share of the filter's answers to check again.
 	AuditRate float64
 
-	Token     string   // "" admits anyone
-	Origins   []string // of pages that may call the API
-	RateLimit float64  // names a second for each client, or 0
-	Proxies   []netip.Prefix
+	Token string // "" admits anyone
+	// Tokens stands in place of Token. Trusted are let in too, and are not rate-limited.
+	Tokens, Trusted *tokens.Set
+	NoPage          bool
+	Origins         []string // of pages that may call the API
+	RateLimit       float64  // names a second for each client, or 0
+	Proxies         []netip.Prefix
 
 	Metrics prometheus.Registerer
 	Log     *slog.Logger
@@ -82,6 +87,7 @@ func New(c Config) *Server {
 
 // NewFor returns a server in front of checker, whose settings stand in place of c's.
 func NewFor(checker *check.Checker, c Config) *Server {
+	c.Tokens = cmp.Or(c.Tokens, tokens.Fixed(c.Token))
 	s := &Server{Config: c, checker: checker, limiter: newLimiter(c.RateLimit, c.Proxies), timings: newTimings(c.Metrics), epoch: time.Now()}
 	s.buffers.New = func() any { return new([]byte) }
 	s.results.New = func() any { return new([verdict.MaxBatch]verdict.Result) }
@@ -109,7 +115,9 @@ func (s *Server) Handler() http.Handler {
 	v1(http.MethodGet, "/v1/suggest", http.StatusOK, s.suggest)
 	v1(http.MethodGet, "/v1/info", http.StatusOK, s.info)
 	e.GET("/openapi.json", func(c echo.Context) error { return c.JSONBlob(http.StatusOK, openAPI) })
-	routePage(e)
+	if !s.NoPage {
+		routePage(e)
+	}
 	e.GET("/healthz", func(c echo.Context) error { return c.String(http.StatusOK, "ok\n") })
 	e.GET("/readyz", s.ready)
 	return e

@@ -15,7 +15,7 @@ func (s *Server) signup(c echo.Context) error {
 	if s.Users == nil {
 		return web.Refuse(http.StatusNotFound, "signups are served only on Vacancy's own table")
 	}
-	if err := s.limiter.foresee(c.Request(), 1); err != nil {
+	if err := s.limiterFor(c.Request()).foresee(c.Request(), 1); err != nil {
 		return err
 	}
 	var body struct {
@@ -27,7 +27,7 @@ func (s *Server) signup(c echo.Context) error {
 	if body.Name == nil {
 		return web.Refuse(http.StatusBadRequest, `the body must be JSON such as {"name":"alice"}`)
 	}
-	if err := s.limiter.admit(c.Request(), 1); err != nil {
+	if err := s.limiterFor(c.Request()).admit(c.Request(), 1); err != nil {
 		return err
 	}
 	q, err := s.begin(c, verdict.Options{})

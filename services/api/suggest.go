@@ -23,7 +23,7 @@ func (s *Server) suggest(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	candidates := q.Candidates(name, s.limiter.most(maxCandidates))
+	candidates := q.Candidates(name, s.limiterFor(c.Request()).most(maxCandidates))
 	results := make([]verdict.Result, len(candidates))
 	if err := s.answer(c, &q, candidates, results); err != nil {
 		return err

@@ -7,8 +7,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/vacancy/vacancy/internal/memlimit"
 	"github.com/vacancy/vacancy/internal/remember"
 	"github.com/vacancy/vacancy/pkg/bloom"
+	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/pace"
 	"github.com/vacancy/vacancy/pkg/proof"
 	"github.com/vacancy/vacancy/pkg/replica"
@@ -20,14 +22,16 @@ const retryEvery = 250 * time.Millisecond
 // Memory is a node whose filter is in this process.
 type Memory struct {
 	Config
-	epoch   time.Time
-	changed pace.Bell // something worth a report at once
-	loaded  pace.Bell // a new filter is waiting for a proof
+	epoch     time.Time
+	changed   pace.Bell    // something worth a report at once
+	loaded    pace.Bell    // a new filter is waiting for a proof
+	following atomic.Int32 // filters that are being fed
 
-	mu      sync.Mutex
-	core    *replica.Node
-	tokens  *proof.Ledger
-	reading string
+	mu       sync.Mutex
+	core     *replica.Node
+	tokens   *proof.Ledger
+	reading  string
+	tooLarge error // why the announced snapshot is not being loaded
 }
 
 // NewMemory returns a node that is stale until it has run for a while.
@@ -88,6 +92,9 @@ func (m *Memory) Report(context.Context) wire.NodeReport {
 		report.Fresh, report.StalenessMS = false, nil
 		report.Reason, report.Detail = m.wrongSource()
 	}
+	if !report.Fresh && m.tooLarge != nil {
+		report.Reason, report.Detail = wire.TooLarge, hint.Line(m.tooLarge)
+	}
 	report.Reading = m.reading
 	return report
 }
@@ -110,7 +117,9 @@ func (m *Memory) Run(ctx context.Context) error {
 	for ctx.Err() == nil {
 		reported := m.Roster.WorkerReported()
 		if r := m.load(ctx); r != nil {
+			m.following.Add(1)
 			parts.Go(func() {
+				defer m.following.Add(-1)
 				m.follow(ctx, r)
 				retired.Store(true)
 			})
@@ -131,11 +140,15 @@ func (m *Memory) Run(ctx context.Context) error {
 func (m *Memory) load(ctx context.Context) *replica.Replica {
 	m.mu.Lock()
 	m.core.Expect(m.Watch.Source().Subject())
-	if a := m.announced(); a != nil {
+	a := m.announced()
+	if a != nil {
 		m.core.Announce(*a)
 		m.Watch.Sees(a.Header.Source) // so that it has looked by the time of the proof
 	}
 	object, wanted := m.core.Wanted(m.now())
+	if m.tooLarge = nil; wanted && !m.makeRoom(a) {
+		object, wanted = "", false
+	}
 	m.reading = object
 	m.mu.Unlock()
 	if !wanted {
@@ -164,6 +177,23 @@ func (m *Memory) load(ctx context.Context) *replica.Replica {
 	m.Log.Info("loaded a snapshot", "generation", header.Generation, "names", header.Names)
 	m.loaded.Ring()
 	return r
+}
+
+// makeRoom reports whether a's filter may be loaded. If it fits only by itself, the
+// serving one goes first.
+func (m *Memory) makeRoom(a *wire.Announcement) bool {
+	if a == nil {
+		return false
+	}
+	bytes := a.Header.Geometry.Bytes()
+	if m.tooLarge = memlimit.Check(bytes); m.tooLarge != nil {
+		return false
+	}
+	if held := m.core.Held(); held > 0 && memlimit.Check(bytes+held) != nil {
+		m.core.Release(m.now())
+		return false // until its follower has let go of it too
+	}
+	return m.core.Held() > 0 || m.following.Load() == 0
 }
 
 // follow feeds r the chain for as long as the core has a use for it.

@@ -30,10 +30,11 @@ type Filter interface {
 type Reporter struct {
 	Config
 	ID, Checker string
-	Filter      Filter                   // nil if every check goes to Postgres
-	Checks      func() wire.Checks       // nil if the node serves no API
-	Ping        func() error             // runs a look-up; nil if the node serves no API
-	Cache       func() *wire.CacheReport // may be nil
+	Filter      Filter             // nil if every check goes to Postgres
+	Checks      func() wire.Checks // nil if the node serves no API
+	Ping        func() error       // runs a look-up; nil if the node serves no API
+	// Describe, if set, adds what the rest of the process knows.
+	Describe func(*wire.NodeReport)
 
 	failing atomic.Pointer[string]
 }
@@ -49,8 +50,8 @@ func (r *Reporter) Report(ctx context.Context) wire.NodeReport {
 	if r.Checks != nil {
 		report.Checks = r.Checks()
 	}
-	if r.Cache != nil {
-		report.Cache = r.Cache()
+	if r.Describe != nil {
+		r.Describe(&report)
 	}
 	if failing := r.failing.Load(); failing != nil {
 		report.Failing = *failing

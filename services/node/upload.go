@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/vacancy/vacancy/internal/memlimit"
 	"github.com/vacancy/vacancy/internal/sharedfilter"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/hint"
@@ -86,6 +87,9 @@ func (w *Writer) replace(ctx context.Context, a wire.Announcement) error {
 }
 
 func (w *Writer) copySnapshot(ctx context.Context, a wire.Announcement) (*redisfilter.Upload, error) {
+	if err := memlimit.Check(a.Header.Geometry.Bytes()); err != nil {
+		return nil, err
+	}
 	header, filter, err := w.Bus.Load(ctx, a.Object)
 	if err != nil {
 		return nil, err

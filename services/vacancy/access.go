@@ -17,10 +17,13 @@ const (
 
 // accessFlags say who may use the public API, and how much.
 type accessFlags struct {
-	APIToken     token    `secret:"" placeholder:"TOKEN" help:"Demand this bearer token on the public /v1 routes."`
-	CORSOrigin   []string `name:"cors-origin" placeholder:"ORIGIN" help:"Let pages on these origins call the API, such as https://example.com, or *."`
-	RateLimit    *float64 `placeholder:"N" help:"Names a second for each client; 0 is no limit. Default: none on loopback, else 20."`
-	TrustedProxy []proxy  `placeholder:"CIDR" help:"Addresses or ranges whose X-Forwarded-For is believed."`
+	APIToken         token    `secret:"" placeholder:"TOKEN" help:"Demand this bearer token on the public /v1 routes."`
+	APITokenFile     string   `placeholder:"FILE" help:"Demand one of the tokens in this file, one to a line. It is read again when it changes."`
+	TrustedTokenFile string   `placeholder:"FILE" help:"Tokens whose holders are let in, and are not rate-limited."`
+	NoPage           bool     `help:"Do not serve the live-check page."`
+	CORSOrigin       []string `name:"cors-origin" placeholder:"ORIGIN" help:"Let pages on these origins call the API, such as https://example.com, or *."`
+	RateLimit        *float64 `placeholder:"N" help:"Names a second for each client; 0 is no limit. Default: none on loopback, else 20."`
+	TrustedProxy     []proxy  `placeholder:"CIDR" help:"Addresses or ranges whose X-Forwarded-For is believed."`
 }
 
 // proxy is a range, or one address.

@@ -9,6 +9,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/vacancy/vacancy/internal/process"
+	"github.com/vacancy/vacancy/internal/standby"
 	"github.com/vacancy/vacancy/pkg/source"
 )
 
@@ -51,6 +52,9 @@ func (c *doctorCommand) Run(ctx context.Context, command *kong.Context, file *fi
 			probes = source.Findings{source.Failed("probes", err)}
 		}
 		findings = append(findings, probes...)
+	}
+	if s != nil && c.LookupURL != "" {
+		findings = append(findings, standby.Diagnose(ctx, db, s, string(c.LookupURL), c.MaxStaleness))
 	}
 	d := diagnosis{OK: findings.Err() == nil, Findings: findings}
 	if s != nil {

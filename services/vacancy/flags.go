@@ -92,9 +92,10 @@ type serviceFlags struct {
 	RedisTimeout   time.Duration `default:"100ms" help:"How long a check waits for Redis before all go to Postgres. 1ms to 3s."`
 	SignupFailOpen bool          `help:"Accept signups that the shared filter cannot be told of. The stream brings them within the bound."`
 
-	Listen      string `default:"127.0.0.1:8080" help:"The public API's address."`
-	AdminListen string `default:"127.0.0.1:8081" help:"The admin address. Off loopback it needs --admin-token."`
-	AdminToken  token  `secret:"" placeholder:"TOKEN" help:"Demand this token on the admin address."`
+	Listen         string `default:"127.0.0.1:8080" help:"The public API's address."`
+	AdminListen    string `default:"127.0.0.1:8081" help:"The admin address. Off loopback it needs a token."`
+	AdminToken     token  `secret:"" placeholder:"TOKEN" help:"Demand this token on the admin address."`
+	AdminTokenFile string `placeholder:"FILE" help:"Demand one of the tokens in this file there."`
 
 	accessFlags
 	policyFlags

@@ -38,12 +38,9 @@ type commands struct {
 var errNo = errors.New("no")
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	// The nodes report what the Redis client would log, once and with a cure.
 	logging.Disable()
-	// A second signal ends the process at once.
-	context.AfterFunc(ctx, stop)
-	switch err := run(ctx, os.Args[1:]); {
+	switch err := run(os.Args[1:]); {
 	case err == nil:
 	case errors.Is(err, errNo):
 		os.Exit(1)
@@ -56,7 +53,7 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, args []string) error {
+func run(args []string) error {
 	settings := &fileSettings{}
 	parser, err := kong.New(&commands{},
 		kong.Resolvers(settings), kong.Bind(settings),
@@ -67,8 +64,7 @@ func run(ctx context.Context, args []string) error {
 			"name": process.DefaultName, "bound": process.DefaultBound.String(), "rate": fmt.Sprint(process.DefaultRate),
 			"audit_rate": fmt.Sprint(process.DefaultAuditRate), "lookup_connections": fmt.Sprint(process.DefaultLookupConnections),
 		},
-		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
-		kong.BindTo(ctx, (*context.Context)(nil)))
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
 	if err != nil {
 		return err
 	}
@@ -86,5 +82,14 @@ func run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
+	ending := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if command.Command() != "serve" { // which reads its files again instead
+		ending = append(ending, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), ending...)
+	defer stop()
+	// A second signal ends the process at once.
+	context.AfterFunc(ctx, stop)
+	command.BindTo(ctx, (*context.Context)(nil))
 	return settings.file.Locate(command.Run())
 }

@@ -2,6 +2,10 @@ package main
 
 import (
 	"context"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
 
 	"github.com/vacancy/vacancy/internal/process"
 	"github.com/vacancy/vacancy/internal/server"
@@ -14,8 +18,11 @@ type serveCommand struct{ serveSettings }
 type serveSettings struct {
 	databaseFlags
 	tableFlags
-	Roles []process.Role `enum:"worker,node,api" default:"worker,node,api" help:"What this process does: any of ${enum}."`
-	ID    string         `placeholder:"ID" help:"This process's name in the fleet. Default: its host and port."`
+	Roles           []process.Role `enum:"worker,node,api" default:"worker,node,api" help:"What this process does: any of ${enum}."`
+	ID              string         `placeholder:"ID" help:"This process's name in the fleet. Default: its host and port."`
+	LookupURL       line           `secret:"" placeholder:"URL" help:"A replica or pooler for the confirming queries. Default: --database-url."`
+	WaitForPostgres bool           `help:"Start while Postgres is down, and be unready until it is up."`
+	Drain           time.Duration  `default:"0s" help:"After SIGTERM, fail /readyz and go on serving for this long."`
 	serviceFlags
 	natsFlags
 	NATSReplicas int    `name:"nats-replicas" default:"1" help:"Copies of the stream and snapshots in a NATS cluster. 1 to 5."`
@@ -24,14 +31,14 @@ type serveSettings struct {
 }
 
 func (c *serveCommand) Run(ctx context.Context, file *fileSettings) error {
+	reload := make(chan os.Signal, 1)
+	signal.Notify(reload, syscall.SIGHUP)
 	s, err := c.listen(ctx, file)
 	if err != nil {
 		return err
 	}
 	defer s.Close()
-	if err := s.Open(ctx); err != nil {
-		return err
-	}
+	s.Reload = reload
 	return s.Run(ctx)
 }
 
@@ -50,10 +57,11 @@ func (c *serveSettings) listen(ctx context.Context, file *fileSettings) (*server
 		Config: process.Config{
 			DatabaseURL: c.DatabaseURL, Name: c.Name, ID: c.ID, Roles: c.Roles, Namespaces: namespaces,
 			Checker: c.Checker, Bound: c.MaxStaleness, Rate: c.FalsePositiveRate, AuditRate: c.AuditRate, LookupConnections: c.LookupConnections,
-			RememberTaken: c.rememberTaken(),
-			NATS:          nats, NATSListen: c.NATSListen, DataDir: c.DataDir, Redis: c.redisConfig(), RedisTimeout: c.RedisTimeout, Log: c.logger(),
+			RememberTaken: c.rememberTaken(), LookupURL: string(c.LookupURL),
+			NATS: nats, NATSListen: c.NATSListen, DataDir: c.DataDir, Redis: c.redisConfig(), RedisTimeout: c.RedisTimeout, Log: c.logger(),
 		},
 		Listen: c.Listen, AdminListen: c.AdminListen, AdminToken: string(c.AdminToken), RateLimit: c.rateLimit,
-		API: api.Config{FailOpen: c.SignupFailOpen, Token: string(c.APIToken), Origins: c.CORSOrigin, Proxies: c.proxies()},
+		APITokenFile: c.APITokenFile, AdminTokenFile: c.AdminTokenFile, TrustedTokenFile: c.TrustedTokenFile, WaitForPostgres: c.WaitForPostgres, Drain: c.Drain,
+		API: api.Config{FailOpen: c.SignupFailOpen, Token: string(c.APIToken), Origins: c.CORSOrigin, Proxies: c.proxies(), NoPage: c.NoPage},
 	})
 }

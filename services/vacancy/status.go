@@ -83,6 +83,9 @@ func (c *statusCommand) print(status admin.Status) error {
 		if n.Detail != "" {
 			t.row(n.ID + ": " + n.Detail)
 		}
+		if n.Lookups != nil && n.Lookups.Unused == "" {
+			t.row(n.ID + ": look-ups go to --lookup-url")
+		}
 	}
 	for _, w := range append([]wire.WorkerReport{status.Worker}, status.Standbys...) {
 		if w.Problem != "" {

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/vacancy/vacancy/internal/memlimit"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/chain"
 	"github.com/vacancy/vacancy/pkg/hint"
@@ -172,6 +173,10 @@ func (k *keeper) fill(scan *source.Scan, b *build, total uint64) (err error) {
 	header := &b.header
 	header.Names, header.Capacity, b.filter = 0, chain.Capacity(total, b.chosen.Capacity), nil
 	if header.Geometry, err = bloom.Size(header.Capacity, header.Rate); err != nil {
+		return err
+	}
+	// The worker's own node holds another meanwhile.
+	if err := memlimit.Check(2 * header.Geometry.Bytes()); err != nil {
 		return err
 	}
 

@@ -1,0 +1,78 @@
+package rig
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/vacancy/vacancy/pkg/devserver"
+)
+
+// BackUp returns a copy of the cluster, which has yet to be started.
+func (db *Database) BackUp(port int, options ...string) *devserver.Postgres {
+	from := db.Cluster
+	dir := filepath.Join(db.t.TempDir(), "copy")
+	backup := &devserver.Postgres{Bin: from.Bin, Dir: dir, Port: port, Settings: from.Settings}
+	Must(db.t, os.Mkdir(dir, 0o700))
+	CopyDir(db.t, from.Passfile(), backup.Passfile())
+	db.t.Cleanup(func() {
+		if backup.Child != nil {
+			Must(db.t, backup.Stop(syscall.SIGQUIT))
+		}
+	})
+	passfile, err := os.ReadFile(from.Passfile())
+	Must(db.t, err)
+	cmd := exec.Command(filepath.Join(from.Bin, "pg_basebackup"), append(options, "--checkpoint=fast", "--no-sync", "--no-manifest",
+		"-D", backup.Data(), "-h", "127.0.0.1", "-p", fmt.Sprint(from.Port), "-U", "postgres")...)
+	cmd.Env = append(os.Environ(), "PGPASSWORD="+strings.TrimSpace(strings.Split(string(passfile), ":")[4]))
+	if out, err := cmd.CombinedOutput(); err != nil {
+		db.t.Fatalf("pg_basebackup: %v: %s", err, out)
+	}
+	info, err := os.Stat(from.Data())
+	Must(db.t, err)
+	owner := info.Sys().(*syscall.Stat_t)
+	Must(db.t, filepath.WalkDir(backup.Data(), func(path string, _ fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		return os.Lchown(path, int(owner.Uid), int(owner.Gid))
+	}))
+	return backup
+}
+
+// StartCopy starts a BackUp. With --write-recovery-conf it is a streaming standby.
+func (db *Database) StartCopy(port int, options ...string) *Database {
+	cluster := db.BackUp(port, options...)
+	Must(db.t, cluster.Start(context.Background()))
+	return Connect(db.t, cluster, db.Name)
+}
+
+// AwaitReplay waits until a standby has all that db has committed.
+func (db *Database) AwaitReplay(standby *Database) {
+	standby.Await("the standby to catch up", "SELECT pg_last_wal_replay_lsn() >= $1::text::pg_lsn", Value[string](db, "SELECT pg_current_wal_flush_lsn()::text"))
+}
+
+// Pooler starts PgBouncer in front of db, in transaction mode, and returns its URL.
+func (db *Database) Pooler() (_ *Process, url string) {
+	db.t.Helper()
+	path, err := exec.LookPath("pgbouncer")
+	if err != nil {
+		path = "/usr/sbin/pgbouncer" // Debian's, which is off an ordinary user's PATH
+	}
+	port, config := Port(db.t), filepath.Join(db.t.TempDir(), "pgbouncer.ini")
+	server := db.Config().ConnConfig
+	text := fmt.Sprintf("[databases]\n* = host=127.0.0.1 port=%d user=%s password=%s\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = %d\n"+
+		"unix_socket_dir =\nauth_type = any\npool_mode = transaction\ndefault_pool_size = 2\nserver_login_retry = 1\n", server.Port, server.User, server.Password, port)
+	if os.Geteuid() == 0 {
+		text += "user = nobody\n"
+	}
+	Must(db.t, os.WriteFile(config, []byte(text), 0o600))
+	pooler := NewProcess(db.t, path, []string{config}, Listening(port))
+	pooler.Start()
+	return pooler, fmt.Sprintf("postgres://any@%s/%s?sslmode=disable", Address(port), db.Name)
+}

@@ -1,0 +1,6 @@
+apiVersion: v2
+name: vacancy
+description: Answers "is this username free?" while sparing Postgres.
+type: application
+version: 1.0.0
+kubeVersion: ">=1.27.0-0"

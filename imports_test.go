@@ -107,7 +107,7 @@ func TestWhatEachPublicPackageLinks(t *testing.T) {
 }
 
 func TestPurePackagesHaveNoIOClockOrGoroutines(t *testing.T) {
-	pure := []string{"pkg/bloom", "pkg/namekey", "pkg/wire", "pkg/proof", "pkg/replica", "pkg/chain", "pkg/verdict", "internal/lowercase", "internal/health", "internal/sharedfilter", "internal/remember"}
+	pure := []string{"pkg/bloom", "pkg/namekey", "pkg/wire", "pkg/proof", "pkg/replica", "pkg/chain", "pkg/verdict", "internal/lowercase", "internal/health", "internal/sharedfilter", "internal/remember", "internal/lag"}
 	banned := []string{"os", "net", "sync", "syscall", "log", "context"}
 	clock := []string{"Now", "Since", "Until", "Sleep", "After", "AfterFunc", "Tick", "NewTicker", "NewTimer"}
 	for _, dir := range pure {

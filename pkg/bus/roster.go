@@ -35,6 +35,7 @@ type Roster struct {
 	workers reports[wire.WorkerReport]
 	changed chan struct{}
 	swapped pace.Bell
+	hear    func(wire.NodeReport)
 }
 
 // Roster listens to the fleet until ctx ends.
@@ -50,10 +51,21 @@ func (b *Bus) Roster(ctx context.Context) (*Roster, error) {
 	return r, listen(ctx, b, "report.worker", func(w wire.WorkerReport, _ *nats.Msg) { r.putWorker(w, false) })
 }
 
+// OnNode has hear called with each node's every report. It must not use the roster.
+func (r *Roster) OnNode(hear func(wire.NodeReport)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.hear = hear
+}
+
 func (r *Roster) putNode(n wire.NodeReport, local bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	who := process{n.ID, n.Instance}
+	// NATS echoes this process's own reports.
+	if h := r.nodes[who]; r.hear != nil && (h == nil && !n.Leaving || h != nil && (local || !h.local)) {
+		r.hear(n)
+	}
 	if n.Leaving {
 		delete(r.nodes, who)
 		return

@@ -41,6 +41,7 @@ type Slot struct {
 	Holder    uint32 // the process streaming from it, or 0
 	Confirmed pglogrepl.LSN
 	Retained  int64 // bytes of WAL that it keeps
+	Behind    int64 // bytes of WAL past Confirmed
 	// Unsafe is set while streaming would harm the database.
 	Unsafe  error
 	Warning string
@@ -67,11 +68,12 @@ func (db *DB) Slot(ctx context.Context) (Slot, error) {
 		       coalesce(s.wal_status = 'lost' OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL, false),
 		       coalesce(s.active_pid, 0), coalesce(s.confirmed_flush_lsn, '0/0')::text,
 		       coalesce(pg_current_wal_lsn() - s.restart_lsn, 0)::bigint,
+		       greatest(pg_current_wal_lsn() - s.confirmed_flush_lsn, 0)::bigint,
 		       current_setting('synchronous_standby_names'), current_setting('max_slot_wal_keep_size') = '-1',
 		       pg_snapshot_xmin(now)::text::bigint,
 		       pg_snapshot_xmax(now)::text::bigint + age(xid(pg_snapshot_xmax(now))) -- xmax itself can be below open transactions
 		FROM pg_current_snapshot() now LEFT JOIN pg_catalog.pg_replication_slots s ON s.slot_name = $1`, db.name).
-		Scan(&slot.Server, &slot.Exists, &foreign, &slot.Lost, &slot.Holder, &slot.Confirmed, &slot.Retained, &standbys, &slot.Uncapped,
+		Scan(&slot.Server, &slot.Exists, &foreign, &slot.Lost, &slot.Holder, &slot.Confirmed, &slot.Retained, &slot.Behind, &standbys, &slot.Uncapped,
 			&slot.OldestXID, &slot.NextXID)
 	if err != nil {
 		return slot, fmt.Errorf("read slot %s: %w", db.name, err)

@@ -58,6 +58,11 @@ type NodeReport struct {
 	StalenessMS *int64      `json:"staleness_ms"` // nil until a first proof
 	BoundMS     int64       `json:"bound_ms"`
 	UptimeMS    int64       `json:"uptime_ms"`
+	// LagMS is how long the latest token took to come back, and WorstMS the greatest
+	// staleness since the last report. Each is nil without a proof.
+	LagMS    *int64    `json:"replication_lag_ms,omitempty"`
+	WorstMS  *int64    `json:"worst_staleness_ms,omitempty"`
+	Episodes []Episode `json:"fallbacks,omitempty"` // the latest, oldest first
 
 	Generation   uint64  `json:"generation"`
 	Names        uint64  `json:"names"`
@@ -91,6 +96,15 @@ type NodeReport struct {
 	Lookups *LookupReport `json:"lookups,omitempty"` // nil without a look-up URL
 	// StaleFile says why a token file or reserved list could not be read again.
 	StaleFile string `json:"stale_file,omitempty"`
+}
+
+// Episode is a time in which a node's filter could not answer. Its ends are given as
+// ages, so that no two clocks need agree.
+type Episode struct {
+	Number     uint64      `json:"number"` // counts from 1 in each run of the node
+	Reason     StaleReason `json:"reason"`
+	BeganMSAgo int64       `json:"began_ms_ago"`
+	EndedMSAgo *int64      `json:"ended_ms_ago"` // nil while it lasts
 }
 
 // LookupReport says which server takes a node's look-ups.
@@ -166,13 +180,15 @@ type WorkerReport struct {
 	Active   bool   `json:"active"`
 	Instance uint32 `json:"instance,omitempty"` // as in NodeReport
 	// Problem says what stops the worker or the probes, and the cure.
-	Problem          string        `json:"problem,omitempty"`
-	Warning          string        `json:"warning,omitempty"`
-	Uncapped         bool          `json:"slot_uncapped,omitempty"` // max_slot_wal_keep_size is unlimited
-	RetainedWALBytes int64         `json:"retained_wal_bytes"`
-	Snapshot         *Announcement `json:"snapshot,omitempty"`
-	Rebuilding       *Rebuild      `json:"rebuilding,omitempty"`
-	Rebuilds         []Rebuild     `json:"rebuilds,omitempty"` // the latest to end, oldest first
+	Problem          string `json:"problem,omitempty"`
+	Warning          string `json:"warning,omitempty"`
+	Uncapped         bool   `json:"slot_uncapped,omitempty"` // max_slot_wal_keep_size is unlimited
+	RetainedWALBytes int64  `json:"retained_wal_bytes"`
+	// BehindBytes is the WAL past the slot's confirmed position.
+	BehindBytes *int64        `json:"behind_bytes,omitempty"`
+	Snapshot    *Announcement `json:"snapshot,omitempty"`
+	Rebuilding  *Rebuild      `json:"rebuilding,omitempty"`
+	Rebuilds    []Rebuild     `json:"rebuilds,omitempty"` // the latest to end, oldest first
 	// BackoffMS is how much longer a needed rebuild is held back.
 	BackoffMS int64 `json:"backoff_ms,omitempty"`
 

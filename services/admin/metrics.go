@@ -54,6 +54,9 @@ func (m metrics) node(n wire.NodeReport) {
 	}
 	m.gauge("node_fresh", "Whether the node's proof is within the bound.", truth(n.Fresh))
 	m.gauge("node_staleness_seconds", "The age of the node's proof; +Inf if it has none.", staleness)
+	if n.LagMS != nil {
+		m.gauge("node_replication_lag_seconds", "How long the node's latest token took to come back through the WAL.", seconds(*n.LagMS))
+	}
 	m.gauge("node_max_staleness_seconds", "The bound.", seconds(n.BoundMS))
 	if !n.Fresh {
 		m.with("reason", string(n.Reason)).gauge("node_stale_reason", "1, with the reason, while the node is stale.", 1)
@@ -110,6 +113,9 @@ func (m metrics) worker(w wire.WorkerReport) {
 	m.gauge("worker_active", "Whether this worker holds the slot.", truth(w.Active))
 	m.gauge("worker_held_up", "Whether something stops this worker or its probes; status says what.", truth(w.Problem != ""))
 	m.gauge("slot_retained_bytes", "WAL that Postgres keeps for the slot.", float64(w.RetainedWALBytes))
+	if w.BehindBytes != nil {
+		m.gauge("slot_behind_bytes", "WAL past the slot's confirmed position.", float64(*w.BehindBytes))
+	}
 	m.gauge("slot_uncapped", "Whether max_slot_wal_keep_size is unlimited.", truth(w.Uncapped))
 	m.gauge("rebuild_in_progress", "Whether this worker is rebuilding.", truth(w.Rebuilding != nil))
 	m.counter("rebuilds_total", "Scans begun.", w.Scans)

@@ -11,5 +11,10 @@ import (
 //go:embed page
 var page embed.FS
 
+// deniedPage has its own styles, since every other file needs the token.
+//
+//go:embed denied.html
+var deniedPage []byte
+
 // routePage serves the dashboard.
 func routePage(e *echo.Echo) { web.RoutePage(e, page) }

@@ -12,12 +12,14 @@ import (
 	"net/netip"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/labstack/echo/v4"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/vacancy/vacancy/internal/history"
 	"github.com/vacancy/vacancy/internal/tokens"
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/source"
@@ -47,13 +49,13 @@ type Config struct {
 type Server struct {
 	Config
 	verifying sync.Mutex
-	history   history
+	history   *history.History
 }
 
 // New returns a server. Its history needs Run.
 func New(c Config) *Server {
 	c.Tokens = cmp.Or(c.Tokens, tokens.Fixed(c.Token))
-	s := &Server{Config: c}
+	s := &Server{Config: c, history: history.New(time.Now().UnixMilli())}
 	c.Metrics.MustRegister(collector{s}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return s
 }
@@ -66,7 +68,7 @@ func (s *Server) Handler() http.Handler {
 	e.POST("/v1/rebuild", s.rebuild)
 	e.POST("/v1/verify", s.verify)
 	e.GET("/v1/sample", s.sample)
-	e.GET("/v1/history", s.history.serve)
+	e.GET("/v1/history", s.serveHistory)
 	e.GET("/metrics", echo.WrapHandler(promhttp.HandlerFor(s.Metrics, promhttp.HandlerOpts{DisableCompression: true})))
 	e.GET("/debug/pprof/profile", echo.WrapHandler(http.HandlerFunc(pprof.Profile)))
 	e.GET("/debug/pprof/*", echo.WrapHandler(http.HandlerFunc(pprof.Index)))
@@ -92,6 +94,9 @@ func (s *Server) guard() echo.MiddlewareFunc {
 			}
 			if s.Tokens != nil && !s.Tokens.Accepts(presented(r)) {
 				c.Response().Header().Set("WWW-Authenticate", `Basic realm="Vacancy: any user name, and the admin token"`)
+				if strings.Contains(r.Header.Get("Accept"), "text/html") {
+					return c.HTMLBlob(http.StatusUnauthorized, deniedPage)
+				}
 				return web.Refuse(http.StatusUnauthorized, "the admin token is missing or wrong")
 			}
 			return next(c)

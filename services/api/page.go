@@ -2,6 +2,7 @@ package api
 
 import (
 	"embed"
+	"net/http"
 
 	"github.com/labstack/echo/v4"
 
@@ -10,6 +11,18 @@ import (
 
 //go:embed page
 var page embed.FS
+
+//go:embed vacancy-field.js
+var fieldScript []byte
+
+// serveField lets any page load the script, also as a module. Its checks still need --cors-origin.
+func serveField(c echo.Context) error {
+	header := c.Response().Header()
+	header.Set("Access-Control-Allow-Origin", "*")
+	header.Set("Cross-Origin-Resource-Policy", "cross-origin")
+	header.Set("Cache-Control", "max-age=300")
+	return c.Blob(http.StatusOK, "text/javascript; charset=utf-8", fieldScript)
+}
 
 // routePage serves the live-check page.
 func routePage(e *echo.Echo) { web.RoutePage(e, page) }

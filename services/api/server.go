@@ -115,6 +115,7 @@ func (s *Server) Handler() http.Handler {
 	v1(http.MethodGet, "/v1/suggest", http.StatusOK, s.suggest)
 	v1(http.MethodGet, "/v1/info", http.StatusOK, s.info)
 	e.GET("/openapi.json", func(c echo.Context) error { return c.JSONBlob(http.StatusOK, openAPI) })
+	e.GET("/vacancy-field.js", serveField)
 	if !s.NoPage {
 		routePage(e)
 	}

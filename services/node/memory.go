@@ -23,6 +23,7 @@ const retryEvery = 250 * time.Millisecond
 type Memory struct {
 	Config
 	epoch     time.Time
+	gauge     *gauge
 	changed   pace.Bell    // something worth a report at once
 	loaded    pace.Bell    // a new filter is waiting for a proof
 	following atomic.Int32 // filters that are being fed
@@ -36,9 +37,9 @@ type Memory struct {
 
 // NewMemory returns a node that is stale until it has run for a while.
 func NewMemory(c Config) *Memory {
-	tokens := proof.NewLedger(rand.Uint64())
+	tokens, epoch := proof.NewLedger(rand.Uint64()), time.Now()
 	return &Memory{
-		Config: c, epoch: time.Now(), changed: pace.NewBell(), loaded: pace.NewBell(),
+		Config: c, epoch: epoch, gauge: newGauge(epoch, c.Bound), changed: pace.NewBell(), loaded: pace.NewBell(),
 		core: replica.NewNode(c.Bound, tokens), tokens: tokens,
 	}
 }
@@ -88,7 +89,7 @@ func (m *Memory) Report(context.Context) wire.NodeReport {
 	defer m.mu.Unlock()
 	now := m.now()
 	report := m.core.Report(now)
-	if report.Fresh && m.ownOnly(m.core.Lookup(now, nil, nil)).State == proof.Void {
+	if reading := m.observe(now); report.Fresh && reading.State == proof.Void {
 		report.Fresh, report.StalenessMS = false, nil
 		report.Reason, report.Detail = m.wrongSource()
 	}
@@ -97,6 +98,13 @@ func (m *Memory) Report(context.Context) wire.NodeReport {
 	}
 	report.Reading = m.reading
 	return report
+}
+
+// observe returns the filter's reading, and shows it to the gauge.
+func (m *Memory) observe(now proof.Instant) proof.Reading {
+	reading := m.ownOnly(m.core.Lookup(now, nil, nil))
+	m.gauge.observe(now, reading)
+	return reading
 }
 
 // Changed rings when a report should not wait its turn.
@@ -224,9 +232,9 @@ func (f follower) Apply(_ context.Context, seq uint64, message wire.Message) err
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	now := f.now()
-	before := f.core.Lookup(now, nil, nil)
+	before := f.observe(now)
 	err := f.core.Apply(f.replica, seq, message, now)
-	if after := f.core.Lookup(now, nil, nil); after.Scan != before.Scan || after.Within(f.Bound) != before.Within(f.Bound) {
+	if after := f.observe(now); after.Scan != before.Scan || after.Within(f.Bound) != before.Within(f.Bound) {
 		f.changed.Ring()
 	}
 	return err

@@ -40,11 +40,16 @@ type Reporter struct {
 }
 
 // Report describes the node now.
-func (r *Reporter) Report(ctx context.Context) wire.NodeReport {
+func (r *Reporter) Report(ctx context.Context) wire.NodeReport { return r.report(ctx, false) }
+
+func (r *Reporter) report(ctx context.Context, toFleet bool) wire.NodeReport {
 	// Postgres itself is never behind.
 	report := wire.NodeReport{Fresh: true, StalenessMS: new(int64(0)), BoundMS: r.Bound.Milliseconds()}
 	if r.Filter != nil {
 		report = r.Filter.Report(ctx)
+	}
+	if filter, ok := r.Filter.(gauged); ok {
+		filter.lagGauge().describe(&report, toFleet)
 	}
 	report.ID, report.Checker = r.ID, r.Checker
 	if r.Checks != nil {
@@ -83,13 +88,16 @@ func (r *Reporter) Run(ctx context.Context) error {
 	// The pause keeps a flapping filter from flooding the fleet.
 	began := time.Now()
 	for ok := true; ok; ok = pace.Sleep(ctx, minReportGap) && changed.Wait(ctx, bus.ReportEvery-minReportGap) {
-		report := r.Report(ctx)
+		report := r.report(ctx, true)
 		report.UptimeMS, report.Instance, report.MemoryBytes = time.Since(began).Milliseconds(), instance, memory
 		r.Roster.ReportNode(report)
 		logChange(r.Log, last, report)
 		last = report
 	}
-	last.Leaving = true
+	// Its last answers count, and the ages of its fallbacks are out of date.
+	if last.Leaving, last.Episodes = true, nil; r.Checks != nil {
+		last.Checks = r.Checks()
+	}
 	r.Roster.ReportNode(last)
 	return nil
 }

@@ -34,6 +34,7 @@ type Shared struct {
 	redis     *redisfilter.Reader
 	timeout   time.Duration
 	epoch     time.Time
+	gauge     *gauge
 	changed   pace.Bell
 	prove     pace.Bell
 	questions *pace.Queue[question]
@@ -52,15 +53,18 @@ func NewShared(c Config, store *redisfilter.Store, timeout time.Duration) *Share
 		Config: c, redis: store.Reader(sender), timeout: timeout, epoch: time.Now(),
 		questions: pace.NewQueue[question](sharedQueue), changed: pace.NewBell(), prove: pace.NewBell(), tokens: proof.NewLedger(sender),
 	}
+	s.gauge = newGauge(s.epoch, c.Bound)
 	s.view = sharedfilter.NewView(c.Watch.Source().Subject(), s.tokens)
 	return s
 }
 
-func (s *Shared) read(ctx context.Context, hashes []bloom.Hash, maybe []bool) (proof.Reading, error) {
+func (s *Shared) read(ctx context.Context, hashes []bloom.Hash, maybe []bool) (reading proof.Reading, _ error) {
 	// A client that hangs up is no sign of an outage.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.timeout)
 	defer cancel()
 	answer, err := s.redis.Lookup(ctx, hashes, maybe)
+	now := proof.At(time.Now(), s.epoch)
+	defer func() { s.gauge.observe(now, reading) }()
 	if errors.Is(err, redisfilter.ErrMissing) {
 		return s.view.Missing(), nil
 	}
@@ -70,7 +74,7 @@ func (s *Shared) read(ctx context.Context, hashes []bloom.Hash, maybe []bool) (p
 	}
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return s.ownOnly(s.view.Judge(answer.ID, &answer.Header, answer.Token, proof.At(time.Now(), s.epoch))), nil
+	return s.ownOnly(s.view.Judge(answer.ID, &answer.Header, answer.Token, now)), nil
 }
 
 // Add puts a name where every server sees it at once.

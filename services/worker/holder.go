@@ -159,7 +159,7 @@ func readSlot(ctx context.Context, db *source.DB, s *status) (source.Slot, error
 		return slot, err
 	}
 	s.update(func(r *wire.WorkerReport) {
-		r.RetainedWALBytes, r.Warning, r.Uncapped = slot.Retained, slot.Warning, slot.Uncapped
+		r.RetainedWALBytes, r.BehindBytes, r.Warning, r.Uncapped = slot.Retained, &slot.Behind, slot.Warning, slot.Uncapped
 	})
 	return slot, slot.Unsafe
 }

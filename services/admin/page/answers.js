@@ -1,12 +1,14 @@
 // Who answered, and why: over time, and in total.
 
-import { el, fill } from "../assets/dom.js";
-import { NONE, count } from "../assets/format.js";
+import { byId, el, fill } from "../assets/dom.js";
+import { NONE, count, percent } from "../assets/format.js";
 import { Chart, colour, key } from "./chart.js";
+import { byNamespace, sum } from "./shares.js";
 
 // From the bottom of the stack up. The usual ones are listed even at zero.
 const BANDS = [
   { colour: "filter", label: "Filter", source: "Filter", usual: "absent", reasons: { absent: "Absent" } },
+  { colour: "cache", label: "Cache", source: "Cache", reasons: { remembered: "Remembered" } },
   { colour: "confirmed", label: "Postgres", source: "Postgres", usual: "maybe", reasons: { maybe: "Maybe taken", requested: "Asked for", no_filter: "No filter" } },
   { colour: "fallback", label: "Fallback", source: "Postgres", usual: "stale", reasons: { stale: "Filter stale", loading: "Filter loading", filter_unavailable: "Filter unavailable" } },
   { colour: "policy", label: "Policy", source: "Policy", usual: "policy", reasons: { policy: "Invalid or reserved" } },
@@ -14,7 +16,6 @@ const BANDS = [
 ];
 
 const compact = new Intl.NumberFormat("en", { notation: "compact" });
-const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
 const answered = (sample, reason) => (reason === "unanswered" ? sample.unanswered : (sample.answers[reason] ?? 0));
 
 const chart = new Chart("answers", {
@@ -29,7 +30,7 @@ function stack(samples) {
   let below = samples.map(() => 0);
   const lines = [];
   for (const band of BANDS) {
-    const rates = samples.map((sample) => (sample.gap ? null : sum(Object.keys(band.reasons).map((reason) => answered(sample, reason))) / sample.seconds));
+    const rates = samples.map((sample) => (sample.gap ? null : sum(Object.keys(band.reasons).map((reason) => answered(sample, reason)))));
     if (!band.usual && !rates.some(Boolean)) continue;
     below = rates.map((rate, i) => (rate === null ? null : below[i] + rate));
     lines.unshift({
@@ -66,7 +67,16 @@ function rows(samples) {
     );
 }
 
+function showNamespaces(namespaces) {
+  const all = sum(namespaces.map(({ names }) => names));
+  byId("namespaces-table").hidden = namespaces.length === 0;
+  fill("namespaces", namespaces.map(({ name, names, avoided, lookups }) =>
+    el("tr", {}, el("th", { scope: "row" }, name), ...[count(names), share(names, all), percent(avoided / lookups)].map((text) => el("td", { className: "number" }, text))),
+  ));
+}
+
 export function showAnswers(view) {
+  showNamespaces(byNamespace(view.samples));
   chart.show(view, stack(view.samples));
   fill("reasons", rows(view.samples));
 }

@@ -6,6 +6,8 @@ import { clock } from "../assets/format.js";
 
 const FONT = "11px Inter, system-ui, sans-serif";
 const MAX_LEGEND = 12;
+// A finger never leaves as a pointer does, so what it reads out ends by itself.
+const TAP_MS = 4000;
 
 // colour resolves one of the style sheet's variables, which a canvas cannot.
 export const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
@@ -16,6 +18,21 @@ export function key(name, shape = "") {
   return mark;
 }
 
+// markStarts draws a line wherever the process that keeps the history began.
+function markStarts(plot, { starts }) {
+  const { ctx, bbox } = plot;
+  ctx.save();
+  Object.assign(ctx, { fillStyle: colour("muted"), font: FONT.replace("11", 11 * devicePixelRatio), textBaseline: "bottom" });
+  for (const at of starts) {
+    const x = plot.valToPos(at, "x", true);
+    const right = x > bbox.left + bbox.width / 2;
+    ctx.textAlign = right ? "right" : "left";
+    ctx.fillRect(x, 0, devicePixelRatio, bbox.top + bbox.height);
+    ctx.fillText("Process started", x + (right ? -4 : 4) * devicePixelRatio, bbox.top);
+  }
+  ctx.restore();
+}
+
 export class Chart {
   #name;
   #options;
@@ -23,6 +40,7 @@ export class Chart {
   #labels;
   #view;
   #lines;
+  #tap;
 
   // options: scale and axis are uPlot's for y; underlay paints behind the
   // lines; keys are further entries for the legend, which lists a stacked chart
@@ -31,6 +49,10 @@ export class Chart {
     this.#name = name;
     this.#options = options;
     new ResizeObserver(() => this.#plot?.setSize(this.#size())).observe(byId(`${name}-chart`));
+    byId(`${name}-chart`).addEventListener("pointerdown", (event) => {
+      clearTimeout(this.#tap);
+      if (event.pointerType !== "mouse") this.#tap = setTimeout(() => this.#plot?.setCursor({ left: -10, top: -10 }), TAP_MS);
+    });
   }
 
   // Each line has a label, a colour, values, read(index) for the legend, and
@@ -61,7 +83,7 @@ export class Chart {
     return {
       ...this.#size(),
       ms: 1,
-      padding: [10, 24, 0, 0],
+      padding: [14, 24, 0, 0],
       legend: { show: false },
       cursor: { y: false, drag: { x: false, y: false }, points: { show: false } },
       scales: { x: { range: () => [this.#view.from, this.#view.to] }, y: scale },
@@ -70,16 +92,18 @@ export class Chart {
         { ...plain, size: 54, grid: { stroke: () => colour("line"), width: 1 }, ...axis },
       ],
       series: [{}, ...this.#lines.map((line) => ({ stroke: () => colour(line.colour), width: 2, points: { show: false }, ...line.style }))],
-      hooks: { drawClear: [(plot) => underlay?.(plot, this.#view)], setCursor: [() => this.#showLegend()] },
+      hooks: { drawClear: [(plot) => underlay?.(plot, this.#view)], draw: [(plot) => markStarts(plot, this.#view)], setCursor: [() => this.#showLegend()] },
     };
   }
 
   #showLegend() {
     const last = this.#view.samples.length - 1;
-    const index = Math.min(this.#plot?.cursor.idx ?? last, last);
+    const pointed = this.#plot?.cursor.left >= 0 && this.#plot.cursor.idx !== null && last >= 0;
+    const index = pointed ? Math.min(this.#plot.cursor.idx, last) : last;
     const entries = this.#lines.map((line) => el("li", {}, key(line.colour, line.shape), line.label, el("b", {}, index < 0 ? "" : line.read(index))));
     if (this.#options.stacked) entries.reverse();
     if (entries.length > MAX_LEGEND) entries.splice(MAX_LEGEND, Infinity, el("li", {}, `and ${entries.length - MAX_LEGEND} more`));
+    if (pointed) entries.unshift(el("li", {}, el("b", {}, `At ${clock(this.#view.samples[index].at)}`)));
     fill(`${this.#name}-legend`, [...entries, ...(this.#options.keys?.() ?? [])]);
   }
 }

@@ -3,34 +3,32 @@
 import { byId, offer, offered, say } from "../assets/dom.js";
 import { sentence } from "../assets/format.js";
 import { request } from "../assets/request.js";
+import { follow } from "./ticket.js";
 
 const SWITCHES = { pause: "paused", traffic: "traffic" }; // route and id: field of the status
+const NEWS_MS = 8000;
 
-let ticket; // of the rebuild that this page asked for, until it is settled
+const timers = {};
+let ticket; // of the rebuild that this page asked for, until it is over
 let asking = false;
+let instance; // of the worker
 
-// follow says how the rebuild stands, and forgets it once there is no more to say.
-function follow({ worker, nodes }) {
-  const { generation } = ticket;
-  const settle = (text) => {
-    ticket = undefined;
-    return text;
-  };
-  if (worker.id !== ticket.worker) return settle("The worker changed before the rebuild ended. Ask again.");
-  if (!(worker.snapshot?.header.generation >= generation)) {
-    const last = worker.rebuilds?.at(-1);
-    return last?.error && last.generation >= generation && !worker.rebuilding ? `Generation ${generation} failed.` : `Generation ${generation} is requested.`;
-  }
-  const swapped = nodes.every((node) => node.checker === "postgres" || node.generation >= generation);
-  return swapped ? settle(`Every node has swapped to generation ${generation}.`) : `Generation ${generation} is built, and nodes are swapping to it.`;
+// announce shows news, which goes once it is old.
+function announce(id, text) {
+  say(id, text);
+  clearTimeout(timers[id]);
+  timers[id] = setTimeout(() => say(id, ""), NEWS_MS);
 }
 
 // showControls takes null while the server cannot be reached.
 export function showControls(status) {
-  offer("rebuild", status !== null && !asking && !status.worker.rebuilding);
+  const standing = ticket && status && follow(ticket, status);
+  if (standing) announce("rebuild-outcome", standing.text);
+  if (standing?.over) ticket = undefined;
+  offer("rebuild", Boolean(status?.worker.active) && !asking && !status.worker.rebuilding && (!ticket || Boolean(standing.built)));
   for (const id of Object.keys(SWITCHES)) offer(id, status !== null);
   if (!status) return;
-  if (ticket) say("rebuild-outcome", follow(status));
+  instance = status.worker.instance;
   byId("dev").hidden = !status.dev;
   for (const [id, field] of Object.entries(SWITCHES)) byId(id).ariaChecked = String(Boolean(status.dev?.[field]));
 }
@@ -39,11 +37,11 @@ async function rebuild() {
   asking = true;
   ticket = undefined;
   offer("rebuild", false);
-  say("rebuild-outcome", "Asking the worker…");
+  announce("rebuild-outcome", "Asking the worker…");
   try {
-    ticket = await request("v1/rebuild", { body: {} });
+    ticket = { ...(await request("v1/rebuild", { body: {} })), instance };
   } catch (problem) {
-    say("rebuild-outcome", sentence(problem.message));
+    announce("rebuild-outcome", sentence(problem.message));
   }
   asking = false;
 }
@@ -51,15 +49,15 @@ async function rebuild() {
 async function flip(id) {
   try {
     await request(`v1/dev/${id}`, { body: { on: byId(id).ariaChecked !== "true" } });
-    say("dev-failure", "");
+    announce("dev-failure", "");
   } catch (problem) {
-    say("dev-failure", `The switch did not move: ${problem.message}.`);
+    announce("dev-failure", `The switch did not move: ${problem.message}.`);
   }
 }
 
 // wireControls calls refresh after each action.
 export function wireControls(refresh) {
-  const onPress = (id, action) => byId(id).addEventListener("click", () => offered(id) && action(id).then(refresh));
-  onPress("rebuild", rebuild);
-  for (const id of Object.keys(SWITCHES)) onPress(id, flip);
+  // A small table is scanned between the two clicks of a double click.
+  byId("rebuild").addEventListener("click", (event) => event.detail < 2 && offered("rebuild") && rebuild().then(refresh));
+  for (const id of Object.keys(SWITCHES)) byId(id).addEventListener("click", () => offered(id) && flip(id).then(refresh));
 }

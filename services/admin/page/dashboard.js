@@ -16,10 +16,11 @@ const STATES = {
   healthy: ["good", "Healthy"],
   falling_back: ["warn", "Falling back"],
   failing: ["bad", "Failing"],
-  harming: ["bad", "Harming"],
+  harming: ["harm", "Harming"],
 };
 
 const past = new History();
+let latest; // status
 let heardAt;
 let timer;
 let polls = 0;
@@ -31,13 +32,16 @@ function showBanner(tone, state, summary) {
   document.title = `${state} · Vacancy`;
 }
 
-function showHistory() {
+function showRange() {
+  if (!latest) return;
   const view = past.view(Number(byId("ranges").querySelector(":checked").value));
+  showFleet(latest, view.samples);
   showStaleness(view);
   showAnswers(view);
 }
 
 function showStatus(status) {
+  latest = status;
   heardAt = Date.now();
   showBanner(...STATES[status.state], status.summary);
 
@@ -49,17 +53,22 @@ function showStatus(status) {
 
   byId("board").hidden = false;
   byId("board").classList.remove("outdated");
-  showFleet(status);
   showRebuilds(status.worker);
   showControls(status);
-  showHistory();
+  showRange();
+}
+
+// showUnknown keeps old figures from passing for the fleet's state.
+function showUnknown(state, cause) {
+  showBanner("idle", state, heardAt ? `${cause} The figures below are from ${clock(heardAt)}.` : cause);
+  byId("warning").hidden = true;
+  byId("board").classList.add("outdated");
+  showControls(null);
 }
 
 function showLoss(problem) {
-  const age = heardAt ? `The figures below are from ${clock(heardAt)}. ` : "";
-  showBanner("bad", "Disconnected", `This page has lost its connection: ${problem.message}. ${age}Trying again.`);
-  byId("board").classList.add("outdated");
-  showControls(null);
+  if (problem.status === 401) showUnknown("Token refused", "The admin token is no longer accepted. Reload the page to enter another.");
+  else showUnknown("Disconnected", `The fleet’s state is unknown, since ${problem.message}. Trying again.`);
 }
 
 // poll may be called early. Only the latest call shows its reply and goes on.
@@ -68,19 +77,28 @@ async function poll() {
   const mine = ++polls;
   const reply = await Promise.all([
     request("v1/status", { timeout: TIMEOUT_MS }),
-    request("v1/history", { query: { since: past.latest() }, timeout: TIMEOUT_MS }),
+    request("v1/history", { query: { since: past.since() }, timeout: TIMEOUT_MS }),
   ]).catch((problem) => problem);
   if (mine !== polls) return;
   timer = setTimeout(poll, POLL_MS);
   if (reply instanceof Error) return showLoss(reply);
-  const [status, { samples }] = reply;
-  past.add(samples);
+  const [status, history] = reply;
+  past.add(history);
   showStatus(status);
 }
 
-byId("ranges").addEventListener("change", showHistory);
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", showHistory);
-// Browsers slow the timers of a tab that is out of sight.
-document.addEventListener("visibilitychange", () => document.hidden || poll());
+// The range is kept in the address, so that it survives a reload and can be shared.
+for (const range of byId("ranges").querySelectorAll("input")) range.checked ||= location.hash === `#${range.value}`;
+byId("ranges").addEventListener("change", (event) => {
+  location.replace(`#${event.target.value}`);
+  showRange();
+});
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", showRange);
+// Browsers slow or stop the timers of a tab that is out of sight.
+document.addEventListener("visibilitychange", () => {
+  if (document.hidden) return;
+  if (Date.now() - heardAt > TIMEOUT_MS) showUnknown("Updating", "This tab was out of sight.");
+  poll();
+});
 wireControls(poll);
 poll();

@@ -1,45 +1,62 @@
-// The samples that the page has been given. All times are the server's.
+// What the page has been told of the past. All times are the server's.
 
 const KEEP_MS = 600_000;
-// A longer silence than this is drawn as a gap, and not as a line across it.
-const GAP_MS = 3500;
 const MIN_SPAN_MS = 30_000;
+const gapAt = (at) => ({ at, nodes: {}, answers: {}, unanswered: 0, gap: true });
 
 export class History {
-  #samples = [];
+  #samples = new Map(); // by time
+  #episodes = new Map(); // by id
+  #starts = []; // of the process that serves this page
+  #revision;
+  #since = 0;
+  #now = Date.now();
 
-  latest() {
-    return this.#samples.at(-1)?.at ?? 0;
+  // since is what to ask the server for next.
+  since() {
+    return this.#since;
   }
 
-  add(samples) {
-    for (const sample of samples) {
-      const before = this.latest();
-      const joined = before > 0 && sample.at - before <= GAP_MS;
-      if (before > 0 && !joined) this.#samples.push({ at: before + 1, seconds: 0, nodes: {}, answers: {}, unanswered: 0, gap: true });
-      this.#samples.push({ ...sample, seconds: joined ? (sample.at - before) / 1000 : 1 });
-    }
-    const oldest = this.latest() - KEEP_MS;
-    this.#samples = this.#samples.filter((sample) => sample.at >= oldest);
+  add({ now, started_at: started, revision, samples, fallbacks }) {
+    const restarted = !this.#starts.includes(started);
+    const missedSome = this.#since > 0 && (restarted || revision !== this.#revision);
+    this.#since = missedSome ? 0 : (samples.at(-1)?.at ?? this.#since);
+    this.#revision = revision;
+    this.#now = now;
+    if (restarted) this.#starts.push(started);
+
+    for (const sample of samples) this.#samples.set(sample.at, sample);
+    // One that the server no longer lists is not known to go on.
+    for (const episode of this.#episodes.values()) episode.open = false;
+    for (const episode of fallbacks) this.#episodes.set(episode.id, { ...episode });
+    for (const at of this.#samples.keys()) if (at < now - KEEP_MS) this.#samples.delete(at);
+    for (const { id, to } of this.#episodes.values()) if (to < now - KEEP_MS) this.#episodes.delete(id);
   }
 
   // view returns the last so many seconds. A younger history is stretched to fit.
   view(seconds) {
-    const to = this.latest() || Date.now();
-    const samples = this.#samples.filter((sample) => sample.at >= to - 1000 * seconds);
-    return { samples, from: Math.min(samples[0]?.at ?? to, to - MIN_SPAN_MS), to };
+    const to = this.#now;
+    const oldest = to - 1000 * seconds;
+    const samples = [];
+    for (const sample of [...this.#samples.values()].filter(({ at }) => at >= oldest).sort((a, b) => a.at - b.at)) {
+      const next = samples.at(-1)?.at + 1000;
+      if (sample.at > next) samples.push(gapAt(next), ...(sample.at - 1000 > next ? [gapAt(sample.at - 1000)] : []));
+      samples.push(sample);
+    }
+    const starts = this.#starts.filter((at) => at >= oldest);
+    const episodes = [...this.#episodes.values()].filter((episode) => episode.to >= oldest).sort((a, b) => a.from - b.from);
+    const from = Math.max(oldest, Math.min(samples[0]?.at ?? to, ...starts, ...episodes.map((episode) => episode.from), to - MIN_SPAN_MS));
+    return { samples, episodes, starts, from, to };
   }
 }
 
-// fallbacks returns the periods in which any node was stale. A sample stands
-// for the time since the one before.
-export function fallbacks(samples) {
-  const periods = [];
-  let open = null;
-  for (const sample of samples) {
-    if (Object.values(sample.nodes).every((node) => node.fresh)) open = null;
-    else if (open) open.to = sample.at;
-    else periods.push((open = { from: sample.at - 1000 * sample.seconds, to: sample.at }));
+// periods joins the episodes that overlap, as those of one fault on several nodes do.
+export function periods(episodes) {
+  const joined = [];
+  for (const { node, ...episode } of episodes) {
+    const last = joined.at(-1);
+    if (!last || episode.from > last.to) joined.push({ ...episode, nodes: new Set([node]) });
+    else Object.assign(last, { to: Math.max(last.to, episode.to), open: last.open || episode.open, summary: last.summary ?? episode.summary }).nodes.add(node);
   }
-  return periods;
+  return joined;
 }

@@ -1,42 +1,40 @@
-// Every node's staleness against the bound, with the periods of fallback shaded.
+// Every node's staleness and replication lag, with the periods of fallback shaded.
 
-import { el, say } from "../assets/dom.js";
-import { NONE, clock, counted, duration } from "../assets/format.js";
+import { el, fill, say } from "../assets/dom.js";
+import { NONE, duration } from "../assets/format.js";
 import { Chart, colour, key } from "./chart.js";
-import { fallbacks } from "./history.js";
+import { list, summarise } from "./fallbacks.js";
+import { periods } from "./history.js";
 
 const NODE_COLOURS = 6;
 // The scale is logarithmic, so that a minute's outage leaves 100 ms legible.
 const TICKS = [1, 10, 100, 1000, 10_000, 60_000, 600_000, 3_600_000, 36_000_000, 360_000_000];
 
-const chart = new Chart("staleness", {
-  scale: { distr: 3, range: (_, min, max) => [min && min < 10 ? 1 : 10, 2.5 * (max || 1000)] },
+const logarithmic = {
+  scale: { distr: 3, range: (_, min, max) => [min && min < 100 ? 1 : 10, 2.5 * (max || 1000)] },
   axis: {
     splits: (_plot, _axis, min, max) => TICKS.filter((tick) => tick >= min && tick <= max),
     filter: (_, ticks) => ticks,
     values: (_, ticks) => ticks.map(duration),
   },
   underlay: shadeFallbacks,
-  keys: () => [el("li", {}, key("fallback", "band"), "Fallback to Postgres")],
-});
+};
+const staleness = new Chart("staleness", { ...logarithmic, keys: () => [el("li", {}, key("fallback", "band"), "Fallback to Postgres")] });
+const replication = new Chart("replication", logarithmic);
 
 function shadeFallbacks(plot, view) {
   const { ctx, bbox } = plot;
   const x = (time) => plot.valToPos(Math.max(time, view.from), "x", true);
   ctx.save();
   ctx.fillStyle = `${colour("fallback")}30`;
-  for (const { from, to } of fallbacks(view.samples)) ctx.fillRect(x(from), bbox.top, Math.max(2, x(to) - x(from)), bbox.height);
+  for (const { from, to } of periods(view.episodes)) ctx.fillRect(x(from), bbox.top, Math.max(2, x(to) - x(from)), bbox.height);
   ctx.restore();
 }
 
-function nodeLine(samples, id, i) {
+function nodeLine(samples, id, i, figure) {
   const heard = samples.map((sample) => (Object.hasOwn(sample.nodes, id) ? sample.nodes[id] : null));
-  const read = (index) => {
-    const node = heard[index];
-    if (node && node.staleness_ms !== null) return duration(node.staleness_ms);
-    return node && !node.fresh ? "unknown" : NONE;
-  };
-  const values = heard.map((node) => (node && node.staleness_ms !== null ? Math.max(1, node.staleness_ms) : null));
+  const values = heard.map((node) => (node && node[figure] !== null ? Math.max(1, node[figure]) : null));
+  const read = (index) => (values[index] ? duration(heard[index][figure]) : heard[index] ? "unknown" : NONE);
   return { label: id, colour: `node-${i % NODE_COLOURS}`, values, read };
 }
 
@@ -53,18 +51,11 @@ function boundLines(samples) {
   }));
 }
 
-function describe({ samples, to }) {
-  if (samples.length === 0) return "Waiting for the first sample.";
-  const periods = fallbacks(samples);
-  const last = periods.at(-1);
-  if (!last) return "No node fell back to Postgres in the time shown.";
-  const length = duration(1000 * Math.round((last.to - last.from) / 1000));
-  const course = last.to === to ? `has lasted ${length} so far` : `lasted ${length}`;
-  return `${counted(periods.length, "fallback")} in the time shown. ${periods.length > 1 ? "The latest" : "It"} began at ${clock(last.from)} and ${course}.`;
-}
-
 export function showStaleness(view) {
   const ids = [...new Set(view.samples.flatMap((sample) => Object.keys(sample.nodes)))].sort();
-  chart.show(view, [...boundLines(view.samples), ...ids.map((id, i) => nodeLine(view.samples, id, i))]);
-  say("fallbacks", describe(view));
+  const lines = (figure) => ids.map((id, i) => nodeLine(view.samples, id, i, figure));
+  staleness.show(view, [...boundLines(view.samples), ...lines("staleness_ms")]);
+  replication.show(view, lines("replication_lag_ms"));
+  say("fallbacks", summarise(view));
+  fill("episodes", list(view).map((text) => el("li", {}, text)));
 }

@@ -1,146 +1,87 @@
-// Checks a name as it is typed, and signs it up.
+// The page around <vacancy-field>: its settings, its token, and signing up.
 
-import { byId, el, fill, offered, say } from "../assets/dom.js";
-import { sentence } from "../assets/format.js";
+import { byId, el, fill, offer, offered, say } from "../assets/dom.js";
 import { request } from "../assets/request.js";
-import { quoted, show, showResult, showSource, showSuggestions } from "./answer.js";
+import { signUp } from "./signup.js";
+import { explain, facts, toneOf } from "./words.js";
 
-const DEBOUNCE_MS = 200;
-// Suggestions cost several names of the rate limit, so they wait for a longer pause.
-const SUGGEST_MS = 300;
+const INFO_RETRY_MS = 2000;
 
-const nameField = byId("name");
+const field = byId("field");
+const input = byId("name");
 let info; // the server's settings, once known
-let token = "";
-let timer;
-// Every edit and action begins a turn. A reply is shown only in its own turn,
-// so a late one never overwrites a newer.
-let turn = 0;
+let available; // the name that was last called so
 
-function beginTurn() {
-  clearTimeout(timer);
-  const mine = ++turn;
-  return () => mine === turn;
+const chosen = () => info?.namespaces?.find(({ name }) => name === byId("namespace").value) ?? info;
+
+function tell(state, verdict, explanation) {
+  field.say(state, verdict);
+  say("explanation", explanation);
 }
 
-function later(action, ms) {
-  timer = setTimeout(action, ms);
+// askForToken leaves the focus where it is.
+function askForToken() {
+  tell("idle", "This server needs a token", "Enter it below to check names.");
+  say("token-note", field.token ? "That token was not accepted." : "It is kept only until you leave this page.");
+  byId("unlock").hidden = false;
 }
 
-const chosen = () => info.namespaces?.find(({ name }) => name === byId("namespace").value) ?? info;
+function showNews({ detail: news }) {
+  byId("answer").dataset.tone = toneOf(news.state);
+  say("explanation", explain(news));
+  for (const [id, text] of Object.entries(facts(news, Date.now()))) say(id, text);
+  if (news.result?.available) available = news.name;
+  offer("signup", news.name.trim() !== "" && news.result?.reason !== "too_long" && !input.readOnly);
+  if (news.problem?.status === 401) askForToken();
+  else if (news.state === "checking" && chosen()?.scoped && !byId("scope").value) tell("idle", "Give a scope", "On this server, a name is unique within its scope.");
+}
 
-function showNamespaces() {
+function configure() {
+  const scoped = Boolean(chosen()?.scoped);
+  byId("scope-field").hidden = !scoped;
+  field.setAttribute("namespace", byId("namespace").value);
+  field.setAttribute("scope", scoped ? byId("scope").value : "");
+}
+
+async function loadInfo() {
+  try {
+    info ??= await request("v1/info", { token: field.token });
+  } catch (problem) {
+    return problem.status === 401 ? askForToken() : setTimeout(loadInfo, INFO_RETRY_MS);
+  }
+  byId("unlock").hidden = true;
+  byId("signup").hidden = !info.signup;
   fill("namespace", (info.namespaces ?? []).map(({ name }) => el("option", { defaultSelected: name === info.default_namespace }, name)));
   byId("namespace-field").hidden = !(info.namespaces?.length > 1);
+  configure();
+  field.check();
 }
 
-function question() {
-  return { namespace: byId("namespace").value, ...(chosen().scoped && { scope: byId("scope").value }), name: nameField.value };
-}
-
-function edited() {
-  beginTurn();
-  if (nameField.value.trim()) show("busy", "Checking…");
-  else showPrompt();
-  later(check, DEBOUNCE_MS);
-}
-
-function showPrompt() {
-  show("idle", "Type a name", "It is checked as you type.");
-}
-
-async function check() {
-  const current = beginTurn();
-  try {
-    info ??= await request("v1/info", { token });
-    if (!current()) return;
-    byId("unlock").hidden = true;
-    byId("signup").hidden = !info.signup;
-    showNamespaces();
-    byId("scope-field").hidden = !chosen().scoped;
-    if (!nameField.value.trim()) return showPrompt();
-    if (chosen().scoped && !byId("scope").value) return show("idle", "Give a scope", "On this server, a name is unique within its scope.");
-
-    const began = performance.now();
-    const result = await request("v1/check", { query: question(), token });
-    if (!current()) return;
-    showResult(result, performance.now() - began, info.max_staleness_ms);
-    if (!result.available && result.reason !== "too_short") later(() => suggest(current), SUGGEST_MS);
-  } catch (problem) {
-    if (current()) checkFailed(problem);
-  }
-}
-
-function checkFailed(problem) {
-  if (problem.status === 401) return askForToken();
-  const passing = problem.status === 0 || problem.status === 429 || problem.status >= 500;
-  if (!passing) return show("warn", "That could not be checked", sentence(problem.message));
-  const seconds = problem.retryAfter || 2;
-  const verdict = problem.status === 429 ? "Too many checks" : "No answer yet";
-  show("warn", verdict, `${sentence(problem.message)} Trying again in ${seconds} s.`);
-  later(check, 1000 * seconds);
-}
-
-function askForToken() {
-  info = undefined;
-  show("idle", "This server needs a token", "Enter it above to check names.");
-  say("token-note", token ? "That token was not accepted." : "It is kept only until you leave this page.");
-  if (!byId("unlock").hidden) return;
-  byId("unlock").hidden = false;
-  byId("token").focus();
-}
-
-async function suggest(current) {
-  // The verdict stands without them.
-  const reply = await request("v1/suggest", { query: question(), token }).catch(() => ({ suggestions: [] }));
-  if (current()) showSuggestions(reply.suggestions, choose);
-}
-
-function choose(name) {
-  nameField.value = name;
-  nameField.focus();
-  show("busy", "Checking…");
-  check();
-}
-
-async function signUp() {
-  const current = beginTurn();
-  const name = nameField.value;
-  const began = performance.now();
-  show("busy", "Signing up…");
-  // An edit now would hide whether the name was stored.
-  nameField.readOnly = true;
-  try {
-    const { normalized } = await request("v1/signup", { body: { name }, token });
-    show("good", `${quoted(normalized)} is yours`, "Postgres has stored it, and no one else can have it.");
-    showSource("postgres", performance.now() - began);
-  } catch (problem) {
-    if (problem.status === 401) return askForToken();
-    if (problem.status !== 409) return show("warn", "The signup was not confirmed", `${sentence(problem.message)} Press Enter to check the name again.`);
-    show("bad", `Someone just took ${quoted(name.trim())}`, "A check does not hold a name, and another signup reached Postgres first.");
-    showSource("postgres", performance.now() - began);
-    suggest(current);
-  } finally {
-    nameField.readOnly = false;
-  }
-}
-
-function submit(event) {
+// Enter signs up what is typed, whatever the check has said so far: Postgres decides.
+async function submit(event) {
   event.preventDefault();
-  if (nameField.readOnly) return;
-  if (info?.signup && offered("signup")) signUp();
-  else check();
+  if (!info?.signup) return field.check();
+  if (!offered("signup")) return;
+  // An edit now would hide whether the name was stored.
+  input.readOnly = true;
+  field.say("checking", "Signing up…");
+  const outcome = await signUp(input.value, field.token, available === input.value);
+  input.readOnly = false;
+  available = undefined;
+  tell(outcome.state, outcome.verdict, outcome.explanation);
+  offer("signup", !outcome.final);
+  if (outcome.problem?.status === 401) askForToken();
 }
 
-nameField.addEventListener("input", edited);
-for (const id of ["namespace", "scope"]) byId(id).addEventListener("input", edited);
+field.addEventListener("vacancy", showNews);
+for (const id of ["namespace", "scope"]) byId(id).addEventListener("input", configure);
 byId("check").addEventListener("submit", submit);
 byId("unlock").addEventListener("submit", async (event) => {
   event.preventDefault();
-  token = byId("token").value.trim();
-  await check();
-  if (byId("unlock").hidden) nameField.focus();
+  field.token = byId("token").value.trim();
+  await loadInfo();
+  if (byId("unlock").hidden) input.focus();
 });
 
-showPrompt();
-check();
+field.check();
+loadInfo();

@@ -2,7 +2,7 @@
 
 import { byId, el, fill, offer, offered, say } from "../assets/dom.js";
 import { percent } from "../assets/format.js";
-import { quoted } from "./answer.js";
+import { quoted } from "./words.js";
 import { BITS, Filter, switchesOf } from "./bloom.js";
 
 const EXAMPLES = "grace alan ada edsger barbara donald radia ken frances dennis hedy leslie margaret tony sophie burton".split(" ");

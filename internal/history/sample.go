@@ -1,0 +1,95 @@
+package history
+
+import (
+	"cmp"
+	"maps"
+
+	"github.com/vacancy/vacancy/pkg/wire"
+)
+
+// Sample is the second that ends at At. Its counts are of names, in the whole fleet.
+type Sample struct {
+	At               int64           `json:"at"`
+	RetainedWALBytes int64           `json:"retained_wal_bytes"`
+	BehindBytes      *int64          `json:"behind_bytes"`
+	Nodes            map[string]Node `json:"nodes"`
+
+	Answers     map[string]uint64            `json:"answers"` // by reason
+	Namespaces  map[string]map[string]uint64 `json:"namespaces,omitempty"`
+	Unanswered  uint64                       `json:"unanswered"`
+	ByLookupURL uint64                       `json:"by_lookup_url"`
+}
+
+// Node is the worst that a node reported of one second.
+type Node struct {
+	StalenessMS *int64 `json:"staleness_ms"`
+	LagMS       *int64 `json:"replication_lag_ms"`
+	BoundMS     int64  `json:"bound_ms"`
+	Fresh       bool   `json:"fresh"`
+}
+
+func (s *Sample) note(n wire.NodeReport) {
+	before, known := s.Nodes[n.ID]
+	if !known && len(s.Nodes) >= maxNodes {
+		return
+	}
+	worst := greater(before.StalenessMS, cmp.Or(n.WorstMS, n.StalenessMS))
+	fresh := n.Fresh && (before.Fresh || !known) && (worst == nil || *worst <= n.BoundMS)
+	s.Nodes[n.ID] = Node{worst, greater(before.LagMS, n.LagMS), n.BoundMS, fresh}
+}
+
+func greater(a, b *int64) *int64 {
+	if a == nil || b != nil && *b > *a {
+		return b
+	}
+	return a
+}
+
+// counter names one of a report's counts: a reason, perhaps of one namespace, or one of these two.
+type counter struct{ namespace, name string }
+
+var unanswered, byLookupURL = counter{name: "unanswered"}, counter{name: "by_lookup_url"}
+
+func counts(n wire.NodeReport) map[counter]uint64 {
+	all := map[counter]uint64{unanswered: n.Checks.Unanswered}
+	if n.Lookups != nil {
+		all[byLookupURL] = n.Lookups.ByURL
+	}
+	for reason, count := range n.Checks.ByReason {
+		all[counter{name: reason}] = count
+	}
+	for namespace, part := range n.Checks.Namespaces {
+		for reason, count := range part.ByReason {
+			all[counter{namespace, reason}] = count
+		}
+	}
+	return all
+}
+
+func (s *Sample) add(c counter, count uint64) {
+	switch {
+	case c == unanswered:
+		s.Unanswered += count
+	case c == byLookupURL:
+		s.ByLookupURL += count
+	case c.namespace == "":
+		s.Answers[c.name] += count
+	default:
+		if s.Namespaces == nil {
+			s.Namespaces = map[string]map[string]uint64{}
+		}
+		if s.Namespaces[c.namespace] == nil {
+			s.Namespaces[c.namespace] = map[string]uint64{}
+		}
+		s.Namespaces[c.namespace][c.name] += count
+	}
+}
+
+func (s *Sample) clone() Sample {
+	c := *s
+	c.Nodes, c.Answers, c.Namespaces = maps.Clone(s.Nodes), maps.Clone(s.Answers), maps.Clone(s.Namespaces)
+	for name, answers := range c.Namespaces {
+		c.Namespaces[name] = maps.Clone(answers)
+	}
+	return c
+}

@@ -1,0 +1,75 @@
+// The key figures. Each is a pair of the figure and a note.
+
+import { NONE, bytes, count, counted, duration, percent, sentence } from "../assets/format.js";
+import { sum, totals } from "./shares.js";
+
+export const hasFilter = (node) => node.checker !== "postgres";
+export const isLoaded = (node) => hasFilter(node) && node.generation > 0;
+const most = (nodes, of) => nodes.toSorted((a, b) => of(b) - of(a))[0];
+// A node with no proof is as stale as can be.
+const stalenessOf = (node) => (node.staleness_ms === null ? Number.MAX_VALUE : (node.worst_staleness_ms ?? node.staleness_ms));
+
+// headline is of the node that is furthest towards its bound, or past it.
+export function headline({ nodes }) {
+  const node = most(nodes.filter(hasFilter), (node) => stalenessOf(node) / node.bound_ms);
+  if (!node) return { tone: "idle", figure: NONE, bound: "", share: 0, note: nodes.length > 0 ? "No filter is in use" : "No node is reporting" };
+  const share = stalenessOf(node) / node.bound_ms;
+  const proven = node.staleness_ms !== null;
+  return {
+    tone: share > 1 ? "warn" : "good",
+    figure: proven ? duration(stalenessOf(node)) : "No proof",
+    bound: `of ${duration(node.bound_ms)} allowed`,
+    share: Math.min(share, 1),
+    note: `On ${node.id}${proven ? ", in the last second" : ""}`,
+  };
+}
+
+function lag(nodes) {
+  const node = most(nodes.filter((node) => node.replication_lag_ms !== undefined), (node) => node.replication_lag_ms);
+  if (!node) return [NONE, "No token has come back"];
+  const stuck = nodes.some((node) => !node.fresh);
+  return [duration(node.replication_lag_ms), stuck ? "Of the last token to come back. Later ones are overdue" : "A token’s trip through the WAL, on the slowest node"];
+}
+
+function cache(nodes, { cached, lookups }) {
+  const caches = nodes.flatMap((node) => node.cache ?? []);
+  if (caches.length === 0 && cached === 0) return ["Off", "See --remember-taken"];
+  const off = caches.find((one) => one.off)?.off;
+  return [percent(cached / lookups), off ? sentence(off) : `${counted(sum(caches.map((one) => one.entries)), "name")} remembered`];
+}
+
+function server(nodes, { byURL, lookups, avoided }) {
+  const askers = nodes.filter((node) => node.checks.by_reason);
+  if (askers.length === 0) return [NONE, "No API node is reporting"];
+  if (!askers.some((node) => node.lookups)) return ["Primary", "No --lookup-url is set"];
+  const using = askers.filter((node) => node.lookups && !node.lookups.unused).length;
+  const why = askers.find((node) => node.lookups?.unused)?.lookups.detail;
+  const share = lookups > avoided ? `${percent(Math.min(1, byURL / (lookups - avoided)))} left the primary in the time shown.` : "None in the time shown.";
+  return [using === askers.length ? "Look-up URL" : using > 0 ? "Both" : "Primary", why ? `${share} ${sentence(why)}` : share];
+}
+
+function filter(nodes) {
+  const fullest = most(nodes.filter(isLoaded), (node) => node.fill);
+  if (!fullest) return { "false-positives": [NONE, "No filter is loaded"], fill: [NONE, "No filter is loaded"] };
+  const wrong = sum(nodes.map((node) => node.checks.false_positives));
+  const free = wrong + sum(nodes.map((node) => node.checks.by_reason?.absent ?? 0));
+  return {
+    "false-positives": [percent(wrong / free), `${free > 0 ? `${count(wrong)} since start` : "No data"}; ${percent(fullest.expected_false_positive_rate)} expected`],
+    fill: [percent(fullest.fill), `${counted(fullest.names, "name")}, sized for ${count(fullest.capacity)}`],
+  };
+}
+
+// figures returns them by their elements' ids.
+export function figures({ nodes, worker }, samples) {
+  const answers = totals(samples);
+  const slot = (size, note) => (worker.active ? [size === undefined ? NONE : bytes(size), note] : [NONE, "No worker is active"]);
+  return {
+    lag: lag(nodes),
+    behind: slot(worker.behind_bytes, "WAL that it has not yet confirmed"),
+    avoided: [percent(answers.avoided / answers.lookups), answers.lookups ? `${count(answers.avoided)} of ${count(answers.lookups)} in the time shown` : "None in the time shown"],
+    cache: cache(nodes, answers),
+    server: server(nodes, answers),
+    ...filter(nodes),
+    wal: slot(worker.retained_wal_bytes, "Held by the replication slot"),
+  };
+}

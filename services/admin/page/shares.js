@@ -1,0 +1,19 @@
+// Who answered, summed over some samples.
+
+export const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
+
+// divide takes counts by reason. The policy's answers are no look-ups.
+function divide(answers) {
+  const of = (reason) => sum(answers.map((counts) => counts?.[reason] ?? 0));
+  const names = sum(answers.flatMap((counts) => Object.values(counts ?? {})));
+  return { names, lookups: names - of("policy"), cached: of("remembered"), avoided: of("absent") + of("remembered") };
+}
+
+export function totals(samples) {
+  return { ...divide(samples.map((sample) => sample.answers)), byURL: sum(samples.map((sample) => sample.by_lookup_url ?? 0)) };
+}
+
+export function byNamespace(samples) {
+  const all = samples.flatMap((sample) => Object.entries(sample.namespaces ?? {}));
+  return [...Map.groupBy(all, ([name]) => name)].map(([name, parts]) => ({ name, ...divide(parts.map(([, counts]) => counts)) })).sort((a, b) => b.names - a.names);
+}

@@ -1,0 +1,30 @@
+// One signup, and what is known of it afterwards.
+
+import { sentence } from "../assets/format.js";
+import { request } from "../assets/request.js";
+import { quoted } from "./words.js";
+
+// signUp returns the state, verdict and explanation to show. final means that the
+// name must not be sent again.
+export async function signUp(name, token, wasAvailable) {
+  const it = quoted(name.trim());
+  try {
+    const { normalized } = await request("v1/signup", { body: { name }, token });
+    return { state: "yours", final: true, verdict: `${quoted(normalized)} is yours`, explanation: "Postgres has stored it, and no one else can have it." };
+  } catch (problem) {
+    if (problem.status === 409 && wasAvailable) {
+      return { state: "taken", verdict: `Someone just took ${it}`, explanation: "A check does not hold a name. Another signup came first, unless the browser sent yours twice." };
+    }
+    if (problem.status === 409) return { state: "taken", verdict: `${it} is taken`, explanation: "Nothing was stored." };
+    if (problem.status >= 400 && problem.status < 500) {
+      return { state: "refused", problem, verdict: `${it} was not signed up`, explanation: sentence(problem.message) };
+    }
+  }
+  // The reply was lost, and the insert may have committed.
+  const result = await request("v1/check", { query: { name, max_staleness: "0s" }, token }).catch(() => null);
+  if (result?.status === "taken") {
+    return { state: "stored", final: true, verdict: `${it} is now stored`, explanation: "The reply to your signup was lost. The name is yours, unless someone else signed it up first." };
+  }
+  if (result) return { state: "unknown", verdict: `${it} has not been stored`, explanation: "The signup got no reply, and Postgres does not have the name. You can try again." };
+  return { state: "unknown", verdict: `${it} may or may not be yours`, explanation: "Neither the signup nor a check got a reply. Type the name again later, to see whether it is stored." };
+}

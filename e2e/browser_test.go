@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/chromedp"
 
 	"github.com/vacancy/vacancy/internal/rig"
@@ -79,6 +80,13 @@ func (b *browser) do(steps ...chromedp.Action[chromedp.Void]) {
 	rig.Must(b.t, chromedp.Do(ctx, steps...))
 }
 
+// call sends one command of the browser's protocol.
+func call[P, R any](b *browser, command cdp.Command[P, R], params P) {
+	b.t.Helper()
+	_, err := chromedp.Call(b.ctx, command, params)
+	rig.Must(b.t, err)
+}
+
 func (b *browser) click(selector string) {
 	b.t.Helper()
 	b.do(chromedp.Click(chromedp.CSS(selector)))
@@ -125,6 +133,31 @@ func (b *browser) see(selector string, parts ...string) {
 			text := b.text(selector)
 			return rig.Expect(strings.Contains(text, part), text)
 		})
+	}
+}
+
+// hide puts the tab out of sight, or back, as far as its scripts can tell.
+func (b *browser) hide(hidden bool) {
+	b.t.Helper()
+	b.eval(fmt.Sprintf(`(Object.defineProperty(document, "hidden", {value: %t, configurable: true}), document.dispatchEvent(new Event("visibilitychange")))`, hidden))
+}
+
+// runModuleTests runs a file of tests beside the page's own modules.
+func (b *browser) runModuleTests(file string) {
+	b.t.Helper()
+	tests, err := os.ReadFile(file)
+	rig.Must(b.t, err)
+	failures := b.eval(`(async () => {
+		const failures = [], load = (name) => import(new URL("page/" + name, location.href));
+		const test = (name, ...pair) => {
+			const [got, want] = pair.map((value) => JSON.stringify(value));
+			if (got !== want) failures.push(name + ": got " + got + ", want " + want);
+		};
+		` + string(tests) + `
+		return failures.join("\n");
+	})()`)
+	if failures != "" {
+		b.t.Error(failures)
 	}
 }
 

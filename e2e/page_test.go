@@ -1,9 +1,9 @@
 package e2e
 
 import (
-	"fmt"
+	"bytes"
+	"io"
 	"net/http"
-	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -36,7 +36,7 @@ func TestLiveCheckPage(t *testing.T) {
 	b.story("a free name is signed up by keyboard", v.API, func(t *testing.T, b *browser) {
 		b.write("#name", "bob")
 		b.see("#verdict", "“bob” is available")
-		b.see("#facts", "The filter", "old, 2 min allowed")
+		b.see("#facts", "The filter", "before the check")
 		b.do(chromedp.KeyEvent("\r"))
 		b.see("#verdict", "“bob” is yours")
 		if result := v.Check("bob"); result.Status != verdict.Taken {
@@ -53,28 +53,42 @@ func TestLiveCheckPage(t *testing.T) {
 		b.see("#suggestions", "carol")
 	})
 
-	var held atomic.Bool
-	release := make(chan struct{})
-	slow := relay(t, v.API, func(_ http.ResponseWriter, r *http.Request) bool {
-		if r.URL.Query().Get("name") == "alice" {
-			held.Store(true)
-			select {
-			case <-release:
-			case <-r.Context().Done():
-			}
+	var signups atomic.Int32
+	lossy := relay(t, v.API, func(w http.ResponseWriter, r *http.Request) bool {
+		if r.URL.Path != "/v1/signup" {
+			return true
 		}
-		return true
+		signups.Add(1)
+		body, _ := io.ReadAll(r.Body) // a failure shows in the verdict
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		if !bytes.Contains(body, []byte("lost.")) {
+			return true
+		}
+		if bytes.Contains(body, []byte("lost.reply")) {
+			_, _ = v.Signup("lost.reply") // likewise
+		}
+		w.WriteHeader(http.StatusGatewayTimeout)
+		return false
 	})
-	b.story("a late reply does not overwrite a newer one", slow, func(t *testing.T, b *browser) {
-		b.write("#name", "alice")
-		rig.Eventually(t, "the first check to leave", func() error { return rig.Expect(held.Load(), "none") })
-		b.do(chromedp.KeyEvent(".new"))
-		b.see("#verdict", "“alice.new” is available")
-		close(release)
-		b.until(`performance.getEntriesByType("resource").some(e => e.name.endsWith("name=alice"))`)
-		b.eval(`fetch("healthz")`) // a round trip, in which the page handles that reply
-		rig.Contains(t, b.text("#verdict"), "“alice.new” is available")
+	b.story("Enter signs up once, whatever the check has said", lossy, func(t *testing.T, b *browser) {
+		b.see("#signup", "Sign up")
+		b.write("#name", "erin\r\r")
+		b.see("#verdict", "“erin” is yours")
+		b.do(chromedp.KeyEvent("\r"), chromedp.DoubleClick(chromedp.CSS("#signup")))
+		b.eval(`fetch("healthz")`) // a round trip, in which another signup would have left
+		rig.Contains(t, b.text("#verdict"), "“erin” is yours")
+		rig.Must(t, rig.Expect(signups.Load() == 1, signups.Load()))
+		b.write("#name", "alice\r")
+		b.see("#answer", "“alice” is taken", "Nothing was stored")
 	})
+	b.story("a signup with no reply is looked into", lossy, func(_ *testing.T, b *browser) {
+		b.see("#signup", "Sign up")
+		b.write("#name", "lost.reply\r")
+		b.see("#answer", "“lost.reply” is now stored", "The name is yours, unless")
+		b.write("#name", "lost.request\r")
+		b.see("#answer", "“lost.request” has not been stored", "try again")
+	})
+	b.story("its modules pass their tests", v.API, func(_ *testing.T, b *browser) { b.runModuleTests("testdata/words.js") })
 
 	var limited atomic.Bool
 	limited.Store(true)
@@ -109,9 +123,12 @@ func TestLiveCheckPage(t *testing.T) {
 		b.click("#toy-add")
 		b.see("#toy", "“grace” may be taken", "3 of 32", "0.02%") // 1 in 32 choose 3
 		b.until(`document.querySelectorAll("#switches .chosen.on").length === 3`)
-		for range 5 {
+		const place = `document.querySelector("#toy-sample").getBoundingClientRect().top + scrollY`
+		before := b.eval(place)
+		for range 12 {
 			b.click("#toy-sample")
 		}
+		b.until(place + " === " + before)
 		b.until(`parseFloat(document.querySelector("#toy-chance").textContent) > 1`)
 		b.click("#toy-fool")
 		b.see("#toy-verdict", "gets a false “maybe”")
@@ -123,6 +140,9 @@ func TestLiveCheckPage(t *testing.T) {
 	tenants.Do("CREATE TABLE t (tenant int NOT NULL, name text NOT NULL, PRIMARY KEY (tenant, name)); INSERT INTO t VALUES (1, 'alice')")
 	guarded := tenants.Serve("--table", "t", "--column", "name", "--scope-column", "tenant", "--checker", "postgres", "--api-token", "the-right-api-token")
 	b.story("a token and a scope are asked for", guarded.API, func(_ *testing.T, b *browser) {
+		b.write("#name", "al")
+		b.see("#verdict", "needs a token")
+		b.until(`document.activeElement.id === "name"`)
 		b.write("#token", "wrong\r")
 		b.see("#token-note", "not accepted")
 		b.write("#token", "the-right-api-token\r")
@@ -134,66 +154,5 @@ func TestLiveCheckPage(t *testing.T) {
 		b.write("#scope", "2")
 		b.see("#verdict", "“alice” is available")
 		b.until(`document.querySelector("#signup").hidden`)
-	})
-}
-
-func TestDashboard(t *testing.T) {
-	t.Parallel()
-	v := rig.Launch(t, "dev", "--data-dir", t.TempDir(), "--users", "500").CatchUp()
-	b := newBrowser(t)
-
-	rig.Eventually(t, "an answer in the history", func() error {
-		v.Check("x")
-		history := rig.Fetch(t, http.MethodGet, v.Admin+"/v1/history", "").Body
-		return rig.Expect(strings.Count(history, `"policy":`) > strings.Count(history, `"policy":0`), history)
-	})
-	firstOnly := relay(t, v.Admin, func(w http.ResponseWriter, r *http.Request) bool {
-		if r.URL.Path != "/v1/history" || r.URL.Query().Get("since") == "0" {
-			return true
-		}
-		fmt.Fprint(w, `{"samples":[]}`)
-		return false
-	})
-	b.story("history is there on first load", firstOnly, func(_ *testing.T, b *browser) {
-		b.see("#staleness-legend", v.Status().Nodes[0].ID, "Bound")
-		b.until(`/Invalid or reserved\s+[1-9]/.test(document.querySelector("#reasons").innerText)`)
-		b.until(`document.querySelectorAll(".chart canvas").length === 2`)
-	})
-
-	b.story("a pause turns it stale, and it recovers", v.Admin, func(_ *testing.T, b *browser) {
-		b.see("#state", "Healthy")
-		b.click("#traffic")
-		b.click("#pause")
-		b.see("#banner", "Falling back", "replication is paused")
-		b.see("#nodes", "Lagging")
-		b.see("#fallbacks", "so far")
-		b.until(`/Filter stale\s+[1-9]/.test(document.querySelector("#reasons").innerText)`)
-		b.click("#pause")
-		b.see("#state", "Healthy")
-		b.see("#fallbacks", "and lasted")
-		b.click("#traffic")
-	})
-
-	b.story("the button rebuilds", v.Admin, func(_ *testing.T, b *browser) {
-		next := v.AwaitFleet(1).Nodes[0].Generation + 1
-		b.click("#rebuild")
-		b.see("#rebuild-outcome", fmt.Sprint("Every node has swapped to generation ", next))
-		b.see("#rebuilds", fmt.Sprint("Generation ", next))
-	})
-
-	var cut atomic.Bool
-	fragile := relay(t, v.Admin, func(http.ResponseWriter, *http.Request) bool {
-		if cut.Load() {
-			panic(http.ErrAbortHandler) // drops the connection
-		}
-		return true
-	})
-	b.story("a lost connection is not shown as health", fragile, func(_ *testing.T, b *browser) {
-		b.see("#state", "Healthy")
-		cut.Store(true)
-		b.see("#banner", "Disconnected", "The figures below are from")
-		b.until(`document.querySelector("#rebuild").ariaDisabled`)
-		cut.Store(false)
-		b.see("#state", "Healthy")
 	})
 }

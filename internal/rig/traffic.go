@@ -76,7 +76,7 @@ func (tr *Traffic) Start(t testing.TB) *Traffic {
 	ctx, cancel := context.WithCancel(context.Background())
 	var group sync.WaitGroup
 	tr.stop = func() { cancel(); group.Wait() }
-	t.Cleanup(tr.stop)
+	t.Cleanup(func() { tr.Halt() }) // a test that ends early still tells of a violation
 	group.Go(func() {
 		for pace.Sleep(ctx, writeEvery) {
 			tr.writeOne(ctx)

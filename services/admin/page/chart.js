@@ -51,7 +51,9 @@ export class Chart {
     new ResizeObserver(() => this.#plot?.setSize(this.#size())).observe(byId(`${name}-chart`));
     byId(`${name}-chart`).addEventListener("pointerdown", (event) => {
       clearTimeout(this.#tap);
-      if (event.pointerType !== "mouse") this.#tap = setTimeout(() => this.#plot?.setCursor({ left: -10, top: -10 }), TAP_MS);
+      if (event.pointerType === "mouse" || event.target !== this.#plot?.over) return;
+      this.#plot.setCursor({ left: event.offsetX, top: event.offsetY });
+      this.#tap = setTimeout(() => this.#plot.setCursor({ left: -10, top: -10 }), TAP_MS);
     });
   }
 

@@ -1,0 +1,180 @@
+package e2e
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+
+	"github.com/vacancy/vacancy/internal/history"
+	"github.com/vacancy/vacancy/internal/rig"
+	"github.com/vacancy/vacancy/pkg/verdict"
+	"github.com/vacancy/vacancy/pkg/wire"
+)
+
+func TestDashboard(t *testing.T) {
+	t.Parallel()
+	v := rig.Launch(t, "dev", "--data-dir", t.TempDir(), "--users", "500").CatchUp()
+	b := newBrowser(t)
+
+	rig.Eventually(t, "an answer in the history", func() error {
+		v.Check("x")
+		past := rig.Fetch(t, http.MethodGet, v.Admin+"/v1/history", "").Body
+		return rig.Expect(strings.Count(past, `"policy":`) > strings.Count(past, `"policy":0`), past)
+	})
+	firstOnly := relay(t, v.Admin, func(w http.ResponseWriter, r *http.Request) bool {
+		if r.URL.Path != "/v1/history" || r.URL.Query().Get("since") == "0" {
+			return true
+		}
+		<-r.Context().Done()
+		return false
+	})
+	b.story("history is there on first load", firstOnly, func(_ *testing.T, b *browser) {
+		b.see("#staleness-legend", v.Status().Nodes[0].ID, "Bound")
+		b.until(`/Invalid or reserved\s+[1-9]/.test(document.querySelector("#reasons").innerText)`)
+		b.until(`document.querySelectorAll(".chart canvas").length === 3`)
+		b.see("#fallbacks", "This process started at")
+		b.see("#headline", "ms", "of 1 s allowed")
+		b.see("#lag", "ms")
+		b.see("#behind", "B")
+	})
+
+	b.story("a pause turns it stale, and it recovers", v.Admin, func(_ *testing.T, b *browser) {
+		b.see("#state", "Healthy")
+		b.click("#traffic")
+		b.click("#pause")
+		b.see("#banner", "Falling back", "replication is paused")
+		b.see("#nodes", "Lagging")
+		b.see("#fallbacks", "so far")
+		b.until(`/Filter stale\s+[1-9]/.test(document.querySelector("#reasons").innerText)`)
+		b.click("#pause")
+		b.see("#state", "Healthy")
+		b.see("#fallbacks", "and lasted")
+		b.see("#episodes", "replication is paused")
+		b.see("#cache", "%")
+		b.click("#traffic")
+	})
+
+	var asked atomic.Int32
+	counted := relay(t, v.Admin, func(_ http.ResponseWriter, r *http.Request) bool {
+		if r.URL.Path == "/v1/rebuild" {
+			asked.Add(1)
+		}
+		return true
+	})
+	b.story("a double click rebuilds once, and the news goes", counted, func(t *testing.T, b *browser) {
+		next := v.AwaitFleet(1).Nodes[0].Generation + 1
+		b.until(`document.querySelector("#rebuild").ariaDisabled === "false"`)
+		b.click("#rebuild")
+		b.see("#rebuild-outcome", fmt.Sprint("Every node has swapped to generation ", next))
+		b.see("#rebuilds", fmt.Sprint("Generation ", next))
+		// However late the second click of the pair comes.
+		b.eval(`document.querySelector("#rebuild").dispatchEvent(new MouseEvent("click", {detail: 2}))`)
+
+		b.do(chromedp.Tap(chromedp.CSS("#staleness-chart .u-over")))
+		b.see("#staleness-legend", "At ")
+		b.until(`!document.querySelector("#staleness-legend").innerText.includes("At ")`)
+		b.until(`document.querySelector("#rebuild-outcome").innerText === ""`)
+		rig.Must(t, rig.Expect(asked.Load() == 1, asked.Load()))
+	})
+
+	b.story("the range survives a reload", v.Admin, func(_ *testing.T, b *browser) {
+		b.click("#ranges label")
+		b.do(chromedp.Reload())
+		b.until(`document.querySelector("#ranges :checked").value === "60"`)
+	})
+
+	var meddle atomic.Value
+	fragile := relay(t, v.Admin, func(w http.ResponseWriter, r *http.Request) bool {
+		switch meddle.Load() {
+		case "cut":
+			panic(http.ErrAbortHandler) // drops the connection
+		case "refuse":
+			http.Error(w, `{"detail":"wrong"}`, http.StatusUnauthorized)
+		case "hang":
+			<-r.Context().Done()
+		default:
+			return true
+		}
+		return false
+	})
+	b.story("what is not known is not shown as health", fragile, func(t *testing.T, b *browser) {
+		b.see("#state", "Healthy")
+		meddle.Store("cut")
+		b.see("#banner", "Disconnected", "The figures below are from")
+		b.until(`document.querySelector("#rebuild").ariaDisabled`)
+		meddle.Store("refuse")
+		b.see("#banner", "Token refused", "Reload the page")
+		meddle.Store("")
+		b.see("#state", "Healthy")
+
+		meddle.Store("hang")
+		b.hide(true)
+		b.eval(`Date.now = (now => () => now() + 60_000)(Date.now)`)
+		b.hide(false)
+		rig.Contains(t, b.text("#banner"), "Updating", "out of sight")
+	})
+
+	b.story("its modules pass their tests", v.Admin, func(_ *testing.T, b *browser) { b.runModuleTests("testdata/dashboard.js") })
+}
+
+func TestTheDashboardFollowsAFleetThatFails(t *testing.T) {
+	t.Parallel()
+	db := rig.NewDatabase(t)
+	db.Do(formSQL)
+	fleet := db.Fleet(rig.NewNATS(t).URL, 1, 1, "--config", documentedFile(t, "released_handles"), "--api-token", "sesame")
+	fleet.Nodes[0].Terminate()
+	worker, node := fleet.Workers[0], fleet.AddNode("--id", strings.Repeat("w", 64))
+	b := newBrowser(t)
+	b.do(chromedp.Navigate(worker.Admin))
+	colours := map[string]bool{}
+	state := func(want string) {
+		t.Helper()
+		b.see("#state", want)
+		colours[b.eval(`getComputedStyle(document.querySelector("#banner")).backgroundColor`)] = true
+		b.until(`document.documentElement.scrollWidth <= innerWidth && (e => e.scrollWidth <= e.clientWidth)(document.querySelector(".scroll"))`)
+	}
+	state("Healthy")
+	for range 7 {
+		awaitHTTP(t, node.API+"/v1/check?name=free", http.StatusOK, "Authorization", "Bearer sesame")
+	}
+	b.see("#namespaces", "handles\t7\t")
+	b.see("#server", "Primary")
+
+	db.Do("ALTER TABLE users REPLICA IDENTITY NOTHING")
+	state("Harming")
+	db.Do("ALTER TABLE users REPLICA IDENTITY DEFAULT")
+	node.Kill()
+	state("Failing")
+	rig.Contains(t, b.text("#avoided-note"), "of 7 in the time shown")
+	b.see("#staleness-legend", "www\n–")
+
+	worker.Terminate()
+	worker.Start()
+	b.see("#state", "Healthy")
+	rig.Contains(t, b.text("#avoided-note"), "of 7 in the time shown")
+	rig.Must(t, rig.Expect(len(colours) == 3, colours))
+}
+
+func TestAFallbackShorterThanASecondIsReported(t *testing.T) {
+	t.Parallel()
+	for _, checker := range []string{"memory", "redis"} {
+		fleet := rig.NewDatabase(t).Seeded(0).Fleet(rig.NewNATS(t).URL, 1, 1, append(rig.CheckerFlags(t, checker), "--max-staleness", "300ms")...)
+		node := fleet.Nodes[0].CatchUp()
+		fleet.Workers[0].Pause()
+		node.Await("free", verdict.Available, verdict.Stale)
+		fleet.Workers[0].Resume()
+		rig.Eventually(t, "the fallback, and its staleness", func() error {
+			page, err := rig.Decode[history.Page](rig.Send(http.MethodGet, node.Admin+"/v1/history", ""))
+			ended := func(e history.Episode) bool { return e.Node == "api-1" && e.Reason == wire.Lagging && !e.Open }
+			over := func(s history.Sample) bool { return *cmp.Or(s.Nodes["api-1"].StalenessMS, new(int64)) > 300 }
+			return cmp.Or(err, rig.Expect(slices.ContainsFunc(page.Episodes, ended) && slices.ContainsFunc(page.Samples, over), page))
+		})
+		rig.Must(t, rig.Expect(node.Metric("vacancy_node_replication_lag_seconds") > 0, checker))
+	}
+}

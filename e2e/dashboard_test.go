@@ -34,6 +34,12 @@ func TestDashboard(t *testing.T) {
 		<-r.Context().Done()
 		return false
 	})
+	b.story("a tap reads out the past, for a while", v.Admin, func(_ *testing.T, b *browser) {
+		b.see("#staleness-legend", "Bound")
+		b.do(chromedp.Tap(chromedp.CSS("#staleness-chart .u-over")))
+		b.see("#staleness-legend", "At ")
+		b.until(`!document.querySelector("#staleness-legend").innerText.includes("At ")`)
+	})
 	b.story("history is there on first load", firstOnly, func(_ *testing.T, b *browser) {
 		b.see("#staleness-legend", v.Status().Nodes[0].ID, "Bound")
 		b.until(`/Invalid or reserved\s+[1-9]/.test(document.querySelector("#reasons").innerText)`)
@@ -76,9 +82,6 @@ func TestDashboard(t *testing.T) {
 		// However late the second click of the pair comes.
 		b.eval(`document.querySelector("#rebuild").dispatchEvent(new MouseEvent("click", {detail: 2}))`)
 
-		b.do(chromedp.Tap(chromedp.CSS("#staleness-chart .u-over")))
-		b.see("#staleness-legend", "At ")
-		b.until(`!document.querySelector("#staleness-legend").innerText.includes("At ")`)
 		b.until(`document.querySelector("#rebuild-outcome").innerText === ""`)
 		rig.Must(t, rig.Expect(asked.Load() == 1, asked.Load()))
 	})
@@ -152,7 +155,7 @@ func TestTheDashboardFollowsAFleetThatFails(t *testing.T) {
 	node.Kill()
 	state("Failing")
 	rig.Contains(t, b.text("#avoided-note"), "of 7 in the time shown")
-	b.see("#staleness-legend", "www\n–")
+	b.see("#staleness-legend", "www–")
 
 	worker.Terminate()
 	worker.Start()
@@ -164,8 +167,10 @@ func TestTheDashboardFollowsAFleetThatFails(t *testing.T) {
 func TestAFallbackShorterThanASecondIsReported(t *testing.T) {
 	t.Parallel()
 	for _, checker := range []string{"memory", "redis"} {
-		fleet := rig.NewDatabase(t).Seeded(0).Fleet(rig.NewNATS(t).URL, 1, 1, append(rig.CheckerFlags(t, checker), "--max-staleness", "300ms")...)
-		node := fleet.Nodes[0].CatchUp()
+		fleet := &rig.Fleet{DB: rig.NewDatabase(t).Seeded(0)}
+		flags := append(rig.CheckerFlags(t, checker), "--nats-url", rig.NewNATS(t).URL, "--max-staleness", "300ms")
+		fleet.AddWorker(flags...)
+		node := fleet.AddNode(append(flags, "--roles", "node,api")...).CatchUp()
 		fleet.Workers[0].Pause()
 		node.Await("free", verdict.Available, verdict.Stale)
 		fleet.Workers[0].Resume()

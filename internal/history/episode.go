@@ -16,7 +16,7 @@ type Episode struct {
 	To     int64            `json:"to"`
 	Open   bool             `json:"open"`
 	Reason wire.StaleReason `json:"reason"`
-	// Summary is what status said as it began, if it lasted long enough for that.
+	// Summary is the cause that status gave in its first seconds, if it lasted long enough.
 	Summary string `json:"summary,omitempty"`
 }
 

@@ -19,6 +19,8 @@ const (
 	settle = 1250
 	// silence is a gap between two reports of which the later cannot speak for all.
 	silence = 4 * second
+	// diagnosis is how long status may take to find a cause.
+	diagnosis = 5 * second
 	// These bound the memory, in a large or a flapping fleet.
 	maxNodes, maxRuns, maxEpisodes = 64, 4096, 1000
 )
@@ -118,8 +120,8 @@ func (h *History) Tick(now int64, worker wire.WorkerReport, trouble string) {
 	s := h.sample(now)
 	s.RetainedWALBytes, s.BehindBytes = worker.RetainedWALBytes, worker.BehindBytes
 	for _, e := range h.episodes {
-		if e.Open = e.Open && now-e.To <= silence; e.Open {
-			e.Summary = cmp.Or(e.Summary, trouble)
+		if e.Open = e.Open && now-e.To <= silence; e.Open && (e.Summary == "" || now-e.From <= diagnosis) {
+			e.Summary = cmp.Or(trouble, e.Summary)
 		}
 	}
 	oldest := now - kept - 2*second

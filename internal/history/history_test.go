@@ -80,3 +80,13 @@ func TestAnOlderReleaseHasFallbacksToo(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestLagIsUnknownWhileNoTokenComesBack(t *testing.T) {
+	for staleness, known := range map[int64]bool{5100: true, 9000: false} {
+		h := New(start)
+		h.Hear(start+500, wire.NodeReport{ID: "a", StalenessMS: &staleness, LagMS: new(int64(5000))})
+		if got := h.Since(start+5000, 0).Samples[0].Nodes["a"]; (got.LagMS != nil) != known {
+			t.Errorf("at a staleness of %d, got %+v", staleness, got)
+		}
+	}
+}

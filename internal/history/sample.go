@@ -35,6 +35,10 @@ func (s *Sample) note(n wire.NodeReport) {
 	}
 	worst := greater(before.StalenessMS, cmp.Or(n.WorstMS, n.StalenessMS))
 	fresh := n.Fresh && (before.Fresh || !known) && (worst == nil || *worst <= n.BoundMS)
+	// While tokens are overdue, the last one's lag says nothing of this second.
+	if !n.Fresh && n.LagMS != nil && (n.StalenessMS == nil || *n.StalenessMS-*n.LagMS > second) {
+		n.LagMS = nil
+	}
 	s.Nodes[n.ID] = Node{worst, greater(before.LagMS, n.LagMS), n.BoundMS, fresh}
 }
 

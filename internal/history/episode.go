@@ -16,8 +16,9 @@ type Episode struct {
 	To     int64            `json:"to"`
 	Open   bool             `json:"open"`
 	Reason wire.StaleReason `json:"reason"`
-	// Summary is the cause that status gave in its first seconds, if it lasted long enough.
-	Summary string `json:"summary,omitempty"`
+	// Summary is what status first said of the worst state that the fleet was in meanwhile.
+	Summary  string `json:"summary,omitempty"`
+	severity int    // of that state; 0 is healthy
 }
 
 func (h *History) noteEpisodes(now int64, last heard, n wire.NodeReport) {

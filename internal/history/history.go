@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/vacancy/vacancy/internal/health"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
@@ -19,8 +20,6 @@ const (
 	settle = 1250
 	// silence is a gap between two reports of which the later cannot speak for all.
 	silence = 4 * second
-	// diagnosis is how long status may take to find a cause.
-	diagnosis = 5 * second
 	// These bound the memory, in a large or a flapping fleet.
 	maxNodes, maxRuns, maxEpisodes = 64, 4096, 1000
 )
@@ -112,16 +111,16 @@ func (h *History) spread(from, to int64, before, after wire.NodeReport) {
 	}
 }
 
-// Tick records the worker's figures, and forgets what is old. trouble is the fleet's
-// summary, unless it is healthy.
-func (h *History) Tick(now int64, worker wire.WorkerReport, trouble string) {
+// Tick records the worker's figures and the fleet's health, and forgets what is old.
+func (h *History) Tick(now int64, worker wire.WorkerReport, fleet health.Assessment) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	s := h.sample(now)
 	s.RetainedWALBytes, s.BehindBytes = worker.RetainedWALBytes, worker.BehindBytes
+	severity := slices.Index(health.States(), fleet.State)
 	for _, e := range h.episodes {
-		if e.Open = e.Open && now-e.To <= silence; e.Open && (e.Summary == "" || now-e.From <= diagnosis) {
-			e.Summary = cmp.Or(trouble, e.Summary)
+		if e.Open = e.Open && now-e.To <= silence; e.Open && severity > e.severity {
+			e.Summary, e.severity = fleet.Summary, severity
 		}
 	}
 	oldest := now - kept - 2*second

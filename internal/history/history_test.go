@@ -3,6 +3,7 @@ package history
 import (
 	"testing"
 
+	"github.com/vacancy/vacancy/internal/health"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
@@ -22,7 +23,7 @@ func TestDriftingReportsMakeNoWaveAndADeadNodeEnds(t *testing.T) {
 			h.Hear(start+uptime, steady(uptime))
 		}
 		if uptime%1000 == 0 {
-			h.Tick(start+uptime, wire.WorkerReport{}, "")
+			h.Tick(start+uptime, wire.WorkerReport{}, health.Assessment{})
 		}
 	}
 	samples := h.Since(start+20_000, start).Samples
@@ -60,10 +61,10 @@ func TestAnswersFromBeforeTheStartAreNotCounted(t *testing.T) {
 func TestAFallbackKeepsItsRealStartAndEndsWithItsNode(t *testing.T) {
 	h := New(start)
 	h.Hear(start, wire.NodeReport{ID: "a", UptimeMS: 9e6, Episodes: []wire.Episode{{Number: 1, Reason: wire.Lagging, BeganMSAgo: 3_600_000}}})
-	h.Tick(start+1000, wire.WorkerReport{}, "No worker is running.")
-	want := Episode{"a/0/1", "a", start - 3_600_000, start, true, wire.Lagging, "No worker is running."}
+	h.Tick(start+1000, wire.WorkerReport{}, health.Assessment{State: health.FallingBack, Summary: "No worker is running."})
+	want := Episode{"a/0/1", "a", start - 3_600_000, start, true, wire.Lagging, "No worker is running.", 1}
 	for _, now := range []int64{start + 2000, start + 9000} {
-		h.Tick(now, wire.WorkerReport{}, "Something else.")
+		h.Tick(now, wire.WorkerReport{}, health.Assessment{State: health.FallingBack, Summary: "Something else."})
 		if got := h.Since(now, 0).Episodes; len(got) != 1 || got[0] != want {
 			t.Errorf("got %+v, want %+v", got, want)
 		}

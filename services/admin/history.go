@@ -8,6 +8,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/vacancy/vacancy/internal/health"
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/pace"
 	"github.com/vacancy/vacancy/pkg/web"
@@ -20,10 +21,7 @@ func (s *Server) Run(ctx context.Context) error {
 	// Twice a second, so that drift leaves none out.
 	for pace.Sleep(ctx, bus.ReportEvery/2) {
 		status := s.status()
-		if status.Healthy {
-			status.Summary = ""
-		}
-		s.history.Tick(time.Now().UnixMilli(), status.Worker, status.Summary)
+		s.history.Tick(time.Now().UnixMilli(), status.Worker, health.Assessment{State: status.State, Summary: status.Summary})
 	}
 	return nil
 }

@@ -159,8 +159,9 @@ func BenchmarkChecks(b *testing.B) {
 }
 
 func compare(b *testing.B, section, title, databaseURL string) {
-	serve := func(checker string) *contender {
-		v := rig.Launch(b, "serve", append(rig.CheckerFlags(b, checker), "--database-url", databaseURL, "--name", fmt.Sprint(checker, os.Getpid(), section))...)
+	serve := func(checker string, more ...string) *contender {
+		name := fmt.Sprint(checker, os.Getpid(), section, len(more))
+		v := rig.Launch(b, "serve", append(append(rig.CheckerFlags(b, checker), "--database-url", databaseURL, "--name", name), more...)...)
 		if checker != "postgres" {
 			awaitLong(b, v)
 		}
@@ -174,6 +175,12 @@ func compare(b *testing.B, section, title, databaseURL string) {
 	health := &contender{name: "/healthz", url: memory.server.API + "/healthz", server: memory.server}
 	batches := &contender{name: "memory, batches of 1,000", url: memory.url, server: memory.server, batch: verdict.MaxBatch}
 	singles := []*contender{base, postgres, fallback, serve("redis")}
+	if section == "distant" {
+		// No look-up waits for a connection here, which is all that pipelining could bring.
+		unqueued := serve("postgres", "--lookup-connections", "32")
+		unqueued.name = "postgres, 32 connections"
+		singles = slices.Insert(singles, 2, unqueued)
+	}
 	if os.Getenv("VACANCY_TEST_REDISBLOOM_URL") != "" {
 		singles = append(singles, serve("redisbloom"))
 	}

@@ -17,9 +17,9 @@ servers:
 
 test: servers
 	$(TEST) ./...
-	$(TEST) -v -timeout 30m -parallel 3 ./e2e
+	$(TEST) -v -timeout 30m -parallel 4 ./e2e
 	$(TEST) -v ./e2e/simulation
-	$(TEST) -v -timeout 30m -parallel 3 ./e2e/staleness
+	$(TEST) -v -timeout 30m -parallel 4 ./e2e/staleness
 
 # Compares this checkout with the release, which it builds from git's history.
 compat:

@@ -94,7 +94,12 @@ func TestTheFieldInAFormOnAnotherOrigin(t *testing.T) {
 	})
 
 	b.story("an old verdict does not outlive its value", address, func(_ *testing.T, b *browser) {
-		for _, change := range []string{`document.forms[0].reset()`, `(document.forms[0].username.value = "zed", document.body.click())`, field + `.remove()`} {
+		for _, change := range []string{
+			`document.forms[0].reset()`,
+			`typed.value = "zed", document.body.click()`,
+			`typed.readOnly = true, ` + field + `.say("sent", "Sent"), typed.readOnly = false`,
+			field + `.remove()`,
+		} {
 			b.write("input", "alice")
 			b.see(message, "is taken")
 			b.eval(`(window.typed = document.activeElement, ` + change + `)`)

@@ -149,7 +149,9 @@
     // block leaves alone a custom validity that the page has set.
     #block(text) {
       const input = this.#input;
-      if (input && (!input.validity.customError || input.validationMessage === this.#blocking)) {
+      // A disabled or read-only input does not tell its message.
+      const ours = this.#blocking && (!input?.willValidate || input.validationMessage === this.#blocking);
+      if (input && (ours || !input.validity.customError)) {
         input.setCustomValidity(text);
         if (text) input.setAttribute("aria-invalid", "true");
         else if (this.#blocking) input.removeAttribute("aria-invalid");

@@ -104,8 +104,9 @@ func (h *History) spread(from, to int64, before, after wire.NodeReport) {
 	earlier := counts(before)
 	for counter, count := range counts(after) {
 		total := count - min(count, earlier[counter])
+		// Answers lists every reason, even at zero. A namespace does not.
 		by := func(at int64) uint64 { return total * uint64(min(max(at, from), to)-from) / uint64(to-from) }
-		for at := from - from%second; at < to && total > 0; at += second {
+		for at := from - from%second; at < to && (total > 0 || counter.namespace == ""); at += second {
 			h.sample(at).add(counter, by(at+second)-by(at))
 		}
 	}

@@ -3,7 +3,7 @@ TEST = go test $(if $(RACE),-race) -count=1
 LINT_VERSION = v2.12.2
 GOLANGCI ?= $(or $(shell command -v golangci-lint),go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION))
 
-.PHONY: run build servers test compat soak guards chart bench lint dist
+.PHONY: run build servers test staleness compat soak guards chart bench lint dist
 
 run: build
 	@scripts/need postgres
@@ -19,7 +19,12 @@ test: servers
 	$(TEST) ./...
 	$(TEST) -v -timeout 30m -parallel 4 ./e2e
 	$(TEST) -v ./e2e/simulation
-	$(TEST) -v -timeout 30m -parallel 4 ./e2e/staleness
+	VACANCY_SKIP_FAULT='million-row|row too large' $(TEST) -v -timeout 30m -parallel 3 ./e2e/staleness
+
+# Every fault, with the four that move too much data for `make test`.
+staleness:
+	@scripts/need postgres redis pgbouncer
+	$(TEST) -v -timeout 30m -parallel 3 ./e2e/staleness
 
 # Compares this checkout with the release, which it builds from git's history.
 compat:

@@ -5,6 +5,7 @@
 package staleness
 
 import (
+	"cmp"
 	"os"
 	"regexp"
 	"slices"
@@ -42,8 +43,10 @@ func postgresFaults() []fault {
 func TestThePromiseHoldsUnderEveryFault(t *testing.T) {
 	chosen, err := regexp.Compile(os.Getenv("VACANCY_FAULT"))
 	rig.Must(t, err)
+	skipped, err := regexp.Compile(cmp.Or(os.Getenv("VACANCY_SKIP_FAULT"), "^$"))
+	rig.Must(t, err)
 	for name, faults := range map[string][]fault{"fleet": fleetFaults(), "postgres": postgresFaults(), "cluster": append([]fault{leaderKilled(), namespaceAdded()}, cacheFaults()...)} {
-		faults = slices.DeleteFunc(faults, func(f fault) bool { return !chosen.MatchString(f.name) })
+		faults = slices.DeleteFunc(faults, func(f fault) bool { return !chosen.MatchString(f.name) || skipped.MatchString(f.name) })
 		if len(faults) == 0 {
 			continue
 		}

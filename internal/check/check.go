@@ -23,13 +23,14 @@ type scratch struct {
 	hashes []bloom.Hash
 	maybe  []bool
 	doubt  []bool // the filter's "absent" would prove nothing
+	asked  []int  // the positions of those that go to Postgres
 }
 
 func (s *scratch) resize(n int) {
 	if cap(s.hashes) < n {
-		*s = scratch{make([]bloom.Hash, n), make([]bool, n), make([]bool, n)}
+		*s = scratch{make([]bloom.Hash, n), make([]bool, n), make([]bool, n), make([]int, n)}
 	}
-	s.hashes, s.maybe, s.doubt = s.hashes[:n], s.maybe[:n], s.doubt[:n]
+	s.hashes, s.maybe, s.doubt, s.asked = s.hashes[:n], s.maybe[:n], s.doubt[:n], s.asked[:0]
 }
 
 // Check fills in a result for each of up to verdict.MaxBatch names. An error means
@@ -51,7 +52,7 @@ func (q *Inquiry) Check(ctx context.Context, names []string, results []verdict.R
 	reading, fallback := c.consult(ctx, s.hashes, s.maybe, q.Bound)
 	staleness := reading.Milliseconds()
 	var primaryOnly bool // a replica may not have this server's own signup yet
-	var absent, remembered, refused, asked uint64
+	var absent, remembered, refused uint64
 	for i := range results {
 		r := &results[i]
 		if r.Source == verdict.Policy {
@@ -73,15 +74,15 @@ func (q *Inquiry) Check(ctx context.Context, names []string, results []verdict.R
 				continue
 			}
 		}
-		asked, primaryOnly = asked+1, primaryOnly || s.doubt[i]
+		s.asked, primaryOnly = append(s.asked, i), primaryOnly || s.doubt[i]
 		r.Source, r.Reason = verdict.Postgres, fallback
 	}
-	if asked > 0 {
+	if len(s.asked) > 0 {
 		left := lookup.Patience
 		if !began.IsZero() {
 			left = max(leastPatience, left-time.Since(began))
 		}
-		if err := q.confirm(ctx, left, results, primaryOnly); err != nil {
+		if err := q.confirm(ctx, left, results, s.asked, primaryOnly); err != nil {
 			counts.unanswered.Add(uint64(len(names)))
 			return err
 		}
@@ -89,7 +90,7 @@ func (q *Inquiry) Check(ctx context.Context, names []string, results []verdict.R
 	counts.add(verdict.Absent, absent)
 	counts.add(verdict.Remembered, remembered)
 	counts.add(verdict.Refused, refused)
-	counts.add(fallback, asked)
+	counts.add(fallback, uint64(len(s.asked)))
 	if q.source.LowersInput() {
 		for i := range results {
 			results[i].Normalized = lowercase.Full(results[i].Normalized)

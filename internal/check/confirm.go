@@ -12,13 +12,11 @@ import (
 	"github.com/vacancy/vacancy/pkg/verdict"
 )
 
-// confirm fills in the results that await Postgres.
-func (q *Inquiry) confirm(ctx context.Context, left time.Duration, results []verdict.Result, primaryOnly bool) error {
-	var ask []string
-	for i := range results {
-		if results[i].Source == verdict.Postgres {
-			ask = appendSpellings(ask, &results[i])
-		}
+// confirm fills in the results at the positions asked, from Postgres.
+func (q *Inquiry) confirm(ctx context.Context, left time.Duration, results []verdict.Result, asked []int, primaryOnly bool) error {
+	ask := make([]string, 0, len(asked))
+	for _, i := range asked {
+		ask = appendSpellings(ask, &results[i])
 	}
 	var era remember.Era
 	if q.remembers() {
@@ -28,11 +26,8 @@ func (q *Inquiry) confirm(ctx context.Context, left time.Duration, results []ver
 	if err != nil {
 		return err
 	}
-	for i := range results {
+	for _, i := range asked {
 		r := &results[i]
-		if r.Source != verdict.Postgres {
-			continue
-		}
 		r.StalenessMS = proof.Reading{Age: answer.Age}.Milliseconds()
 		var room [3]string
 		holders := answer.Holders[:len(appendSpellings(room[:0], r))]

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"strconv"
+	"strings"
 )
 
 // AppendJSON appends what encoding/json would. By reflection, encoding would be
@@ -15,14 +16,26 @@ func (r *Result) AppendJSON(dst []byte) []byte { return r.appendJSON(dst, true) 
 func (r *Result) AppendPlainJSON(dst []byte) []byte { return r.appendJSON(dst, false) }
 
 func (r *Result) appendJSON(dst []byte, html bool) []byte {
+	return r.appendOutcome(r.appendNames(dst, html), html)
+}
+
+func (r *Result) appendNames(dst []byte, html bool) []byte {
 	dst = append(dst, `{"name":`...)
 	from := len(dst)
 	dst = appendString(dst, r.Name, html)
 	if quoted := dst[from:]; r.Normalized == r.Name {
-		dst = append(append(dst, `,"normalized":`...), quoted...)
-	} else {
-		dst = appendString(append(dst, `,"normalized":`...), r.Normalized, html)
+		return append(append(dst, `,"normalized":`...), quoted...)
 	}
+	return appendString(append(dst, `,"normalized":`...), r.Normalized, html)
+}
+
+// sameOutcome reports whether two results differ in nothing but their names.
+func (r *Result) sameOutcome(other *Result) bool {
+	return r.Available == other.Available && r.StalenessMS == other.StalenessMS &&
+		r.Status == other.Status && r.Source == other.Source && r.Reason == other.Reason && r.Detail == other.Detail
+}
+
+func (r *Result) appendOutcome(dst []byte, html bool) []byte {
 	dst = strconv.AppendBool(append(dst, `,"available":`...), r.Available)
 	dst = append(append(dst, `,"status":"`...), r.Status...)
 	dst = append(append(dst, `","source":"`...), r.Source...)
@@ -42,19 +55,35 @@ func (rs Results) AppendPlainJSON(dst []byte) []byte { return rs.appendJSON(dst,
 
 func (rs Results) appendJSON(dst []byte, html bool) []byte {
 	dst = append(dst, `{"results":[`...)
+	var outcome []byte // of the result before, which most share
 	for i := range rs.Results {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		dst = rs.Results[i].appendJSON(dst, html)
+		r := &rs.Results[i]
+		if dst = r.appendNames(dst, html); i > 0 && r.sameOutcome(&rs.Results[i-1]) {
+			dst = append(dst, outcome...)
+			continue
+		}
+		from := len(dst)
+		dst = r.appendOutcome(dst, html)
+		outcome = dst[from:]
 	}
 	return append(dst, "]}"...)
 }
 
+// escaped marks the bytes that encoding/json may not copy as they are.
+var escaped = func() (marks [256]bool) {
+	for c := range marks {
+		marks[c] = c < ' ' || c > '~' || strings.ContainsRune(`"\<>&`, rune(c))
+	}
+	return marks
+}()
+
 // appendString leaves any text that needs an escape to encoding/json.
 func appendString(dst []byte, text string, html bool) []byte {
 	for i := range len(text) {
-		if c := text[i]; c < ' ' || c > '~' || c == '"' || c == '\\' || c == '<' || c == '>' || c == '&' {
+		if escaped[text[i]] {
 			buffer := bytes.NewBuffer(dst)
 			encoder := json.NewEncoder(buffer)
 			encoder.SetEscapeHTML(html)

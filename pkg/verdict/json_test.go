@@ -11,12 +11,27 @@ func TestAppendJSONAgreesWithEncodingJSON(t *testing.T) {
 	text := rapid.OneOf(rapid.String(), rapid.StringMatching(`[ -~]*`), rapid.Map(rapid.SliceOf(rapid.Byte()), func(b []byte) string { return string(b) }))
 	rapid.Check(t, func(t *rapid.T) {
 		results := Results{Results: []Result{}}
-		for range rapid.IntRange(0, 3).Draw(t, "results") {
-			reason := rapid.SampledFrom(Reasons()).Draw(t, "reason")
-			results.Results = append(results.Results, Result{
-				Name: text.Draw(t, "name"), Normalized: text.Draw(t, "normalized"), Available: rapid.Bool().Draw(t, "available"),
-				Status: Taken, Source: reason.Source(), Reason: reason, StalenessMS: rapid.Int64().Draw(t, "staleness"), Detail: text.Draw(t, "detail"),
-			})
+		// Each differs from the one before in at most one field beside its names.
+		var r Result
+		for range rapid.IntRange(0, 20).Draw(t, "results") {
+			r.Name, r.Normalized = text.Draw(t, "name"), text.Draw(t, "normalized")
+			switch reason := rapid.SampledFrom(Reasons()).Draw(t, "reason"); rapid.IntRange(0, 7).Draw(t, "field") {
+			case 0:
+				r.Available = !r.Available
+			case 1:
+				r.Status = rapid.SampledFrom([]Status{Available, Taken}).Draw(t, "status")
+			case 2:
+				r.Source = reason.Source()
+			case 3:
+				r.Reason = reason
+			case 4:
+				r.StalenessMS = rapid.Int64().Draw(t, "staleness")
+			case 5:
+				r.Detail = text.Draw(t, "detail")
+			case 6:
+				r.Normalized = r.Name
+			}
+			results.Results = append(results.Results, r)
 		}
 		want, err := json.Marshal(results)
 		if got := results.AppendJSON(nil); err != nil || string(got) != string(want) {

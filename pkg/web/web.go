@@ -4,25 +4,20 @@
 package web
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"crypto/subtle"
-	stdjson "encoding/json"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net"
 	"net/http"
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/labstack/echo/v4"
-	"github.com/segmentio/encoding/json"
 	"golang.org/x/time/rate"
 
 	"github.com/vacancy/vacancy/pkg/hint"
@@ -69,7 +64,7 @@ func (p *Problem) Send(w http.ResponseWriter) {
 	}
 	w.Header().Set("Content-Type", "application/problem+json")
 	w.WriteHeader(p.Status)
-	_ = stdjson.NewEncoder(w).Encode(p) // fails only if the client has gone
+	_ = json.NewEncoder(w).Encode(p) // fails only if the client has gone
 }
 
 // NewRouter returns a router that renders errors as problems.
@@ -92,49 +87,6 @@ func NewRouter(log *slog.Logger) *echo.Echo {
 		}
 	}
 	return e
-}
-
-// ReadJSON decodes a request's body into v. An empty body leaves v as it is. A
-// Problem from reading the body is returned unchanged.
-func ReadJSON[T any](c echo.Context, v *T) error {
-	r := c.Request()
-	// A length that is only promised earns little room.
-	read := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), ordinaryBytes/2)+bytes.MinRead))
-	var err error
-	if r.ContentLength <= maxBodyBytes {
-		_, err = read.ReadFrom(io.LimitReader(r.Body, maxBodyBytes+1))
-	}
-	body := read.Bytes()
-	if max(r.ContentLength, int64(len(body))) > maxBodyBytes {
-		return Refuse(http.StatusRequestEntityTooLarge, "the body is over the limit of %d bytes", maxBodyBytes)
-	}
-	if refusal, ok := errors.AsType[*Problem](err); ok {
-		return refusal
-	}
-	switch {
-	case err != nil:
-		return Refuse(http.StatusBadRequest, "the body could not be read in full")
-	case len(body) == 0:
-		return nil
-	case !utf8.Valid(body):
-		// The decoder would put U+FFFD in its place, and so ask about another name.
-		return Refuse(http.StatusBadRequest, "the body is not valid UTF-8")
-	case bytes.Count(body, []byte("["))+bytes.Count(body, []byte("{")) > 100 && !stdjson.Valid(body):
-		// Only the standard library limits nesting, and so the stack.
-		return Refuse(http.StatusBadRequest, "the body is not valid JSON")
-	}
-	// Strings point into body, which spares a batch an allocation for each name.
-	rest, err := json.Parse(body, v, json.DontCopyString)
-	if err == nil && len(rest) > 0 {
-		err = errors.New("something follows its end")
-	}
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return Refuse(http.StatusBadRequest, "%s has the wrong JSON type", cmp.Or(wrong.Field, "the body"))
-	}
-	if err != nil {
-		return Refuse(http.StatusBadRequest, "the body is not valid JSON: %v", err)
-	}
-	return nil
 }
 
 // Bearer returns a request's bearer token, or "".

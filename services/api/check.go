@@ -2,6 +2,7 @@ package api
 
 import (
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -11,8 +12,12 @@ import (
 	"github.com/vacancy/vacancy/pkg/web"
 )
 
-// maxKeptReply is the largest buffer that is kept for another reply.
-const maxKeptReply = 512 << 10
+const (
+	// maxKeptReply is the largest buffer that is kept for another reply.
+	maxKeptReply = 512 << 10
+	// Beyond bufferedReply, net/http sends a reply in chunks unless told its length.
+	bufferedReply = 2 << 10
+)
 
 // begin turns a request's options into a question, or a refusal.
 func (s *Server) begin(c echo.Context, o verdict.Options) (q check.Inquiry, err error) {
@@ -64,16 +69,17 @@ func (s *Server) checkMany(c echo.Context) error {
 		return err
 	}
 	body := verdict.Batch{Options: query.Options}
-	if err := s.readBatch(c, &body); err != nil {
+	space := s.batches.Get().(*batchSpace)
+	defer s.batches.Put(space)
+	defer clear(space.names[:]) // or a later null would stand for one of them
+	if err := s.readBatch(c, &body, space); err != nil {
 		return err
 	}
 	q, err := s.begin(c, body.Options)
 	if err != nil {
 		return err
 	}
-	room := s.results.Get().(*[verdict.MaxBatch]verdict.Result)
-	results := room[:len(body.Names)]
-	defer s.results.Put(room)
+	results := space.results[:len(body.Names)]
 	defer clear(results)
 	if err := s.answer(c, &q, body.Names, results); err != nil {
 		return err
@@ -86,6 +92,9 @@ func (s *Server) reply(c echo.Context, appendJSON func([]byte) []byte) error {
 	*buffer = append(appendJSON((*buffer)[:0]), '\n')
 	if cap(*buffer) <= maxKeptReply {
 		defer s.buffers.Put(buffer)
+	}
+	if len(*buffer) > bufferedReply {
+		c.Response().Header().Set("Content-Length", strconv.Itoa(len(*buffer)))
 	}
 	return c.JSONBlob(http.StatusOK, *buffer)
 }

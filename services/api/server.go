@@ -24,7 +24,6 @@ import (
 	"github.com/vacancy/vacancy/pkg/proof"
 	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/users"
-	"github.com/vacancy/vacancy/pkg/verdict"
 	"github.com/vacancy/vacancy/pkg/web"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
@@ -75,7 +74,7 @@ type Server struct {
 	timings *prometheus.HistogramVec
 	epoch   time.Time
 	buffers sync.Pool // of *[]byte
-	results sync.Pool // of *[verdict.MaxBatch]verdict.Result
+	batches sync.Pool // of *batchSpace
 }
 
 // New returns a server with a checker of its own. Its audit needs Run.
@@ -90,7 +89,7 @@ func NewFor(checker *check.Checker, c Config) *Server {
 	c.Tokens = cmp.Or(c.Tokens, tokens.Fixed(c.Token))
 	s := &Server{Config: c, checker: checker, limiter: newLimiter(c.RateLimit, c.Proxies), timings: newTimings(c.Metrics), epoch: time.Now()}
 	s.buffers.New = func() any { return new([]byte) }
-	s.results.New = func() any { return new([verdict.MaxBatch]verdict.Result) }
+	s.batches.New = func() any { return new(batchSpace) }
 	return s
 }
 

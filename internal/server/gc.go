@@ -3,9 +3,9 @@ package server
 import (
 	"context"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
-	"time"
 
 	"github.com/vacancy/vacancy/internal/memlimit"
 	"github.com/vacancy/vacancy/pkg/pace"
@@ -23,10 +23,18 @@ func governGC(ctx context.Context) error {
 		return nil
 	}
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/total:bytes"}}
-	for ok := true; ok; ok = pace.Sleep(ctx, 250*time.Millisecond) {
+	collected := pace.NewBell()
+	for {
+		// The runtime takes a share of the live heap, so each collection outdates the
+		// setting. Any collection frees this object, which is too large to share a block.
+		runtime.AddCleanup(new([32]byte), pace.Bell.Ring, collected)
 		metrics.Read(samples)
 		live, scanned := max(samples[0].Value.Uint64(), 4<<20), samples[1].Value.Uint64()
 		debug.SetGCPercent(int(max(1, 100*max(gcHeadroom, scanned)/live)))
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-collected:
+		}
 	}
-	return nil
 }

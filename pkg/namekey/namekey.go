@@ -25,13 +25,27 @@ const Version = "1/" + unicode.Version + "/" + norm.Version + "/" + cases.Unicod
 // MaxBytes is the length at which keys are cut.
 const MaxBytes = 256
 
+// ownKey marks the bytes that stand for themselves in a key.
+var ownKey = func() (own [256]bool) {
+	for c := range rune(utf8.RuneSelf) {
+		own[c] = kept(c)
+	}
+	return own
+}()
+
 // Append appends the key of name to dst. known is false if name holds a rune
 // that Go's tables lack: Postgres may fold that rune in ways we cannot foresee,
 // so a filter must not answer for the name.
 func Append[T string | []byte](dst []byte, name T) (key []byte, known bool) {
 	end := len(dst) + MaxBytes
 	known = true
-	for i := 0; i < len(name) && len(dst) < end; {
+	// Most names are their own keys. Copying them whole halves the cost.
+	i := 0
+	for i < len(name) && ownKey[name[i]] {
+		i++
+	}
+	dst = append(dst, name[:min(i, MaxBytes)]...)
+	for i < len(name) && len(dst) < end {
 		if c := name[i]; c < utf8.RuneSelf {
 			if 'A' <= c && c <= 'Z' {
 				c += 'a' - 'A'

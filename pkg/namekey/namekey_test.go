@@ -52,6 +52,17 @@ func TestStreamAndLookupAgree(t *testing.T) {
 	})
 }
 
+// A leading space has no key, but makes Append fold every byte rather than copy any.
+func TestCopyingGivesTheKeyThatFoldingDoes(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		plain := strings.Repeat(rapid.StringMatching(`[!-@\[-~]{0,4}`).Draw(t, "plain"), rapid.IntRange(1, 100).Draw(t, "repeat"))
+		name := plain + rapid.String().Draw(t, "rest")
+		if copied, folded := key(name), key(" "+name); copied != folded {
+			t.Fatalf("copied key %q, folded key %q", copied, folded)
+		}
+	})
+}
+
 func TestASCIIDoesNotAllocate(t *testing.T) {
 	if n := testing.AllocsPerRun(100, func() { Hash("Alice.Smith_1984") }); n != 0 {
 		t.Errorf("%v allocations", n)

@@ -57,6 +57,7 @@ func TestCloseLeavesNoGoroutineAndNoConnection(t *testing.T) {
 			t.Errorf("after Close, got %v", err)
 		}
 	}
+	db.Reset() // after a slow write, pgx keeps a reader on the test's own connection
 	rig.Eventually(t, "the goroutines to end", func() error { return goleak.Find(before) })
 	db.Await("the connections to close", "SELECT NOT EXISTS (SELECT FROM pg_stat_activity WHERE application_name = $1)", db.Name)
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/vacancy/vacancy/e2e/link"
 	"github.com/vacancy/vacancy/internal/rig"
 	"github.com/vacancy/vacancy/pkg/verdict"
 	"github.com/vacancy/vacancy/services/admin"
@@ -44,6 +45,20 @@ func TestARowThatPostgresCannotSendCostsARebuildAndNoMore(t *testing.T) {
 	if restarts := v.Metric("vacancy_stream_restarts_total"); restarts != 1 {
 		t.Errorf("the slot was given up %g times", restarts)
 	}
+}
+
+// Before Postgres 18, a row written while the publication was missing ends every walsender
+// that reaches it. Over a slow link, that is before the worker has looked at the slot.
+func TestAWalsenderThatFailsAtOnceCostsARebuildAndNoMore(t *testing.T) {
+	t.Parallel()
+	db := rig.NewCluster(t)
+	db.Do("CREATE TABLE t (name text PRIMARY KEY)")
+	slow := link.New(t, db.Cluster.Port)
+	v := db.Serve(tableT("--database-url", strings.Replace(db.URL, rig.Address(db.Cluster.Port), slow.Addresses(), 1))...).CatchUp()
+	slow.Delay(30)
+	db.Do("DROP PUBLICATION " + db.Name + "; INSERT INTO t VALUES ('unpublished')")
+	db.Run("attach", tableT()...).Want(0)
+	v.Holds("unpublished")
 }
 
 func TestACapacityThatCannotBeHeldIsRefusedAndZeroClearsOne(t *testing.T) {

@@ -74,19 +74,38 @@ func (s *session) read(ctx context.Context) error {
 				}
 			}
 		case *pgproto3.ErrorResponse:
-			if strings.HasPrefix(m.Code, "22") {
-				m.Message = "a value in a changed row cannot be sent" // Postgres's own words may quote it
-			}
-			err := fmt.Errorf("read the slot: %w", pgconn.ErrorResponseToPgError(m))
-			// These classes are a lost connection, and an operator's or a shutdown's doing.
-			if strings.HasPrefix(m.Code, "08") || strings.HasPrefix(m.Code, "57") {
-				return err
-			}
-			return stuckError{err}
+			return senderError(m)
 		case *pgproto3.CopyDone, *pgproto3.CommandComplete:
 			return errors.New("read the slot: Postgres ended the stream")
 		}
 	}
+}
+
+// senderError turns the walsender's last message into the session's error.
+func senderError(m *pgproto3.ErrorResponse) error {
+	if strings.HasPrefix(m.Code, "22") {
+		m.Message = "a value in a changed row cannot be sent" // Postgres's own words may quote it
+	}
+	err := fmt.Errorf("read the slot: %w", pgconn.ErrorResponseToPgError(m))
+	// These classes are a lost connection, and an operator's or a shutdown's doing.
+	if strings.HasPrefix(m.Code, "08") || strings.HasPrefix(m.Code, "57") {
+		return err
+	}
+	return stuckError{err}
+}
+
+// unreadError returns the error that the walsender has sent, if any. It discards
+// what came before, so the session must end.
+func (s *session) unreadError() error {
+	s.conn.Frontend().SetMaxBodyLen(maxRowBytes)
+	for err := s.conn.Conn().SetReadDeadline(time.Now().Add(statusEvery)); err == nil; {
+		var message pgproto3.BackendMessage
+		message, err = s.conn.Frontend().Receive()
+		if m, failed := message.(*pgproto3.ErrorResponse); failed {
+			return senderError(m)
+		}
+	}
+	return nil //nolint:nilerr // the caller has a better error than a timeout
 }
 
 func (s *session) consume(d *decoder, data []byte) (full bool, err error) {

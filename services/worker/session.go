@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -126,6 +127,10 @@ func (s *session) take(ctx context.Context, slotExists bool) (err error) {
 	}
 	// Only now that we hold it can no one else move the slot.
 	slot, err := s.ownSlot(ctx)
+	if errors.Is(err, errSlotNotOurs) {
+		// A walsender that fails at once has let go already, and has said why.
+		return cmp.Or(s.unreadError(), err)
+	}
 	if err != nil {
 		return err
 	}
@@ -165,12 +170,14 @@ func (s *session) run(ctx context.Context) error {
 	return group.Wait()
 }
 
+var errSlotNotOurs = errors.New("the slot is no longer ours")
+
 // ownSlot reads the slot, and fails unless this session holds it on the server
 // that the other connections reach.
 func (s *session) ownSlot(ctx context.Context) (source.Slot, error) {
 	slot, err := readSlot(ctx, s.DB, s.status)
 	if err == nil && (slot.Server != s.server || slot.Holder != s.pid) {
-		err = errors.New("the slot is no longer ours")
+		err = errSlotNotOurs
 	}
 	if err == nil {
 		s.recentXID.Store(slot.NextXID)

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// roomBytes is what a server's requests may hold at once, in bodies and in the
-	// replies to them.
+	// roomBytes is how much a server's requests may hold, in bodies and in the
+	// replies to them, before further bodies are refused.
 	roomBytes = 24 << 20
 	// A body over ordinaryBytes must leave keptBytes of the room to smaller ones.
 	ordinaryBytes = 64 << 10
@@ -41,7 +41,7 @@ type guest struct {
 	// These are under the room's lock.
 	held             int64
 	reading, writing time.Time // since when; zero if it is not
-	evicted          bool
+	large, evicted   bool
 }
 
 // serve holds room for a request until handler has returned.
@@ -97,15 +97,30 @@ func (m *room) free(limit int64, g *guest) bool {
 	return m.used <= limit
 }
 
+// fits reports whether there is room for so many more bytes of g's body.
+func (m *room) fits(more int64, g *guest) bool {
+	if g.large {
+		return m.free(roomBytes-keptBytes-more, g)
+	}
+	if m.free(roomBytes-more, g) {
+		return true
+	}
+	// Replies to large bodies can overfill the room, and must not cost small
+	// bodies the part that is kept for them.
+	small := more
+	for e := m.guests.Front(); e != nil; e = e.Next() {
+		if other := e.Value.(*guest); !other.large {
+			small += other.held
+		}
+	}
+	return small <= keptBytes
+}
+
 // Read fails with a Problem when there is no room for the rest of the body.
 func (g *guest) Read(p []byte) (int, error) {
 	n, err := g.body.Read(p)
 	g.received, g.ended = g.received+int64(n), errors.Is(err, io.EOF)
 	whole := max(g.length, g.received)
-	limit := int64(roomBytes)
-	if whole > ordinaryBytes {
-		limit -= keptBytes
-	}
 
 	m := g.room
 	m.mu.Lock()
@@ -115,7 +130,8 @@ func (g *guest) Read(p []byte) (int, error) {
 		g.Header().Set("Connection", "close")
 		return 0, Unavailable("the body came too slowly while the server was short of room", nil)
 	}
-	if !m.free(limit-(whole-g.held), g) {
+	g.large = whole > ordinaryBytes
+	if !m.fits(whole-g.held, g) {
 		g.reading = time.Time{}
 		return 0, Unavailable("too many request bodies are in flight: try again, or send smaller batches", nil)
 	}

@@ -34,6 +34,7 @@ type Spec struct {
 	ID        string // a column by which a check may leave one row out
 	Held      bool   // its names are reported held, and not taken
 	Remember  bool   // its taken names are to be remembered, if they can be
+	Email     bool   // its names are e-mail addresses, whose domains match in any case
 }
 
 // Own reports whether s is Vacancy's own table.

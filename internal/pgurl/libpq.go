@@ -1,11 +1,12 @@
 package pgurl
 
 import (
-	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
+	"os"
+	"os/user"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -27,17 +28,69 @@ var withoutEffect = []string{
 	"oauth_client_id", "oauth_client_secret", "oauth_issuer", "oauth_scope", "scram_client_key", "scram_server_key", "requiressl",
 }
 
-// impliedBy returns parameters that pgx knows, and that others stand for.
-func impliedBy(conn *pgconn.Config) map[string]string {
-	implied := map[string]string{}
-	if addresses := conn.RuntimeParams["hostaddr"]; addresses != "" && filepath.IsAbs(conn.Host) {
-		implied["host"] = addresses
+// variables stand in for parameters that neither the string nor its service has.
+// These are the ones that pgx does not read, and that bear on where or how safely we connect.
+var variables = map[string]string{
+	"gssencmode": "PGGSSENCMODE", "hostaddr": "PGHOSTADDR", "requirepeer": "PGREQUIREPEER", "requiressl": "PGREQUIRESSL",
+	"sslcrl": "PGSSLCRL", "sslcrldir": "PGSSLCRLDIR",
+	"ssl_min_protocol_version": "PGSSLMINPROTOCOLVERSION", "ssl_max_protocol_version": "PGSSLMAXPROTOCOLVERSION",
+}
+
+// implications each return parameters that pgx knows and that others stand for, or
+// nil. Each must see the effect of those before it.
+var implications = []func(*pgconn.Config) map[string]string{impliedHost, impliedMode, impliedRoots}
+
+func impliedHost(conn *pgconn.Config) map[string]string {
+	if addresses := parameters(conn.RuntimeParams).get("hostaddr"); addresses != "" && filepath.IsAbs(conn.Host) {
+		return map[string]string{"host": addresses}
 	}
-	plain := slices.ContainsFunc(attempts(conn), func(a *pgconn.FallbackConfig) bool { return a.TLSConfig == nil })
-	if conn.RuntimeParams["requiressl"] == "1" && plain {
-		implied["sslmode"] = "require"
+	return nil
+}
+
+func impliedMode(conn *pgconn.Config) map[string]string {
+	plain := slices.ContainsFunc(attempts(conn), func(a *pgconn.FallbackConfig) bool { return a.TLSConfig == nil && !onSocket(a) })
+	if strings.HasPrefix(parameters(conn.RuntimeParams).get("requiressl"), "1") && plain {
+		return map[string]string{"sslmode": "require"}
 	}
-	return implied
+	return nil
+}
+
+// impliedRoots finds the default root certificate where pgx does not: when $HOME is
+// not set, or sslrootcert is empty.
+func impliedRoots(conn *pgconn.Config) map[string]string {
+	rootless := slices.ContainsFunc(tlsConfigs(conn), func(c *tls.Config) bool { return c.RootCAs == nil })
+	if path := defaultFile("root.crt"); path != "" && rootless {
+		return map[string]string{"sslrootcert": path}
+	}
+	return nil
+}
+
+// defaultFile returns the path of a file in ~/.postgresql, or "" if there is none.
+func defaultFile(name string) string {
+	home := os.Getenv("HOME")
+	if home == "" {
+		account, err := user.Current()
+		if err != nil {
+			return ""
+		}
+		home = account.HomeDir
+	}
+	path := filepath.Join(home, ".postgresql", name)
+	if _, err := os.Stat(path); err != nil {
+		return ""
+	}
+	return path
+}
+
+func onSocket(attempt *pgconn.FallbackConfig) bool { return filepath.IsAbs(attempt.Host) }
+
+func tlsConfigs(conn *pgconn.Config) (configs []*tls.Config) {
+	for _, attempt := range attempts(conn) {
+		if attempt.TLSConfig != nil {
+			configs = append(configs, attempt.TLSConfig)
+		}
+	}
+	return configs
 }
 
 // attempts lists each host, once for each of its ways to connect.
@@ -48,9 +101,16 @@ func attempts(conn *pgconn.Config) []*pgconn.FallbackConfig {
 // parameters are those that pgx left over. Taking one keeps it from the server.
 type parameters map[string]string
 
+func (p parameters) get(name string) string {
+	if value, given := p[name]; given {
+		return value
+	}
+	return os.Getenv(variables[name])
+}
+
 func (p parameters) take(name string) string {
 	defer delete(p, name)
-	return p[name]
+	return p.get(name)
 }
 
 func applyClientParameters(conn *pgconn.Config) error {
@@ -58,7 +118,7 @@ func applyClientParameters(conn *pgconn.Config) error {
 	for _, name := range withoutEffect {
 		p.take(name)
 	}
-	for _, apply := range []func(*pgconn.Config, parameters) error{refuseUnsupported, applyKeepalives, applyHostAddresses, applyTLS} {
+	for _, apply := range []func(*pgconn.Config, parameters) error{refuseUnsupported, applyKeepalives, applyTLS} {
 		if err := apply(conn, p); err != nil {
 			return err
 		}
@@ -67,7 +127,15 @@ func applyClientParameters(conn *pgconn.Config) error {
 }
 
 func badValue(name, wanted string) error {
-	return hint.With(fmt.Errorf("the database URL has a bad value for %s", name), "give %s", wanted)
+	return hint.With(fmt.Errorf("%s has a bad value for %s", origin(name), name), "give %s", wanted)
+}
+
+// origin says where a parameter may have come from.
+func origin(name string) string {
+	if variable := variables[name]; os.Getenv(variable) != "" {
+		return "the database URL or " + variable
+	}
+	return "the database URL"
 }
 
 // refuseUnsupported refuses a demand for protection that cannot be met.
@@ -75,13 +143,14 @@ func refuseUnsupported(conn *pgconn.Config, p parameters) error {
 	switch p.take("gssencmode") {
 	case "", "disable", "prefer":
 	case "require":
-		return hint.With(errors.New("the database URL has gssencmode=require, and Vacancy has no GSSAPI encryption"), "use sslmode=verify-full in its place")
+		return hint.With(fmt.Errorf("%s has gssencmode=require, and Vacancy has no GSSAPI encryption", origin("gssencmode")),
+			"use sslmode=verify-full in its place")
 	default:
 		return badValue("gssencmode", "disable or prefer")
 	}
 	// libpq too ignores it over TCP.
-	if p.take("requirepeer") != "" && filepath.IsAbs(conn.Host) {
-		return hint.With(errors.New("the database URL has requirepeer, and Vacancy cannot see who owns a socket"),
+	if peer := p.take("requirepeer"); peer != "" && slices.ContainsFunc(attempts(conn), onSocket) {
+		return hint.With(fmt.Errorf("%s has requirepeer, and Vacancy cannot see who owns a socket", origin("requirepeer")),
 			"remove it, and keep the socket in a directory that only Postgres may write to")
 	}
 	return nil
@@ -105,36 +174,6 @@ func applyKeepalives(conn *pgconn.Config, p parameters) error {
 	return nil
 }
 
-// applyHostAddresses dials the addresses given, and keeps the names for TLS.
-func applyHostAddresses(conn *pgconn.Config, p parameters) error {
-	list := p.take("hostaddr")
-	if list == "" {
-		return nil
-	}
-	hosts := slices.CompactFunc(attempts(conn), func(a, b *pgconn.FallbackConfig) bool { return a.Host == b.Host && a.Port == b.Port })
-	addresses := strings.Split(list, ",")
-	if len(addresses) != len(hosts) {
-		return badValue("hostaddr", "one address for each host")
-	}
-	known := map[string][]string{}
-	for i, address := range addresses {
-		if address != "" && net.ParseIP(address) == nil {
-			return badValue("hostaddr", "numeric addresses")
-		}
-		if address != "" {
-			known[hosts[i].Host] = append(known[hosts[i].Host], net.JoinHostPort(address, strconv.Itoa(int(hosts[i].Port))))
-		}
-	}
-	resolve := conn.LookupFunc
-	conn.LookupFunc = func(ctx context.Context, host string) ([]string, error) {
-		if addresses := known[host]; addresses != nil {
-			return addresses, nil
-		}
-		return resolve(ctx, host)
-	}
-	return nil
-}
-
 func applyTLS(conn *pgconn.Config, p parameters) error {
 	versions := map[string]uint16{"": 0, "tlsv1": tls.VersionTLS10, "tlsv1.1": tls.VersionTLS11, "tlsv1.2": tls.VersionTLS12, "tlsv1.3": tls.VersionTLS13}
 	var limits [2]uint16
@@ -144,11 +183,22 @@ func applyTLS(conn *pgconn.Config, p parameters) error {
 			return badValue(name, "TLSv1.2 or TLSv1.3")
 		}
 	}
-	revoked := revocations{file: p.take("sslcrl"), dir: p.take("sslcrldir")}
-	for _, attempt := range attempts(conn) {
-		if config := attempt.TLSConfig; config != nil {
-			config.MinVersion, config.MaxVersion, config.VerifyConnection = limits[0], limits[1], revoked.verify
+	file, dir := p.take("sslcrl"), p.take("sslcrldir")
+	configs := tlsConfigs(conn)
+	if len(configs) == 0 {
+		return nil
+	}
+	revoked, err := readRevocations(file, dir)
+	if err != nil {
+		return err
+	}
+	for _, config := range configs {
+		// pgx would accept a certificate for any name from any public authority.
+		if verifyCA := config.VerifyPeerCertificate != nil; verifyCA && config.RootCAs == nil {
+			return hint.With(errors.New("the database URL has sslmode=verify-ca, and no root certificate"),
+				"name one with sslrootcert, or use sslmode=verify-full to trust the system's")
 		}
+		config.MinVersion, config.MaxVersion, config.VerifyConnection = limits[0], limits[1], verifier(config.RootCAs, revoked)
 	}
 	return nil
 }

@@ -49,7 +49,7 @@ func TestARefusalNamesItsCauseAndNeverThePassword(t *testing.T) {
 
 func TestOnlyWhatLibpqLacksGoesToTheServer(t *testing.T) {
 	for _, text := range []string{
-		"postgres://db/app?gssencmode=disable&keepalives_idle=30&sslcrl=/no/crl&load_balance_hosts=random&application_name=x&schema=public",
+		"postgres://db/app?gssencmode=disable&keepalives_idle=30&sslcrl=&load_balance_hosts=random&application_name=x&schema=public",
 		"host=db gssencmode=prefer keepalives=0 requirepeer=postgres schema=public\n",
 	} {
 		if extra := mustParse(t, text).Extra; !slices.Equal(extra, []string{"schema"}) {

@@ -54,7 +54,13 @@ func Open(ctx context.Context, url, name string) (*DB, error) {
 		"row_security":                  "off", // an error, rather than hidden rows
 	})
 	db := &DB{name: name, target: &target}
-	target.Config.BeforeConnect = db.gate.Admit
+	prepare := target.Config.BeforeConnect
+	target.Config.BeforeConnect = func(ctx context.Context, config *pgx.ConnConfig) error {
+		if err := prepare(ctx, config); err != nil {
+			return err
+		}
+		return db.gate.Admit(ctx, config)
+	}
 	target.Config.PrepareConn = func(_ context.Context, conn *pgx.Conn) (bool, error) { return db.current(conn.PgConn()), nil }
 	db.control, err = db.Pool(ctx, controlConns, queryTimeout, map[string]string{"synchronous_commit": "local"})
 	if err != nil {
@@ -122,6 +128,10 @@ func (db *DB) role() string { return quote(db.target.Config.ConnConfig.User) }
 // Name returns the deployment's name.
 func (db *DB) Name() string { return db.name }
 
+// Hosts returns a config for each host of the database URL alone, which accepts any
+// kind of server. The secrets in them are those of this moment.
+func (db *DB) Hosts() ([]*pgx.ConnConfig, error) { return db.target.EachHost() }
+
 // Close closes the connections that db keeps.
 func (db *DB) Close() { db.control.Close() }
 
@@ -152,7 +162,7 @@ func (db *DB) Connect(ctx context.Context, settings map[string]string) (*pgx.Con
 		"statement_timeout": "0", "lock_timeout": "0", "transaction_timeout": "0",
 		"idle_session_timeout": "0", "idle_in_transaction_session_timeout": "0",
 	})
-	if err := db.gate.Admit(ctx, config); err != nil {
+	if err := db.target.Config.BeforeConnect(ctx, config); err != nil {
 		return nil, db.connectError(err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*queryTimeout)

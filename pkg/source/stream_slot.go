@@ -139,7 +139,8 @@ func (db *DB) DropSlot(ctx context.Context) error {
 func (db *DB) Probe(ctx context.Context, p wire.Probe) error {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	if _, err := db.control.Exec(ctx, `SELECT pg_catalog.pg_logical_emit_message(true, $1::text, $2::bytea)`, db.name, wire.Encode(p)); err != nil {
+	const emit = `SELECT pg_catalog.pg_logical_emit_message(true, $1::text, $2::bytea)`
+	if _, err := db.control.Exec(ctx, emit, db.name, wire.EncodeProbe(p)); err != nil {
 		return fmt.Errorf("write probe: %w", err)
 	}
 	return nil

@@ -108,7 +108,7 @@ func (d *decoder) handle(message pglogrepl.Message) error {
 			return nil
 		}
 		// Any role may write a message with our prefix. What is no probe is not ours.
-		if p, err := wire.Decode[wire.Probe](m.Content); err == nil {
+		if p, err := wire.DecodeProbe(m.Content); err == nil {
 			p.XID = d.xid
 			d.batch.Probe(p)
 			d.probed = true

@@ -158,12 +158,20 @@ func TestOlderStreamedLayoutDoesNotReplaceANewerOne(t *testing.T) {
 
 func TestOnlyOurTransactionalMessageIsAProbe(t *testing.T) {
 	want := wire.Probe{Source: wire.ID{3}, Tokens: []wire.Token{{Sender: 4, Nonce: 5}}}
-	probe, oversized := wire.Encode(want), wire.Encode(wire.Probe{Tokens: make([]wire.Token, maxProbeBytes)})
+	probe, oversized := wire.EncodeProbe(want), wire.EncodeProbe(wire.Probe{Tokens: make([]wire.Token, maxProbeBytes)})
 	m := feed(t, usersDecoder(), "", 100,
 		logical(1, "another", probe), logical(0, "vacancy", probe), logical(1, "vacancy", []byte("hello")),
 		logical(1, "vacancy", oversized), logical(1, "vacancy", probe))
 	if len(m.Probes) != 1 || m.Probes[0].Source != want.Source || !slices.Equal(m.Probes[0].Tokens, want.Tokens) {
 		t.Errorf("got %d probes, want only %+v", len(m.Probes), want)
+	}
+}
+
+func TestAProbeThatAReleasedWorkerWroteStillDecodes(t *testing.T) {
+	want := wire.Probe{Source: wire.ID{3}, Tokens: []wire.Token{{Sender: 4, Nonce: 5}}}
+	m := feed(t, usersDecoder(), "", 100, logical(1, "vacancy", wire.Encode(want)))
+	if len(m.Probes) != 1 || !slices.Equal(m.Probes[0].Tokens, want.Tokens) {
+		t.Errorf("got %+v, want %+v", m.Probes, want)
 	}
 }
 

@@ -35,6 +35,8 @@ func (w *Watch) ExplainLookup(err error) error {
 		return hint.With(err, "run GRANT SELECT ON %s TO %s; under row security, the role also needs BYPASSRLS", strings.Join(tables, ", "), w.db.role())
 	case strings.HasPrefix(code, "42"), strings.HasPrefix(code, "3F"): // a table, column or schema is not as it was
 		return hint.With(err, "undo that change, or run `vacancy detach` and start again with the new --table, --column and --where")
+	case strings.HasPrefix(code, "22"): // values that come with a check have been vetted
+		return hint.With(err, "a value in --where no longer fits its column, as after an enum's label is renamed: undo that, or mend --where")
 	case code == queryCanceled, errors.Is(err, context.DeadlineExceeded):
 		return hint.With(err, "check that Postgres can be reached, that nothing has locked the table, and with `vacancy doctor` that an index serves it")
 	}

@@ -88,6 +88,11 @@ func (s *Source) divide() {
 	}
 	for _, part := range s.namespaces {
 		part.confirmSQL = part.ConfirmSQL()
+		if s.cacheID != (wire.ID{}) {
+			// Connections keep statements by their text. With the id in it, what is
+			// remembered under an id comes from a statement parsed after it was read.
+			part.confirmSQL += "\n-- " + s.cacheID.String()
+		}
 	}
 }
 
@@ -117,6 +122,8 @@ type Table struct {
 	tiny     bool
 	locks    lockUse
 	warnings []Finding
+	// plannedElsewhere is set if look-ups read it through an extension or a foreign server.
+	plannedElsewhere bool
 	// identity is SQL for a row's identity, if its name can be remembered. If it was
 	// to be and cannot, forgets says why.
 	identity string
@@ -264,9 +271,13 @@ func (db *DB) describeTable(ctx context.Context, spec Spec) (Table, error) {
 	if t.warnings, err = db.advise(ctx, t, l, chosen); err != nil {
 		return t, err
 	}
-	planned, locks, err := db.explain(ctx, t)
-	t.Indexed, t.locks = planned && l.leadsToName(t), locks
-	if err == nil && spec.Remember && !spec.Held {
+	if err := db.describePlan(ctx, &t, l); err != nil {
+		return t, err
+	}
+	if err := db.checkWhere(ctx, t); err != nil {
+		return t, err
+	}
+	if spec.Remember && !spec.Held {
 		err = db.describeIdentity(ctx, &t)
 	}
 	return t, err
@@ -275,6 +286,7 @@ func (db *DB) describeTable(ctx context.Context, spec Spec) (Table, error) {
 // SQLSTATEs that change what Vacancy says.
 const (
 	insufficientPrivilege = "42501"
+	invalidDatetime       = "22007"
 	invalidParameter      = "22023"
 	lockNotAvailable      = "55P03"
 	protocolViolation     = "08P01"

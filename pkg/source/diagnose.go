@@ -111,6 +111,9 @@ func (db *DB) DiagnoseServer(ctx context.Context, streaming bool) (Findings, err
 	if err := checkDecoding(version); err != nil {
 		fs = append(fs, Finding{"version", Warning, err.Error() + ", and every check goes to Postgres", hint.Of(err)})
 	}
+	if err := checkDecodingMemory(version); err != nil {
+		fs = append(fs, Finding{"version", Warning, err.Error(), hint.Of(err)})
+	}
 	fs.judge("wal_level", walLevel == "logical", "logical",
 		Failure, fmt.Sprintf(`wal_level is %q, need "logical"`, walLevel), "run ALTER SYSTEM SET wal_level = logical, then restart Postgres")
 	fs.judge("privileges", mayReplicate, "role "+role+" may replicate",
@@ -200,6 +203,10 @@ func (db *DB) DiagnoseTables(ctx context.Context, s *Source, filtering bool) (Fi
 		}
 		if row := rows[0]; row.problem != "" && ofPublication[row.problem] == "" {
 			fs = append(fs, Failed("table", t.explainProblem(row.problem)))
+			continue
+		}
+		if t.plannedElsewhere {
+			fs = append(fs, Failed("table", t.explainProblem(plannedElsewhere)))
 			continue
 		}
 		identity, err := db.diagnoseIdentity(ctx, t)

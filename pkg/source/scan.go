@@ -64,6 +64,9 @@ func (db *DB) ScanForRebuild(ctx context.Context, s *Source, id wire.ID, waiting
 	if err == nil && identity.ID != id {
 		err = errors.New("the source changed as the scan began")
 	}
+	if err == nil {
+		err = checkPlannedHere(scan.guard, scan.conn, s)
+	}
 	if err != nil {
 		scan.Close()
 		return nil, err
@@ -196,18 +199,25 @@ func (s *Scan) Names(visit func(name []byte) error) error {
 	if s.relations == nil {
 		return nil
 	}
-	// Table names are resolved as of now, not as of the snapshot.
+	return s.checkScannedTables()
+}
+
+// checkScannedTables makes sure that the scan read the tables of its snapshot, since names
+// are resolved as of now. It must have locked each of those, and no other table of the
+// application's. Extensions such as Citus lock tables of their own while they plan any query.
+func (s *Scan) checkScannedTables() error {
 	var strayed bool
 	err := s.conn.QueryRow(s.guard, `
 		WITH RECURSIVE tree(oid) AS (
 		  SELECT unnest($1::oid[])
 		  UNION
-		  SELECT i.inhrelid FROM tree JOIN pg_catalog.pg_inherits i ON i.inhparent = tree.oid)
-		SELECT EXISTS (
-		  SELECT FROM pg_catalog.pg_locks l
-		  WHERE l.pid = pg_backend_pid() AND l.locktype = 'relation' AND l.relation >= 16384
-		    AND l.relation NOT IN (SELECT oid FROM tree)
-		    AND NOT EXISTS (SELECT FROM pg_catalog.pg_class WHERE oid = l.relation AND relkind IN ('i', 'I', 't')))`,
+		  SELECT i.inhrelid FROM tree JOIN pg_catalog.pg_inherits i ON i.inhparent = tree.oid
+		), locked(oid) AS (
+		  SELECT relation FROM pg_catalog.pg_locks WHERE pid = pg_backend_pid() AND locktype = 'relation' AND relation >= 16384)
+		SELECT NOT $1::oid[] <@ ARRAY(SELECT oid FROM locked) OR EXISTS (
+		  SELECT FROM locked l WHERE l.oid NOT IN (SELECT oid FROM tree)
+		    AND NOT EXISTS (SELECT FROM pg_catalog.pg_class WHERE oid = l.oid AND relkind IN ('i', 'I', 't'))
+		    AND NOT EXISTS (SELECT FROM pg_catalog.pg_depend WHERE classid = 'pg_catalog.pg_class'::regclass AND objid = l.oid AND deptype = 'e'))`,
 		s.relations).Scan(&strayed)
 	if err != nil {
 		return fmt.Errorf("check which tables were scanned: %w", because(s.guard, err))

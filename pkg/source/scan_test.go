@@ -83,3 +83,25 @@ func TestAScanOutlastsAnUnrelatedReindexUntilSomeoneQueuesBehindIt(t *testing.T)
 	gaveWay(scan, done)
 	gaveWay(start("REINDEX TABLE CONCURRENTLY t"))
 }
+
+// An index's predicate stands in for a planner hook, since it too is run in planning.
+func TestAScanMayLockAnExtensionsOwnTablesButNotAStranger(t *testing.T) {
+	pg := rig.NewCluster(t)
+	pg.Do(plainTable + `CREATE EXTENSION citext; CREATE TABLE metadata (); ALTER EXTENSION citext ADD TABLE metadata;
+		CREATE FUNCTION consult() RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN PERFORM FROM public.metadata; RETURN 0; END';
+		CREATE INDEX ON t (id) WHERE id > consult()`)
+	db, s := attach(t, pg)
+	scan := func() error {
+		identity, err := db.Identify(t.Context(), s)
+		rig.Must(t, err)
+		scan, err := db.ScanForRebuild(t.Context(), s, identity.ID, func(string) {})
+		rig.Must(t, err)
+		defer scan.Close()
+		return scan.Names(func([]byte) error { return nil })
+	}
+	rig.Must(t, scan())
+	pg.Do("ALTER EXTENSION citext DROP TABLE metadata")
+	if err := scan(); err == nil {
+		t.Error("a scan that locked another table was accepted")
+	}
+}

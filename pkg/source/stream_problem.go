@@ -7,7 +7,7 @@ import (
 )
 
 // problem is a reason why a table cannot be streamed whole. id.sql returns these
-// codes, and "" for none.
+// codes, but for plannedElsewhere, and "" for none.
 type problem string
 
 const (
@@ -16,6 +16,9 @@ const (
 	notText             problem = "not_text"
 	notATable           problem = "not_a_table"
 	unlogged            problem = "unlogged"
+	claimed             problem = "claimed"
+	notHeap             problem = "not_heap"
+	plannedElsewhere    problem = "planned_elsewhere"
 	inherited           problem = "inherited"
 	generated           problem = "generated"
 	nondeterministic    problem = "nondeterministic"
@@ -51,6 +54,15 @@ func (t Table) explainProblem(p problem) error {
 		cause, cure = "a view or foreign table is not streamed", "name the underlying table, with --where if need be"+orNoFilter
 	case unlogged:
 		cause, cure = "an unlogged table is not streamed", "run ALTER TABLE "+t.SQL()+" SET LOGGED, on each partition if it has any"+orNoFilter
+	case claimed:
+		cause = "an extension has claimed the table, as Citus does a distributed or reference table, so its rows may not be streamed"
+		cure = "make it an ordinary table" + orNoFilter
+	case notHeap:
+		cause = "the table's access method is not heap, so its rows may not be streamed"
+		cure = "run ALTER TABLE " + t.SQL() + " SET ACCESS METHOD heap, on each partition if it has any" + orNoFilter
+	case plannedElsewhere:
+		cause = "Postgres plans its look-ups as a Custom or Foreign Scan, so its rows may be kept where they are not streamed"
+		cure = "make it an ordinary table" + orNoFilter
 	case inherited:
 		cause, cure = "the table has inheritance children", "use declarative partitions"+orNoFilter
 	case generated:
@@ -63,21 +75,4 @@ func (t Table) explainProblem(p problem) error {
 		cure = "run `vacancy attach` as the table's owner"
 	}
 	return hint.With(fmt.Errorf("%s: %s", t, cause), "%s", cure)
-}
-
-// firstSafeMinor is, by major version, the release that stopped decoding with
-// stale catalogs after DDL that takes no strong lock, such as ALTER PUBLICATION.
-// Before it, one transaction open across such DDL can make a walsender skip the
-// table from then on. A new connection does not help while that transaction is
-// open, since the next walsender decodes it the same way.
-var firstSafeMinor = map[int]int{15: 13, 16: 9, 17: 5}
-
-// checkDecoding refuses a server_version_num whose stream cannot be trusted.
-func checkDecoding(version int) error {
-	major, minor := version/10000, version%10000
-	if minor >= firstSafeMinor[major] {
-		return nil
-	}
-	return hint.With(fmt.Errorf("logical decoding in Postgres %d.%d can skip a table's changes, so no filter is trusted", major, minor),
-		"upgrade to Postgres %d.%d or later", major, firstSafeMinor[major])
 }

@@ -27,6 +27,8 @@ const form = "write it as postgres://user:password@host:5432/database, with spec
 type Target struct {
 	// Config's BeforeConnect reads the password file and certificates afresh, and
 	// puts the last good host first. Call it on a copy to connect without a pool.
+	// Of what a caller sets in the pgconn.Config, it keeps RuntimeParams,
+	// ConnectTimeout, ValidateConnect and AfterConnect.
 	Config *pgxpool.Config
 	// Writable is set by target_session_attrs=read-write: a primary that has been
 	// made read-only will not do either.
@@ -79,7 +81,7 @@ func ParseAny(text string) (Target, error) {
 	target.Extra = slices.DeleteFunc(slices.Sorted(maps.Keys(conn.RuntimeParams)), func(name string) bool {
 		return name == "application_name" || name == "client_encoding"
 	})
-	config.BeforeConnect = (&router{text: target.text}).prepare
+	config.BeforeConnect, config.BeforeClose = (&router{text: target.text}).prepare, cutSoon
 	return target, nil
 }
 

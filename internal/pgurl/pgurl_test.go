@@ -80,3 +80,32 @@ func TestNothingLessThanAPrimaryIsAccepted(t *testing.T) {
 		}
 	}
 }
+
+func TestRequiringTLSByVariableWeakensNoMode(t *testing.T) {
+	t.Setenv("PGREQUIRESSL", "1")
+	if conn := mustParse(t, "postgres://db").Config.ConnConfig; conn.TLSConfig == nil || len(conn.Fallbacks) > 0 {
+		t.Error("a connection may go without TLS")
+	}
+	if conn := mustParse(t, "host=db,/socket sslmode=verify-full").Config.ConnConfig; conn.TLSConfig.InsecureSkipVerify {
+		t.Error("a socket among the hosts turned off verification")
+	}
+}
+
+func TestAStringMeansTheSameForLaterConnectionsHoweverItEnds(t *testing.T) {
+	t.Setenv("PGUSER", "a b+'c")
+	t.Setenv("PGHOSTADDR", "127.0.0.9")
+	for text, password := range map[string]string{
+		"": "", "postgres://": "", "postgres://db?": "", "postgres://:a?b@db/app": "a?b", "postgres://[::1]:6543/app?password=a&": "a",
+		"host=db password=": "", "password=a=": "a=", `password=a\`: "a", `password=a\\`: `a\`, "password='a b='": "a b=",
+		"password='a' options =": "a", "password= a=": "a=",
+	} {
+		target := mustParse(t, text)
+		configs, err := target.EachHost()
+		if err != nil {
+			t.Fatalf("%s: %v", text, err)
+		}
+		if got, first := configs[0], target.Config.ConnConfig; got.Password != password || got.User != "a b+'c" || got.Host != first.Host {
+			t.Errorf("%s became user %q with password %q at %s", text, got.User, got.Password, got.Host)
+		}
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -209,6 +210,29 @@ func (db *Database) Set(setting, value string) {
 	db.Do(fmt.Sprintf("ALTER SYSTEM SET %s = '%s'", setting, value))
 	db.Do("SELECT pg_reload_conf()")
 	db.Await(setting+" to change", "SELECT current_setting($1) = $2", setting, value)
+}
+
+// Freeze stops every process of db's own cluster, which then accepts connections
+// and answers nothing, until thaw is called or the test ends.
+func (db *Database) Freeze() (thaw func()) {
+	db.t.Helper()
+	Must(db.t, db.Cluster.Signal(syscall.SIGSTOP))
+	pids := []int{db.Cluster.Pid}
+	children, err := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", pids[0]))
+	for child := range strings.FieldsSeq(string(children)) {
+		pid, _ := strconv.Atoi(child) // the kernel writes only numbers
+		pids = append(pids, pid)
+	}
+	signal := func(signal syscall.Signal) {
+		for _, pid := range pids {
+			_ = syscall.Kill(pid, signal) // a backend may have ended
+		}
+	}
+	signal(syscall.SIGSTOP)
+	thaw = sync.OnceFunc(func() { signal(syscall.SIGCONT) })
+	db.t.Cleanup(thaw)
+	Must(db.t, err)
+	return thaw
 }
 
 // HangCommit runs sql and leaves its commit waiting for a synchronous standby

@@ -62,6 +62,10 @@ func Open(ctx context.Context, url, name string) (*DB, error) {
 		return db.gate.Admit(ctx, config)
 	}
 	target.Config.PrepareConn = func(_ context.Context, conn *pgx.Conn) (bool, error) { return db.current(conn.PgConn()), nil }
+	// A pool pings before it calls PrepareConn, and a server that the URL has left may be silent.
+	target.Config.ShouldPing = func(_ context.Context, idle pgxpool.ShouldPingParams) bool {
+		return idle.IdleDuration > time.Second && db.current(idle.Conn.PgConn())
+	}
 	db.control, err = db.Pool(ctx, controlConns, queryTimeout, map[string]string{"synchronous_commit": "local"})
 	if err != nil {
 		return nil, err

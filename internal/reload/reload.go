@@ -2,7 +2,9 @@
 package reload
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"os"
 	"sync/atomic"
@@ -12,7 +14,14 @@ import (
 	"github.com/vacancy/vacancy/pkg/pace"
 )
 
-const lookEvery = 500 * time.Millisecond
+// Stdin is the path that stands for standard input.
+const Stdin = "-"
+
+const (
+	lookEvery = 500 * time.Millisecond
+	// restPerRead keeps the retries of a long, faulty list to a small share of a core.
+	restPerRead = 20
+)
 
 // Files watches some files. Add comes before Run.
 type Files struct {
@@ -25,7 +34,9 @@ type file struct {
 	path       string
 	read       func() error
 	seen, kept os.FileInfo // at the last look, and when last read
-	err        error
+	tried      bool
+	problem    string // why the last read failed
+	retryAt    time.Time
 }
 
 // New returns an empty set.
@@ -36,9 +47,11 @@ func New() *Files {
 }
 
 // Add has read called whenever path changes, and once at first, in case it already
-// has. read must keep the earlier contents if it fails. An empty path adds nothing.
+// has. If read fails it must keep the earlier contents, and is called until it succeeds.
+// An empty path adds nothing. Nor does Stdin or a pipe, which can be read only once.
 func (fs *Files) Add(path string, read func() error) {
-	if path != "" {
+	info, _ := os.Stat(path) // nil if it is gone, which read will tell
+	if path != "" && path != Stdin && !isStream(info) {
 		fs.files = append(fs.files, &file{path: path, read: read})
 	}
 }
@@ -62,9 +75,8 @@ func (fs *Files) Run(ctx context.Context, log *slog.Logger) error {
 		}
 		var problem string
 		for _, f := range fs.files {
-			if f.look(forced, log); f.err != nil {
-				problem = hint.Line(f.err)
-			}
+			f.look(forced, log)
+			problem = cmp.Or(f.problem, problem)
 		}
 		fs.problem.Store(&problem)
 	}
@@ -75,15 +87,39 @@ func (f *file) look(forced bool, log *slog.Logger) {
 	// Stat follows links, so a swap of one shows as another file.
 	info, _ := os.Stat(f.path)    // nil if it is gone, which read will tell
 	settled := same(info, f.seen) // and so not half written
-	if f.seen = info; !forced && (!settled || same(info, f.kept) && (info != nil || f.err != nil)) {
+	changed := !f.tried || !same(info, f.kept)
+	// A failure can end with no change that Stat shows: a new owner, or a descriptor to spare.
+	retry := f.problem != "" && !time.Now().Before(f.retryAt)
+	f.seen = info
+	if due := forced || settled && (changed || retry); !due {
 		return
 	}
-	first := f.kept == nil && f.err == nil
-	if f.kept, f.err = info, f.read(); f.err != nil {
-		log.Warn("a file could not be read again, so its earlier contents stand", "error", hint.Line(f.err))
-	} else if !first {
-		log.Info("read a file again", "path", f.path)
+
+	began, first, earlier := time.Now(), !f.tried, f.problem
+	f.tried, f.kept, f.problem = true, info, ""
+	err := f.readUnlessStream(info)
+	if err != nil {
+		f.problem, f.retryAt = hint.Line(err), time.Now().Add(restPerRead*time.Since(began))
 	}
+	switch {
+	case err == nil && !first:
+		log.Info("read a file again", "path", f.path)
+	case err != nil && (forced || changed || f.problem != earlier):
+		log.Warn("a file could not be read again, so its earlier contents stand", "error", f.problem)
+	}
+}
+
+// readUnlessStream keeps a pipe with no writer from holding up every other file.
+func (f *file) readUnlessStream(info os.FileInfo) error {
+	if isStream(info) {
+		return fmt.Errorf("%s is no longer a regular file", f.path)
+	}
+	return f.read()
+}
+
+// isStream reports whether a file is a pipe, a socket or a device. info may be nil.
+func isStream(info os.FileInfo) bool {
+	return info != nil && info.Mode()&(os.ModeNamedPipe|os.ModeSocket|os.ModeDevice) != 0
 }
 
 func same(a, b os.FileInfo) bool {

@@ -7,7 +7,6 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 
-	"github.com/vacancy/vacancy/internal/memlimit"
 	"github.com/vacancy/vacancy/pkg/pace"
 )
 
@@ -18,7 +17,6 @@ const gcHeadroom = 12 << 20
 // the size of the live heap: a second copy of a large filter, and next to nothing
 // beside a small one. A filter holds no pointers, so collecting often is cheap.
 func governGC(ctx context.Context) error {
-	memlimit.Adopt()
 	if os.Getenv("GOGC") != "" {
 		return nil
 	}

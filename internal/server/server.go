@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/vacancy/vacancy/internal/datadir"
+	"github.com/vacancy/vacancy/internal/memlimit"
 	"github.com/vacancy/vacancy/internal/namespace"
 	"github.com/vacancy/vacancy/internal/process"
 	"github.com/vacancy/vacancy/internal/setting"
@@ -31,6 +32,8 @@ type Config struct {
 	process.Config
 	Listen, AdminListen, AdminToken                string
 	APITokenFile, AdminTokenFile, TrustedTokenFile string
+	// MaxConnections limits the public address. With 0, the limit on descriptors does.
+	MaxConnections int
 	// WaitForPostgres has Run serve, unready, until Postgres is up.
 	WaitForPostgres bool
 	// Drain is how long Run goes on serving, unready, after its context has ended.
@@ -66,6 +69,9 @@ const maxDrain = 10 * time.Minute
 
 // Listen does all that can fail without touching another server.
 func Listen(ctx context.Context, c Config) (*Server, error) {
+	if !c.Guest {
+		memlimit.Adopt()
+	}
 	s := &Server{Config: c}
 	if err := s.claim(ctx); err != nil {
 		s.Close()
@@ -80,6 +86,9 @@ func (s *Server) claim(ctx context.Context) (err error) {
 	}
 	if s.Drain < 0 || s.Drain > maxDrain {
 		return setting.Blame("drain", fmt.Errorf("--drain %s is not between 0s and 10m", s.Drain))
+	}
+	if err := s.limitConnections(); err != nil {
+		return err
 	}
 	if err := s.readTokens(); err != nil {
 		return err
@@ -154,11 +163,11 @@ func (s *Server) Open(ctx context.Context) error {
 		return err
 	}
 	s.OnClose(p.Close)
-	p.Files.Add(s.AdminTokenFile, s.adminTokens.Reload)
+	s.adminTokens.Watch(p.Files)
 	o, metrics := &opened{Process: p}, prometheus.NewRegistry()
 	if p.Checks != nil {
-		p.Files.Add(s.APITokenFile, s.API.Tokens.Reload)
-		p.Files.Add(s.TrustedTokenFile, s.API.Trusted.Reload)
+		s.API.Tokens.Watch(p.Files)
+		s.API.Trusted.Watch(p.Files)
 		config := s.API
 		config.RateLimit, config.Metrics, config.Log = s.RateLimit(web.IsLoopback(s.Public)), metrics, p.Checks.Log
 		if p.Watch.Source().Own {

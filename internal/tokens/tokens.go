@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/vacancy/vacancy/internal/reload"
 	"github.com/vacancy/vacancy/internal/textfile"
 )
 
@@ -35,6 +36,17 @@ func Open(token, path string) (*Set, error) {
 func Fixed(token string) *Set {
 	s, _ := Open(token, "") // only a file can fail
 	return s
+}
+
+// Watch has the set's file, if it has one, read again when it changes.
+func (s *Set) Watch(files *reload.Files) {
+	switch {
+	case s == nil:
+	case s.path == reload.Stdin:
+		files.Add("./"+s.path, s.Reload) // for tokens, it is only a file's name
+	default:
+		files.Add(s.path, s.Reload)
+	}
 }
 
 // Reload reads the file. After an error, the earlier tokens stand.

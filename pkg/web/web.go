@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"net"
 	"net/http"
 	"strconv"
@@ -120,19 +121,29 @@ func IsLoopback(listener net.Listener) bool {
 
 // Serve serves handler until ctx ends, then lets requests under way finish.
 func Serve(ctx context.Context, listener net.Listener, handler http.Handler, log *slog.Logger) error {
+	return ServeAtMost(ctx, listener, math.MaxInt, handler, log)
+}
+
+// ServeAtMost is Serve with a limit on open connections. At the limit, the longest
+// idle one is closed for a new one, which waits if none is idle.
+func ServeAtMost(ctx context.Context, listener net.Listener, connections int, handler http.Handler, log *slog.Logger) error {
 	// Every answer is of one moment.
 	noStore, noSniff := []string{"no-store"}, []string{"nosniff"}
-	bodies := new(room)
+	bodies, entrance := new(room), newDoor(listener, connections, log)
 	server := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			header := w.Header()
 			header["Cache-Control"], header["X-Content-Type-Options"] = noStore, noSniff
+			if entrance.crowded.Load() {
+				header.Set("Connection", "close")
+			}
 			if r.ContentLength == 0 {
 				handler.ServeHTTP(w, r)
 			} else {
 				bodies.serve(handler, w, r)
 			}
 		}),
+		ConnState:         entrance.note,
 		ReadHeaderTimeout: 5 * time.Second,
 		ReadTimeout:       10 * time.Second,
 		WriteTimeout:      30 * time.Second,
@@ -141,7 +152,7 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler, log
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
+	go func() { failed <- server.Serve(entrance) }()
 	select {
 	case err := <-failed:
 		return fmt.Errorf("serve %s: %w", listener.Addr(), err)

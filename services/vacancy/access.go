@@ -23,6 +23,7 @@ type accessFlags struct {
 	NoPage           bool     `help:"Do not serve the live-check page."`
 	CORSOrigin       []string `name:"cors-origin" placeholder:"ORIGIN" help:"Let pages on these origins call the API, such as https://example.com, or *."`
 	RateLimit        *float64 `placeholder:"N" help:"Names a second for each client; 0 is no limit. Default: none on loopback, else 20."`
+	MaxConnections   int      `placeholder:"N" help:"The most open at the public address. Default: what the descriptor limit allows."`
 	TrustedProxy     []proxy  `placeholder:"CIDR" help:"Addresses or ranges whose X-Forwarded-For is believed."`
 }
 

@@ -21,7 +21,7 @@ func printConfig(ctx *kong.Context, settings *fileSettings, set *namespace.Set) 
 	if specs := set.Specs(); !specs[0].Own() {
 		for _, n := range set.All {
 			c := n.Config
-			c.Name, c.ReservedFile = cmp.Or(c.Name, "default"), absolute(c.ReservedFile)
+			c.Name, c.ReservedFile = cmp.Or(c.Name, "default"), absoluteList(c.ReservedFile)
 			if namespaces = append(namespaces, c); n == set.Default {
 				defaultName = c.Name
 			}
@@ -35,6 +35,8 @@ func printConfig(ctx *kong.Context, settings *fileSettings, set *namespace.Set) 
 		case !inFile && !given(ctx, flag), len(namespaces) > 0 && slices.Contains(namespaceKeys, flag.Name):
 		case flag.Tag.Has("secret"):
 			notes += fmt.Sprintf("# %s may be a secret, and is left out: set %s.\n", flag.Name, flag.Envs[0])
+		case flag.Name == "reserved-file":
+			flags[flag.Name] = absoluteList(value.String())
 		case flag.PlaceHolder == "FILE" || flag.PlaceHolder == "DIR":
 			flags[flag.Name] = absolute(value.String())
 		default:
@@ -54,6 +56,14 @@ func absolute(path string) string {
 		return whole
 	}
 	return path
+}
+
+// absoluteList is absolute for a list of names, where "-" is standard input.
+func absoluteList(path string) string {
+	if path == "-" {
+		return "/dev/stdin"
+	}
+	return absolute(path)
 }
 
 // tomlValue returns what go-toml should write for a flag's value.

@@ -1,0 +1,133 @@
+package web
+
+import (
+	"container/list"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/vacancy/vacancy/pkg/pace"
+)
+
+// idleAfter is how long a connection must have gone without a request before it can
+// lose its place. Any sooner, and its request is likely to be on the way.
+const idleAfter = 100 * time.Millisecond
+
+// door is a listener that keeps at most limit connections open. At the limit a
+// newcomer takes the place of the longest idle one, and waits if none is idle. A
+// connection is idle until a request's headers have all arrived, so one that sends
+// nothing holds no place. The server must tell the door of every change of state.
+type door struct {
+	net.Listener
+	limit int
+	warn  func()
+
+	// crowded is set while a newcomer waits. Answers then end their connections,
+	// or clients that never pause would keep their places for ever.
+	crowded atomic.Bool
+	closed  atomic.Bool
+	changed pace.Bell // a place is free, or the door has closed
+
+	mu   sync.Mutex
+	open map[net.Conn]*list.Element // its element of idle, or nil during a request
+	idle list.List                  // of idler, longest idle first
+}
+
+type idler struct {
+	conn  net.Conn
+	since time.Time
+}
+
+func newDoor(listener net.Listener, limit int, log *slog.Logger) *door {
+	sometimes := &rate.Sometimes{Interval: time.Minute}
+	warn := func() {
+		log.Warn("at the limit of connections, so idle ones are closed for new ones", "address", listener.Addr(), "limit", limit)
+	}
+	return &door{
+		Listener: listener, limit: limit, warn: func() { sometimes.Do(warn) },
+		changed: pace.NewBell(), open: map[net.Conn]*list.Element{},
+	}
+}
+
+// Accept returns the next connection, once there is a place for it.
+func (d *door) Accept() (net.Conn, error) {
+	conn, err := d.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	defer d.crowded.Store(false)
+	for !d.closed.Load() {
+		evicted, wait := d.admit(conn)
+		if evicted != nil {
+			d.warn()
+			evicted.Close()
+		}
+		if wait == 0 {
+			return conn, nil
+		}
+		d.warn()
+		d.crowded.Store(true)
+		select {
+		case <-d.changed:
+		case <-time.After(wait):
+		}
+	}
+	conn.Close()
+	return nil, net.ErrClosed
+}
+
+// admit gives conn a place, and returns the connection that has lost it, if any.
+// With no place to give, it says how long to wait before asking again.
+func (d *door) admit(conn net.Conn) (evicted net.Conn, wait time.Duration) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if len(d.open) >= d.limit {
+		front := d.idle.Front()
+		if front == nil {
+			return nil, idleAfter
+		}
+		longest := front.Value.(idler)
+		if early := idleAfter - time.Since(longest.since); early > 0 {
+			return nil, early
+		}
+		evicted = longest.conn
+		d.idle.Remove(front)
+		delete(d.open, evicted)
+	}
+	d.open[conn] = nil
+	return evicted, 0
+}
+
+// note is the server's ConnState hook.
+func (d *door) note(conn net.Conn, state http.ConnState) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	element, hasPlace := d.open[conn]
+	if !hasPlace {
+		return
+	}
+	if element != nil {
+		d.idle.Remove(element)
+	}
+	switch state {
+	case http.StateNew, http.StateIdle:
+		d.open[conn] = d.idle.PushBack(idler{conn, time.Now()})
+	case http.StateActive:
+		d.open[conn] = nil
+	case http.StateClosed, http.StateHijacked:
+		delete(d.open, conn)
+		d.changed.Ring()
+	}
+}
+
+// Close also turns away a newcomer that is waiting.
+func (d *door) Close() error {
+	d.closed.Store(true)
+	d.changed.Ring()
+	return d.Listener.Close()
+}

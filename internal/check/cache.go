@@ -1,6 +1,7 @@
 package check
 
 import (
+	"fmt"
 	"strings"
 	"sync/atomic"
 
@@ -11,12 +12,20 @@ import (
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
-// maxKeyBytes bounds an entry's name and scope together, and so its size.
-const maxKeyBytes = 256
+const (
+	// maxKeyBytes bounds an entry's name and scope together, and so its size.
+	maxKeyBytes = 256
+	// entryBytes is what an entry takes beside its name and scope.
+	entryBytes = 160
+	// usualKeyBytes is the length of name by which memory is reckoned in entries.
+	usualKeyBytes = 32
+	// fewestEntries take so little that any process has room for them.
+	fewestEntries = 1000
+)
 
 // Cache holds names that Postgres called taken. Its guard says which may answer.
 type Cache struct {
-	size  int
+	asked int // the size that was configured
 	guard *remember.Guard
 	empty func()
 	store atomic.Pointer[store]
@@ -26,7 +35,23 @@ type Cache struct {
 // asked for less often.
 type store struct {
 	era uint64
-	*otter.Cache[cacheKey, remember.Entry]
+	shape
+	*otter.Cache[cacheKey, remember.Entry] // nil until there is an entry
+}
+
+// shape bounds a store both in entries and in bytes. Each entry counts for at least
+// share bytes, so there are never more than size, and fewer if their names are long.
+type shape struct{ size, share int }
+
+func (s shape) newCache() *otter.Cache[cacheKey, remember.Entry] {
+	return otter.Must(&otter.Options[cacheKey, remember.Entry]{
+		MaximumWeight: uint64(s.size) * uint64(s.share),
+		Weigher: func(key cacheKey, _ remember.Entry) uint32 {
+			return uint32(max(s.share, entryBytes+len(key.scope)+len(key.name)))
+		},
+		// Upkeep runs on the caller, so that there is no goroutine to stop.
+		Executor: func(upkeep func()) { upkeep() },
+	})
 }
 
 // cacheKey is the exact name asked, never its filter key.
@@ -37,9 +62,31 @@ type cacheKey struct {
 
 // NewCache returns a cache of size names. empty must have guard emptied.
 func NewCache(size int, guard *remember.Guard, empty func()) *Cache {
-	c := &Cache{size: size, guard: guard, empty: empty}
-	c.store.Store(&store{})
+	c := &Cache{asked: size, guard: guard, empty: empty}
+	c.store.Store(&store{shape: shape{size, entryBytes + maxKeyBytes}})
 	return c
+}
+
+// Fit keeps the cache within so many bytes, and returns how many names it can then hold.
+// If that changes its bounds, it starts again empty.
+func (c *Cache) Fit(bytes uint64) int {
+	bytes = max(bytes, fewestEntries*(entryBytes+maxKeyBytes))
+	size := min(uint64(c.asked), bytes/(entryBytes+usualKeyBytes))
+	fitted := shape{int(size), int(min(bytes/size, entryBytes+maxKeyBytes))}
+	if c.store.Load().shape != fitted {
+		c.store.Store(&store{shape: fitted})
+	}
+	return fitted.size
+}
+
+// Shortfall says why the cache is smaller than was asked, and the cure, or returns "".
+func (c *Cache) Shortfall() string {
+	size := c.store.Load().size
+	if size == c.asked {
+		return ""
+	}
+	return fmt.Sprintf("--remember-taken %d does not fit in this process's memory, so it keeps to %d names: "+
+		"lower the setting to that, or give it more memory", c.asked, size)
 }
 
 // get returns the entry for a key, if it may answer.
@@ -56,9 +103,11 @@ func (c *Cache) put(key cacheKey, e remember.Entry) {
 	}
 	s := c.store.Load()
 	if s.era < e.Era {
-		// Upkeep runs on the caller, so that there is no goroutine to stop.
-		c.store.CompareAndSwap(s, &store{e.Era, otter.Must(&otter.Options[cacheKey, remember.Entry]{MaximumSize: c.size, Executor: func(upkeep func()) { upkeep() }})})
+		c.store.CompareAndSwap(s, &store{e.Era, s.shape, s.newCache()})
 		s = c.store.Load()
+	}
+	if s.Cache == nil {
+		return // Fit has just emptied it
 	}
 	// Copies, since each may be a part of a large request.
 	s.Set(cacheKey{key.namespace, strings.Clone(key.scope), strings.Clone(key.name)}, e)
@@ -69,8 +118,9 @@ func (c *Checker) CacheReport() *wire.CacheReport {
 	if c.Cache == nil {
 		return nil
 	}
-	report := &wire.CacheReport{Capacity: c.Cache.size}
-	if s := c.Cache.store.Load(); s.Cache != nil && s.era == c.Cache.guard.Era().Number {
+	s := c.Cache.store.Load()
+	report := &wire.CacheReport{Capacity: s.size, Off: c.Cache.Shortfall()}
+	if s.Cache != nil && s.era == c.Cache.guard.Era().Number {
 		report.Entries = s.EstimatedSize()
 	}
 	if c.Cache.guard.Untracked() {

@@ -51,6 +51,31 @@ func TestAFloodOfNamesAskedOnceLeavesThePopularOnes(t *testing.T) {
 	}
 }
 
+func TestACacheTooLargeForItsMemoryKeepsWithinItAndNamesTheSizeThatFits(t *testing.T) {
+	const bytes = 1 << 20
+	for _, length := range []int{8, maxKeyBytes} {
+		cache, entry := readyCache(10_000_000)
+		cache.put(cacheKey{name: "earlier"}, entry)
+		fits := cache.Fit(bytes)
+		for i := range 2 * fits {
+			cache.put(cacheKey{name: fmt.Sprintf("%0*d", length, i)}, entry)
+		}
+		cache.Fit(bytes) // which must not empty it again
+		cache.store.Load().CleanUp()
+		held := cache.store.Load().EstimatedSize()
+		if used := held * (entryBytes + length); held > fits || used > bytes || used < bytes/2 {
+			t.Errorf("%d names of %d bytes take %d bytes, where %d were said to fit in %d", held, length, used, fits, bytes)
+		}
+		if !strings.Contains(cache.Shortfall(), fmt.Sprint(fits, " names")) {
+			t.Errorf("%q does not name %d", cache.Shortfall(), fits)
+		}
+		advised, _ := readyCache(fits)
+		if advised.Fit(bytes); advised.Shortfall() != "" {
+			t.Errorf("the size that was advised does not fit: %s", advised.Shortfall())
+		}
+	}
+}
+
 func BenchmarkBytesForEachEntry(b *testing.B) {
 	const size = 100_000
 	heap := func() float64 {

@@ -13,7 +13,7 @@ import (
 	"github.com/vacancy/vacancy/pkg/hint"
 )
 
-// rest is what a process needs beside its filters.
+// rest is what a process needs beside its filters and the names that it remembers.
 const rest = 64 << 20
 
 // Bytes returns the least of Go's limit, the container's and the machine's memory,
@@ -35,9 +35,18 @@ func Adopt() {
 	}
 }
 
+// room is how much of limit may go to filters and remembered names.
+func room(limit uint64) uint64 { return max(limit-min(limit, rest), limit/4) }
+
+// ForCache returns how much of limit a cache may fill, beside filters of so many bytes
+// in all. It is half of what is left, since the collector lets as much again gather as garbage.
+func ForCache(limit, filters uint64) uint64 {
+	return (room(limit) - min(room(limit), filters)) / 2
+}
+
 // Check refuses filters of so many bytes in all, if holding them could get the process killed.
 func Check(filters uint64) error {
-	if limit := Bytes(); limit != 0 && filters > max(limit-min(limit, rest), limit/4) {
+	if limit := Bytes(); limit != 0 && filters > room(limit) {
 		return hint.With(fmt.Errorf("%s of filter does not fit in this process's %s of memory", humanize.IBytes(filters), humanize.IBytes(limit)),
 			"give it more, or rebuild with a lower --capacity or a higher --false-positive-rate")
 	}

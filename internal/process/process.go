@@ -42,6 +42,7 @@ func Open(ctx context.Context, c Config) (*Process, error) {
 		p.Close()
 		return nil, err
 	}
+	p.boundCache()
 	return p, nil
 }
 

@@ -61,8 +61,8 @@ func (c *serveSettings) listen(ctx context.Context, file *fileSettings) (*server
 			NATS: nats, NATSListen: c.NATSListen, DataDir: c.DataDir, Redis: c.redisConfig(), RedisTimeout: c.RedisTimeout, Log: c.logger(),
 		},
 		Listen: c.Listen, AdminListen: c.AdminListen, AdminToken: string(c.AdminToken), RateLimit: c.rateLimit,
-		MaxConnections: c.MaxConnections,
-		APITokenFile:   c.APITokenFile, AdminTokenFile: c.AdminTokenFile, TrustedTokenFile: c.TrustedTokenFile, WaitForPostgres: c.WaitForPostgres, Drain: c.Drain,
+		APITokenFile: c.APITokenFile, AdminTokenFile: c.AdminTokenFile, TrustedTokenFile: c.TrustedTokenFile,
+		MaxConnections: c.MaxConnections, WaitForPostgres: c.WaitForPostgres, Drain: c.Drain,
 		API: api.Config{FailOpen: c.SignupFailOpen, Token: string(c.APIToken), Origins: c.CORSOrigin, Proxies: c.proxies(), NoPage: c.NoPage},
 	})
 }

@@ -2,10 +2,13 @@ package e2e
 
 import (
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/vacancy/vacancy/internal/rig"
+	"github.com/vacancy/vacancy/pkg/verdict"
 )
 
 func TestWhatPsqlAcceptsInAURLWorks(t *testing.T) {
@@ -46,4 +49,20 @@ func TestATokenMayEndInANewline(t *testing.T) {
 	v.Command("status", "--admin-token", "private\n", "--json").Want(0)
 	rig.Run(t, "check", "--url", v.API, "ann").Want(2, "401")
 	db.Run("serve", "--api-token", "\n").Want(2, "nothing but white space")
+}
+
+func TestARotatedPasswordFileServesLookUpsAndReplication(t *testing.T) {
+	t.Parallel()
+	db := rig.NewDatabase(t).Seeded(0)
+	role, url := db.NewRole("SUPERUSER")
+	passfile := filepath.Join(t.TempDir(), "pgpass")
+	rig.Must(t, os.WriteFile(passfile, []byte("*:*:*:*:"+rig.RolePassword), 0o600))
+	url = strings.Replace(url, ":"+rig.RolePassword, "", 1) + "&passfile=" + passfile
+	v := db.Serve("--database-url", url).CatchUp()
+
+	db.Do("ALTER ROLE " + role + " PASSWORD 'rotated'")
+	rig.Must(t, os.WriteFile(passfile, []byte("*:*:*:*:rotated"), 0o600))
+	db.Do("SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE usename = $1", role)
+	db.Insert("ann")
+	v.CatchUp().Await("ann", verdict.Taken, verdict.Maybe)
 }

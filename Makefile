@@ -26,10 +26,10 @@ staleness:
 	@scripts/need postgres redis pgbouncer
 	$(TEST) -v -timeout 30m -parallel 3 ./e2e/staleness
 
-# Compares this checkout with the release, which it builds from git's history.
+# Compares this checkout with each release in internal/rig/release.go, which it builds from git's history.
 compat:
 	@scripts/need postgres redis
-	$(TEST) -parallel 4 ./e2e/compat
+	$(TEST) -timeout 30m -parallel 4 ./e2e/compat
 
 # Random faults for DURATION. SEED repeats a schedule.
 DURATION ?= 20m

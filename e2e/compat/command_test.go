@@ -15,20 +15,22 @@ var (
 	variable  = regexp.MustCompile(`\$VACANCY_\w+`)
 )
 
-func releasedCommands(t *testing.T) (commands []string) {
+func commandsOf(t *testing.T, binary string) (commands []string) {
 	t.Helper()
-	_, list, _ := strings.Cut(run(t, release.binary, "--help").Want(0).Stdout, "\nCommands:\n")
+	_, list, _ := strings.Cut(run(t, binary, "--help").Want(0).Stdout, "\nCommands:\n")
 	for _, entry := range commandEntry.FindAllStringSubmatch(list, -1) {
 		commands = append(commands, entry[1])
 	}
 	return commands
 }
 
-// observeHelp returns the released commands that binary has, with their flags.
+var releasedHelp = oncePerRelease(func(t *testing.T, release *rig.Release) surface { return observeHelp(t, release.Binary(t)) })
+
+// observeHelp returns the commands that binary has, with their flags.
 func observeHelp(t *testing.T, binary string) surface {
 	t.Helper()
 	s := surface{}
-	for _, command := range releasedCommands(t) {
+	for _, command := range commandsOf(t, binary) {
 		help := run(t, binary, command, "--help").Stdout
 		if !strings.HasPrefix(help, "Usage: vacancy "+command) {
 			continue
@@ -51,6 +53,9 @@ func observeHelp(t *testing.T, binary string) surface {
 
 func TestCommandsKeepTheirFlagsAndVariables(t *testing.T) {
 	t.Parallel()
-	wantKept(t, observeHelp(t, release.binary), observeHelp(t, rig.Binary(t)),
-		"vacancy completion", "vacancy check --json", "vacancy serve --data-dir=", "vacancy serve $VACANCY_DATA_DIR for --data-dir")
+	today := observeHelp(t, rig.Binary(t))
+	eachRelease(t, func(t *testing.T, release *rig.Release) {
+		wantKept(t, releasedHelp(t, release), today,
+			"vacancy completion", "vacancy check --json", "vacancy serve --data-dir=", "vacancy serve $VACANCY_DATA_DIR for --data-dir")
+	})
 }

@@ -9,10 +9,18 @@ import (
 
 func TestEachBuildsWorkerServesTheOthersNode(t *testing.T) {
 	t.Parallel()
-	for _, pair := range []struct{ name, worker, node string }{
-		{"released worker", release.binary, rig.Binary(t)},
-		{"released node", rig.Binary(t), release.binary},
-	} {
+	eachRelease(t, mixFleets)
+}
+
+// mixedPair is a worker of one build and a node of another.
+type mixedPair struct{ name, worker, node string }
+
+func mixedPairs(t *testing.T, release *rig.Release) []mixedPair {
+	return []mixedPair{{"released worker", release.Binary(t), rig.Binary(t)}, {"released node", rig.Binary(t), release.Binary(t)}}
+}
+
+func mixFleets(t *testing.T, release *rig.Release) {
+	for _, pair := range mixedPairs(t, release) {
 		for _, layout := range []struct{ name, checker, workerRoles, nodeRoles string }{
 			{"memory", "memory", "worker", "api"},
 			{"the node writes to Redis", "redis", "worker", "node,api"},
@@ -20,7 +28,7 @@ func TestEachBuildsWorkerServesTheOthersNode(t *testing.T) {
 		} {
 			t.Run(pair.name+", "+layout.name, func(t *testing.T) {
 				t.Parallel()
-				db := releasedDatabase(t)
+				db := releasedDatabase(t, release)
 				shared := append(rig.CheckerFlags(t, layout.checker), "--nats-url", rig.NewNATS(t).URL)
 				serve := func(binary, roles string) *rig.Vacancy {
 					return rig.LaunchBinary(t, binary, "serve", append(db.Flags(shared...), "--roles", roles)...)

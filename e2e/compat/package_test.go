@@ -8,7 +8,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"golang.org/x/exp/apidiff"
@@ -19,19 +18,27 @@ import (
 
 const modulePath = "github.com/vacancy/vacancy"
 
-var (
-	releasedModule = sync.OnceValues(func() (*apidiff.Module, error) { return loadModule(release.tree) })
-	todaysModule   = sync.OnceValues(func() (*apidiff.Module, error) { return loadModule(checkout) })
-)
+// comparison holds a release's packages and today's. Each has its own copy of today's, since nameByAlias rewrites it to suit the release.
+type comparison struct{ released, today *apidiff.Module }
 
-func modules(t *testing.T) (released, today *apidiff.Module) {
-	t.Helper()
-	released, err := releasedModule()
+var modules = oncePerRelease(func(t *testing.T, release *rig.Release) comparison {
+	// Loading compiles what the build has not, so this order compiles nothing twice.
+	release.Binary(t)
+	released, err := loadModule(release.Tree(t))
 	rig.Must(t, err)
-	today, err = todaysModule()
+	today, err := loadModule(checkout)
 	rig.Must(t, err)
-	return released, today
-}
+
+	nameByAlias(released, func(*types.TypeName) bool { return true })
+	homes := map[string]bool{}
+	for declared := range exportedTypes(released) {
+		if named, ok := types.Unalias(declared.Type()).(*types.Named); ok && named.Obj().Pkg() == declared.Pkg() {
+			homes[qualified(named.Obj())] = true
+		}
+	}
+	nameByAlias(today, func(alias *types.TypeName) bool { return homes[qualified(alias)] })
+	return comparison{released, today}
+})
 
 // loadModule returns the packages under dir that another module can import.
 func loadModule(dir string) (*apidiff.Module, error) {
@@ -65,18 +72,14 @@ func exportedTypes(module *apidiff.Module) iter.Seq[*types.TypeName] {
 	}
 }
 
-// undoMoves gives its released name back to each type that has moved to an
-// internal package and left an alias. No importer can tell that it has moved, but
-// apidiff would call it another type, without comparing its fields and methods.
-func undoMoves(released, today *apidiff.Module) {
-	defined := map[string]bool{}
-	for declared := range exportedTypes(released) {
-		defined[qualified(declared)] = !declared.IsAlias()
-	}
-	for alias := range exportedTypes(today) {
-		moved, ok := types.Unalias(alias.Type()).(*types.Named)
-		if ok && defined[qualified(alias)] && moved.Obj().Pkg() != nil && isInternal(moved.Obj().Pkg().Path()) {
-			*moved.Obj() = *types.NewTypeName(alias.Pos(), alias.Pkg(), alias.Name(), moved)
+// nameByAlias renames each internal type for the first chosen alias that exports it. An importer
+// cannot tell where such a type is defined, but apidiff compares the fields and methods
+// only of a type that a public package defines, and calls one that has moved another type.
+func nameByAlias(module *apidiff.Module, chosen func(alias *types.TypeName) bool) {
+	for alias := range exportedTypes(module) {
+		hidden, ok := types.Unalias(alias.Type()).(*types.Named)
+		if ok && chosen(alias) && hidden.Obj().Pkg() != nil && isInternal(hidden.Obj().Pkg().Path()) {
+			*hidden.Obj() = *types.NewTypeName(alias.Pos(), alias.Pkg(), alias.Name(), hidden)
 		}
 	}
 }
@@ -85,18 +88,19 @@ func qualified(declared *types.TypeName) string {
 	return strings.TrimPrefix(declared.Pkg().Path(), modulePath+"/") + "." + declared.Name()
 }
 
-// Not parallel, since undoMoves changes what other tests read.
 func TestReleasedPackagesKeepTheirAPI(t *testing.T) {
-	released, today := modules(t)
-	if len(released.Packages) == 0 {
-		t.Fatal("found no package in the release")
-	}
-	undoMoves(released, today)
-	for _, change := range apidiff.ModuleChanges(released, today).Changes {
-		if !change.Compatible {
-			t.Errorf("incompatible with the release: %s", change.Message)
+	t.Parallel()
+	eachRelease(t, func(t *testing.T, release *rig.Release) {
+		m := modules(t, release)
+		if len(m.released.Packages) == 0 {
+			t.Fatal("found no package in the release")
 		}
-	}
+		for _, change := range apidiff.ModuleChanges(m.released, m.today).Changes {
+			if !change.Compatible {
+				t.Errorf("incompatible with release %s: %s", release, change.Message)
+			}
+		}
+	})
 }
 
 // jsonField is a field of an exported struct, as encoding/json sees it.
@@ -134,6 +138,8 @@ func TestExportedStructsKeepTheirJSONFields(t *testing.T) {
 		}
 		return s
 	}
-	released, today := modules(t)
-	wantKept(t, observe(released), observe(today), "JSON field refusal of pkg/wire.NodeReport")
+	eachRelease(t, func(t *testing.T, release *rig.Release) {
+		m := modules(t, release)
+		wantKept(t, observe(m.released), observe(m.today), "JSON field refusal of pkg/wire.NodeReport")
+	})
 }

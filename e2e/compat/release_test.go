@@ -1,13 +1,14 @@
-// Package compat builds the release from the repository's history, and checks
-// that today's build keeps all that it offered and opens all that it stored.
+// Package compat builds each of rig.Releases from the repository's history, and
+// checks that today's build keeps all that it offered and opens all that it stored.
 package compat
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/vacancy/vacancy/internal/rig"
@@ -15,38 +16,38 @@ import (
 
 const checkout = "../.."
 
-// release is where TestMain has put the released commit.
-var release struct {
-	tree, binary string
-	routeLister  string // testdata/routes, built in tree
+func TestMain(m *testing.M) { os.Exit(rig.Main(m)) }
+
+// eachRelease runs test for every release, in parallel, as a subtest named for its commit.
+func eachRelease(t *testing.T, test func(t *testing.T, release *rig.Release)) {
+	for _, release := range rig.Releases {
+		t.Run(release.String(), func(t *testing.T) {
+			t.Parallel()
+			test(t, release)
+		})
+	}
 }
 
-func TestMain(m *testing.M) { os.Exit(runWithRelease(m)) }
-
-func runWithRelease(m *testing.M) int {
-	dir, err := os.MkdirTemp("", "vacancy-release-")
-	if err == nil {
-		defer os.RemoveAll(dir)
-		err = buildRelease(dir)
+// oncePerRelease returns a function that learns a fact about a release the first time that any test asks.
+func oncePerRelease[T any](learn func(t *testing.T, release *rig.Release) T) func(*testing.T, *rig.Release) T {
+	type fact struct {
+		sync.Mutex
+		value T
+		known bool
 	}
-	if err != nil {
-		fmt.Fprintf(os.Stderr, "--- FAIL: build the release, commit %.7s: %v\n", rig.ReleaseCommit, err)
-		return 1
+	facts := map[*rig.Release]*fact{}
+	for _, release := range rig.Releases {
+		facts[release] = new(fact)
 	}
-	return rig.Main(m)
-}
-
-func buildRelease(dir string) error {
-	release.binary, release.routeLister = filepath.Join(dir, "vacancy"), filepath.Join(dir, "routes")
-	var err error
-	if release.tree, err = rig.UnpackRelease(dir); err != nil {
-		return err
+	return func(t *testing.T, release *rig.Release) T {
+		f := facts[release]
+		f.Lock()
+		defer f.Unlock()
+		if !f.known {
+			f.value, f.known = learn(t, release), true
+		}
+		return f.value
 	}
-	if err := os.CopyFS(filepath.Join(release.tree, "routes"), os.DirFS("testdata/routes")); err != nil {
-		return err
-	}
-	_, err = execute(release.tree, "go", "build", "-buildvcs=false", "-o", dir, "./services/vacancy", "./routes")
-	return err
 }
 
 // shippedEnvironment has Go see the shipped module alone, as its users do.
@@ -56,14 +57,14 @@ func shippedEnvironment() []string { return append(os.Environ(), "GOWORK=off") }
 func execute(dir, program string, args ...string) (string, error) {
 	cmd := exec.Command(program, args...)
 	cmd.Dir, cmd.Env = dir, shippedEnvironment()
-	out, err := cmd.CombinedOutput()
-	if err != nil {
-		return "", fmt.Errorf("%s %s: %w: %s", program, strings.Join(args, " "), err, strings.TrimSpace(string(out)))
+	out, err := cmd.Output()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		return "", fmt.Errorf("%s %s: %w: %s", program, strings.Join(args, " "), err, exit.Stderr)
 	}
-	return string(out), nil
+	return string(out), err
 }
 
-// run runs either build's binary to its end.
+// run runs any build's binary to its end.
 func run(t *testing.T, binary string, args ...string) rig.Outcome {
 	t.Helper()
 	return rig.PipeBinary(t, binary, "", args...)

@@ -1,8 +1,11 @@
 package compat
 
 import (
+	"maps"
 	"mime"
 	"net/http"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,57 +23,83 @@ func TestServersKeepTheirRoutesJSONAndMetrics(t *testing.T) {
 	for checker, known := range map[string]string{"memory": "metric vacancy_filter_names", "redis": "metric vacancy_filter_writer"} {
 		t.Run(checker, func(t *testing.T) {
 			t.Parallel()
-			wantKept(t, observeServer(t, release.binary, checker), observeServer(t, rig.Binary(t), checker), known,
-				"public POST /v1/check field .results[].detail",
-				"admin GET /v1/history field .samples[].answers.absent",
-				"admin POST /v1/verify field .nodes[].missing",
-				"vacancy bench --json field [].p99_ms",
-				"vacancy doctor --json field .confirming_sql",
-				"OpenAPI GET /v1/check 200 application/json .reason value absent",
-				"metric vacancy_node_stale_reason label reason")
+			today := observeServer(t, rig.Binary(t), checker, nil, rig.Releases...)
+			eachRelease(t, func(t *testing.T, release *rig.Release) {
+				wantKept(t, observeServer(t, release.Binary(t), checker, optionalFields(t, release), release), today, known,
+					"public POST /v1/check field .results[].detail",
+					"admin GET /v1/history field .samples[].answers.absent",
+					"admin POST /v1/verify field .nodes[].missing",
+					"vacancy bench --json field [].p99_ms",
+					"vacancy doctor --json field .confirming_sql",
+					"OpenAPI GET /v1/check 200 application/json .reason value absent",
+					"metric vacancy_node_stale_reason label reason")
+			})
 		})
 	}
 }
 
+// optionalFields names the fields that come and go with a fleet's state.
+// TestExportedStructsKeepTheirJSONFields guards them instead.
+func optionalFields(t *testing.T, release *rig.Release) map[string]bool {
+	optional := map[string]bool{}
+	for _, field := range jsonFields(modules(t, release).released) {
+		optional[field.name] = optional[field.name] || field.optional
+	}
+	return optional
+}
+
+// releasedRoutes returns a line for each route that a release's routers hold: its server, method and path.
+var releasedRoutes = oncePerRelease(func(t *testing.T, release *rig.Release) []string {
+	release.Binary(t) // compiles all that the lister imports
+	source, err := os.ReadFile("testdata/routes/main.go")
+	rig.Must(t, err)
+	lister := filepath.Join(t.TempDir(), "main.go")
+	rig.Must(t, os.WriteFile(lister, source, 0o600))
+	list, err := execute(release.Tree(t), "go", "run", lister)
+	rig.Must(t, err)
+	return strings.Split(strings.TrimSpace(list), "\n")
+})
+
 // observer gathers the surface of one running build.
 type observer struct {
 	surface
-	t *testing.T
-	v *rig.Vacancy
-	// optional names the fields that come and go with a fleet's state.
-	// TestExportedStructsKeepTheirJSONFields guards them instead.
-	optional map[string]bool
+	t        *testing.T
+	v        *rig.Vacancy
+	optional map[string]bool // fields to leave out
 }
 
-// observeServer runs `dev`, which has every role and every route.
-func observeServer(t *testing.T, binary, checker string) surface {
+// observeServer runs `dev`, which has every role and every route, and tries all that any of releases offers.
+func observeServer(t *testing.T, binary, checker string, optional map[string]bool, releases ...*rig.Release) surface {
+	offered := surface{}
+	var routes []string
+	for _, release := range releases {
+		maps.Copy(offered, releasedHelp(t, release))
+		routes = append(routes, releasedRoutes(t, release)...)
+	}
+	slices.Sort(routes)
+
 	v := rig.LaunchBinary(t, binary, "dev", append(rig.CheckerFlags(t, checker), "--data-dir", t.TempDir(), "--users", "100")...).CatchUp()
 	defer v.Terminate()
-	o := observer{surface{}, t, v, map[string]bool{}}
-	released, _ := modules(t)
-	for _, field := range jsonFields(released) {
-		o.optional[field.name] = o.optional[field.name] || field.optional
-	}
+	o := observer{surface{}, t, v, optional}
 	v.AwaitStatus("the first scan to be reported", func(s admin.Status) bool { return s.Healthy && len(s.Worker.Rebuilds) > 0 })
 	rig.Eventually(t, "a full sample in the history", func() error {
 		history := rig.Fetch(t, http.MethodGet, v.Admin+"/v1/history", "").Body
 		return rig.Expect(strings.Contains(history, `"absent":`) && strings.Contains(history, `"fresh":true`), history)
 	})
-	o.commands()
-	o.routes()
+	o.commands(offered)
+	o.routes(slices.Compact(routes))
 	o.addOpenAPI(t, rig.Fetch(t, http.MethodGet, v.API+"/openapi.json", "").Body)
 	o.metrics()
 	return o.surface
 }
 
-// commands runs each released command that has --json.
-func (o observer) commands() {
+// commands runs each offered command that has --json.
+func (o observer) commands(offered surface) {
 	values := map[string]string{
 		"--url": o.v.API, "--admin-url": o.v.Admin, "--database-url": regexp.MustCompile(`postgres://\S+`).FindString(o.v.Log()),
 		"--file": "-", "--duration": "100ms", "--connections": "1",
 	}
-	offered := observeHelp(o.t, release.binary)
-	for _, command := range releasedCommands(o.t) {
+	for _, command := range commandsOf(o.t, o.v.Path) {
 		if !offered["vacancy "+command+" --json"] {
 			continue
 		}
@@ -115,11 +144,9 @@ func request(method, route string) (target, body string) {
 	}
 }
 
-// routes calls each route that the release's routers hold.
-func (o observer) routes() {
-	list, err := execute(".", release.routeLister)
-	rig.Must(o.t, err)
-	for _, line := range slices.Sorted(strings.Lines(list)) {
+// routes calls each route in a list from releasedRoutes.
+func (o observer) routes(list []string) {
+	for _, line := range list {
 		words := strings.Fields(line)
 		server, method, route := words[0], words[1], words[2]
 		base, ignored := o.v.Admin, o.optional
@@ -128,10 +155,10 @@ func (o observer) routes() {
 		}
 		target, body := request(method, route)
 		response := rig.Fetch(o.t, method, base+target, body)
-		if o.v.Path == release.binary && response.Status >= http.StatusMultipleChoices {
-			o.t.Errorf("the release refused %s %s: %v", method, target, rig.Refusal(response))
+		if response.Status >= http.StatusMultipleChoices {
+			o.t.Errorf("%s refused %s %s: %v", o.v.Path, method, target, rig.Refusal(response))
 		}
-		o.addResponse(strings.TrimSpace(line), route, response, ignored)
+		o.addResponse(line, route, response, ignored)
 	}
 	for _, name := range []string{"newcomer", "x"} {
 		response, err := o.v.Signup(name)

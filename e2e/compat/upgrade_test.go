@@ -10,11 +10,11 @@ import (
 )
 
 // releasedDatabase returns a database whose users table the release has made.
-func releasedDatabase(t *testing.T) *rig.Database {
+func releasedDatabase(t *testing.T, release *rig.Release) *rig.Database {
 	t.Helper()
 	db := rig.NewDatabase(t)
-	run(t, release.binary, append([]string{"migrate"}, db.Flags()...)...).Want(0)
-	run(t, release.binary, append([]string{"seed"}, db.Flags("--users", "200")...)...).Want(0)
+	run(t, release.Binary(t), append([]string{"migrate"}, db.Flags()...)...).Want(0)
+	run(t, release.Binary(t), append([]string{"seed"}, db.Flags("--users", "200")...)...).Want(0)
 	db.Insert("Straße", "Zoë K", "θανος", "名前です")
 	return db
 }
@@ -52,10 +52,14 @@ type stored struct {
 
 func TestUpgradeCarriesOnFromWhatTheReleaseStoredWithoutAScan(t *testing.T) {
 	t.Parallel()
+	eachRelease(t, upgradeServer)
+}
+
+func upgradeServer(t *testing.T, release *rig.Release) {
 	for _, checker := range []string{"memory", "redis"} {
 		t.Run(checker, func(t *testing.T) {
 			t.Parallel()
-			db := releasedDatabase(t)
+			db := releasedDatabase(t, release)
 			flags := db.Flags("--data-dir", t.TempDir(), "--id", "only")
 			var redis *rig.Redis
 			if checker == "redis" {
@@ -73,7 +77,7 @@ func TestUpgradeCarriesOnFromWhatTheReleaseStoredWithoutAScan(t *testing.T) {
 				return s
 			}
 
-			old := rig.LaunchBinary(t, release.binary, "serve", flags...).CatchUp()
+			old := rig.LaunchBinary(t, release.Binary(t), "serve", flags...).CatchUp()
 			db.Insert("in.the.stream")
 			wantSignup(t, old, "signed.up", http.StatusCreated)
 			before := identify(old.CatchUp())
@@ -107,8 +111,12 @@ func TestUpgradeCarriesOnFromWhatTheReleaseStoredWithoutAScan(t *testing.T) {
 // This restarts Postgres, so a scan is due.
 func TestDevOpensTheReleasesDataDirectory(t *testing.T) {
 	t.Parallel()
+	eachRelease(t, upgradeDev)
+}
+
+func upgradeDev(t *testing.T, release *rig.Release) {
 	dir := t.TempDir()
-	old := rig.LaunchBinary(t, release.binary, "dev", "--data-dir", dir, "--users", "100").CatchUp()
+	old := rig.LaunchBinary(t, release.Binary(t), "dev", "--data-dir", dir, "--users", "100").CatchUp()
 	wantSignup(t, old, "signed.up", http.StatusCreated)
 	old.Terminate()
 

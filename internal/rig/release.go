@@ -9,35 +9,67 @@ import (
 	"testing"
 )
 
-// ReleaseCommit is the release that today's build must stay compatible with.
-const ReleaseCommit = "dbff8859ef5b6aaa33794c4181801bc6631c6c89"
-
-// UnpackRelease puts the release's files under dir, from git's history, and returns where.
-func UnpackRelease(dir string) (tree string, err error) {
-	const script = `git -C "$(git rev-parse --show-toplevel)" archive --prefix tree/ --output "$1/release.tar" "$2" && tar -C "$1" -xf "$1/release.tar"`
-	if out, err := exec.Command("sh", "-c", script, "sh", dir, ReleaseCommit).CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%w: %s\nhint: this needs a git clone with its history; in a shallow one, run `git fetch --unshallow`", err, out)
-	}
-	return filepath.Join(dir, "tree"), nil
+// Releases are the commits that today's build must stay compatible with, oldest first.
+var Releases = []*Release{
+	newRelease("dbff8859ef5b6aaa33794c4181801bc6631c6c89"),
+	newRelease("ee95a286c45bfc00afbb11ae076e1da1d243163e"),
 }
 
-var released = sync.OnceValues(func() (string, error) {
-	tree, err := UnpackRelease(scratch)
+// Release is a released commit. A run unpacks it and builds it at most once, when a test first asks.
+type Release struct {
+	commit       string
+	tree, binary func() (string, error)
+}
+
+func newRelease(commit string) *Release {
+	r := &Release{commit: commit}
+	r.tree, r.binary = sync.OnceValues(r.unpack), sync.OnceValues(r.build)
+	return r
+}
+
+// String returns the short form of the commit.
+func (r *Release) String() string { return r.commit[:7] }
+
+// Tree returns the directory that holds the release's files.
+func (r *Release) Tree(t testing.TB) string {
+	t.Helper()
+	path, err := r.tree()
+	Must(t, err)
+	return path
+}
+
+// Binary returns the release's program.
+func (r *Release) Binary(t testing.TB) string {
+	t.Helper()
+	path, err := r.binary()
+	Must(t, err)
+	return path
+}
+
+// ReleasedBinary returns the oldest release's program.
+func ReleasedBinary(t testing.TB) string {
+	t.Helper()
+	return Releases[0].Binary(t)
+}
+
+func (r *Release) unpack() (string, error) {
+	const script = `git -C "$(git rev-parse --show-toplevel)" archive --prefix "$2/" --output "$1/$2.tar" "$2" && tar -C "$1" -xf "$1/$2.tar"`
+	if out, err := exec.Command("sh", "-c", script, "sh", scratch, r.commit).CombinedOutput(); err != nil {
+		return "", fmt.Errorf("unpack release %s: %w: %s\n"+
+			"hint: this needs a git clone with its history; in a shallow one, run `git fetch --unshallow`", r, err, out)
+	}
+	return filepath.Join(scratch, r.commit), nil
+}
+
+func (r *Release) build() (string, error) {
+	tree, err := r.tree()
 	if err != nil {
 		return "", err
 	}
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", "vacancy", "./services/vacancy")
+	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", "-o", "vacancy", "./services/vacancy")
 	build.Dir, build.Env = tree, append(os.Environ(), "GOWORK=off")
 	if out, err := build.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("build the release: %w: %s", err, out)
+		return "", fmt.Errorf("build release %s: %w: %s", r, err, out)
 	}
 	return filepath.Join(tree, "vacancy"), nil
-})
-
-// ReleasedBinary returns the release's program.
-func ReleasedBinary(t testing.TB) string {
-	t.Helper()
-	path, err := released()
-	Must(t, err)
-	return path
 }

@@ -1,5 +1,5 @@
 // Routes prints the routes of the tree that it is built in, one to a line. The
-// tests build it in the release's tree, since the binary cannot list its own.
+// tests run it in each release's tree, since the binary cannot list its own.
 package main
 
 import (

@@ -55,8 +55,15 @@ func TestTablesAndJSONAreListsToo(t *testing.T) {
 	rig.Run(t, "check", "--url", v.API, "--file", table, "--field", "username").Want(1, "0 available, 1 taken, 0 reserved, 0 invalid")
 	rig.Pipe(t, `["ann", "admin", "bob"]`, "check", "--url", v.API, "--format", "json", "-").Want(1, "1 available, 1 taken, 1 reserved")
 	rig.Pipe(t, `["bob", "an`, "check", "--url", v.API, "--format", "json", "-").Want(2, "cut short at item 2")
-	rig.Pipe(t, "ann", "check", "--url", v.API, "--format", "xlsx", "-").Want(2, "lines, csv, tsv or json")
+	rig.Pipe(t, "ann", "check", "--url", v.API, "--format", "xlsx", "-").Want(2, "lines, csv, tsv, json or ndjson")
 	rig.Run(t, "check", "--url", v.API, "--field", "username", "ann").Want(2, "--file")
+
+	const nested = `{"id": 1, "profile": {"login": "dora"}}`
+	db.Run("seed", "--file", namedFile(t, "u.jsonl", nested), "--field", "profile.login").Want(0, "Added 1 user;")
+	rig.Run(t, "check", "--url", v.API, "--file", namedFile(t, "u.ndjson", `{"nickname":"ann"}`)).Want(1, "0 available, 1 taken")
+	rig.Pipe(t, nested, "check", "--url", v.API, "--format", "ndjson", "--field", "profile.login", "-").Want(1, "0 available, 1 taken")
+	rig.Pipe(t, nested, "check", "--url", v.API, "-").Want(2, "line 1 holds JSON", "--format ndjson")
+	rig.Pipe(t, "id,name\n1,'ann\n", "check", "--url", v.API, "--format", "csv", "--field", "name", "-").Want(2, "apostrophe", "remove the '")
 }
 
 func TestThePolicySaysWhichRuleRefusedAName(t *testing.T) {

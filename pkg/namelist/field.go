@@ -37,19 +37,34 @@ func squeeze(label string) string {
 	}, label)
 }
 
-// pick returns the index of the label that the list's field names. kind says
-// what the labels are: "column" or "key".
-func (l *List) pick(labels []string, kind string, at Place) (int, error) {
-	found := matches(labels, l.options.Field)
+// pick returns the index of the label that field names. kind says what the
+// labels are, "column" or "key", and holder says what has them.
+func (l *List) pick(field string, labels []string, kind, holder string) (int, error) {
+	found := matches(labels, field)
 	switch len(found) {
 	case 0:
-		return 0, hint.With(fmt.Errorf("no %s is named %q: %s has %s", kind, l.options.Field, at, listed(labels)),
-			"give one of those to %s", l.fieldFlag)
+		cure := "give one of those to " + l.fieldFlag
+		if kind == "key" {
+			cure += "; a nested key needs its whole path, as in profile.login"
+		}
+		return 0, hint.With(fmt.Errorf("no %s is named %q: %s has %s", kind, field, holder, listed(labels)), "%s", cure)
 	case 1:
 		return found[0], nil
 	}
-	return 0, hint.With(fmt.Errorf("%s has %d %ss named %q: %s", at, len(found), kind, l.options.Field, listed(labels)),
+	return 0, hint.With(fmt.Errorf("%s has %d %ss named %q: %s", holder, len(found), kind, field, listed(labels)),
 		"rename all but the one that holds the names")
+}
+
+// splitPath returns the key that a path starts with, and what follows it. A key may
+// hold dots itself, so the longest of keys wins. If none fits, key is the whole path.
+func splitPath(path string, keys []string) (key, rest string, nested bool) {
+	for end := len(path); end >= 0; end = strings.LastIndexByte(path[:end], '.') {
+		if matches(keys, path[:end]) != nil {
+			rest, nested = strings.CutPrefix(path[end:], ".")
+			return path[:end], rest, nested
+		}
+	}
+	return path, "", false
 }
 
 // several is the error for a list that needs a field, and was given none.

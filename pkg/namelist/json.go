@@ -13,8 +13,8 @@ import (
 	"github.com/vacancy/vacancy/pkg/hint"
 )
 
-// array reads the names of a JSON array, one item at a time.
-type array struct {
+// records finds the name in each item of a JSON array, or in each line of NDJSON.
+type records struct {
 	list    *List
 	loneKey *string // of the objects so far, when there is no field
 }
@@ -30,22 +30,18 @@ func (l *List) readJSON(emit emitter) error {
 		return malformed("the start", err)
 	case opening == json.Delim('{'):
 		return hint.With(errors.New("it starts with an object, not an array"),
-			"take the array out of the object (jq .KEY) or, if it has an object to a line, join them into one (jq -s .)")
+			"take the array out of the object (jq .KEY) or, if it has an object to a line, %s", l.readAs(NDJSON))
 	case opening != json.Delim('['):
 		return hint.With(errors.New("it starts with a single value, not an array"), `write ["ann", "bob"]`)
 	}
-	a := array{list: l}
+	records := records{list: l}
 	for ; decoder.More(); at.Number++ {
 		var item json.RawMessage
 		if err := decoder.Decode(&item); err != nil {
 			return malformed(at.String(), err)
 		}
 		input.end = decoder.InputOffset() + MaxRecordBytes
-		name, err := a.name(item, at)
-		if err == nil {
-			err = emit(name, at)
-		}
-		if err != nil {
+		if err := records.emit(item, at, emit); err != nil {
 			return err
 		}
 	}
@@ -68,35 +64,64 @@ func malformed(where string, err error) error {
 	return fmt.Errorf("%s: %w", where, err)
 }
 
-// name returns an item's name, which is empty for null.
-func (a *array) name(item json.RawMessage, at Place) (string, error) {
-	l := a.list
-	if item[0] != '{' {
-		if item[0] == '"' && l.options.Field != "" {
-			return "", hint.With(fmt.Errorf("%s is a string, so it has no key %q", at, l.options.Field), "leave out %s", l.fieldFlag)
-		}
-		return text(item, at)
+func (r *records) emit(record json.RawMessage, at Place, emit emitter) error {
+	name, err := r.name(record, at)
+	if err != nil {
+		return err
 	}
-	keys, values, err := members(item)
+	return emit(name, at)
+}
+
+// name returns a record's name, which is empty for null.
+func (r *records) name(record json.RawMessage, at Place) (string, error) {
+	l := r.list
+	switch {
+	case record[0] == '"' && l.options.Field != "":
+		return "", hint.With(fmt.Errorf("%s is a string, so it has no key %q", at, l.options.Field), "leave out %s", l.fieldFlag)
+	case record[0] != '{':
+		return l.text(record, at)
+	case l.options.Field != "":
+		return l.follow(l.options.Field, record, at.String(), at)
+	}
+	keys, values, err := members(record)
+	switch {
+	case err != nil:
+		return "", malformed(at.String(), err)
+	case len(keys) == 0:
+		return "", nil
+	case len(keys) > 1:
+		return "", l.several(keys, "key", at)
+	case r.loneKey != nil && *r.loneKey != keys[0]:
+		return "", fmt.Errorf("%s has the key %.40q, but the %ss before it have %.40q", at, keys[0], at.Unit, *r.loneKey)
+	}
+	r.loneKey = &keys[0]
+	return l.text(values[0], at)
+}
+
+// follow returns the name at path in an object, which errors call holder. It is empty if null or {} is on the way.
+func (l *List) follow(path string, object json.RawMessage, holder string, at Place) (string, error) {
+	keys, values, err := members(object)
 	if err != nil {
 		return "", malformed(at.String(), err)
 	}
-	switch {
-	case len(keys) == 0:
+	if len(keys) == 0 {
 		return "", nil
-	case l.options.Field != "":
-		i, err := l.pick(keys, "key", at)
-		if err != nil {
-			return "", err
-		}
-		return text(values[i], at)
-	case len(keys) > 1:
-		return "", l.several(keys, "key", at)
-	case a.loneKey != nil && *a.loneKey != keys[0]:
-		return "", fmt.Errorf("%s has the key %.40q, but the items before it have %.40q", at, keys[0], *a.loneKey)
 	}
-	a.loneKey = &keys[0]
-	return text(values[0], at)
+	key, rest, nested := splitPath(path, keys)
+	i, err := l.pick(key, keys, "key", holder)
+	if err != nil {
+		return "", err
+	}
+	value := values[i]
+	if !nested || value[0] == 'n' {
+		return l.text(value, at)
+	}
+	holder = fmt.Sprintf("%.40q in %s", keys[i], holder)
+	if value[0] != '{' {
+		return "", hint.With(fmt.Errorf("%s is %s, so it has no key %q", holder, kindOf(value), rest),
+			"give %s a path that leads through objects alone", l.fieldFlag)
+	}
+	return l.follow(rest, value, holder, at)
 }
 
 // members returns an object's keys and values. Unlike a map, it keeps a key that is repeated.
@@ -123,7 +148,11 @@ func members(object json.RawMessage) (keys []string, values []json.RawMessage, e
 // replacement finds U+FFFD in a JSON string, written out or escaped.
 var replacement = regexp.MustCompile(`\x{FFFD}|\\u(?i:fffd)`)
 
-func text(value json.RawMessage, at Place) (name string, err error) {
+func (l *List) text(value json.RawMessage, at Place) (name string, err error) {
+	if value[0] == '{' {
+		return "", hint.With(fmt.Errorf("the name in %s is an object, not a string", at),
+			"give %s the path to a key inside it, as in profile.login", l.fieldFlag)
+	}
 	if value[0] != '"' && value[0] != 'n' {
 		return "", hint.With(fmt.Errorf("the name in %s is %s, not a string", at, kindOf(value)), "write each name in quotes")
 	}
@@ -141,8 +170,8 @@ func kindOf(value json.RawMessage) string {
 	switch value[0] {
 	case '[':
 		return "an array"
-	case '{':
-		return "an object"
+	case '"':
+		return "a string"
 	case 't', 'f':
 		return "a boolean"
 	}

@@ -51,6 +51,11 @@ func readHead(f *feed, separators string) (head, error) {
 	return h, nil
 }
 
+// top returns the index of the first line with text, or -1.
+func (h head) top() int {
+	return slices.IndexFunc(h.lines, func(line string) bool { return strings.TrimSpace(line) != "" })
+}
+
 // reading is the head, split at one of the separators that it may use.
 type reading struct {
 	separator rune
@@ -130,12 +135,15 @@ func (l *List) namedColumn(h head) (layout, error) {
 	readings := h.readings()
 	r, index := findHeader(readings, l.options.Field)
 	if index < 0 {
+		if marked, i := findHeader(readings, "'"+l.options.Field); i >= 0 {
+			return layout{}, markedAsText(fmt.Errorf("the header on %s has an apostrophe (') before %q", marked.rows[i].place(), l.options.Field))
+		}
 		if r = likeliest(readings); r.err != nil {
 			return layout{}, r.err
 		} else if len(r.rows) == 0 {
 			return layout{separator: r.separator, header: row{last: len(h.lines)}, column: -1}, nil
 		}
-		_, err := l.pick(r.widest().cells, "column", r.widest().place())
+		_, err := l.pick(l.options.Field, r.widest().cells, "column", r.widest().place().String())
 		return layout{}, err
 	}
 	header := r.rows[index]
@@ -150,7 +158,7 @@ func (l *List) namedColumn(h head) (layout, error) {
 		}
 	}
 	l.Titles = index
-	column, err := l.pick(header.cells, "column", header.place())
+	column, err := l.pick(l.options.Field, header.cells, "column", header.place().String())
 	if err != nil {
 		return layout{}, err
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/vacancy/vacancy/pkg/hint"
 )
 
-// MaxRecordBytes is the longest row of a table, and the longest item of an array.
+// MaxRecordBytes is the longest row of a table, item of an array, or line of NDJSON.
 const MaxRecordBytes = 1 << 20
 
 // Format is the layout of a list.
@@ -21,16 +21,19 @@ type Format string
 
 // The formats.
 const (
-	Lines Format = "lines"
-	CSV   Format = "csv"
-	TSV   Format = "tsv"
-	JSON  Format = "json"
+	Lines  Format = "lines"
+	CSV    Format = "csv"
+	TSV    Format = "tsv"
+	JSON   Format = "json"
+	NDJSON Format = "ndjson" // a JSON value to a line, also called JSON Lines
 )
 
 func formatOf(path string) Format {
 	switch f := Format(strings.ToLower(strings.TrimPrefix(filepath.Ext(path), "."))); f {
-	case CSV, TSV, JSON:
+	case CSV, TSV, JSON, NDJSON:
 		return f
+	case "jsonl":
+		return NDJSON
 	}
 	return Lines
 }
@@ -38,7 +41,7 @@ func formatOf(path string) Format {
 // Options say how to read a list.
 type Options struct {
 	Format Format // by the extension of the list's name, if empty
-	Field  string // the column or key that holds the names; needed if there are several
+	Field  string // the column or key that holds the names, or a path of keys such as profile.login; needed if there are several
 }
 
 // Place is where a name stands in its list.
@@ -63,6 +66,8 @@ type List struct {
 
 	options   Options
 	fieldFlag string // the flag that sets options.Field, for cures
+	verbatim  bool   // whether Lines was asked for, so that any line is a name
+	reserved  bool   // whether it is a reserved list, which has no flag for its format
 	comments  bool   // whether a row that starts with # is left whole, as a comment
 	input     io.Reader
 	file      *os.File // nil unless Open opened it
@@ -85,8 +90,9 @@ func Open(path string, options Options) (*List, error) {
 
 // New returns the list that r holds.
 func New(r io.Reader, name string, options Options) *List {
+	verbatim := options.Format == Lines
 	options.Format = cmp.Or(options.Format, formatOf(name))
-	return &List{Name: name, options: options, fieldFlag: "--field", input: r}
+	return &List{Name: name, options: options, fieldFlag: "--field", verbatim: verbatim, input: r}
 }
 
 // Close closes the file that Open opened.
@@ -137,21 +143,32 @@ var errStopped = errors.New("stopped")
 func (l *List) read(emit emitter) error {
 	switch l.options.Format {
 	case Lines:
-		return l.readLines(emit)
-	case CSV:
-		return l.readTable(",;\t|", emit)
-	case TSV:
-		return l.readTable("\t,;|", emit)
+		if l.verbatim {
+			return l.readLines(emit)
+		}
+		return l.readPlain(l.readLines, emit)
+	case CSV, TSV:
+		return l.readPlain(l.readTable, emit)
 	case JSON:
 		return l.readJSON(emit)
+	case NDJSON:
+		return l.readNDJSON(emit)
 	}
-	return hint.With(fmt.Errorf("%q is not a format", l.options.Format), "use lines, csv, tsv or json")
+	return hint.With(fmt.Errorf("%q is not a format", l.options.Format), "use lines, csv, tsv, json or ndjson")
+}
+
+// readAs says how to have the list read in another format, for cures.
+func (l *List) readAs(format Format) string {
+	if l.reserved {
+		return fmt.Sprintf("end the file's name in .%s", format)
+	}
+	return fmt.Sprintf("give --format %s", format)
 }
 
 func (l *List) readLines(emit emitter) error {
 	if l.options.Field != "" {
 		return hint.With(fmt.Errorf("a list of one name to a line has no field %q", l.options.Field),
-			"leave out %s, or end the file's name in .csv, .tsv or .json; --file also takes --format", l.fieldFlag)
+			"leave out %s, or end the file's name in .csv, .tsv, .json or .ndjson; --file also takes --format", l.fieldFlag)
 	}
 	r := NewReader(l.input)
 	defer func() { l.Blank = r.Blank }()

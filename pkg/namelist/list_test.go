@@ -101,6 +101,28 @@ func TestArraysOfStringsAndObjectsGiveTheSameNames(t *testing.T) {
 	}
 }
 
+func TestNDJSONGivesTheNameOnEachLine(t *testing.T) {
+	for _, name := range []string{"u.ndjson", "U.JSONL"} {
+		wantNames(t, name, "", map[string]string{
+			"one key": `{"nickname":"ada"}` + "\n\n" + ` {"nickname": "zo\u00eb"} ` + "\n",
+			"strings": "\"ada\"\nnull\n\"zoë\"\n",
+			"joined":  "\"ada\"\n\ufeff\"zoë\"\n",
+		})
+	}
+}
+
+func TestAFieldIsAKeyOrAPathOfKeys(t *testing.T) {
+	for how, records := range map[string][]string{
+		"nested":          {`{"login": "x", "a": {"b": {"id": 1, "login": "ada"}}}`, `{"A": {"b": {"Login": "zoë"}}}`},
+		"dots in a key":   {`{"a.b.login": "ada"}`, `{"a.b.login": "zoë", "a": {"b": {"login": "x"}}}`},
+		"dots on the way": {`{"a.b": {"login": "ada"}}`, `{"a": {"b.login": "zoë"}}`},
+		"no name":         {`{"a": null}`, `{"a.b.login": "ada"}`, `{"a": {"b": {}}}`, `{"a.b.login": "zoë"}`},
+	} {
+		wantNames(t, "u.ndjson", "a.b.login", map[string]string{how: strings.Join(records, "\n") + "\n"})
+		wantNames(t, "u.json", "a.b.login", map[string]string{how: "[" + strings.Join(records, ",\n") + "]"})
+	}
+}
+
 func TestAListThatCouldBeMisreadIsRefusedWithItsCause(t *testing.T) {
 	for _, c := range []struct{ name, field, text, want string }{
 		{"a.csv", "", "id,username\n1,ann\n", `line 1 has several columns: "id", "username": name the one that holds the names with --field`},
@@ -142,6 +164,20 @@ func TestAListThatCouldBeMisreadIsRefusedWithItsCause(t *testing.T) {
 		{"a.json", "", `["zo\ud800"]`, "item 1 is not UTF-8"},
 		{"a.json", "", `["` + strings.Repeat("x", MaxLineBytes+1) + `"]`, "the name on item 1 is over the limit"},
 		{"a.json", "", `[]`, "holds no names"},
+		{"a.json", "p.name", `[{"p": {"id": 1}}]`, `no key is named "name": "p" in item 1 has "id"`},
+		{"a.ndjson", "p.name", `{"q": {"name": "ann"}}`, `no key is named "p.name": line 1 has "q"`},
+		{"a.ndjson", "p.name", `{"p": "ann"}`, `"p" in line 1 is a string, so it has no key "name"`},
+		{"a.ndjson", "p.name", `{"p": [{"name": "ann"}]}`, `"p" in line 1 is an array`},
+		{"a.ndjson", "p.name", `{"p": {"name": "ann"}, "p": {"name": "bob"}}`, `2 keys named "p"`},
+		{"a.ndjson", "p.", `{"p": {"name": "ann"}}`, `no key is named ""`},
+		{"a.ndjson", "", `{"p": {"name": "ann"}}`, "the path to a key inside it"},
+		{"a.ndjson", "", `{"id": 1, "name": "ann"}`, "line 1 has several keys"},
+		{"a.ndjson", "", "{\"a\": \"ann\"}\n\n{\"a\": \"bo", "line 3 is not valid JSON"},
+		{"a.ndjson", "", `{"a": "ann"}{"a": "bob"}`, "one whole object to a line"},
+		{"a.ndjson", "", "{\n\"a\": \"ann\"\n}", "one whole object to a line"},
+		{"a.ndjson", "", `[{"a": "ann"}]`, "--format json"},
+		{"a.ndjson", "", "{\"a\": \"zo\xeb\"}", "line 1 is not UTF-8"},
+		{"a.ndjson", "", "\n", "holds no names"},
 	} {
 		_, l := read(c.name, c.field, c.text)
 		wantError(t, l.Err(), c.want)
@@ -163,6 +199,7 @@ func TestAnEndlessRecordIsNamed(t *testing.T) {
 	}{
 		{CSV, "ann\n", "x", "line 2 is over the limit"},
 		{CSV, "ann\n\"", "\n", "the row that starts on line 2 is over the limit"},
+		{NDJSON, "\"ann\"\n\"", "x", "line 2 is over the limit"},
 		{JSON, `["ann", "`, "x", "item 2: it is over the limit"},
 		{JSON, `["ann"`, " ", "item 2: it is over the limit"},
 	} {
@@ -207,6 +244,8 @@ func TestReservedListsComeInEveryFormat(t *testing.T) {
 		{"r.csv", "", "# staff, \"all\"\n\"admin*\"\nroot\n"},
 		{"r.tsv", "name", "#\tName\n1\tadmin*\n2\troot\n"},
 		{"r.json", "", `["admin*", " root"]`},
+		{"r.jsonl", "", `{"name": "admin*"}` + "\n" + `{"name": "root"}`},
+		{"r.ndjson", "a.name", `{"a": {"name": "admin*"}}` + "\n" + `{"a": {"name": "root"}}`},
 		{"r.json", "name", `[{"name": "admin*", "why": "staff"}, {"name": "root"}]`},
 	} {
 		if got, err := reserved(c[0], c[1], c[2]); !slices.Equal(got, []string{"admin*", "root"}) || err != nil {
@@ -222,6 +261,8 @@ func TestReservedListsComeInEveryFormat(t *testing.T) {
 		{"r.csv", "name", "name,why\nzo\xeb,staff", "line 2 is not UTF-8"},
 		{"r.csv", "name", "name\n\"admin\nroot\"", "looks like more than a name"},
 		{"r.json", "", `["admin", "ro`, "cut short"},
+		{"r.txt", "", "# staff\n" + `{"name": "admin"}`, "end the file's name in .ndjson"},
+		{"r.csv", "", "# staff\n'admin\n'root", "apostrophe"},
 	} {
 		got, err := reserved(c[0], c[1], c[2])
 		if wantError(t, err, c[3]); got != nil {

@@ -1,7 +1,7 @@
 // Package namelist reads a list of names as people save it: one to a line, as a
-// column of a table or as a JSON array; with or without a byte order mark, with
-// any line ending, with blank lines and edge spaces. It streams, and stops with
-// an error that names the place where a file could be read in two ways.
+// column of a table or as JSON, in an array or a value to a line; with or without
+// a byte order mark, with any line ending, with blank lines and edge spaces. It streams,
+// and stops with an error that names the place where a file could be read in two ways.
 package namelist
 
 import (

@@ -18,8 +18,8 @@ func ReadReserved(path, field string) (names []string, err error) {
 	}
 	defer list.Close()
 	// With no header or JSON to mark the names off, any line may be a note.
-	plain := field == "" && list.options.Format != JSON
-	list.fieldFlag, list.comments = "--reserved-field", plain
+	plain := field == "" && list.options.Format != JSON && list.options.Format != NDJSON
+	list.fieldFlag, list.reserved, list.comments = "--reserved-field", true, plain
 	for name := range list.Names() {
 		switch name = strings.TrimSpace(name); {
 		case plain && isComment(name):

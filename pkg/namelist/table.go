@@ -10,12 +10,19 @@ import (
 	"github.com/vacancy/vacancy/pkg/hint"
 )
 
-// readTable reads one column of a table that uses one of separators.
-func (l *List) readTable(separators string, emit emitter) error {
+// readTable reads one column of a table.
+func (l *List) readTable(emit emitter) error {
+	separators := ",;\t|"
+	if l.options.Format == TSV {
+		separators = "\t,;|"
+	}
 	lines := scanLines(l.input, MaxRecordBytes)
 	h, err := readHead(&feed{rest: lines, comments: l.comments}, separators)
 	if err != nil {
 		return err
+	}
+	if top := h.top(); top >= 0 && jsonStart.MatchString(h.lines[top]) {
+		return l.foundJSON(h.lines[top], atLine(top+1))
 	}
 	layOut := l.namedColumn
 	if l.options.Field == "" {

@@ -13,8 +13,8 @@ import (
 
 // listFlags say how to read a command's --file.
 type listFlags struct {
-	Format namelist.Format `placeholder:"FORMAT" help:"How to read --file: lines, csv, tsv or json. Default: by its extension, else lines."`
-	Field  string          `placeholder:"NAME" help:"The column or key of --file that holds the names."`
+	Format namelist.Format `placeholder:"FORMAT" help:"How to read --file: lines, csv, tsv, json or ndjson. Default: by its extension, else lines."`
+	Field  string          `placeholder:"NAME" help:"The column or key of --file that holds the names. A nested key is a path, as in profile.login."`
 }
 
 var errNoList = hint.With(errors.New("--format and --field describe a file of names"), "name it with --file")

@@ -15,7 +15,7 @@ import (
 const formSQL = `CREATE TABLE users (id bigint PRIMARY KEY, username text, email text);
 	CREATE UNIQUE INDEX ON users (lower(username)); CREATE UNIQUE INDEX ON users (lower(email));
 	CREATE TABLE released_handles (handle text PRIMARY KEY, released_at timestamptz);
-	INSERT INTO users VALUES (1, 'ann', 'Ann@example.com'), (2, 'both', NULL);
+	INSERT INTO users VALUES (1, 'ann', 'Ann@example.com'), (2, 'both', NULL), (3, 'admin', 'ute@müller.example');
 	INSERT INTO released_handles VALUES ('cooling', now()), ('cold', now() - interval '1 year'), ('both', now())`
 
 // documentedFile saves the file in docs/namespaces.md that holds text.
@@ -60,6 +60,8 @@ func TestOneSlotAnswersAWholeSignupForm(t *testing.T) {
 				"handles cooling": client.Held, "handles cold": client.Available, "handles both": client.Taken, "handles both 2": client.Held,
 				"handles \u0430dmin": client.Reserved, "handles ann@example.com": client.Available, "handles " + strings.Repeat("a", 31): client.Invalid,
 				"emails ANN@example.com": client.Taken, "emails a.nn@example.com": client.Available, "emails ann": client.Invalid,
+				"emails ute@xn--mller-kva.example": client.Taken, "emails \ufeffann@example.com": client.Invalid,
+				"handles admin 3": client.Available, "handles Admin 3": client.Reserved, "handles admin 1": client.Reserved,
 			})
 			api := []string{"--url", v.API, "--api-token", "sesame"}
 			rig.Run(t, append([]string{"check", "cooling"}, api...)...).Want(1, "held")
@@ -69,7 +71,7 @@ func TestOneSlotAnswersAWholeSignupForm(t *testing.T) {
 			}
 			rig.Contains(t, rig.Fetch(t, http.MethodGet, v.Admin+"/metrics", "").Body, `vacancy_checks_total{namespace="emails",reason="policy",source="policy"}`)
 			if checker != "postgres" {
-				v.Command("verify").Want(0, "holds all 6 names")
+				v.Command("verify").Want(0, "holds all 8 names")
 				db.Await("one slot", "SELECT count(*) = 1 FROM pg_replication_slots WHERE database = current_database()")
 			}
 		})

@@ -8,11 +8,8 @@ import (
 	"time"
 
 	"github.com/vacancy/vacancy/internal/remember"
-	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/lookup"
-	"github.com/vacancy/vacancy/pkg/namekey"
 	"github.com/vacancy/vacancy/pkg/pace"
-	"github.com/vacancy/vacancy/pkg/verdict"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
@@ -36,10 +33,10 @@ func (q *Inquiry) sample(name string, scan wire.ID, entry remember.Entry) {
 	if rand.Float64() >= q.checker.AuditRate {
 		return
 	}
-	r := verdict.Result{Name: strings.Clone(name)} // not a part of the request
-	r.Normalized, _ = q.Policy.Apply(r.Name)
+	name = strings.Clone(name) // not a part of the request
+	normalized, _ := q.Policy.Apply(name)
 	select {
-	case q.checker.audits <- answered{q.about(appendSpellings(nil, &r)...), scan, entry}:
+	case q.checker.audits <- answered{q.about(q.Policy.AppendSpellings(nil, name, normalized)...), scan, entry}:
 	default:
 	}
 }
@@ -64,7 +61,7 @@ func (c *Checker) audit(ctx context.Context, answer answered) {
 		return
 	}
 	c.audited.Add(1)
-	free := !slices.ContainsFunc(found.Holders, func(h lookup.Holder) bool { return h != lookup.Holder{} })
+	free := !slices.ContainsFunc(found.Holders, holds)
 	switch remembered := answer.entry != (remember.Entry{}); {
 	case remembered && free && c.persists(ctx, answer, func(bool) bool { return c.Cache.guard.Answers(answer.entry) }):
 		c.auditMisses.Add(1)
@@ -81,11 +78,11 @@ func (c *Checker) audit(ctx context.Context, answer answered) {
 // has just shown that commit, so the answer must change by the time of a later proof.
 func (c *Checker) persists(ctx context.Context, answer answered, same func(maybe bool) bool) bool {
 	seen := time.Now()
-	h, _ := namekey.Hash(answer.question.Names[0])
-	maybe := make([]bool, 1)
+	hashes, _ := appendKeys(nil, answer.question.Names)
+	maybe := make([]bool, len(hashes))
 	for waited := time.Duration(0); waited < auditPatience*c.Bound; waited = time.Since(seen) {
-		reading := c.Filter.Lookup(ctx, []bloom.Hash{h}, maybe)
-		if reading.Scan != answer.scan || !same(maybe[0]) {
+		reading := c.Filter.Lookup(ctx, hashes, maybe)
+		if reading.Scan != answer.scan || !same(slices.Contains(maybe, true)) {
 			return false
 		}
 		if reading.Within(waited) {

@@ -2,6 +2,7 @@ package check
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/vacancy/vacancy/internal/lowercase"
@@ -18,19 +19,19 @@ import (
 // that a long --redis-timeout does not make a slow answer a 503.
 const leastPatience = 400 * time.Millisecond
 
-// scratch is a check's working space, with an element for each name.
+// scratch is a check's working space.
 type scratch struct {
+	// A name has any number of keys, and the filter proves it absent only if it lacks them all.
 	hashes []bloom.Hash
-	maybe  []bool
-	doubt  []bool // the filter's "absent" would prove nothing
-	asked  []int  // the positions of those that go to Postgres
+	maybe  []bool // for each of hashes
+	names  []keyed
+	asked  []int // the positions of the names that go to Postgres
 }
 
-func (s *scratch) resize(n int) {
-	if cap(s.hashes) < n {
-		*s = scratch{make([]bloom.Hash, n), make([]bool, n), make([]bool, n), make([]int, n)}
-	}
-	s.hashes, s.maybe, s.doubt, s.asked = s.hashes[:n], s.maybe[:n], s.doubt[:n], s.asked[:0]
+// keyed says where a name's keys are among the hashes. A name that needs no look-up has none.
+type keyed struct {
+	from, to int
+	doubt    bool // the filter's "absent" would prove nothing
 }
 
 // Check fills in a result for each of up to verdict.MaxBatch names. An error means
@@ -39,11 +40,12 @@ func (q *Inquiry) Check(ctx context.Context, names []string, results []verdict.R
 	c, counts := q.checker, &q.checker.counts[q.In.Index]
 	s := c.scratch.Get().(*scratch)
 	defer c.scratch.Put(s)
-	s.resize(len(names))
+	s.hashes, s.names, s.asked = s.hashes[:0], s.names[:0], s.asked[:0]
 	for i, name := range names {
 		results[i] = verdict.Result{Name: name}
-		s.hashes[i], s.doubt[i] = q.admit(&results[i])
+		q.admit(&results[i], s)
 	}
+	s.maybe = slices.Grow(s.maybe[:0], len(s.hashes))[:len(s.hashes)]
 
 	var began time.Time
 	if !c.InMemory {
@@ -52,19 +54,21 @@ func (q *Inquiry) Check(ctx context.Context, names []string, results []verdict.R
 	reading, fallback := c.consult(ctx, s.hashes, s.maybe, q.Bound)
 	staleness := reading.Milliseconds()
 	var primaryOnly bool // a replica may not have this server's own signup yet
-	var absent, remembered, refused uint64
+	var absent, remembered, confirmed uint64
 	for i := range results {
-		r := &results[i]
-		if r.Source == verdict.Policy {
-			refused++
+		r, keys := &results[i], s.names[i]
+		if keys.from == keys.to {
 			continue
 		}
 		if fallback == verdict.Maybe {
-			if !s.maybe[i] && !s.doubt[i] {
+			if !keys.doubt && !slices.Contains(s.maybe[keys.from:keys.to], true) {
+				if r.Source == verdict.Policy {
+					continue // no row holds it, so it is nobody's own
+				}
 				absent++
 				r.Available, r.Status = true, verdict.Available
 				r.Source, r.Reason, r.StalenessMS = verdict.Filter, verdict.Absent, staleness
-				q.sample(r.Normalized, reading.Scan, remember.Entry{})
+				q.sample(r.Name, reading.Scan, remember.Entry{})
 				continue
 			}
 			if entry, taken := q.recall(r.Name); taken {
@@ -74,23 +78,27 @@ func (q *Inquiry) Check(ctx context.Context, names []string, results []verdict.R
 				continue
 			}
 		}
-		s.asked, primaryOnly = append(s.asked, i), primaryOnly || s.doubt[i]
-		r.Source, r.Reason = verdict.Postgres, fallback
+		s.asked, primaryOnly = append(s.asked, i), primaryOnly || keys.doubt
 	}
 	if len(s.asked) > 0 {
 		left := lookup.Patience
 		if !began.IsZero() {
 			left = max(leastPatience, left-time.Since(began))
 		}
-		if err := q.confirm(ctx, left, results, s.asked, primaryOnly); err != nil {
+		if err := q.confirm(ctx, left, results, s.asked, fallback, primaryOnly); err != nil {
 			counts.unanswered.Add(uint64(len(names)))
 			return err
 		}
 	}
+	for _, i := range s.asked {
+		if results[i].Source == verdict.Postgres {
+			confirmed++
+		}
+	}
 	counts.add(verdict.Absent, absent)
 	counts.add(verdict.Remembered, remembered)
-	counts.add(verdict.Refused, refused)
-	counts.add(fallback, uint64(len(s.asked)))
+	counts.add(verdict.Refused, uint64(len(names))-absent-remembered-confirmed)
+	counts.add(fallback, confirmed)
 	if q.source.LowersInput() {
 		for i := range results {
 			results[i].Normalized = lowercase.Full(results[i].Normalized)
@@ -99,21 +107,37 @@ func (q *Inquiry) Check(ctx context.Context, names []string, results []verdict.R
 	return nil
 }
 
-// admit applies the policy to r's name, and returns its hash unless r is now refused.
-func (q *Inquiry) admit(r *verdict.Result) (h bloom.Hash, doubt bool) {
+// admit applies the policy to r's name, and adds its keys to s. A refused name needs
+// them only if it could be the present name of the row left out.
+func (q *Inquiry) admit(r *verdict.Result, s *scratch) {
 	var broken policy.Rule
 	if r.Normalized, broken = q.Policy.Apply(r.Name); broken != "" {
 		refuse(r, &q.Policy, broken)
-		return 0, true
 	}
-	h, known := namekey.Hash(r.Normalized)
-	if r.Name != r.Normalized {
-		typed, typedKnown := namekey.Hash(r.Name)
-		known = known && typedKnown && typed == h
+	keys := keyed{from: len(s.hashes)}
+	if broken == "" || q.Exclude != "" && policy.Storable(r.Name) {
+		var room [policy.MaxSpellings]string
+		var known bool
+		s.hashes, known = appendKeys(s.hashes, q.Policy.AppendSpellings(room[:0], r.Name, r.Normalized))
+		// Signups before the filter: a name leaves the one only once any proof
+		// within the bound covers it.
+		keys.doubt = !known || slices.ContainsFunc(s.hashes[keys.from:], q.checker.signups.has)
 	}
-	// Signups before the filter: a name leaves the one only once any proof
-	// within the bound covers it.
-	return h, !known || q.checker.signups.has(h)
+	keys.to = len(s.hashes)
+	s.names = append(s.names, keys)
+}
+
+// appendKeys appends the hash of each distinct key of one name's spellings, and reports whether all are known.
+func appendKeys(hashes []bloom.Hash, spellings []string) (_ []bloom.Hash, allKnown bool) {
+	from, allKnown := len(hashes), true
+	for _, spelling := range spellings {
+		h, known := namekey.Hash(spelling)
+		allKnown = allKnown && known
+		if !slices.Contains(hashes[from:], h) {
+			hashes = append(hashes, h)
+		}
+	}
+	return hashes, allKnown
 }
 
 func refuse(r *verdict.Result, rules *policy.Policy, broken policy.Rule) {

@@ -3,7 +3,6 @@ package check
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/vacancy/vacancy/internal/remember"
@@ -12,26 +11,38 @@ import (
 	"github.com/vacancy/vacancy/pkg/verdict"
 )
 
-// confirm fills in the results at the positions asked, from Postgres.
-func (q *Inquiry) confirm(ctx context.Context, left time.Duration, results []verdict.Result, asked []int, primaryOnly bool) error {
-	ask := make([]string, 0, len(asked))
-	for _, i := range asked {
-		ask = appendSpellings(ask, &results[i])
+// confirm fills in the results at the positions asked, from Postgres, giving reason as theirs. Those that
+// the policy has refused stay so, unless the row left out, and nothing else, holds that very name.
+func (q *Inquiry) confirm(ctx context.Context, left time.Duration, results []verdict.Result, asked []int,
+	reason verdict.Reason, primaryOnly bool,
+) error {
+	question, counts := q.about(make([]string, 0, len(asked))...), make([]int, len(asked))
+	for n, i := range asked {
+		before := len(question.Names)
+		question.Names = q.Policy.AppendSpellings(question.Names, results[i].Name, results[i].Normalized)
+		counts[n] = len(question.Names) - before
+		question.Own = question.Own || results[i].Source == verdict.Policy
 	}
 	var era remember.Era
 	if q.remembers() {
 		era = q.checker.Cache.guard.Era()
 	}
-	answer, err := q.ask(ctx, left, q.about(ask...), primaryOnly)
+	answer, err := q.ask(ctx, left, question, primaryOnly)
 	if err != nil {
 		return err
 	}
-	for _, i := range asked {
-		r := &results[i]
-		r.StalenessMS = proof.Reading{Age: answer.Age}.Milliseconds()
-		var room [3]string
-		holders := answer.Holders[:len(appendSpellings(room[:0], r))]
-		answer.Holders = answer.Holders[len(holders):]
+	next := 0
+	for n, i := range asked {
+		r, typed := &results[i], next
+		next += counts[n]
+		holders := answer.Holders[typed:next]
+		if r.Source == verdict.Policy {
+			if !answer.Own[typed] || slices.ContainsFunc(holders, holds) {
+				continue
+			}
+			r.Normalized, r.Detail = r.Name, ""
+		}
+		r.Source, r.Reason, r.StalenessMS = verdict.Postgres, reason, proof.Reading{Age: answer.Age}.Milliseconds()
 		switch {
 		case slices.ContainsFunc(holders, func(h lookup.Holder) bool { return h.Taken }):
 			r.Status = verdict.Taken
@@ -50,17 +61,4 @@ func (q *Inquiry) confirm(ctx context.Context, left time.Duration, results []ver
 	return nil
 }
 
-// appendSpellings appends the spellings under which a row may hold r's name.
-// Trimming and normalising add to the one typed, and never replace it: the column
-// holds whatever the application put there.
-func appendSpellings(spellings []string, r *verdict.Result) []string {
-	spellings = append(spellings, r.Normalized)
-	trimmed := strings.TrimSpace(r.Name)
-	if trimmed != r.Normalized {
-		spellings = append(spellings, trimmed)
-	}
-	if r.Name != trimmed && r.Name != r.Normalized {
-		spellings = append(spellings, r.Name)
-	}
-	return spellings
-}
+func holds(h lookup.Holder) bool { return h != lookup.Holder{} }

@@ -53,7 +53,7 @@ func (c Config) Specs() (specs []source.Spec) {
 	for _, t := range c.Tables {
 		specs = append(specs, source.Spec{
 			Namespace: c.Name, Table: t.Table, Column: t.Column, Match: source.Match(t.Match), Where: t.Where,
-			Scope: t.ScopeColumn, ID: t.IDColumn, Held: t.Status == "held",
+			Scope: t.ScopeColumn, ID: t.IDColumn, Held: t.Status == "held", Email: c.Kind == Email,
 		})
 	}
 	return specs

@@ -38,6 +38,8 @@ var errLate = fmt.Errorf("ask Postgres: %w", context.DeadlineExceeded)
 type Question struct {
 	Names                     []string
 	Namespace, Scope, Exclude string
+	// Own also asks which of the names the row left out holds.
+	Own bool
 }
 
 // Holder is what holds a name. The zero Holder is nothing.
@@ -51,6 +53,8 @@ type Holder struct {
 // Answer has a Holder for each name of a Question.
 type Answer struct {
 	Holders []Holder
+	// Own says of each name whether the row left out holds it, byte for byte. It is nil unless that was asked.
+	Own     []bool
 	CacheID wire.ID       // that the statement was built under
 	Age     time.Duration // of its knowledge; 0 from the primary
 }

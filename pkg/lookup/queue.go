@@ -8,11 +8,12 @@ import (
 	"time"
 
 	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/policy"
 )
 
 const (
 	// singleNames is the most spellings that a check of one name asks about.
-	singleNames = 3
+	singleNames = policy.MaxSpellings
 	// batchNames is where a statement stops taking in further look-ups.
 	batchNames = 1000
 	// maxQueued is how many names may wait in each lane.

@@ -36,6 +36,10 @@ func queueStatement(batch *pgx.Batch, all *source.Source, requests []*request) e
 	}
 	names, holders := make([]string, 0, size), make([]Holder, size)
 	var scopes, ids []string
+	var askOwn, own []bool
+	if s.Excludes() {
+		own = make([]bool, size)
+	}
 	for _, r := range requests {
 		if !r.wanted() {
 			continue
@@ -48,12 +52,16 @@ func queueStatement(batch *pgx.Batch, all *source.Source, requests []*request) e
 		}
 		if s.Excludes() {
 			ids = append(ids, slices.Repeat([]string{r.Exclude}, len(r.Names))...)
+			askOwn = append(askOwn, slices.Repeat([]bool{r.Own}, len(r.Names))...)
+			if r.Own {
+				r.answer.Own = own[from:len(names):len(names)]
+			}
 		}
 	}
 	if len(names) == 0 {
 		return nil
 	}
-	batch.Queue(s.ConfirmSQL(), s.ConfirmArgsExcluding(names, scopes, ids)...).Query(func(rows pgx.Rows) error {
+	batch.Queue(s.ConfirmSQL(), s.ConfirmArgsOwning(names, scopes, ids, askOwn)...).Query(func(rows pgx.Rows) error {
 		var position, xmin int64
 		var identity pgtype.DriverBytes
 		columns := []any{&position}
@@ -63,6 +71,10 @@ func queueStatement(batch *pgx.Batch, all *source.Source, requests []*request) e
 		_, err := pgx.ForEachRow(rows, columns, func() error {
 			if position < 0 {
 				holders[-position-1].Held = true
+				return nil
+			}
+			if beyond := int(position) - len(names); beyond > 0 {
+				own[beyond-1] = true
 				return nil
 			}
 			h := &holders[position-1]

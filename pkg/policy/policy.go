@@ -5,8 +5,8 @@ package policy
 import (
 	"cmp"
 	"fmt"
-	"net/mail"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -15,9 +15,6 @@ import (
 
 // MaxLength is the most characters that any policy allows.
 const MaxLength = 255
-
-// maxEmailLength is the longest address that SMTP can carry.
-const maxEmailLength = 254
 
 // maxQuotedPattern is the longest pattern that Explain quotes, since a reply
 // repeats the explanation for each name.
@@ -56,7 +53,7 @@ type Config struct {
 	Form                 Form     // for an existing table; Vacancy's own always applies NFKC
 	Reserved             []string // names, in which * and ? are wildcards
 	Lookalikes           bool     // also reserve whatever looks like one of those
-	Email                bool     // a name is one bare e-mail address
+	Email                bool     // a name is one bare e-mail address that can receive mail
 }
 
 // Policy is safe for concurrent use.
@@ -151,18 +148,25 @@ func plain(name string) bool {
 
 // judge applies the rules that come after normalising.
 func (p *Policy) judge(name string, length int, unusual bool) (broken Rule) {
+	wellFormed, respellings := true, make([]string, 0, MaxSpellings)
+	if p.email {
+		var address mailbox
+		if address, wellFormed = parseMailbox(name); wellFormed && p.reserved != nil {
+			respellings = address.appendRespellings(respellings)
+		}
+	}
 	switch {
 	case length < p.min:
 		broken = TooShort
 	case length > p.max:
 		broken = TooLong
-	case p.email && !bareAddress(name):
+	case !wellFormed:
 		broken = Email
 	case p.pattern != nil && !p.pattern.MatchString(name):
 		broken = Pattern
 	case p.pattern == nil && unusual:
 		broken = Characters
-	case p.reserved.has(name):
+	case p.reserved.has(name) || slices.ContainsFunc(respellings, p.reserved.has):
 		broken = Reserved
 	}
 	return broken
@@ -193,13 +197,6 @@ func (p *Policy) Explain(r Rule) string {
 		return "this name is reserved"
 	}
 	return ""
-}
-
-// bareAddress reports whether name is an address with no display name, brackets or comment.
-func bareAddress(name string) bool {
-	address, err := mail.ParseAddress(name)
-	// The parser takes the quotes off a quoted local part, and String puts them back.
-	return err == nil && (address.Address == name || address.String() == "<"+name+">")
 }
 
 func fold(name string) string { return strings.ToLower(norm.NFKC.String(name)) }

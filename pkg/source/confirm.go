@@ -15,15 +15,15 @@ func ConfirmSettings() map[string]string {
 }
 
 // ConfirmSQL returns the statement that says which of some names are taken. It
-// takes ConfirmArgs, and returns the position of each, counting from 1. The
-// position is negative if the name is in a table of held names.
+// takes ConfirmArgs, and returns the position of each, counting from 1, perhaps more
+// than once. The position is negative if the name is in a table of held names.
 func (s *Source) ConfirmSQL() string {
 	if s.confirmSQL != "" {
 		return s.confirmSQL
 	}
-	parts := make([]string, len(s.Tables))
-	for i, t := range s.Tables {
-		parts[i] = t.confirmSQL(s.asked(), s.Remembers())
+	var parts []string
+	for _, t := range s.Tables {
+		parts = append(parts, t.confirmSQL(s.asked(), s.Remembers())...)
 	}
 	return strings.Join(parts, "\nUNION ALL\n")
 }
@@ -35,23 +35,43 @@ func (s *Source) ConfirmArgs(names, scopes []string) []any {
 
 // ConfirmArgsExcluding is ConfirmArgs, with the id of a row to leave out for each name, or "".
 func (s *Source) ConfirmArgsExcluding(names, scopes, ids []string) []any {
+	return s.ConfirmArgsOwning(names, scopes, ids, nil)
+}
+
+// ConfirmArgsOwning is ConfirmArgsExcluding, and also asks of each name marked in own whether the row
+// left out holds it, byte for byte. If so, ConfirmSQL returns its position plus the number of names.
+func (s *Source) ConfirmArgsOwning(names, scopes, ids []string, own []bool) []any {
 	args := []any{names}
 	if s.Scoped() {
 		args = append(args, scopes)
 	}
 	if s.Excludes() {
-		args = append(args, ids)
+		args = append(args, ids, own)
 	}
-	if s.LowersInput() {
-		for _, lower := range lowercase.Ways() {
-			lowered := make([]string, len(names))
-			for i, name := range names {
-				lowered[i] = lower(name)
-			}
-			args = append(args, lowered)
+	for _, column := range s.derived() {
+		values := make([]string, len(names))
+		for i, name := range names {
+			values[i] = column.of(name)
 		}
+		args = append(args, values)
 	}
 	return args
+}
+
+// derived is an argument of ConfirmSQL that is worked out from each name.
+type derived struct {
+	name string
+	of   func(name string) string
+}
+
+func (s *Source) derived() (columns []derived) {
+	if s.LowersInput() {
+		columns = loweredColumns()
+	}
+	if s.some(func(t *Table) bool { return t.spec.Email }) {
+		columns = append(columns, addressParts()...)
+	}
+	return columns
 }
 
 // Scoped reports whether checks need a scope.
@@ -77,68 +97,86 @@ func (s *Source) some(is func(*Table) bool) bool {
 
 // asked returns the FROM item that turns ConfirmArgs into rows.
 func (s *Source) asked() string {
-	columns := []string{"vacancy_name"}
+	var columns, params []string
+	add := func(column, ofType string) {
+		columns = append(columns, column)
+		params = append(params, fmt.Sprintf("$%d::%s[]", len(columns), ofType))
+	}
+	add("vacancy_name", "text")
 	if s.Scoped() {
-		columns = append(columns, "vacancy_scope")
+		add("vacancy_scope", "text")
 	}
 	if s.Excludes() {
-		columns = append(columns, "vacancy_exclude")
+		add("vacancy_exclude", "text")
+		add("vacancy_own", "bool")
 	}
-	if s.LowersInput() {
-		columns = append(columns, loweredColumns()...)
-	}
-	params := make([]string, len(columns))
-	for i := range params {
-		params[i] = fmt.Sprintf("$%d::text[]", i+1)
+	for _, column := range s.derived() {
+		add(column.name, "text")
 	}
 	return fmt.Sprintf("unnest(%s) WITH ORDINALITY AS asked(%s, vacancy_position)",
 		strings.Join(params, ", "), strings.Join(columns, ", "))
 }
 
-// loweredColumns names one column for each of lowercase.Ways.
-func loweredColumns() (columns []string) {
-	for i := range lowercase.Ways() {
-		columns = append(columns, fmt.Sprint("vacancy_lowered_", i+1))
+// loweredColumns has one column for each of lowercase.Ways.
+func loweredColumns() (columns []derived) {
+	for i, lower := range lowercase.Ways() {
+		columns = append(columns, derived{fmt.Sprint("vacancy_lowered_", i+1), lower})
 	}
 	return columns
 }
 
-func (t Table) confirmSQL(asked string, withIdentity bool) string {
-	const name = "asked.vacancy_name"
-	comparing := " COLLATE " + t.Rule.comparing
-	var same string
-	switch t.Rule.Match {
-	case Exact:
-		same = t.Column.equals(name + comparing)
-	case LowerInput:
-		// As it is, too: nothing keeps a name out of the column in another case.
-		spellings := append([]string{name, t.folded(name)}, loweredColumns()...)
-		for i := range spellings {
-			spellings[i] += comparing
-		}
-		same = t.Column.equals(spellings...)
-	default:
-		stored, typed := t.Column.quoted+"::text", name
-		if t.Rule.explicit {
-			stored += " COLLATE " + t.Rule.folding
-		}
-		if t.Column.Type == "bpchar" {
-			typed += "::pg_catalog.bpchar::text" // which loses its padding, as the column does
-		}
-		same = fmt.Sprintf("pg_catalog.%s(%s)%s = %s%s", t.Rule.Match, stored, comparing, t.folded(typed), comparing)
+// search is one way of finding a row that holds a name.
+type search struct {
+	from string // further FROM items, after a comma
+	same string // the condition on the row
+}
+
+const askedName = "asked.vacancy_name"
+
+// sameName returns the condition that a row holds the name, by the table's rule.
+func (t Table) sameName() string {
+	if t.Rule.Match != LowerInput {
+		return t.compare(t.storedKey(), "=", t.key(askedName))
 	}
+	// As it is, too: nothing keeps a name out of the column in another case.
+	spellings := []string{askedName, t.folded(askedName)}
+	for _, column := range loweredColumns() {
+		spellings = append(spellings, column.name)
+	}
+	for i := range spellings {
+		spellings[i] += " COLLATE " + t.Rule.comparing
+	}
+	return t.Column.equals(spellings...)
+}
+
+// confirmSQL returns t's parts of the confirming statement.
+func (t Table) confirmSQL(asked string, withIdentity bool) (parts []string) {
+	position, excluded, others := "vacancy_position", "", ""
+	if t.spec.Held {
+		position = "-" + position
+	}
+	if t.ID != nil {
+		excluded = t.ID.equals("NULLIF(asked.vacancy_exclude, '')")
+		others = "\n    AND (" + excluded + ") IS NOT TRUE"
+	}
+	for _, s := range append([]search{{same: t.sameName()}}, t.domainSearches()...) {
+		parts = append(parts, t.selectSQL(position, asked+s.from, s.same+others, withIdentity))
+	}
+	if t.ID != nil && !t.spec.Held {
+		own := fmt.Sprintf("asked.vacancy_own AND %s\n    AND %s\n    AND %s::text COLLATE pg_catalog.\"C\" = %s",
+			excluded, t.sameName(), t.Column.quoted, askedName)
+		parts = append(parts, t.selectSQL(position+" + pg_catalog.cardinality($1::text[])", asked, own, withIdentity))
+	}
+	return parts
+}
+
+// selectSQL selects a number for each name of which some row that counts meets a condition.
+func (t Table) selectSQL(selected, asked, same string, withIdentity bool) string {
 	if t.Scope != nil {
 		same += "\n    AND " + t.Scope.equals("asked.vacancy_scope")
 	}
-	if t.ID != nil {
-		same += "\n    AND (" + t.ID.equals("NULLIF(asked.vacancy_exclude, '')") + ") IS NOT TRUE"
-	}
 	if t.spec.Where != "" {
 		same += "\n    AND (" + t.spec.Where + "\n    )" // on its own line, in case of a comment
-	}
-	selected := "vacancy_position"
-	if t.spec.Held {
-		selected = "-" + selected
 	}
 	const xmin = "(SELECT pg_catalog.pg_snapshot_xmin(pg_catalog.pg_current_snapshot())::text::int8)"
 	if t.identity != "" {

@@ -3,7 +3,6 @@ package source
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/vacancy/vacancy/pkg/hint"
@@ -31,6 +30,7 @@ type Rule struct {
 	comparing     string // collation of the index, which a query must repeat to use it
 	deterministic bool
 	explicit      bool // the index expression names folding itself
+	unordered     bool // the index finds equal names, but not a range of them
 }
 
 // stored returns the rule that m applies to the column's side of a comparison.
@@ -114,19 +114,64 @@ func (t Table) folded(text string) string {
 	return fmt.Sprintf("pg_catalog.%s(%s COLLATE %s)", function, text, t.Rule.folding)
 }
 
-// equals compares c with some SQL expressions of type text by the column type's
-// own operator. For citext, anything less falls back silently to text's.
+// storedKey returns SQL for the column as the rule compares it, which is what its index holds.
+func (t Table) storedKey() string {
+	if t.Rule.Match.stored() == Exact {
+		return t.Column.quoted
+	}
+	stored := t.Column.quoted + "::text"
+	if t.Rule.explicit {
+		stored += " COLLATE " + t.Rule.folding
+	}
+	return fmt.Sprintf("pg_catalog.%s(%s) COLLATE %s", t.Rule.Match, stored, t.Rule.comparing)
+}
+
+// key returns what storedKey would be if the column held an SQL expression of type text.
+func (t Table) key(text string) string {
+	text = "(" + text + ")"
+	if t.Rule.Match.stored() == Exact {
+		return t.Column.cast(text + " COLLATE " + t.Rule.comparing)
+	}
+	if t.Column.Type == "bpchar" {
+		text += "::pg_catalog.bpchar::text" // which loses its padding, as the column does
+	}
+	return t.folded(text) + " COLLATE " + t.Rule.comparing
+}
+
+// compare returns SQL that compares two keys.
+func (t Table) compare(a, operator, b string) string {
+	if t.Rule.Match.stored() == Exact {
+		operator = t.Column.operator(operator)
+	}
+	return a + " " + operator + " " + b
+}
+
+func (c Column) comparesAsText() bool { return c.Type == "text" || c.Type == "varchar" }
+
+// operator names the column type's own operator. For citext, anything less falls back silently to text's.
+func (c Column) operator(symbol string) string {
+	if c.comparesAsText() {
+		return symbol
+	}
+	return fmt.Sprintf("OPERATOR(%s.%s)", quote(c.typeSchema), symbol)
+}
+
+// cast gives an SQL expression of type text the type that c's operators take.
+func (c Column) cast(text string) string {
+	if c.comparesAsText() {
+		return text
+	}
+	return fmt.Sprintf("(%s)::%s", text, quote(c.typeSchema, c.Type))
+}
+
+// equals returns SQL for whether c equals one of some SQL expressions of type text.
 func (c Column) equals(texts ...string) string {
-	operator := "="
-	if !slices.Contains([]string{"text", "varchar"}, c.Type) {
-		operator = fmt.Sprintf("OPERATOR(%s.=)", quote(c.typeSchema))
-		texts = slices.Clone(texts)
-		for i, text := range texts {
-			texts[i] = fmt.Sprintf("(%s)::%s", text, quote(c.typeSchema, c.Type))
-		}
+	values := make([]string, len(texts))
+	for i, text := range texts {
+		values[i] = c.cast(text)
 	}
-	if len(texts) == 1 {
-		return fmt.Sprintf("%s %s %s", c.quoted, operator, texts[0])
+	if len(values) == 1 {
+		return fmt.Sprintf("%s %s %s", c.quoted, c.operator("="), values[0])
 	}
-	return fmt.Sprintf("%s %s ANY (ARRAY[%s])", c.quoted, operator, strings.Join(texts, ",\n    "))
+	return fmt.Sprintf("%s %s ANY (ARRAY[%s])", c.quoted, c.operator("="), strings.Join(values, ",\n    "))
 }

@@ -63,7 +63,8 @@ func TestTablesAndJSONAreListsToo(t *testing.T) {
 	rig.Run(t, "check", "--url", v.API, "--file", namedFile(t, "u.ndjson", `{"nickname":"ann"}`)).Want(1, "0 available, 1 taken")
 	rig.Pipe(t, nested, "check", "--url", v.API, "--format", "ndjson", "--field", "profile.login", "-").Want(1, "0 available, 1 taken")
 	rig.Pipe(t, nested, "check", "--url", v.API, "-").Want(2, "line 1 holds JSON", "--format ndjson")
-	rig.Pipe(t, "id,name\n1,'ann\n", "check", "--url", v.API, "--format", "csv", "--field", "name", "-").Want(2, "apostrophe", "remove the '")
+	export := namedFile(t, "export.csv", "id,name\n1,'ann\n")
+	rig.Run(t, "check", "--url", v.API, "--file", export, "--field", "name").Want(2, "apostrophe", "remove the '")
 }
 
 func TestThePolicySaysWhichRuleRefusedAName(t *testing.T) {

@@ -53,7 +53,8 @@ func ReleasedBinary(t testing.TB) string {
 }
 
 func (r *Release) unpack() (string, error) {
-	const script = `git -C "$(git rev-parse --show-toplevel)" archive --prefix "$2/" --output "$1/$2.tar" "$2" && tar -C "$1" -xf "$1/$2.tar"`
+	const script = `git -C "$(git rev-parse --show-toplevel)" archive --prefix "$2/" --output "$1/$2.tar" "$2" &&
+		tar -C "$1" -xf "$1/$2.tar"`
 	if out, err := exec.Command("sh", "-c", script, "sh", scratch, r.commit).CombinedOutput(); err != nil {
 		return "", fmt.Errorf("unpack release %s: %w: %s\n"+
 			"hint: this needs a git clone with its history; in a shallow one, run `git fetch --unshallow`", r, err, out)

@@ -136,7 +136,8 @@ func (l *List) namedColumn(h head) (layout, error) {
 	r, index := findHeader(readings, l.options.Field)
 	if index < 0 {
 		if marked, i := findHeader(readings, "'"+l.options.Field); i >= 0 {
-			return layout{}, markedAsText(fmt.Errorf("the header on %s has an apostrophe (') before %q", marked.rows[i].place(), l.options.Field))
+			at := marked.rows[i].place()
+			return layout{}, markedAsText(fmt.Errorf("the header on %s has an apostrophe (') before %q", at, l.options.Field))
 		}
 		if r = likeliest(readings); r.err != nil {
 			return layout{}, r.err

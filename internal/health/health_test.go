@@ -35,6 +35,7 @@ func TestTheWorstReportDecidesTheState(t *testing.T) {
 		"a bound that nothing uses":         {func(f *Fleet) { f.Nodes[1].BoundMS, f.Nodes[1].Checker = 5000, wire.PostgresChecker }, Healthy, "fresh", ""},
 		"a long bound hides a worker's end": {func(f *Fleet) { f.Worker = wire.WorkerReport{} }, Healthy, "fresh", WorkerHeldUp},
 		"or the loss of NATS":               {func(f *Fleet) { f.NoNATS = "down" }, Healthy, "fresh", NoNATS},
+		"a former primary has the slot":     {func(f *Fleet) { f.Nodes[1].SlotLeft = "drop it" }, Healthy, "fresh", SlotLeft},
 		"no cap on WAL":                     {func(f *Fleet) { f.Worker.Warning = "unlimited" }, Healthy, "fresh", SlotUncapped},
 	} {
 		own := api("worker")

@@ -29,11 +29,14 @@ const (
 	NoNATS       Code = "no_nats"
 	WorkerHeldUp Code = "worker_held_up"
 	SlotUncapped Code = "slot_uncapped"
+	SlotLeft     Code = "slot_left"
 )
 
 // Codes lists them all.
 func Codes() []Code {
-	return []Code{Unindexed, CacheOff, LookupURL, StaleFile, DuplicateID, MixedBounds, SilentNode, NoAPI, NoNATS, WorkerHeldUp, SlotUncapped}
+	return []Code{
+		Unindexed, CacheOff, LookupURL, StaleFile, DuplicateID, MixedBounds, SilentNode, NoAPI, NoNATS, WorkerHeldUp, SlotUncapped, SlotLeft,
+	}
 }
 
 func (f Fleet) warnings(state State) []Warning {
@@ -56,6 +59,9 @@ func (f Fleet) warnings(state State) []Warning {
 		}
 		if n.StaleFile != "" {
 			warn(StaleFile, "node %s keeps to what a file last held: %s", n.ID, n.StaleFile)
+		}
+		if n.SlotLeft != "" {
+			warn(SlotLeft, "%s", n.SlotLeft)
 		}
 		if ids[n.ID] {
 			warn(DuplicateID, "two processes have the same id, %s: give each its own --id", n.ID)

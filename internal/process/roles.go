@@ -4,7 +4,9 @@ import (
 	"context"
 
 	"github.com/vacancy/vacancy/internal/check"
+	"github.com/vacancy/vacancy/internal/leftslot"
 	"github.com/vacancy/vacancy/internal/standby"
+	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/lookup"
 	"github.com/vacancy/vacancy/pkg/wire"
 	"github.com/vacancy/vacancy/services/node"
@@ -58,13 +60,21 @@ func (p *Process) build(ctx context.Context) error {
 		}
 		reporter.Checks, reporter.Ping = p.Checks.Counts, p.Checks.Lookups.Ping
 	}
-	reporter.Describe = p.describe
+	leftSlots, err := leftslot.New(p.DB, p.LookupURL)
+	if err != nil {
+		return err
+	}
+	p.parts = append(p.parts, func(ctx context.Context) error { return leftSlots.Run(ctx, p.Log) })
+	reporter.Describe = func(report *wire.NodeReport) { p.describe(report, leftSlots) }
 	p.parts = append(p.parts, func(ctx context.Context) error { return p.Files.Run(ctx, p.Log) })
 	p.addReporter(reporter)
 	return nil
 }
 
-func (p *Process) describe(report *wire.NodeReport) {
+func (p *Process) describe(report *wire.NodeReport, leftSlots *leftslot.Finder) {
+	if problem := leftSlots.Problem(); problem != nil {
+		report.SlotLeft = hint.Line(problem)
+	}
 	if report.StaleFile = p.Files.Problem(); p.Checks != nil {
 		report.Cache, report.Lookups = p.Checks.CacheReport(), p.Checks.LookupReport()
 	}

@@ -96,6 +96,8 @@ type NodeReport struct {
 	Lookups *LookupReport `json:"lookups,omitempty"` // nil without a look-up URL
 	// StaleFile says why a token file or reserved list could not be read again.
 	StaleFile string `json:"stale_file,omitempty"`
+	// SlotLeft says which former primaries still have the slot, and how to drop it.
+	SlotLeft string `json:"slot_left,omitempty"`
 }
 
 // Episode is a time in which a node's filter could not answer. Its ends are given as

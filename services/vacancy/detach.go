@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"github.com/vacancy/vacancy/internal/datadir"
+	"github.com/vacancy/vacancy/internal/leftslot"
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/redisfilter"
@@ -44,7 +45,8 @@ func (c *detachCommand) Run(ctx context.Context) error {
 	for _, line := range done {
 		fmt.Println(line)
 	}
-	first := cmp.Or(err, natsErr, redisErr)
+	lookErr := warnOfLeftSlots(ctx, db)
+	first := cmp.Or(err, natsErr, redisErr, lookErr)
 	for _, other := range []error{natsErr, redisErr} {
 		if other != nil && !errors.Is(first, other) {
 			fmt.Fprintln(os.Stderr, "vacancy:", printable(hint.Line(other)))
@@ -54,6 +56,20 @@ func (c *detachCommand) Run(ctx context.Context) error {
 		fmt.Printf("There was nothing of %s to remove.\n", c.Name)
 	}
 	return first
+}
+
+// warnOfLeftSlots tells of the slot on the URL's other hosts, which no status will do from now on.
+func warnOfLeftSlots(ctx context.Context, db *source.DB) error {
+	finder, err := leftslot.New(db, "")
+	if err != nil {
+		return err
+	}
+	for _, f := range finder.Diagnose(ctx) {
+		if f.Level != source.OK {
+			fmt.Fprintln(os.Stderr, "warning:", printable(f.Detail+": "+f.Cure))
+		}
+	}
+	return nil
 }
 
 func (c *detachCommand) removeKeys(ctx context.Context) (int64, error) {

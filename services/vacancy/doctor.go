@@ -8,6 +8,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/vacancy/vacancy/internal/leftslot"
 	"github.com/vacancy/vacancy/internal/process"
 	"github.com/vacancy/vacancy/internal/standby"
 	"github.com/vacancy/vacancy/pkg/source"
@@ -55,6 +56,10 @@ func (c *doctorCommand) Run(ctx context.Context, command *kong.Context, file *fi
 	}
 	if s != nil && c.LookupURL != "" {
 		findings = append(findings, standby.Diagnose(ctx, db, s, string(c.LookupURL), c.MaxStaleness))
+	}
+	// A --lookup-url that cannot be parsed has its own finding.
+	if finder, err := leftslot.New(db, string(c.LookupURL)); err == nil && !findings.Fails("connection") {
+		findings = append(findings, finder.Diagnose(ctx)...)
 	}
 	d := diagnosis{OK: findings.Err() == nil, Findings: findings}
 	if s != nil {

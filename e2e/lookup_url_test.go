@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -10,15 +11,20 @@ import (
 	"github.com/vacancy/vacancy/pkg/verdict"
 )
 
-func TestAReplicaAnswersOnlyWhatItMay(t *testing.T) {
+func TestAStandbyAnswersOnlyWhatItMay(t *testing.T) {
 	t.Parallel()
 	db := rig.NewCluster(t).Seeded(0)
 	db.Insert("ann")
 	standby := db.StartCopy(rig.Port(t), "--write-recovery-conf")
 	db.Run("doctor", "--lookup-url", standby.URL).Want(0, "it leads to a standby")
 	db.Run("doctor", "--lookup-url", rig.Connect(t, standby.Cluster, "template1").URL).Want(1, "neither the primary's database")
-	v := db.Serve("--lookup-url", standby.URL, "--max-staleness", "1m").CatchUp()
-	rig.Eventually(t, "the replica to answer", func() error {
+	role, url := db.NewRole("")
+	db.Do("GRANT SELECT ON users TO " + role)
+	db.AwaitReplay(standby)
+	url = strings.Replace(url, rig.Address(db.Cluster.Port), rig.Address(standby.Cluster.Port), 1)
+	db.Run("doctor", "--lookup-url", url).Want(0, "can be reported available", `GRANT pg_read_all_stats TO "`+role+`"`)
+	v := db.Serve("--lookup-url", url, "--max-staleness", "1m").CatchUp()
+	rig.Eventually(t, "the standby to answer", func() error {
 		got := v.Check("ann")
 		return rig.Expect(got.Status == verdict.Taken && got.Source == verdict.Postgres && got.StalenessMS > 0, got)
 	})
@@ -49,10 +55,19 @@ func TestAPoolerIsGivenEverySettingAndKeepsNone(t *testing.T) {
 	db.Run("doctor", flags...).Want(0, "it leads to the primary")
 	v := db.Serve(flags...)
 	v.AwaitReport(0, "look-ups go to --lookup-url")
+	if got := v.Status().Nodes[0].Lookups; got.Detail != "it leads to the primary" {
+		t.Errorf("status has %+v", got)
+	}
 	if got := v.Check("ann"); got.Status != verdict.Taken {
 		t.Errorf("got %+v", got)
 	}
 	rig.Contains(t, rig.Fetch(t, http.MethodGet, v.Admin+"/metrics", "").Body, `vacancy_lookups_total{server="lookup_url"} 1`)
+
+	choosy := db.Serve(append(flags, "--lookup-url", pooled+"&target_session_attrs=standby")...)
+	rig.Eventually(t, "status to say that the primary answers", func() error {
+		got := choosy.Command("status")
+		return rig.Expect(strings.Contains(got.Stdout, "asks the primary") && strings.Contains(got.Stdout, "target_session_attrs"), got)
+	})
 
 	application, err := pgx.Connect(t.Context(), pooled+"&default_query_exec_mode=exec")
 	rig.Must(t, err)

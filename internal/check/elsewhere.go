@@ -12,7 +12,7 @@ import (
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
-// Elsewhere is a replica or pooler that takes look-ups off the primary.
+// Elsewhere is a standby or pooler that takes look-ups off the primary.
 type Elsewhere struct {
 	Server  *standby.Server
 	Lookups *lookup.Coalescer
@@ -28,7 +28,8 @@ func (q *Inquiry) ask(ctx context.Context, left time.Duration, question lookup.Q
 	}
 	if !primaryOnly && q.Bound > 0 && e.Server.Problem() == nil {
 		began := time.Now()
-		if answer, err := e.Lookups.Ask(ctx, min(left/2, standby.Timeout), question); err == nil && answer.Age <= q.Bound {
+		answer, err := e.Lookups.Ask(ctx, min(left/2, standby.Timeout), question)
+		if err == nil && answer.Age <= q.Bound {
 			e.byURL.Add(uint64(len(question.Names)))
 			return answer, nil
 		}
@@ -46,7 +47,10 @@ func (c *Checker) LookupReport() *wire.LookupReport {
 	}
 	report := &wire.LookupReport{ByURL: e.byURL.Load(), ByPrimary: e.byPrimary.Load()}
 	if problem := e.Server.Problem(); problem != nil {
-		report.Unused, report.Detail = string(standby.ReasonFor(problem)), strings.Join(strings.Fields(hint.Line(problem)), " ")
+		report.Unused = string(standby.ReasonFor(problem))
+		report.Detail = strings.Join(strings.Fields(hint.Line(problem)), " ") // pgx gives each host's error a line of its own
+	} else if e.Server.LeadsToPrimary() {
+		report.Detail = "it leads to the primary"
 	}
 	return report
 }

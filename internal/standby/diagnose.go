@@ -13,34 +13,62 @@ import (
 	"github.com/vacancy/vacancy/pkg/source"
 )
 
+const checkName = "lookup URL"
+
 // Diagnose tries url as look-ups of s would, changing nothing.
 func Diagnose(ctx context.Context, primary *source.DB, s *source.Source, url string, bound time.Duration) source.Finding {
-	const check, tries = "lookup URL", 10
 	server, err := Open(ctx, primary, url, 1, bound)
 	if err != nil {
-		return source.Failed(check, err)
+		return source.Failed(checkName, err)
 	}
 	defer server.Close()
-	var age time.Duration
+	age, err := server.tryLookups(ctx, s)
+	switch {
+	case errors.Is(err, Lagging), errors.Is(err, NotStreaming):
+		return warning(err.Error(), "the primary answers until it has caught up")
+	case errors.Is(err, Unwanted) && server.demand == preferStandby:
+		return warning(err.Error(), "the primary answers until one of its hosts is a standby")
+	case err != nil:
+		return source.Failed(checkName, hint.With(err, "mend --lookup-url or its role's grants, or leave it out"))
+	case server.LeadsToPrimary():
+		return source.Finding{Check: checkName, Level: source.OK, Detail: "it leads to the primary"}
+	}
+
+	detail := fmt.Sprintf("it leads to a standby, at most %s behind", age.Round(time.Millisecond))
+	if seen := server.latestReading(); seen.timelines.mayBeLate() {
+		return warning(detail+", whose timeline this role learns minutes late. If a standby that it follows is promoted while the "+
+			"primary lives, the primary's new names can be reported available. After a failover, it goes unused for those minutes",
+			"on the primary, run GRANT pg_read_all_stats TO "+pgx.Identifier{seen.role}.Sanitize())
+	}
+	return source.Finding{Check: checkName, Level: source.OK, Detail: detail}
+}
+
+func warning(detail, cure string) source.Finding {
+	return source.Finding{Check: checkName, Level: source.Warning, Detail: detail, Cure: cure}
+}
+
+// tryLookups sends each namespace's statement, with no names in it.
+func (s *Server) tryLookups(ctx context.Context, described *source.Source) (time.Duration, error) {
+	if err := s.awaitComparison(ctx); err != nil {
+		return 0, err
+	}
+	statements := &pgx.Batch{}
+	for _, name := range described.Namespaces() {
+		namespace := described.Namespace(name)
+		statements.Queue(namespace.ConfirmSQL(), namespace.ConfirmArgs([]string{}, nil)...)
+	}
+	return s.Send(ctx, statements)
+}
+
+// awaitComparison compares more than once, since a standby has first to be vetted, and then to reach a note.
+func (s *Server) awaitComparison(ctx context.Context) (err error) {
+	const tries, pause = 10, 50 * time.Millisecond
 	for range tries {
-		if age, err = server.Compare(ctx); !errors.Is(err, Starting) && !errors.Is(err, Lagging) || !pace.Sleep(ctx, 50*time.Millisecond) {
+		_, err = s.Compare(ctx)
+		if !errors.Is(err, Starting) && !errors.Is(err, Lagging) {
 			break
 		}
+		pace.Sleep(ctx, pause)
 	}
-	if err == nil {
-		statements := &pgx.Batch{}
-		for _, name := range s.Namespaces() {
-			statements.Queue(s.Namespace(name).ConfirmSQL(), s.Namespace(name).ConfirmArgs([]string{}, nil)...)
-		}
-		age, err = server.Send(ctx, statements)
-	}
-	switch {
-	case errors.Is(err, Lagging):
-		return source.Finding{Check: check, Level: source.Warning, Detail: err.Error(), Cure: "the primary answers until it has caught up"}
-	case err != nil:
-		return source.Failed(check, hint.With(err, "mend --lookup-url or its role's grants, or leave it out"))
-	case age == 0:
-		return source.Finding{Check: check, Level: source.OK, Detail: "it leads to the primary"}
-	}
-	return source.Finding{Check: check, Level: source.OK, Detail: fmt.Sprintf("it leads to a standby, at most %s behind", age.Round(time.Millisecond))}
+	return err
 }

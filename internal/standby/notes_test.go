@@ -8,34 +8,103 @@ import (
 	"github.com/vacancy/vacancy/pkg/proof"
 )
 
-func TestAServerIsAsOldAsTheLatestNoteThatItHasReached(t *testing.T) {
-	var n notes
-	var now time.Duration
-	see := func(started int64, timeline uint32, position uint64) sighting {
-		now += time.Second
-		return sighting{lineage{1, 5, timeline}, started, started != 1, position, proof.Instant{Mono: now}}
+// The servers of a story, by their start times.
+const first, second, third = 1, 2, 3
+
+// story drives notes with a clock on which every reading takes a second.
+type story struct {
+	*testing.T
+	notes notes
+	now   time.Duration
+}
+
+func (s *story) tick() proof.Instant {
+	s.now += time.Second
+	return proof.Instant{Mono: s.now}
+}
+
+func on(server int64, timeline uint32) identity {
+	return identity{lineage{system: 1, database: 5, timeline: timeline}, server}
+}
+
+func standbyAt(id identity, position uint64) sighting {
+	return sighting{identity: id, inRecovery: true, position: position}
+}
+
+func (s *story) note(id identity, position uint64) { s.notes.add(note{id, position, s.tick()}) }
+
+func (s *story) want(seen sighting, age time.Duration, reason error) {
+	s.Helper()
+	seen.answered = s.tick()
+	s.notes.awaitVetting(seen)
+	got, err := s.notes.age(seen)
+	if got != age || !errors.Is(err, reason) {
+		s.Errorf("at %s: got %s, %v; want %s, %v", s.now, got, err, age, reason)
 	}
-	want := func(s sighting, age time.Duration, reason error) {
-		t.Helper()
-		if got, err := n.age(s); got != age || !errors.Is(err, reason) {
-			t.Errorf("at %s: got %s, %v; want %s, %v", now, got, err, age, reason)
+}
+
+// vetted begins a story in which the first server is the primary, and the second a standby that has been vetted.
+func vetted(t *testing.T) *story {
+	s := &story{T: t}
+	s.note(on(first, 1), 100)
+	s.want(standbyAt(on(second, 1), 100), 0, Starting)
+	s.note(on(first, 1), 200)
+	return s
+}
+
+func TestAServerIsAsOldAsTheLatestNoteThatItHasReached(t *testing.T) {
+	s := vetted(t)
+	s.want(standbyAt(on(second, 1), 99), 0, Lagging)
+	s.want(standbyAt(on(second, 1), 199), 4*time.Second, nil)
+	s.want(standbyAt(on(second, 1), 200), 3*time.Second, nil)
+	s.want(sighting{identity: on(first, 1)}, 0, nil)
+}
+
+func TestAServerThatHasLeftThePrimaryIsRefusedWhateverItsPosition(t *testing.T) {
+	s := vetted(t)
+	s.want(standbyAt(on(second, 2), 200), 0, WrongServer)
+	s.want(standbyAt(on(second, unknownTimeline), 900), 0, NotStreaming)
+	s.want(sighting{identity: on(second, 2)}, 0, WrongServer)
+	s.want(sighting{identity: on(third, 1)}, 0, WrongServer)
+
+	// None of that is held against the URL.
+	s.note(on(first, 1), 300)
+	s.want(standbyAt(on(second, 1), 300), time.Second, nil)
+}
+
+func TestAStandbyThatIsAheadOfALaterNoteEndsAllTrust(t *testing.T) {
+	s := vetted(t)
+	s.want(standbyAt(on(third, 1), 900), 0, Starting)
+	s.note(on(first, 1), 300)
+	s.note(on(first, 1), 1000)
+	s.want(standbyAt(on(third, 1), 1000), 0, Forked)
+	s.want(standbyAt(on(second, 1), 1000), 0, Forked)
+}
+
+func TestAfterAFailoverAStandbyIsJudgedByTheNewPrimaryAlone(t *testing.T) {
+	s := vetted(t)
+	s.want(standbyAt(on(second, 2), 250), 0, WrongServer)
+	s.note(on(third, 2), 260)
+	s.want(standbyAt(on(second, 1), 260), 0, WrongServer)
+	s.want(standbyAt(on(second, 2), 250), 0, Lagging)
+	s.want(standbyAt(on(second, 2), 260), 3*time.Second, nil)
+
+	s.want(sighting{identity: on(third, 2), promoted: true}, 0, Starting)
+	s.want(sighting{identity: on(third, 2)}, 0, nil)
+}
+
+func TestPgControlIsBelievedOnlyByARoleThatCanSeeNothingBetter(t *testing.T) {
+	for name, c := range map[string]struct {
+		timelines
+		want uint32
+	}{
+		"a primary":                    {timelines{writing: 2, recorded: 1}, 2},
+		"a streaming standby":          {timelines{streaming: 2, recorded: 1, seesReceiver: true}, 2},
+		"a standby with no receiver":   {timelines{recorded: 1, seesReceiver: true}, unknownTimeline},
+		"a standby, without the grant": {timelines{recorded: 1}, 1},
+	} {
+		if got := c.current(); got != c.want {
+			t.Errorf("%s: got timeline %d, want %d", name, got, c.want)
 		}
 	}
-	n.note(see(1, 1, 100))
-	want(see(2, 1, 100), 0, Starting)
-	n.note(see(1, 1, 200))
-	want(see(2, 1, 99), 0, Lagging)
-	want(see(2, 1, 199), 4*time.Second, nil)
-	want(see(2, 1, 200), 3*time.Second, nil)
-	want(see(1, 1, 0), 0, nil)
-	want(see(2, 2, 200), 0, WrongServer)
-	promoted := see(2, 1, 200)
-	promoted.inRecovery = false
-	want(promoted, 0, WrongServer)
-
-	// A standby of a copy, which has written more than the primary.
-	want(see(3, 1, 900), 0, Starting)
-	n.note(see(1, 1, 300))
-	n.note(see(1, 1, 1000))
-	want(see(3, 1, 1000), 0, Forked)
 }

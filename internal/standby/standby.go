@@ -1,6 +1,8 @@
-// Package standby sends look-ups to a replica or a pooler, and proves how old each
-// answer is. It keeps no session state there, and any transaction may reach another
-// server.
+// Package standby sends look-ups to a standby or a pooler, and proves how old each answer is.
+//
+// Several times a bound, it notes the time and then the primary's WAL position. A standby on the primary's timeline that has
+// replayed as far as a note knows every commit from before that note's time. Any transaction may reach another server, as
+// behind a pooler, so each one makes its own settings and reads for itself which server it is on.
 package standby
 
 import (
@@ -16,69 +18,58 @@ import (
 
 	"github.com/vacancy/vacancy/internal/backoff"
 	"github.com/vacancy/vacancy/internal/pgurl"
-	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/pace"
 	"github.com/vacancy/vacancy/pkg/proof"
 	"github.com/vacancy/vacancy/pkg/source"
 )
 
 const (
-	// Timeout bounds a transaction, and leaves time to ask the primary instead.
-	Timeout       = 700 * time.Millisecond
-	notesPerBound = 5
-	slowestNotes  = time.Second
+	// Timeout bounds a look-up at the URL, and leaves time to ask the primary instead.
+	Timeout        = 700 * time.Millisecond
+	connectTimeout = 3 * time.Second // unless the URL has its own
+	notesPerBound  = 5
+	slowestNotes   = time.Second
+	slowestRetries = 2 * time.Second
 	// restAfterRefusal keeps a statement that the server refuses from being tried by every check.
 	restAfterRefusal = 2 * time.Second
 )
-
-// identitySQL has the columns of a sighting, but for its position. Either control
-// function can be the one to know of a new timeline.
-const identitySQL = `SELECT (SELECT system_identifier FROM pg_catalog.pg_control_system()),
-	(SELECT oid FROM pg_catalog.pg_database WHERE datname = pg_catalog.current_database()),
-	greatest((SELECT timeline_id FROM pg_catalog.pg_control_checkpoint()), (SELECT min_recovery_end_timeline FROM pg_catalog.pg_control_recovery())),
-	(extract(epoch FROM pg_catalog.pg_postmaster_start_time()) * 1000000)::int8, pg_catalog.pg_is_in_recovery(), `
-
-// noteSQL steps back over a page's header, which an idle standby would never reach.
-const noteSQL = identitySQL + `position - CASE WHEN position % bytes_per_wal_segment = 40 THEN 40 WHEN position % wal_block_size = 24 THEN 24 ELSE 0 END,
-	(SELECT coalesce(string_agg(quote_ident(name), ','), '') FROM unnest(current_schemas(false)) name), current_setting('TimeZone')
-	FROM pg_catalog.pg_control_init(), LATERAL (SELECT (pg_catalog.pg_current_wal_insert_lsn() - '0/0')::int8) insertion(position)`
-
-const sightSQL = identitySQL + `coalesce(pg_catalog.pg_last_wal_replay_lsn() - '0/0', 0)::int8`
-
-const settingsSQL = `SELECT pg_catalog.set_config(name, value, true) FROM (VALUES ('row_security', 'off'), ('jit', 'off'), ('enable_seqscan', 'off'),
-	('search_path', $1), ('TimeZone', $2), ('statement_timeout', $3)) settings(name, value)`
 
 // Server is whatever a look-up URL leads to.
 type Server struct {
 	primary *source.DB
 	pool    *pgxpool.Pool
+	demand  demand
 	bound   time.Duration
 	epoch   time.Time
 
 	mu           sync.Mutex
 	notes        notes
-	path, zone   string // the primary's settings
+	settings     settings // as of the latest note
+	latest       reading
 	problem      error
-	refusedUntil time.Time
+	refusedUntil time.Time // until then, problem stands even if the server compares well
 }
 
 // Open makes no connection yet: the server may be down.
 func Open(ctx context.Context, primary *source.DB, url string, conns int32, bound time.Duration) (*Server, error) {
-	target, err := pgurl.Parse(url)
+	target, err := pgurl.ParseAny(url)
 	if err != nil {
 		return nil, fmt.Errorf("--lookup-url: %w", err)
 	}
 	config := target.Config
 	config.MaxConns, config.MinConns = conns+1, 0 // one is for Compare
 	conn := config.ConnConfig
-	conn.ValidateConnect, conn.ConnectTimeout = nil, cmp.Or(conn.ConnectTimeout, 3*time.Second)
-	conn.DefaultQueryExecMode = pgx.QueryExecModeExec // a prepared statement is session state
-	conn.RuntimeParams["application_name"], conn.RuntimeParams["client_encoding"] = primary.Name(), "UTF8"
+	conn.ConnectTimeout = cmp.Or(conn.ConnectTimeout, connectTimeout)
+	conn.DefaultQueryExecMode = pgx.QueryExecModeExec // a pooler would not keep a prepared statement
+	conn.RuntimeParams["application_name"] = primary.Name()
+	conn.RuntimeParams["client_encoding"] = "UTF8"
 	pool, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
 		return nil, fmt.Errorf("--lookup-url: %w", err)
 	}
-	return &Server{primary: primary, pool: pool, bound: bound, epoch: time.Now(), problem: Starting}, nil
+	return &Server{
+		primary: primary, pool: pool, demand: demandOf(conn.ValidateConnect), bound: bound, epoch: time.Now(), problem: Starting,
+	}, nil
 }
 
 // Close closes the connections.
@@ -93,91 +84,105 @@ func (s *Server) Problem() error {
 	return s.problem
 }
 
-// ReasonFor returns the reason behind a Problem.
-func ReasonFor(problem error) Reason {
-	reason, _ := errors.AsType[Reason](problem)
-	return cmp.Or(reason, Failing)
+// LeadsToPrimary reports whether the latest transaction reached the primary itself. It means nothing while there is a Problem.
+func (s *Server) LeadsToPrimary() bool { return !s.latestReading().inRecovery }
+
+func (s *Server) latestReading() reading {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.latest
 }
 
-// Run compares the server with the primary until ctx ends.
+// Run compares the server with the primary until ctx ends, and keeps Problem up to date.
 func (s *Server) Run(ctx context.Context) error {
 	every := min(s.bound/notesPerBound, slowestNotes)
-	retries := backoff.Backoff{First: every, Most: 2 * time.Second}
-	for wait := time.Duration(0); pace.Sleep(ctx, wait); {
+	retries := backoff.Backoff{First: every, Most: slowestRetries}
+	for ctx.Err() == nil {
 		_, err := s.Compare(ctx)
-		if wait = every; err != nil && ReasonFor(err) == Failing {
-			wait = retries.Next()
-		} else {
-			retries.Reset()
-		}
 		s.mu.Lock()
 		if time.Now().After(s.refusedUntil) {
 			s.problem = err
 		}
 		s.mu.Unlock()
+
+		wait := every
+		if needsNewConnection(err) {
+			wait = retries.Next()
+		} else {
+			retries.Reset()
+		}
+		pace.Sleep(ctx, wait)
 	}
 	return nil
 }
 
+// needsNewConnection reports whether the next try after err is likely to cost a server a log-in.
+func needsNewConnection(err error) bool {
+	return err != nil && (ReasonFor(err) == Failing || ReasonFor(err) == Unwanted)
+}
+
 // Compare notes the primary's position, and returns the server's age.
 func (s *Server) Compare(ctx context.Context) (time.Duration, error) {
-	note := sighting{at: s.now()}
-	var path, zone string
-	err := s.primary.ReadPrimary(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-		return conn.QueryRow(ctx, noteSQL).Scan(append(note.columns(), &path, &zone)...)
-	})
+	latest, found, err := s.readPrimary(ctx)
 	if err != nil {
-		return 0, fmt.Errorf("read the primary's position: %w", err)
+		return 0, err
 	}
 	s.mu.Lock()
-	s.notes.note(note)
-	s.path, s.zone = path, zone
+	s.notes.add(latest)
+	s.settings = found
 	s.mu.Unlock()
-	return s.send(ctx, nil)
+	return s.ask(ctx, nil)
 }
 
-func (s *sighting) columns() []any {
-	return []any{&s.system, &s.database, &s.timeline, &s.started, &s.inRecovery, &s.position}
-}
-
-// Send runs statements in one transaction, and returns how old their knowledge may
-// be, which is within the bound. After an error, what they read is void.
+// Send runs statements in one transaction, and returns how old their knowledge may be, which is within the bound.
+// After an error, what they read is void.
 func (s *Server) Send(ctx context.Context, statements *pgx.Batch) (time.Duration, error) {
-	age, err := s.send(ctx, statements.QueuedQueries)
+	age, err := s.ask(ctx, statements.QueuedQueries)
+	if err == nil {
+		return age, nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.problem = err
+	if source.Code(err) != "" {
+		s.refusedUntil = time.Now().Add(restAfterRefusal)
+	}
+	return 0, err
+}
+
+// ask runs look-ups, or none, and judges the server that ran them.
+func (s *Server) ask(ctx context.Context, lookups []*pgx.QueuedQuery) (time.Duration, error) {
+	// The server's own statement_timeout should strike first, since giving up here costs the connection.
+	ctx, cancel := context.WithTimeout(ctx, 2*Timeout)
+	defer cancel()
+	s.mu.Lock()
+	with := s.settings
+	s.mu.Unlock()
+	seen, err := s.transact(ctx, with, lookups)
 	if err != nil {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.problem = err; source.Code(err) != "" {
-			s.refusedUntil = time.Now().Add(restAfterRefusal)
-		}
+		return 0, err
+	}
+	age, err := s.judge(seen)
+	if errors.Is(err, Unwanted) {
+		s.pool.Reset() // new connections try the URL's other hosts
 	}
 	return age, err
 }
 
-func (s *Server) send(ctx context.Context, statements []*pgx.QueuedQuery) (time.Duration, error) {
-	ctx, cancel := context.WithTimeout(ctx, 2*Timeout)
-	defer cancel()
-	var seen sighting
-	batch := &pgx.Batch{}
-	// By name, so that the look-up's snapshot is later than the sighting.
-	batch.Queue("BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY")
-	s.mu.Lock()
-	batch.Queue(settingsSQL, s.path, s.zone, fmt.Sprint(Timeout.Milliseconds()))
-	s.mu.Unlock()
-	if len(statements) > 0 {
-		s.primary.QueueTurn(batch)
-	}
-	batch.Queue(sightSQL).QueryRow(func(row pgx.Row) error { return row.Scan(seen.columns()...) })
-	batch.QueuedQueries = append(batch.QueuedQueries, statements...)
-	batch.Queue("COMMIT")
-	if err := s.pool.SendBatch(ctx, batch).Close(); err != nil {
-		return 0, hint.With(err, "check that server, and its role's grants; `vacancy doctor` tries it")
-	}
-	seen.at = s.now()
+// judge records a reading, and returns its age if that is within the bound.
+func (s *Server) judge(seen reading) (time.Duration, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	age, err := s.notes.age(seen)
-	if age > s.bound {
+	s.latest = seen
+	if !s.demand.accepts(seen.inRecovery, seen.readOnlyByDefault) {
+		return 0, Unwanted
+	}
+	s.notes.awaitVetting(seen.sighting)
+	age, err := s.notes.age(seen.sighting)
+	switch {
+	case errors.Is(err, WrongServer) && seen.timelines.mayBeLate():
+		return 0, fmt.Errorf("%w; or, if there has been a failover, grant its role pg_read_all_stats", err)
+	case age > s.bound:
 		return 0, Lagging
 	}
 	return age, err

@@ -54,7 +54,17 @@ func (db *Database) StartCopy(port int, options ...string) *Database {
 
 // AwaitReplay waits until a standby has all that db has committed.
 func (db *Database) AwaitReplay(standby *Database) {
-	standby.Await("the standby to catch up", "SELECT pg_last_wal_replay_lsn() >= $1::text::pg_lsn", Value[string](db, "SELECT pg_current_wal_flush_lsn()::text"))
+	flushed := Value[string](db, "SELECT pg_current_wal_flush_lsn()::text")
+	standby.Await("the standby to catch up", "SELECT pg_last_wal_replay_lsn() >= $1::text::pg_lsn", flushed)
+}
+
+// URLWith returns db's URL, with the other servers as further hosts.
+func (db *Database) URLWith(others ...*Database) string {
+	hosts := []string{Address(db.Cluster.Port)}
+	for _, other := range others {
+		hosts = append(hosts, Address(other.Cluster.Port))
+	}
+	return strings.Replace(db.URL, hosts[0], strings.Join(hosts, ","), 1)
 }
 
 // Pooler starts PgBouncer in front of db, in transaction mode, and returns its URL.
@@ -66,8 +76,9 @@ func (db *Database) Pooler() (_ *Process, url string) {
 	}
 	port, config := Port(db.t), filepath.Join(db.t.TempDir(), "pgbouncer.ini")
 	server := db.Config().ConnConfig
-	text := fmt.Sprintf("[databases]\n* = host=127.0.0.1 port=%d user=%s password=%s\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = %d\n"+
-		"unix_socket_dir =\nauth_type = any\npool_mode = transaction\ndefault_pool_size = 2\nserver_login_retry = 1\n", server.Port, server.User, server.Password, port)
+	text := fmt.Sprintf("[databases]\n* = host=127.0.0.1 port=%d user=%s password=%s\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"+
+		"listen_port = %d\nunix_socket_dir =\nauth_type = any\npool_mode = transaction\ndefault_pool_size = 2\nserver_login_retry = 1\n",
+		server.Port, server.User, server.Password, port)
 	if os.Geteuid() == 0 {
 		text += "user = nobody\n"
 	}

@@ -15,20 +15,22 @@ import (
 )
 
 // These nodes have no filter, so every answer rests on the server that it came from.
-func TestThePromiseHoldsWithLookUpsOnAReplica(t *testing.T) {
+func TestThePromiseHoldsWithLookUpsOnAStandby(t *testing.T) {
 	t.Parallel()
-	if chosen, err := regexp.MatchString(os.Getenv("VACANCY_FAULT"), "replica"); !chosen {
+	if chosen, err := regexp.MatchString(os.Getenv("VACANCY_FAULT"), "lookup-url standby"); !chosen {
 		t.Skip("VACANCY_FAULT chooses others", err)
 	}
-	db := rig.NewCluster(t).Migrated()
+	db := rig.NewCluster(t, "wal_retrieve_retry_interval=100ms").Migrated()
 	db.Do("CREATE DATABASE other TEMPLATE template0")
 	other := rig.Connect(t, db.Cluster, "other").Migrated()
 	copied, standby := db.StartCopy(rig.Port(t)), db.StartCopy(rig.Port(t), "--write-recovery-conf")
+	cascaded := standby.StartCopy(rig.Port(t), "--write-recovery-conf")
 	pooler, pooled := standby.Pooler()
 	serve := func(url string) *rig.Vacancy {
 		return db.Serve("--checker", "postgres", "--max-staleness", bound.String(), "--lookup-url", url)
 	}
-	nodes := []*rig.Vacancy{serve(standby.URL), serve(pooled)}
+	nodes := []*rig.Vacancy{serve(standby.URL), serve(pooled), serve(cascaded.URL)}
+	direct, throughPooler, onCascaded := nodes[:2], nodes[1:2], nodes[2:]
 	strays := []*rig.Vacancy{serve(other.URL), serve(copied.URL)}
 	traffic := (&rig.Traffic{Bound: bound, Nodes: append(strays, nodes...), Write: db.Writer(), Rest: 60 * time.Millisecond}).Start(t)
 	await := func(reasons string, nodes ...*rig.Vacancy) {
@@ -48,14 +50,24 @@ func TestThePromiseHoldsWithLookUpsOnAReplica(t *testing.T) {
 		nodes         []*rig.Vacancy
 		inject, heal  func()
 	}{
-		{"replica paused", "lagging", nodes, func() { standby.Do("SELECT pg_wal_replay_pause()") }, func() { standby.Do("SELECT pg_wal_replay_resume()") }},
-		{"replica delayed", "lagging", nodes, func() { standby.Set("recovery_min_apply_delay", "2s") }, func() { standby.Set("recovery_min_apply_delay", "0") }},
-		{"replica's pooler restarted", "failing", nodes[1:], pooler.Kill, pooler.Start},
-		{"replica stopped", "failing", nodes, func() { rig.Must(t, standby.Cluster.Stop(syscall.SIGINT)) }, func() {
+		{"standby paused", "lagging", direct,
+			func() { standby.Do("SELECT pg_wal_replay_pause()") },
+			func() { standby.Do("SELECT pg_wal_replay_resume()") }},
+		{"standby delayed", "lagging", direct,
+			func() { standby.Set("recovery_min_apply_delay", "2s") },
+			func() { standby.Set("recovery_min_apply_delay", "0") }},
+		{"standby's pooler restarted", "failing", throughPooler, pooler.Kill, pooler.Start},
+		{"standby stopped", "failing", direct, func() {
+			rig.Must(t, standby.Cluster.Stop(syscall.SIGINT))
+			await("not_streaming", onCascaded...)
+		}, func() {
 			rig.Must(t, standby.Cluster.Start(context.Background()))
 			standby.Reset()
 		}},
-		{"replica promoted", "wrong_server", nodes, func() { standby.Do("SELECT pg_promote()") }, nil},
+		{"standby promoted, with a standby of its own", "wrong_server", nodes, func() {
+			standby.Do("SELECT pg_promote()")
+			keepPace(db, standby, 3*bound)
+		}, nil},
 	} {
 		await("", nodes...)
 		traffic.Take(t)
@@ -81,4 +93,15 @@ func TestThePromiseHoldsWithLookUpsOnAReplica(t *testing.T) {
 		}
 	}
 	traffic.Halt()
+}
+
+// keepPace has a promoted standby write WAL of its own, staying just short of the primary's position.
+// By position alone, a server that follows it then looks like a good standby of the primary.
+func keepPace(primary, promoted *rig.Database, period time.Duration) {
+	const margin = 512 // bytes, which leaves room for the message's header and commit
+	for end := time.Now().Add(period); time.Now().Before(end); time.Sleep(10 * time.Millisecond) {
+		goal := rig.Value[string](primary, "SELECT pg_current_wal_lsn()::text")
+		promoted.Do(`SELECT pg_logical_emit_message(true, 'padding', repeat('x', gap))
+			FROM (SELECT ($1::text::pg_lsn - pg_current_wal_insert_lsn())::int - $2::int) behind(gap) WHERE gap > 0`, goal, margin)
+	}
 }

@@ -24,7 +24,7 @@ import (
 type Config struct {
 	// DatabaseURL leads straight to the primary.
 	DatabaseURL string
-	// LookupURL is a replica or pooler for the confirming queries.
+	// LookupURL is a standby or pooler for the confirming queries.
 	LookupURL string
 	// Name names the slot, publication and stream. The default is "vacancy".
 	Name string

@@ -23,7 +23,9 @@ func TestTheSuiteCatchesEachDisabledGuard(t *testing.T) {
 		{"xmin test", "internal/remember/remember.go", "e.Xmin > max(floor, s.highest[e.Bucket%Buckets].Load())", "true", "delete waiting"},
 		{"emptying when a worker takes the slot", "pkg/chain/batcher.go", "{ b.tracking = true }", "{ b.tracking, b.pending.Tracked = true, true }", "one backend killed"},
 		{"cache id", "internal/remember/remember.go", "p.Cache != g.cacheID", "g.cacheID == (wire.ID{})", "detached concurrently"},
-		{"replica's position", "internal/standby/notes.go", "note.position <= s.position", "true", "replica"},
+		{"standby's position", "internal/standby/notes.go", "note.position <= s.position", "true", "lookup-url standby"},
+		{"standby's timeline", "internal/standby/timeline.go", "return t.streaming", "return min(t.streaming, t.recorded)", "lookup-url standby"},
+		{"renewal of plans", "pkg/source/confirm_plans.go", "!s.plansAge()", "true", "labels swapped"},
 		{"snapshot-consistent scan", "services/worker/rebuild.go", "k.DB.ScanForRebuild(", `func(ctx context.Context, _ any, _ wire.ID, _ func(string)) (*source.Scan, error) {
 			return k.DB.ScanNow(ctx, s, 0) }(`, "not visible"},
 	} {

@@ -210,6 +210,9 @@ func (c *Coalescer) ask(ctx context.Context, parts [][]*request, reviewer *revie
 	ctx, cancel := context.WithTimeout(ctx, timeout+timeout/4)
 	defer cancel()
 	err := c.db.OnPrimary(ctx, c.pool, func(conn *pgx.Conn) error {
+		if err := c.watch.Source().RenewPlans(ctx, conn); err != nil {
+			return err
+		}
 		// Only now, since callers may have left while we were connecting.
 		statements, err := c.compose(parts)
 		if err != nil || statements.Len() == 0 {

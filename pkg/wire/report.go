@@ -112,7 +112,7 @@ type Episode struct {
 // LookupReport says which server takes a node's look-ups.
 type LookupReport struct {
 	// Unused is empty while the look-up URL is asked. Otherwise it is a code for why
-	// not, and Detail puts that into words.
+	// not, and Detail puts that into words. While it is asked, Detail says if it leads to the primary.
 	Unused string `json:"unused,omitempty"`
 	Detail string `json:"detail,omitempty"`
 	// The names that each has been asked since the node started.

@@ -20,7 +20,7 @@ type serveSettings struct {
 	tableFlags
 	Roles           []process.Role `enum:"worker,node,api" default:"worker,node,api" help:"What this process does: any of ${enum}."`
 	ID              string         `placeholder:"ID" help:"This process's name in the fleet. Default: its host and port."`
-	LookupURL       line           `secret:"" placeholder:"URL" help:"A replica or pooler for the confirming queries. Default: --database-url."`
+	LookupURL       line           `secret:"" placeholder:"URL" help:"A standby or pooler for the confirming queries. Default: --database-url."`
 	WaitForPostgres bool           `help:"Start while Postgres is down, and be unready until it is up."`
 	Drain           time.Duration  `default:"0s" help:"After SIGTERM, fail /readyz and go on serving for this long."`
 	serviceFlags

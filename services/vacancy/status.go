@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -84,7 +85,7 @@ func (c *statusCommand) print(status admin.Status) error {
 			t.row(n.ID + ": " + n.Detail)
 		}
 		if n.Lookups != nil && n.Lookups.Unused == "" {
-			t.row(n.ID + ": look-ups go to --lookup-url")
+			t.row(strings.TrimSuffix(n.ID+": look-ups go to --lookup-url; "+n.Lookups.Detail, "; "))
 		}
 	}
 	for _, w := range append([]wire.WorkerReport{status.Worker}, status.Standbys...) {

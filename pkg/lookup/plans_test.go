@@ -1,0 +1,41 @@
+package lookup_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/vacancy/vacancy/internal/rig"
+	"github.com/vacancy/vacancy/pkg/source"
+)
+
+func TestAnswersFollowAnEnumWhoseLabelsAreRenamed(t *testing.T) {
+	for _, where := range []string{"state = 'active'", "public.is_active(state)"} {
+		t.Run(where, func(t *testing.T) {
+			t.Parallel()
+			db := rig.NewDatabase(t)
+			db.Do(`CREATE TYPE standing AS ENUM ('active', 'pending');
+				CREATE FUNCTION is_active(s standing) RETURNS bool LANGUAGE plpgsql AS $$BEGIN RETURN s = 'active'; END$$;
+				CREATE TABLE t (name text PRIMARY KEY, state standing); INSERT INTO t VALUES ('ann', 'active'), ('bob', 'pending')`)
+			c := start(t, db.URL, source.Spec{Table: "t", Column: "name", Where: where}, 1)
+			await := func(want ...bool) {
+				rig.Eventually(t, "the answers to follow", func() error {
+					taken, err := c.Taken(t.Context(), []string{"ann", "bob"}, "")
+					rig.Must(t, err)
+					return rig.Expect(slices.Equal(taken, want), taken)
+				})
+			}
+			await(true, false)
+			rig.Must(t, c.Ping())
+			db.Do("ALTER TYPE standing RENAME VALUE 'active' TO 'old'; ALTER TYPE standing RENAME VALUE 'pending' TO 'active'")
+			await(false, true)
+
+			if where == "state = 'active'" {
+				db.Do("ALTER TYPE standing RENAME VALUE 'active' TO 'live'")
+				rig.Eventually(t, "the trial look-up to fail as checks do", func() error {
+					err := c.Ping()
+					return rig.Expect(source.Code(err) == "22P02", err)
+				})
+			}
+		})
+	}
+}

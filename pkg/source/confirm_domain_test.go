@@ -96,6 +96,7 @@ func TestLookingForADomainDoesNotReadEveryAddressWithItsLocalPart(t *testing.T) 
 	db, conn := open(t, pg, pg.URL), pg.Session()
 	for _, c := range []struct{ collation, index string }{
 		{"C", "(name)"}, {"en-x-icu", "(name)"}, {"C", "(lower(name))"},
+		{"en-x-icu", "USING hash (name)"}, {"en-x-icu", "(name text_pattern_ops)"},
 	} {
 		pg.Do(fmt.Sprintf(`DROP TABLE IF EXISTS t; CREATE TABLE t (name text COLLATE %q);
 			INSERT INTO t SELECT 'info@' || md5(i::text) || '.example' FROM generate_series(1, 20000) i;

@@ -26,6 +26,7 @@ type indexKey struct {
 	Predicate     string
 	Collation     string
 	Deterministic bool
+	Ordered       bool // it can find a range of values, in the order of Collation
 }
 
 // layout is what the catalogs say of a table beside its column of names.
@@ -42,7 +43,9 @@ func (db *DB) readLayout(ctx context.Context, table uint32) (l layout, err error
 		SELECT i.indexrelid::regclass::text, i.indrelid, i.indisvalid, i.indisunique OR i.indisexclusion, d.keys[k], d.keys, k - 1,
 		       coalesce(pg_get_expr(i.indpred, i.indrelid, true), ''),
 		       coalesce(co.collnamespace::regnamespace || '.' || quote_ident(co.collname), ''),
-		       coalesce(co.collisdeterministic, true)
+		       coalesce(co.collisdeterministic, true),
+		       (SELECT opcdefault AND amname = 'btree' FROM pg_catalog.pg_opclass o JOIN pg_catalog.pg_am am ON am.oid = opcmethod
+		        WHERE o.oid = i.indclass[k - 1])
 		FROM tree JOIN pg_catalog.pg_index i ON i.indrelid = tree.oid
 		CROSS JOIN LATERAL (SELECT array_agg(pg_get_indexdef(i.indexrelid, k, false) ORDER BY k) FROM generate_series(1, i.indnkeyatts) k) d(keys)
 		CROSS JOIN generate_series(1, i.indnkeyatts) k

@@ -2,7 +2,9 @@ package source
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/vacancy/vacancy/pkg/hint"
@@ -98,7 +100,20 @@ func (t *Table) chooseRule(keys []indexKey) (chosen *indexKey, err error) {
 	if asked != Auto {
 		t.Rule.Match = asked
 	}
+	t.Rule.unordered = t.lacksOrder(rules, keys)
 	return chosen, nil
+}
+
+// lacksOrder reports whether t, or one of its partitions, has indexes for its rule of which none can find a range.
+func (t Table) lacksOrder(rules ruleReader, keys []indexKey) bool {
+	ordered := map[uint32]bool{}
+	for _, k := range keys {
+		r, known, _ := rules.read(k)
+		if known && k.Valid && r.Match == t.Rule.Match.stored() && r.comparing == t.Rule.comparing {
+			ordered[k.Table] = ordered[k.Table] || k.Ordered
+		}
+	}
+	return slices.Contains(slices.Collect(maps.Values(ordered)), false)
 }
 
 // folded applies the rule's change of case to an SQL expression of type text.

@@ -60,7 +60,7 @@ func (c *Coalescer) ping(ctx context.Context, s *source.Source) error {
 		asked = []string{}
 	}
 	return c.db.OnPrimary(ctx, c.pingPool, func(conn *pgx.Conn) error {
-		if err := s.RenewPlans(ctx, conn); err != nil {
+		if err := c.watch.Source().RenewPlans(ctx, conn); err != nil {
 			return err
 		}
 		_, err := conn.Exec(ctx, s.ConfirmSQL(), s.ConfirmArgs(asked, asked)...)

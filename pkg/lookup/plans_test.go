@@ -39,3 +39,12 @@ func TestAnswersFollowAnEnumWhoseLabelsAreRenamed(t *testing.T) {
 		})
 	}
 }
+
+func TestATableThatAnExtensionHasClaimedIsPlannedForEachLookUp(t *testing.T) {
+	db := rig.NewDatabase(t)
+	db.Do(`CREATE EXTENSION citext; CREATE TABLE t (name text); ALTER EXTENSION citext ADD TABLE t; INSERT INTO t VALUES ('ann'), ('ann')`)
+	c := start(t, db.URL, source.Spec{Table: "t", Column: "name", Where: "current_setting('plan_cache_mode') = 'force_custom_plan'"}, 1)
+	if taken, err := c.Taken(t.Context(), []string{"bob", "ann"}, ""); !slices.Equal(taken, []bool{false, true}) {
+		t.Errorf("got %v, %v", taken, err)
+	}
+}

@@ -186,6 +186,9 @@ func (t Table) selectSQL(selected, asked, same string, withIdentity bool) string
 	if withIdentity {
 		selected += ", NULL::text, 0::int8"
 	}
+	if t.claimed { // Citus can distribute a join, and not a subquery
+		return fmt.Sprintf("SELECT %s FROM %s, %s\n  WHERE %s", selected, asked, t.SQL(), same)
+	}
 	if t.Indexed {
 		same += " OFFSET 0" // one index look-up for each name; with no index, one scan for all
 	}

@@ -122,6 +122,7 @@ type Table struct {
 	tiny     bool
 	locks    lockUse
 	warnings []Finding
+	claimed  bool // by an extension, which may plan its queries
 	// plannedElsewhere is set if look-ups read it through an extension or a foreign server.
 	plannedElsewhere bool
 	// identity is SQL for a row's identity, if its name can be remembered. If it was
@@ -230,15 +231,20 @@ func (db *DB) CheckOwn(ctx context.Context) error {
 	return nil
 }
 
+// claimedSQL selects the tables that an extension has claimed.
+const claimedSQL = `SELECT objid FROM pg_catalog.pg_depend
+	WHERE classid = 'pg_catalog.pg_class'::regclass AND refclassid = 'pg_catalog.pg_extension'::regclass`
+
 func (db *DB) describeTable(ctx context.Context, spec Spec) (Table, error) {
 	spec.Match = cmp.Or(spec.Match, Auto)
 	t := Table{spec: spec}
 	if err := spec.Validate(); err != nil {
 		return t, err
 	}
-	err := db.control.QueryRow(ctx, `SELECT c.oid, n.nspname, c.relname, c.relpages BETWEEN 0 AND 15
+	err := db.control.QueryRow(ctx, `SELECT c.oid, n.nspname, c.relname, c.relpages BETWEEN 0 AND 15,
+		  EXISTS (`+claimedSQL+` AND objid = c.oid)
 		FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
-		WHERE c.oid = to_regclass($1)`, spec.Table).Scan(&t.oid, &t.Schema, &t.Name, &t.tiny)
+		WHERE c.oid = to_regclass($1)`, spec.Table).Scan(&t.oid, &t.Schema, &t.Name, &t.tiny, &t.claimed)
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
 		return t, hint.With(fmt.Errorf("table %s does not exist", spec.Table),
@@ -277,7 +283,7 @@ func (db *DB) describeTable(ctx context.Context, spec Spec) (Table, error) {
 	if err := db.checkWhere(ctx, t); err != nil {
 		return t, err
 	}
-	if spec.Remember && !spec.Held {
+	if spec.Remember && !spec.Held && !t.claimed {
 		err = db.describeIdentity(ctx, &t)
 	}
 	return t, err

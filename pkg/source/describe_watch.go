@@ -131,6 +131,7 @@ func (w *Watch) refresh(ctx context.Context, described string) (shape string, er
 	}
 	err = w.db.control.QueryRow(ctx, `
 		SELECT concat_ws('|', (SELECT system_identifier FROM pg_catalog.pg_control_system()), string_agg(concat_ws(':', t,
+		  EXISTS (`+claimedSQL+` AND objid = t),
 		  (SELECT length(relpages::text) || '/' || (relpages > 15) FROM pg_catalog.pg_class WHERE oid = t),
 		  (SELECT sum(xmin::text::bigint) FROM pg_catalog.pg_attribute WHERE attrelid = t),
 		  (`+strings.ReplaceAll(treeSQL, "$1", "t")+`

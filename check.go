@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/vacancy/vacancy/internal/check"
+	"github.com/vacancy/vacancy/internal/answer/check"
 	"github.com/vacancy/vacancy/pkg/verdict"
 )
 

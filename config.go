@@ -12,9 +12,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/vacancy/vacancy/internal/namespace"
-	"github.com/vacancy/vacancy/internal/process"
-	"github.com/vacancy/vacancy/internal/setting"
+	"github.com/vacancy/vacancy/internal/answer/namespace"
+	"github.com/vacancy/vacancy/internal/run/process"
+	"github.com/vacancy/vacancy/internal/settings/setting"
 	"github.com/vacancy/vacancy/pkg/bus"
 )
 

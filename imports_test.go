@@ -51,25 +51,27 @@ func TestModuleHasNoReplace(t *testing.T) {
 	}
 }
 
-// layers lists the code from the bottom up. A package imports only from its own
-// layer and those below.
+// layers lists the code from the bottom up, as docs/architecture.md draws it. A package
+// imports only from its own layer and those below.
 var layers = [][]string{
-	{"client", "migrations", "pkg", "internal"},
-	{"internal/check", "internal/fleet"},
-	{"services/worker", "services/node"},
-	{"internal/process"},
-	{"."},
-	{"services/api", "services/admin"},
-	{"internal/server"},
-	{"services/vacancy"},
-	{"internal/rig"},
+	{"client", "migrations", "pkg/hint", "pkg/pace", "pkg/bloom", "pkg/namekey", "pkg/verdict", "pkg/wire", "pkg/proof"},
+	{"internal/protocol", "pkg/chain", "pkg/replica", "internal/report", "pkg/policy"},
+	{"internal/host", "pkg/namelist", "internal/postgres/pgurl", "internal/postgres/pgsession"},
+	{"pkg/source", "pkg/bus", "pkg/redisfilter", "pkg/web", "pkg/load", "pkg/devserver"},
+	{"pkg/lookup", "pkg/users", "internal/postgres/standby", "internal/postgres/leftslot"},
+	{"internal/settings", "internal/answer"},
+	{"services/worker", "services/node", "services/api", "services/admin"},
+	{"internal/run"},
+	{".", "services/vacancy"},
+	{"internal/rig", "e2e"},
 }
 
-func layerOf(dir string) (layer int) {
-	for i, dirs := range layers {
-		if slices.ContainsFunc(dirs, func(d string) bool { return under(dir, d) }) {
-			layer = i
-		}
+func layerOf(t *testing.T, dir string) int {
+	layer := slices.IndexFunc(layers, func(dirs []string) bool {
+		return slices.ContainsFunc(dirs, func(d string) bool { return under(dir, d) })
+	})
+	if layer < 0 {
+		t.Fatalf("%s is in no layer", dir)
 	}
 	return layer
 }
@@ -80,8 +82,8 @@ func TestImportsRunOneWay(t *testing.T) {
 			target, ours := strings.CutPrefix(importPath(spec)+"/", module)
 			from, to := path.Dir(name), path.Clean(target)
 			switch {
-			case !ours || under(from, "e2e"):
-			case layerOf(to) > layerOf(from):
+			case !ours:
+			case layerOf(t, to) > layerOf(t, from):
 				t.Errorf("%s imports %s, which is above it", name, to)
 			case under(from, "services") && under(to, "services") && from != "services/vacancy":
 				t.Errorf("%s imports %s: no role imports another", name, to)
@@ -92,9 +94,9 @@ func TestImportsRunOneWay(t *testing.T) {
 
 func TestWhatEachPublicPackageLinks(t *testing.T) {
 	for dir, banned := range map[string]string{
-		".":                `labstack/echo|alecthomas/kong|pressly/goose|prometheus/`,
-		"./internal/check": `labstack/echo|prometheus/|nats-io/`,
-		"./client":         `(?s)^\w+\.\w+/\S+\n.`, // anything outside the standard library, but itself, which comes last
+		".":                       `labstack/echo|alecthomas/kong|pressly/goose|prometheus/`,
+		"./internal/answer/check": `labstack/echo|prometheus/|nats-io/`,
+		"./client":                `(?s)^\w+\.\w+/\S+\n.`, // anything outside the standard library, but itself, which comes last
 	} {
 		out, err := exec.Command("go", "list", "-deps", dir).Output()
 		if err != nil {
@@ -107,7 +109,10 @@ func TestWhatEachPublicPackageLinks(t *testing.T) {
 }
 
 func TestPurePackagesHaveNoIOClockOrGoroutines(t *testing.T) {
-	pure := []string{"pkg/bloom", "pkg/namekey", "pkg/wire", "pkg/proof", "pkg/replica", "pkg/chain", "pkg/verdict", "internal/lowercase", "internal/health", "internal/sharedfilter", "internal/remember", "internal/lag"}
+	pure := []string{
+		"pkg/bloom", "pkg/namekey", "pkg/wire", "pkg/proof", "pkg/replica", "pkg/chain", "pkg/verdict",
+		"internal/protocol/sharedfilter", "internal/protocol/remember", "internal/report/health", "internal/report/lag",
+	}
 	banned := []string{"os", "net", "sync", "syscall", "log", "context"}
 	clock := []string{"Now", "Since", "Until", "Sleep", "After", "AfterFunc", "Tick", "NewTicker", "NewTimer"}
 	for _, dir := range pure {

@@ -22,10 +22,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/vacancy/vacancy/internal/datadir"
-	"github.com/vacancy/vacancy/internal/fleet"
-	"github.com/vacancy/vacancy/internal/health"
-	"github.com/vacancy/vacancy/internal/process"
+	"github.com/vacancy/vacancy/internal/host/files"
+	"github.com/vacancy/vacancy/internal/report/health"
+	"github.com/vacancy/vacancy/internal/run/process"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/pace"
 )
@@ -68,7 +67,7 @@ func Open(ctx context.Context, config Config) (*Checker, error) {
 	}
 	var lock io.Closer = io.NopCloser(nil)
 	if config.DataDir != "" {
-		if lock, err = datadir.Lock(config.DataDir); err != nil {
+		if lock, err = files.LockDataDir(config.DataDir); err != nil {
 			return nil, failure(ErrSetup, err)
 		}
 	}
@@ -104,7 +103,7 @@ type Health struct {
 
 // Health describes this checker and, with a NATSURL, the rest of its fleet.
 func (c *Checker) Health() Health {
-	f := fleet.Survey(c.process.Bus, c.process.Roster, false)
+	f := c.process.Roster.Survey(false)
 	return Health{f.State == health.Healthy, string(f.State), f.Summary}
 }
 

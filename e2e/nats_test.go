@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vacancy/vacancy/internal/health"
+	"github.com/vacancy/vacancy/internal/report/health"
 	"github.com/vacancy/vacancy/internal/rig"
 )
 

@@ -37,6 +37,8 @@ var modules = oncePerRelease(func(t *testing.T, release *rig.Release) comparison
 		}
 	}
 	nameByAlias(today, func(alias *types.TypeName) bool { return homes[qualified(alias)] })
+	forgetInternalPaths(released)
+	forgetInternalPaths(today)
 	return comparison{released, today}
 })
 
@@ -80,6 +82,18 @@ func nameByAlias(module *apidiff.Module, chosen func(alias *types.TypeName) bool
 		hidden, ok := types.Unalias(alias.Type()).(*types.Named)
 		if ok && chosen(alias) && hidden.Obj().Pkg() != nil && isInternal(hidden.Obj().Pkg().Path()) {
 			*hidden.Obj() = *types.NewTypeName(alias.Pos(), alias.Pkg(), alias.Name(), hidden)
+		}
+	}
+}
+
+// forgetInternalPaths leaves each internal package only its name. No importer can spell its
+// path, so moving it breaks nothing.
+func forgetInternalPaths(module *apidiff.Module) {
+	for _, p := range module.Packages {
+		for _, imported := range p.Imports() {
+			if isInternal(imported.Path()) {
+				*imported = *types.NewPackage("internal/"+imported.Name(), imported.Name())
+			}
 		}
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/vacancy/vacancy/internal/remember"
+	"github.com/vacancy/vacancy/internal/protocol/remember"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 

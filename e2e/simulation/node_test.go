@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/vacancy/vacancy/internal/remember"
+	"github.com/vacancy/vacancy/internal/protocol/remember"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/proof"
 	"github.com/vacancy/vacancy/pkg/replica"

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"time"
 
-	"github.com/vacancy/vacancy/internal/sharedfilter"
+	"github.com/vacancy/vacancy/internal/protocol/sharedfilter"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/proof"
 	"github.com/vacancy/vacancy/pkg/wire"

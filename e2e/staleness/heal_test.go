@@ -5,7 +5,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/vacancy/vacancy/internal/health"
+	"github.com/vacancy/vacancy/internal/report/health"
 	"github.com/vacancy/vacancy/internal/rig"
 	"github.com/vacancy/vacancy/services/admin"
 )

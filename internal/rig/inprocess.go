@@ -5,9 +5,9 @@ import (
 	"log/slog"
 	"testing"
 
-	"github.com/vacancy/vacancy/internal/namespace"
-	"github.com/vacancy/vacancy/internal/process"
-	"github.com/vacancy/vacancy/internal/server"
+	"github.com/vacancy/vacancy/internal/answer/namespace"
+	"github.com/vacancy/vacancy/internal/run/process"
+	"github.com/vacancy/vacancy/internal/run/server"
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/users"

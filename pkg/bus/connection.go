@@ -15,7 +15,6 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/vacancy/vacancy/internal/backoff"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/pace"
 )
@@ -26,8 +25,8 @@ const refusalLasts = 2 * callTimeout
 
 // retries spaces out the tries at anything in NATS. Checks go to Postgres
 // meanwhile, so the waits stay short.
-func retries() *backoff.Backoff {
-	return &backoff.Backoff{First: 100 * time.Millisecond, Most: time.Second}
+func retries() *pace.Backoff {
+	return &pace.Backoff{First: 100 * time.Millisecond, Most: time.Second}
 }
 
 // connection keeps a client connected and subscribed until it is closed. The

@@ -16,7 +16,6 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
-	"github.com/vacancy/vacancy/internal/backoff"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/pace"
 )
@@ -114,7 +113,7 @@ func (e *Embedded) shutDown() {
 // watch restarts the server whenever it is unwell, until ctx ends. If that was no
 // cure, the store goes too: it holds nothing that a rebuild cannot replace.
 func (e *Embedded) watch(ctx context.Context) {
-	waits := backoff.Backoff{First: 100 * time.Millisecond, Most: 2 * time.Second}
+	waits := pace.Backoff{First: 100 * time.Millisecond, Most: 2 * time.Second}
 	var failed time.Time
 	for unwell := 0; pace.Sleep(ctx, examineEvery); {
 		err := e.examine()

@@ -9,7 +9,6 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/vacancy/vacancy/internal/backoff"
 	"github.com/vacancy/vacancy/pkg/pace"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
@@ -65,7 +64,7 @@ func (b *Bus) Follow(ctx context.Context, f Follower) error {
 type following struct {
 	Follower
 	bus   *Bus
-	waits *backoff.Backoff
+	waits *pace.Backoff
 }
 
 // brokenChain marks an error that no other consumer would get past.

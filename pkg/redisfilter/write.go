@@ -12,7 +12,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/vacancy/vacancy/internal/sharedfilter"
+	"github.com/vacancy/vacancy/internal/protocol/sharedfilter"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/wire"

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/vacancy/vacancy/internal/remember"
+	"github.com/vacancy/vacancy/internal/protocol/remember"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/proof"
 	"github.com/vacancy/vacancy/pkg/wire"

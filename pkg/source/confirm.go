@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-
-	"github.com/vacancy/vacancy/internal/lowercase"
 )
 
 // ConfirmSettings are the session settings for the confirming query. A plan
@@ -117,9 +115,9 @@ func (s *Source) asked() string {
 		strings.Join(params, ", "), strings.Join(columns, ", "))
 }
 
-// loweredColumns has one column for each of lowercase.Ways.
+// loweredColumns has one column for each of lowercasings.
 func loweredColumns() (columns []derived) {
-	for i, lower := range lowercase.Ways() {
+	for i, lower := range lowercasings() {
 		columns = append(columns, derived{fmt.Sprint("vacancy_lowered_", i+1), lower})
 	}
 	return columns

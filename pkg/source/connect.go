@@ -13,8 +13,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/vacancy/vacancy/internal/pgsession"
-	"github.com/vacancy/vacancy/internal/pgurl"
+	"github.com/vacancy/vacancy/internal/postgres/pgsession"
+	"github.com/vacancy/vacancy/internal/postgres/pgurl"
 	"github.com/vacancy/vacancy/pkg/hint"
 )
 

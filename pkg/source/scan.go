@@ -11,7 +11,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/vacancy/vacancy/internal/pgcopy"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/namekey"
 	"github.com/vacancy/vacancy/pkg/pace"
@@ -192,7 +191,7 @@ func (s *Scan) Hashes(visit func([]bloom.Hash) error) error {
 func (s *Scan) Names(visit func(name []byte) error) error {
 	for _, t := range s.source.eachColumn {
 		sql := fmt.Sprintf("COPY (SELECT %s FROM %s) TO STDOUT (FORMAT binary)", t.Column.quoted, t.SQL())
-		if _, err := s.conn.PgConn().CopyTo(s.guard, &pgcopy.Column{Visit: visit}, sql); err != nil {
+		if _, err := s.conn.PgConn().CopyTo(s.guard, &copyReader{visit: visit}, sql); err != nil {
 			return fmt.Errorf("scan %s: %w", t, because(s.guard, err))
 		}
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/vacancy/vacancy/internal/health"
+	"github.com/vacancy/vacancy/internal/report/health"
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/pace"
 	"github.com/vacancy/vacancy/pkg/web"

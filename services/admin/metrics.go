@@ -7,7 +7,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/vacancy/vacancy/internal/health"
+	"github.com/vacancy/vacancy/internal/report/health"
 	"github.com/vacancy/vacancy/pkg/verdict"
 	"github.com/vacancy/vacancy/pkg/wire"
 )

@@ -19,8 +19,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/vacancy/vacancy/internal/history"
-	"github.com/vacancy/vacancy/internal/tokens"
+	"github.com/vacancy/vacancy/internal/answer/tokens"
+	"github.com/vacancy/vacancy/internal/report/history"
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/web"

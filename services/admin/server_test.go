@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/vacancy/vacancy/internal/rig"
-	"github.com/vacancy/vacancy/internal/server"
+	"github.com/vacancy/vacancy/internal/run/server"
 	"github.com/vacancy/vacancy/pkg/verdict"
 	"github.com/vacancy/vacancy/services/admin"
 )

@@ -5,8 +5,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/vacancy/vacancy/internal/fleet"
-	"github.com/vacancy/vacancy/internal/health"
+	"github.com/vacancy/vacancy/internal/report/health"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
@@ -32,7 +31,7 @@ func (s *Server) serveStatus(c echo.Context) error {
 
 func (s *Server) status() Status {
 	dev := s.Dev.status()
-	f := fleet.Survey(s.Bus, s.Roster, dev != nil && dev.Paused)
+	f := s.Roster.Survey(dev != nil && dev.Paused)
 	return Status{
 		State: f.State, Healthy: f.State == health.Healthy, Summary: f.Summary, Warnings: f.Warnings,
 		Nodes: f.Nodes, Worker: f.Worker, Standbys: f.Standbys, Dev: dev,

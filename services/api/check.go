@@ -7,7 +7,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/vacancy/vacancy/internal/check"
+	"github.com/vacancy/vacancy/internal/answer/check"
 	"github.com/vacancy/vacancy/pkg/verdict"
 	"github.com/vacancy/vacancy/pkg/web"
 )

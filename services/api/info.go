@@ -6,7 +6,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/vacancy/vacancy/internal/namespace"
+	"github.com/vacancy/vacancy/internal/answer/namespace"
 )
 
 type serverInfo struct {

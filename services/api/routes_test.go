@@ -10,10 +10,10 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/vacancy/vacancy/internal/namespace"
-	"github.com/vacancy/vacancy/internal/process"
+	"github.com/vacancy/vacancy/internal/answer/namespace"
 	"github.com/vacancy/vacancy/internal/rig"
-	"github.com/vacancy/vacancy/internal/server"
+	"github.com/vacancy/vacancy/internal/run/process"
+	"github.com/vacancy/vacancy/internal/run/server"
 	"github.com/vacancy/vacancy/pkg/verdict"
 	"github.com/vacancy/vacancy/services/admin"
 )

@@ -15,9 +15,9 @@ import (
 	"github.com/labstack/echo/v4"
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/vacancy/vacancy/internal/check"
-	"github.com/vacancy/vacancy/internal/namespace"
-	"github.com/vacancy/vacancy/internal/tokens"
+	"github.com/vacancy/vacancy/internal/answer/check"
+	"github.com/vacancy/vacancy/internal/answer/namespace"
+	"github.com/vacancy/vacancy/internal/answer/tokens"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/lookup"
 	"github.com/vacancy/vacancy/pkg/policy"

@@ -4,7 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/vacancy/vacancy/internal/lag"
+	"github.com/vacancy/vacancy/internal/report/lag"
 	"github.com/vacancy/vacancy/pkg/proof"
 	"github.com/vacancy/vacancy/pkg/wire"
 )

@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/vacancy/vacancy/internal/memlimit"
-	"github.com/vacancy/vacancy/internal/remember"
+	"github.com/vacancy/vacancy/internal/host/memlimit"
+	"github.com/vacancy/vacancy/internal/protocol/remember"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/pace"

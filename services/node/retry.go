@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/vacancy/vacancy/internal/backoff"
 	"github.com/vacancy/vacancy/pkg/pace"
 )
 
@@ -15,11 +14,11 @@ const maxRedisWait = time.Second
 // slowly while it fails.
 type pacer struct {
 	every   time.Duration
-	retries backoff.Backoff
+	retries pace.Backoff
 }
 
 func redisPace(every time.Duration) *pacer {
-	return &pacer{every, backoff.Backoff{First: 2 * every, Most: maxRedisWait}}
+	return &pacer{every, pace.Backoff{First: 2 * every, Most: maxRedisWait}}
 }
 
 // wait waits for the loop's next turn, and reports false if ctx ended first.

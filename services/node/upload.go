@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/vacancy/vacancy/internal/memlimit"
-	"github.com/vacancy/vacancy/internal/sharedfilter"
+	"github.com/vacancy/vacancy/internal/host/memlimit"
+	"github.com/vacancy/vacancy/internal/protocol/sharedfilter"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/proof"

@@ -6,7 +6,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/vacancy/vacancy/internal/setting"
+	"github.com/vacancy/vacancy/internal/settings/setting"
 	"github.com/vacancy/vacancy/pkg/hint"
 )
 

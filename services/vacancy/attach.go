@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/vacancy/vacancy/internal/process"
+	"github.com/vacancy/vacancy/internal/run/process"
 	"github.com/vacancy/vacancy/pkg/source"
 )
 

@@ -10,9 +10,9 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/vacancy/vacancy/internal/configfile"
-	"github.com/vacancy/vacancy/internal/namespace"
-	"github.com/vacancy/vacancy/internal/setting"
+	"github.com/vacancy/vacancy/internal/answer/namespace"
+	"github.com/vacancy/vacancy/internal/settings/configfile"
+	"github.com/vacancy/vacancy/internal/settings/setting"
 	"github.com/vacancy/vacancy/pkg/hint"
 )
 

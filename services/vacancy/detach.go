@@ -8,8 +8,8 @@ import (
 	"log/slog"
 	"os"
 
-	"github.com/vacancy/vacancy/internal/datadir"
-	"github.com/vacancy/vacancy/internal/leftslot"
+	"github.com/vacancy/vacancy/internal/host/files"
+	"github.com/vacancy/vacancy/internal/postgres/leftslot"
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/redisfilter"
@@ -91,15 +91,15 @@ func (c *detachCommand) removeStreams(ctx context.Context) ([]string, error) {
 			fmt.Fprintln(os.Stderr, "NATS was left alone, since neither --nats-url nor --data-dir was given.")
 			return nil, nil
 		}
-		if _, err := os.Stat(datadir.NATS(c.DataDir)); err != nil {
+		if _, err := os.Stat(files.NATSDir(c.DataDir)); err != nil {
 			return nil, fmt.Errorf("find the embedded NATS server's data: %w", err)
 		}
-		lock, err := datadir.Lock(c.DataDir)
+		lock, err := files.LockDataDir(c.DataDir)
 		if err != nil {
 			return nil, err
 		}
 		defer lock.Close()
-		if config.Embedded, err = bus.Embed(datadir.NATS(c.DataDir), "", config, log); err != nil {
+		if config.Embedded, err = bus.Embed(files.NATSDir(c.DataDir), "", config, log); err != nil {
 			return nil, err
 		}
 		defer config.Embedded.Close()

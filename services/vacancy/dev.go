@@ -9,8 +9,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/vacancy/vacancy/internal/process"
-	"github.com/vacancy/vacancy/internal/server"
+	"github.com/vacancy/vacancy/internal/run/process"
+	"github.com/vacancy/vacancy/internal/run/server"
 	"github.com/vacancy/vacancy/pkg/devserver"
 	"github.com/vacancy/vacancy/pkg/users"
 	"github.com/vacancy/vacancy/services/admin"

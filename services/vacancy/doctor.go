@@ -8,9 +8,9 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/vacancy/vacancy/internal/leftslot"
-	"github.com/vacancy/vacancy/internal/process"
-	"github.com/vacancy/vacancy/internal/standby"
+	"github.com/vacancy/vacancy/internal/postgres/leftslot"
+	"github.com/vacancy/vacancy/internal/postgres/standby"
+	"github.com/vacancy/vacancy/internal/run/process"
 	"github.com/vacancy/vacancy/pkg/source"
 )
 

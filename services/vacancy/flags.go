@@ -11,7 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/vacancy/vacancy/internal/process"
+	"github.com/vacancy/vacancy/internal/run/process"
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/redisfilter"
 	"github.com/vacancy/vacancy/pkg/source"

@@ -13,7 +13,7 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/willabides/kongplete"
 
-	"github.com/vacancy/vacancy/internal/process"
+	"github.com/vacancy/vacancy/internal/run/process"
 	"github.com/vacancy/vacancy/pkg/hint"
 )
 

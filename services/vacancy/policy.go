@@ -1,7 +1,7 @@
 package main
 
 import (
-	"github.com/vacancy/vacancy/internal/namespace"
+	"github.com/vacancy/vacancy/internal/answer/namespace"
 	"github.com/vacancy/vacancy/pkg/policy"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/vacancy/vacancy/internal/configfile"
-	"github.com/vacancy/vacancy/internal/namespace"
+	"github.com/vacancy/vacancy/internal/answer/namespace"
+	"github.com/vacancy/vacancy/internal/settings/configfile"
 )
 
 // printConfig prints the file that says what the flags, variables and --config do now.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/vacancy/vacancy/internal/namespace"
+	"github.com/vacancy/vacancy/internal/answer/namespace"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/policy"
 	"github.com/vacancy/vacancy/pkg/users"

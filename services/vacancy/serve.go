@@ -7,8 +7,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/vacancy/vacancy/internal/process"
-	"github.com/vacancy/vacancy/internal/server"
+	"github.com/vacancy/vacancy/internal/run/process"
+	"github.com/vacancy/vacancy/internal/run/server"
 	"github.com/vacancy/vacancy/services/api"
 )
 

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/vacancy/vacancy/internal/backoff"
 	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/pace"
 	"github.com/vacancy/vacancy/pkg/source"
 )
 
@@ -30,12 +30,12 @@ type escape struct {
 	position uint64 // that no session has got past
 	cause    error
 
-	rests     backoff.Backoff
+	rests     pace.Backoff
 	restUntil time.Time
 }
 
 func newEscape() escape {
-	return escape{rests: backoff.Backoff{First: 2 * time.Second, Most: 5 * time.Minute}}
+	return escape{rests: pace.Backoff{First: 2 * time.Second, Most: 5 * time.Minute}}
 }
 
 func (e *escape) sessionEnded(err error, position uint64) {

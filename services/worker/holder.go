@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/vacancy/vacancy/internal/backoff"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/pace"
 	"github.com/vacancy/vacancy/pkg/source"
@@ -42,7 +41,7 @@ func newHolder(c *Config, s *status) *holder {
 
 func (h *holder) run(ctx context.Context) {
 	defer h.stopKeeper()
-	retry, accompanied := backoff.Backoff{First: retakeEvery, Most: slowestRetry}, time.Now()
+	retry, accompanied := pace.Backoff{First: retakeEvery, Most: slowestRetry}, time.Now()
 	for wait := time.Duration(0); pace.Sleep(ctx, wait); {
 		began := time.Now()
 		err := h.hold(ctx)

@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/vacancy/vacancy/internal/backoff"
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/chain"
 	"github.com/vacancy/vacancy/pkg/pace"
@@ -32,7 +31,7 @@ type keeper struct {
 	// The rest belongs to the goroutine that reviews.
 	shelf           shelf
 	build           *build // nil unless a rebuild is under way
-	checkpointRests backoff.Backoff
+	checkpointRests pace.Backoff
 	checkpointAt    time.Time // the next try, after a failure
 	checkpointError error
 }
@@ -40,7 +39,7 @@ type keeper struct {
 func startKeeper(ctx context.Context, c *Config, s *status, d *demand, source wire.ID) *keeper {
 	k := &keeper{
 		Config: c, status: s, demand: d, source: source, review: pace.NewBell(), shelf: shelf{bus: c.Bus},
-		checkpointRests: backoff.Backoff{First: 2 * reviewEvery, Most: 5 * time.Minute},
+		checkpointRests: pace.Backoff{First: 2 * reviewEvery, Most: 5 * time.Minute},
 	}
 	ctx, k.cancel = context.WithCancel(ctx)
 	k.parts.Go(func() { k.run(ctx) })

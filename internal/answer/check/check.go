@@ -1,0 +1,172 @@
+package check
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/vacancy/vacancy/internal/protocol/remember"
+	"github.com/vacancy/vacancy/pkg/bloom"
+	"github.com/vacancy/vacancy/pkg/lookup"
+	"github.com/vacancy/vacancy/pkg/namekey"
+	"github.com/vacancy/vacancy/pkg/policy"
+	"github.com/vacancy/vacancy/pkg/proof"
+	"github.com/vacancy/vacancy/pkg/verdict"
+)
+
+// leastPatience is the time that Postgres gets however long the filter took, so
+// that a long --redis-timeout does not make a slow answer a 503.
+const leastPatience = 400 * time.Millisecond
+
+// scratch is a check's working space.
+type scratch struct {
+	// A name has any number of keys, and the filter proves it absent only if it lacks them all.
+	hashes []bloom.Hash
+	maybe  []bool // for each of hashes
+	names  []keyed
+	asked  []int // the positions of the names that go to Postgres
+}
+
+// keyed says where a name's keys are among the hashes. A name that needs no look-up has none.
+type keyed struct {
+	from, to int
+	doubt    bool // the filter's "absent" would prove nothing
+}
+
+// Check fills in a result for each of up to verdict.MaxBatch names. An error means
+// that Postgres was needed and did not answer, and then no result counts.
+func (q *Inquiry) Check(ctx context.Context, names []string, results []verdict.Result) error {
+	c, counts := q.checker, &q.checker.counts[q.In.Index]
+	s := c.scratch.Get().(*scratch)
+	defer c.scratch.Put(s)
+	s.hashes, s.names, s.asked = s.hashes[:0], s.names[:0], s.asked[:0]
+	for i, name := range names {
+		results[i] = verdict.Result{Name: name}
+		q.admit(&results[i], s)
+	}
+	s.maybe = slices.Grow(s.maybe[:0], len(s.hashes))[:len(s.hashes)]
+
+	var began time.Time
+	if !c.InMemory {
+		began = time.Now()
+	}
+	reading, fallback := c.consult(ctx, s.hashes, s.maybe, q.Bound)
+	staleness := reading.Milliseconds()
+	var primaryOnly bool // a replica may not have this server's own signup yet
+	var absent, remembered, confirmed uint64
+	for i := range results {
+		r, keys := &results[i], s.names[i]
+		if keys.from == keys.to {
+			continue
+		}
+		if fallback == verdict.Maybe {
+			if !keys.doubt && !slices.Contains(s.maybe[keys.from:keys.to], true) {
+				if r.Source == verdict.Policy {
+					continue // no row holds it, so it is nobody's own
+				}
+				absent++
+				r.Available, r.Status = true, verdict.Available
+				r.Source, r.Reason, r.StalenessMS = verdict.Filter, verdict.Absent, staleness
+				q.sample(r.Name, reading.Scan, remember.Entry{})
+				continue
+			}
+			if entry, taken := q.recall(r.Name); taken {
+				remembered++
+				r.Status, r.Source, r.Reason, r.StalenessMS = verdict.Taken, verdict.Cache, verdict.Remembered, staleness
+				q.sample(r.Name, reading.Scan, entry)
+				continue
+			}
+		}
+		s.asked, primaryOnly = append(s.asked, i), primaryOnly || keys.doubt
+	}
+	if len(s.asked) > 0 {
+		left := lookup.Patience
+		if !began.IsZero() {
+			left = max(leastPatience, left-time.Since(began))
+		}
+		if err := q.confirm(ctx, left, results, s.asked, fallback, primaryOnly); err != nil {
+			counts.unanswered.Add(uint64(len(names)))
+			return err
+		}
+	}
+	for _, i := range s.asked {
+		if results[i].Source == verdict.Postgres {
+			confirmed++
+		}
+	}
+	counts.add(verdict.Absent, absent)
+	counts.add(verdict.Remembered, remembered)
+	counts.add(verdict.Refused, uint64(len(names))-absent-remembered-confirmed)
+	counts.add(fallback, confirmed)
+	if q.source.LowersInput() {
+		for i := range results {
+			results[i].Normalized = q.source.Lowered(results[i].Normalized)
+		}
+	}
+	return nil
+}
+
+// admit applies the policy to r's name, and adds its keys to s. A refused name needs
+// them only if it could be the present name of the row left out.
+func (q *Inquiry) admit(r *verdict.Result, s *scratch) {
+	var broken policy.Rule
+	if r.Normalized, broken = q.Policy.Apply(r.Name); broken != "" {
+		refuse(r, &q.Policy, broken)
+	}
+	keys := keyed{from: len(s.hashes)}
+	if broken == "" || q.Exclude != "" && policy.Storable(r.Name) {
+		var room [policy.MaxSpellings]string
+		var known bool
+		s.hashes, known = appendKeys(s.hashes, q.Policy.AppendSpellings(room[:0], r.Name, r.Normalized))
+		// Signups before the filter: a name leaves the one only once any proof
+		// within the bound covers it.
+		keys.doubt = !known || slices.ContainsFunc(s.hashes[keys.from:], q.checker.signups.has)
+	}
+	keys.to = len(s.hashes)
+	s.names = append(s.names, keys)
+}
+
+// appendKeys appends the hash of each distinct key of one name's spellings, and reports whether all are known.
+func appendKeys(hashes []bloom.Hash, spellings []string) (_ []bloom.Hash, allKnown bool) {
+	from, allKnown := len(hashes), true
+	for _, spelling := range spellings {
+		h, known := namekey.Hash(spelling)
+		allKnown = allKnown && known
+		if !slices.Contains(hashes[from:], h) {
+			hashes = append(hashes, h)
+		}
+	}
+	return hashes, allKnown
+}
+
+func refuse(r *verdict.Result, rules *policy.Policy, broken policy.Rule) {
+	r.Status, r.Source, r.Reason, r.Detail = verdict.Invalid, verdict.Policy, verdict.Reason(broken), rules.Explain(broken)
+	if broken == policy.Reserved {
+		r.Status = verdict.Reserved
+	}
+	// Normalising can multiply a name by 11, and nothing will be stored under this one.
+	if len(r.Normalized) > 2*len(r.Name) {
+		r.Normalized = ""
+	}
+}
+
+// consult looks hashes up, and returns the reason to give for those that go to
+// Postgres. It is Maybe exactly when the filter's "absent" may be believed.
+func (c *Checker) consult(ctx context.Context, hashes []bloom.Hash, maybe []bool, bound time.Duration) (proof.Reading, verdict.Reason) {
+	switch {
+	case c.Filter == nil:
+		return proof.Reading{}, verdict.NoFilter
+	case bound == 0:
+		return proof.Reading{}, verdict.Requested
+	}
+	switch reading := c.Filter.Lookup(ctx, hashes, maybe); {
+	case reading.Within(bound):
+		return reading, verdict.Maybe
+	case reading.State == proof.Loading:
+		return reading, verdict.Loading
+	case reading.State == proof.Unavailable:
+		return reading, verdict.FilterUnavailable
+	default:
+		return reading, verdict.Stale
+	}
+}

@@ -1,0 +1,105 @@
+package process
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/vacancy/vacancy/internal/host/files"
+	"github.com/vacancy/vacancy/pkg/bus"
+	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/redisfilter"
+	"github.com/vacancy/vacancy/pkg/source"
+)
+
+// connectPostgres runs doctor's checks, and attaches if this process may stream.
+func (p *Process) connectPostgres(ctx context.Context) (err error) {
+	if p.DB, err = source.Open(ctx, p.DatabaseURL, p.Name); err != nil {
+		return err
+	}
+	p.onClose(p.DB.Close)
+	// RedisBloom's writer makes its own scans.
+	scans := p.streams() || p.Checker == RedisBloom && p.Has(Node)
+	s, findings := Examine(ctx, p.DB, Specs(p.Namespaces, p.RememberTaken > 0 && p.Has(API)), scans, p.Checker != Postgres)
+	// Vacancy's own table folds only ASCII.
+	if findings.Err() == nil && p.streams() && !s.Own {
+		findings = append(findings, ExamineKey(ctx, p.DB, s)...)
+	}
+	if err := findings.Err(); err != nil {
+		return err
+	}
+	for _, f := range findings {
+		if f.Level == source.Warning {
+			p.Log.Warn(f.Detail, "cure", f.Cure)
+		}
+	}
+	for _, n := range p.Namespaces.All {
+		if rules := n.Policy().Fit(s.Namespace(n.Name).Width()); rules.Shortest() > rules.Longest() {
+			return n.Blame("min-length", hint.With(fmt.Errorf("--min-length %d is more than the column's %d characters", rules.Shortest(), rules.Longest()), "lower it"))
+		}
+	}
+	if p.streams() {
+		statements, err := p.DB.Attach(ctx, s)
+		if err != nil {
+			return err
+		}
+		if len(statements) > 0 {
+			p.Log.Info("attached", "publication", p.Name)
+		}
+	}
+	p.Watch = source.NewWatch(p.DB, s)
+	p.parts = append(p.parts, func(ctx context.Context) error { return p.Watch.Run(ctx, p.Log) })
+	return nil
+}
+
+// connectRedis returns nil if this process has no use for Redis.
+func (p *Process) connectRedis(ctx context.Context) (*redisfilter.Store, error) {
+	if !p.NeedsRedis() {
+		return nil, nil
+	}
+	if p.Redis.URL == "" {
+		return nil, hint.With(fmt.Errorf("--checker %s needs Redis", p.Checker), "give --redis-url")
+	}
+	config := p.Redis
+	config.Bloom = p.Checker == RedisBloom
+	store, err := redisfilter.Open(p.Name, config)
+	if err != nil {
+		return nil, err
+	}
+	p.onClose(store.Close)
+	err = store.Ping(ctx)
+	if errors.Is(err, redisfilter.ErrNoModule) {
+		return nil, err
+	}
+	if err != nil {
+		p.Log.Warn("checks go to Postgres until Redis answers", "error", hint.Line(err))
+	}
+	return store, nil
+}
+
+func (p *Process) connectNATS(ctx context.Context) (err error) {
+	config := p.NATS
+	if config.URL == "" {
+		dir := files.NATSDir(p.DataDir)
+		if p.DataDir == "" {
+			if dir, err = os.MkdirTemp("", "vacancy-"); err != nil {
+				return hint.With(err, "give --data-dir")
+			}
+			p.onClose(func() { os.RemoveAll(dir) })
+		}
+		if config.Embedded, err = bus.Embed(dir, p.NATSListen, config, p.Log); err != nil {
+			return err
+		}
+		p.onClose(config.Embedded.Close)
+	}
+	if p.Bus, err = bus.Connect(p.Name, config, p.Log); err != nil {
+		return err
+	}
+	p.onClose(p.Bus.Close)
+	if err := p.Bus.Err(); err != nil {
+		p.Log.Warn("checks go to Postgres until NATS answers", "error", hint.Line(err))
+	}
+	p.Roster, err = p.Bus.Roster(context.WithoutCancel(ctx))
+	return err
+}

@@ -1,0 +1,120 @@
+package process
+
+import (
+	"context"
+
+	"github.com/vacancy/vacancy/internal/answer/check"
+	"github.com/vacancy/vacancy/internal/postgres/leftslot"
+	"github.com/vacancy/vacancy/internal/postgres/standby"
+	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/lookup"
+	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/services/node"
+	"github.com/vacancy/vacancy/services/worker"
+)
+
+func (p *Process) build(ctx context.Context) error {
+	// Redis first: a refusal there should leave Postgres untouched.
+	store, err := p.connectRedis(ctx)
+	if err != nil {
+		return err
+	}
+	if err := p.connectPostgres(ctx); err != nil {
+		return err
+	}
+	if err := p.connectNATS(ctx); err != nil {
+		return err
+	}
+	config := node.Config{Bound: p.Bound, Watch: p.Watch, Bus: p.Bus, Roster: p.Roster, Guest: p.Guest, Log: p.Log.With("role", Node)}
+	reporter := &node.Reporter{Config: config, ID: p.ID, Checker: string(p.Checker)}
+	var filter check.Filter
+	var cache *check.Cache
+	if p.Checker == Memory || p.streams() {
+		// One node serves the checks and the worker's checkpoints alike.
+		memory := node.NewMemory(config)
+		p.parts = append(p.parts, memory.Run)
+		filter, reporter.Filter, reporter.Checker = memory, memory, string(Memory)
+		if p.RememberTaken > 0 && p.Has(API) {
+			guard, empty := memory.Remember()
+			cache = check.NewCache(p.RememberTaken, guard, empty)
+		}
+		if p.streams() {
+			p.addWorker(memory)
+		}
+	}
+	if store != nil {
+		if p.streams() {
+			reporter.ID += "/worker"
+			p.addReporter(reporter)
+		}
+		shared := node.NewShared(config, store, p.RedisTimeout)
+		if p.Has(Node) {
+			shared.Writer = node.NewWriter(config, p.ID, p.DB, store)
+		}
+		p.parts = append(p.parts, shared.Run)
+		filter, reporter = shared, &node.Reporter{Config: config, ID: p.ID, Checker: string(p.Checker), Filter: shared}
+	}
+	if p.Has(API) {
+		if err := p.addChecks(ctx, filter, cache); err != nil {
+			return err
+		}
+		reporter.Checks, reporter.Ping = p.Checks.Counts, p.Checks.Lookups.Ping
+	}
+	leftSlots, err := leftslot.New(p.DB, p.LookupURL)
+	if err != nil {
+		return err
+	}
+	p.parts = append(p.parts, func(ctx context.Context) error { return leftSlots.Run(ctx, p.Log) })
+	reporter.Describe = func(report *wire.NodeReport) { p.describe(report, leftSlots) }
+	p.parts = append(p.parts, func(ctx context.Context) error { return p.Files.Run(ctx, p.Log) })
+	p.addReporter(reporter)
+	return nil
+}
+
+func (p *Process) describe(report *wire.NodeReport, leftSlots *leftslot.Finder) {
+	if problem := leftSlots.Problem(); problem != nil {
+		report.SlotLeft = hint.Line(problem)
+	}
+	if report.StaleFile = p.Files.Problem(); p.Checks != nil {
+		report.Cache, report.Lookups = p.Checks.CacheReport(), p.Checks.LookupReport()
+	}
+}
+
+func (p *Process) addReporter(r *node.Reporter) {
+	p.parts, p.NodeReports = append(p.parts, r.Run), append(p.NodeReports, r.Report)
+}
+
+func (p *Process) addWorker(own *node.Memory) {
+	w := worker.New(worker.Config{
+		ID: p.ID, Bound: p.Bound, Rate: p.Rate, Paused: p.Paused, Track: p.RememberTaken > 0,
+		DB: p.DB, Watch: p.Watch, Bus: p.Bus, Roster: p.Roster, Own: own.Checkpoint, Log: p.Log.With("role", Worker),
+	})
+	p.parts, p.WorkerReport = append(p.parts, w.Run), w.Report
+}
+
+func (p *Process) addChecks(ctx context.Context, filter check.Filter, cache *check.Cache) error {
+	lookups, err := lookup.New(ctx, p.DB, p.Watch, p.LookupConnections)
+	if err != nil {
+		return err
+	}
+	p.onClose(lookups.Close)
+	var elsewhere *check.Elsewhere
+	if p.LookupURL != "" {
+		server, err := standby.Open(ctx, p.DB, p.LookupURL, p.LookupConnections, p.Bound)
+		if err != nil {
+			return err
+		}
+		p.onClose(server.Close)
+		elsewhere = &check.Elsewhere{Server: server, Lookups: lookups.Via(server)}
+		p.parts = append(p.parts, server.Run, elsewhere.Lookups.Run)
+	}
+	for _, n := range p.Namespaces.All {
+		p.Files.Add(n.ReservedFile, n.Reload)
+	}
+	p.Checks = check.New(check.Config{
+		Bound: p.Bound, Namespaces: p.Namespaces, Watch: p.Watch, Lookups: lookups, Elsewhere: elsewhere, Filter: filter, Cache: cache, InMemory: !p.NeedsRedis(),
+		AuditRate: p.AuditRate, Log: p.Log.With("role", API),
+	})
+	p.parts = append(p.parts, lookups.Run, p.Checks.Run)
+	return nil
+}

@@ -1,0 +1,189 @@
+// Package server puts the public and admin HTTP addresses in front of a process.
+package server
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/vacancy/vacancy/internal/answer/namespace"
+	"github.com/vacancy/vacancy/internal/answer/tokens"
+	"github.com/vacancy/vacancy/internal/host/files"
+	"github.com/vacancy/vacancy/internal/host/memlimit"
+	"github.com/vacancy/vacancy/internal/run/process"
+	"github.com/vacancy/vacancy/internal/settings/setting"
+	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/users"
+	"github.com/vacancy/vacancy/pkg/web"
+	"github.com/vacancy/vacancy/services/admin"
+	"github.com/vacancy/vacancy/services/api"
+)
+
+// Config is a process's settings, and those of its addresses.
+type Config struct {
+	process.Config
+	Listen, AdminListen, AdminToken                string
+	APITokenFile, AdminTokenFile, TrustedTokenFile string
+	// MaxConnections limits the public address. With 0, the limit on descriptors does.
+	MaxConnections int
+	// WaitForPostgres has Run serve, unready, until Postgres is up.
+	WaitForPostgres bool
+	// Drain is how long Run goes on serving, unready, after its context has ended.
+	Drain time.Duration
+	// Reload, if set, has the files read again at each receive.
+	Reload <-chan os.Signal
+	// API holds the settings of the public address. Its RateLimit is ignored.
+	API       api.Config
+	RateLimit func(loopback bool) float64
+	Dev       *admin.Dev
+}
+
+// Server is a process with addresses: Listen, Open, Run and Close, in that order.
+// Run calls Open if the caller has not.
+type Server struct {
+	Config
+	Public, Admin net.Listener // Public is nil without the api role
+
+	adminTokens *tokens.Set
+	open        atomic.Pointer[opened]
+	draining    atomic.Bool
+	closers     []func()
+}
+
+// opened is what a server has once it has connected.
+type opened struct {
+	*process.Process
+	public, admin http.Handler
+	history       func(context.Context) error
+}
+
+const maxDrain = 10 * time.Minute
+
+// Listen does all that can fail without touching another server.
+func Listen(ctx context.Context, c Config) (*Server, error) {
+	if !c.Guest {
+		memlimit.Adopt()
+	}
+	s := &Server{Config: c}
+	if err := s.claim(ctx); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Server) claim(ctx context.Context) (err error) {
+	if err := s.Validate(); err != nil {
+		return err
+	}
+	if s.Drain < 0 || s.Drain > maxDrain {
+		return setting.Blame("drain", fmt.Errorf("--drain %s is not between 0s and 10m", s.Drain))
+	}
+	if err := s.limitConnections(); err != nil {
+		return err
+	}
+	if err := s.readTokens(); err != nil {
+		return err
+	}
+	if s.DataDir != "" {
+		lock, err := files.LockDataDir(s.DataDir)
+		if err != nil {
+			return err
+		}
+		s.OnClose(func() { lock.Close() })
+	}
+	if s.Has(process.API) {
+		if s.Public, err = s.listen(ctx, "--listen", s.Listen); err != nil {
+			return err
+		}
+	}
+	if s.Admin, err = s.listen(ctx, "--admin-listen", s.AdminListen); err != nil {
+		return err
+	}
+	if !web.IsLoopback(s.Admin) && s.adminTokens == nil {
+		return hint.With(fmt.Errorf("--admin-listen %s can be reached from other machines", s.AdminListen), "set --admin-token or --admin-token-file, or listen on 127.0.0.1")
+	}
+	if s.ID == "" {
+		host, err := os.Hostname()
+		if err != nil {
+			return hint.With(fmt.Errorf("read the host name: %w", err), "name this process with --id")
+		}
+		s.ID = fmt.Sprintf("%s:%d", host, cmp.Or(s.Public, s.Admin).Addr().(*net.TCPAddr).Port)
+	}
+	return nil
+}
+
+func (s *Server) readTokens() (err error) {
+	if s.adminTokens, err = tokens.Open(s.AdminToken, s.AdminTokenFile); err != nil {
+		return setting.Blame("admin-token-file", err)
+	}
+	if s.Has(process.API) {
+		if s.API.Tokens, err = tokens.Open(s.API.Token, s.APITokenFile); err != nil {
+			return setting.Blame("api-token-file", err)
+		}
+		s.API.Trusted, err = tokens.Open("", s.TrustedTokenFile)
+	}
+	return setting.Blame("trusted-token-file", err)
+}
+
+func (s *Server) listen(ctx context.Context, flag, address string) (net.Listener, error) {
+	listener, err := web.Listen(ctx, flag, address)
+	if err == nil {
+		s.OnClose(func() { listener.Close() })
+	}
+	return listener, err
+}
+
+// OnClose has Close call closer, before those given earlier.
+func (s *Server) OnClose(closer func()) { s.closers = append(s.closers, closer) }
+
+// Close closes all that was opened.
+func (s *Server) Close() {
+	for _, closer := range slices.Backward(s.closers) {
+		closer()
+	}
+}
+
+// Open connects the process, and makes the routes.
+func (s *Server) Open(ctx context.Context) error {
+	open := process.Open
+	if s.WaitForPostgres {
+		open = process.OpenWhenUp
+	}
+	p, err := open(ctx, s.Config.Config)
+	if err != nil {
+		return err
+	}
+	s.OnClose(p.Close)
+	s.adminTokens.Watch(p.Files)
+	o, metrics := &opened{Process: p}, prometheus.NewRegistry()
+	if p.Checks != nil {
+		s.API.Tokens.Watch(p.Files)
+		s.API.Trusted.Watch(p.Files)
+		config := s.API
+		config.RateLimit, config.Metrics, config.Log = s.RateLimit(web.IsLoopback(s.Public)), metrics, p.Checks.Log
+		if p.Watch.Source().Own {
+			if config.Users, err = users.Open(ctx, p.DB); err != nil {
+				return err
+			}
+			s.OnClose(config.Users.Close)
+		}
+		o.public = api.NewFor(p.Checks, config).Handler()
+	}
+	operator := admin.New(admin.Config{
+		DefaultNamespace: cmp.Or(s.Namespaces.Default, &namespace.Namespace{}).Name,
+		Tokens:           s.adminTokens, DB: p.DB, Watch: p.Watch, Bus: p.Bus, Roster: p.Roster, OwnNodes: p.NodeReports, OwnWorker: p.WorkerReport,
+		Metrics: metrics, Dev: s.Dev, Log: s.Log.With("role", "admin"),
+	})
+	o.admin, o.history = operator.Handler(), operator.Run
+	s.open.Store(o)
+	return nil
+}

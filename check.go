@@ -104,9 +104,10 @@ func (c *Checker) begin(options []Option) (check.Inquiry, error) {
 	if c.closed.Load() {
 		return check.Inquiry{}, ErrClosed
 	}
-	q := check.Question{Bound: c.process.Bound}
+	q := check.Question{Bound: c.process.Checks.Bound, Authorized: true} // the program holds the database's own password
 	for _, o := range options {
-		q.Namespace, q.Scope, q.Exclude = cmp.Or(o.question.Namespace, q.Namespace), cmp.Or(o.question.Scope, q.Scope), cmp.Or(o.question.Exclude, q.Exclude)
+		q.Namespace = cmp.Or(o.question.Namespace, q.Namespace)
+		q.Scope, q.Exclude = cmp.Or(o.question.Scope, q.Scope), cmp.Or(o.question.Exclude, q.Exclude)
 		if o.bounded {
 			q.Bound = o.question.Bound
 		}
@@ -119,5 +120,6 @@ func (c *Checker) begin(options []Option) (check.Inquiry, error) {
 }
 
 func resultOf(r *verdict.Result) Result {
-	return Result{r.Name, r.Normalized, r.Available, r.Status, r.Source, string(r.Reason), r.Detail, time.Duration(r.StalenessMS) * time.Millisecond}
+	staleness := time.Duration(r.StalenessMS) * time.Millisecond
+	return Result{r.Name, r.Normalized, r.Available, r.Status, r.Source, string(r.Reason), r.Detail, staleness}
 }

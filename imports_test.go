@@ -108,6 +108,19 @@ func TestWhatEachPublicPackageLinks(t *testing.T) {
 	}
 }
 
+// Compiling for another system takes minutes, so this looks for what has broken that.
+func TestTheLibraryMakesNoUnixCallOnWindows(t *testing.T) {
+	list := exec.Command("go", "list", "-deps", "-f", "{{.ImportPath}} {{.Imports}}", ".", "./client")
+	list.Env = append(os.Environ(), "GOOS=windows")
+	out, err := list.Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if found := regexp.MustCompile(`(?m)^` + module + `\S* .*\b(syscall|sys/unix)\b`).Find(out); found != nil {
+		t.Errorf("on Windows, %s", found)
+	}
+}
+
 func TestPurePackagesHaveNoIOClockOrGoroutines(t *testing.T) {
 	pure := []string{
 		"pkg/bloom", "pkg/namekey", "pkg/wire", "pkg/proof", "pkg/replica", "pkg/chain", "pkg/verdict",

@@ -101,8 +101,10 @@ type Health struct {
 	Summary string
 }
 
-// Health describes this checker and, with a NATSURL, the rest of its fleet.
+// Health describes this checker and, with a NATSURL, the rest of its fleet. Just after
+// Open, it waits for up to 1.25 s, until it has heard from every process.
 func (c *Checker) Health() Health {
+	c.process.Roster.Settle(context.Background())
 	f := c.process.Roster.Survey(false)
 	return Health{f.State == health.Healthy, string(f.State), f.Summary}
 }
@@ -116,7 +118,7 @@ func (c *Checker) WaitForFilter(ctx context.Context) error {
 			return nil
 		}
 		if !pace.Sleep(ctx, 5*time.Millisecond) {
-			return failure(ErrUnavailable, fmt.Errorf("%w: %s", ctx.Err(), c.Health().Summary))
+			return failure(ErrUnavailable, fmt.Errorf("%w: %s", ctx.Err(), c.process.Roster.Survey(false).Summary))
 		}
 	}
 	return ErrClosed

@@ -178,3 +178,12 @@ func TestTheREADMEsProgramRunsInAModuleOfItsOwn(t *testing.T) {
 		t.Errorf("it printed %q", out)
 	}
 }
+
+func TestHealthJustAfterOpenHasHeardTheFleet(t *testing.T) {
+	db, config := newUsers(t)
+	config.NATSURL = rig.NewNATS(t).URL
+	db.Fleet(config.NATSURL, 1, 1, "--table", "users", "--column", "username")
+	if health := open(t, config).Health(); strings.Contains(health.Summary, "no worker") || health.State == "failing" {
+		t.Errorf("got %+v", health)
+	}
+}

@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -153,10 +152,7 @@ func (e *Embedded) examine() error {
 
 // cramped reports whether the disk has far more room than the server will use. A
 // server takes its limit from the space that is free when it starts.
-func (e *Embedded) cramped() bool {
-	var disk syscall.Statfs_t
-	return syscall.Statfs(e.options.StoreDir, &disk) == nil && disk.Bavail*uint64(disk.Bsize)/4 > uint64(e.maxStore.Load())
-}
+func (e *Embedded) cramped() bool { return freeBytes(e.options.StoreDir)/4 > uint64(e.maxStore.Load()) }
 
 // restart leaves a server that cannot start for the next examination to find.
 func (e *Embedded) restart(empty bool) {

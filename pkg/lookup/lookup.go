@@ -121,20 +121,6 @@ func (c *Coalescer) Close() {
 // Statements returns how many statements have been sent.
 func (c *Coalescer) Statements() uint64 { return c.statements.Load() }
 
-// Taken reports which names a row holds, or fails within Patience. There must be
-// at least one; they and scope must be text that Postgres accepts.
-func (c *Coalescer) Taken(ctx context.Context, names []string, scope string) ([]bool, error) {
-	answer, err := c.Ask(ctx, Patience, Question{Names: names, Scope: scope})
-	if err != nil {
-		return nil, err
-	}
-	taken := make([]bool, len(names))
-	for i, h := range answer.Holders {
-		taken[i] = h != Holder{}
-	}
-	return taken, nil
-}
-
 // Ask answers q, or fails within the time that the caller has left.
 func (c *Coalescer) Ask(ctx context.Context, left time.Duration, q Question) (Answer, error) {
 	switch {

@@ -41,6 +41,15 @@ func start(t *testing.T, url string, spec source.Spec, conns int32) *lookup.Coal
 	return c
 }
 
+// ask says which of some names are taken.
+func ask(ctx context.Context, c *lookup.Coalescer, names []string) (taken []bool, _ error) {
+	answer, err := c.Ask(ctx, lookup.Patience, lookup.Question{Names: names})
+	for _, holder := range answer.Holders {
+		taken = append(taken, holder.Taken)
+	}
+	return taken, err
+}
+
 const sleepers = `(SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep')`
 
 // flood keeps the queue full of slow batches until the test ends.
@@ -52,7 +61,7 @@ func flood(t *testing.T, c *lookup.Coalescer) {
 	for range 40 {
 		clients.Go(func() {
 			for t.Context().Err() == nil {
-				if _, err := c.Taken(t.Context(), names, ""); errors.Is(err, lookup.ErrBusy) {
+				if _, err := ask(t.Context(), c, names); errors.Is(err, lookup.ErrBusy) {
 					refused.Store(true)
 					time.Sleep(10 * time.Millisecond)
 				}
@@ -67,7 +76,7 @@ func TestSingleChecksAreAnsweredWhileBatchesFillTheQueue(t *testing.T) {
 	c := start(t, db.URL, spec, 4)
 	flood(t, c)
 	for range 50 {
-		taken, err := c.Taken(t.Context(), []string{"bob", "alice"}, "")
+		taken, err := ask(t.Context(), c, []string{"bob", "alice"})
 		if rig.Must(t, err); taken[0] || !taken[1] {
 			t.Fatalf("got %v", taken)
 		}
@@ -87,7 +96,7 @@ func TestSharedStatementsGiveEachCallerItsOwnAnswer(t *testing.T) {
 			if i%3 == 0 {
 				go cancel()
 			}
-			taken, err := c.Taken(ctx, names, "")
+			taken, err := ask(ctx, c, names)
 			if i%3 != 0 && (err != nil || len(taken) != len(names)) {
 				t.Errorf("got %v, %v", taken, err)
 			}
@@ -111,7 +120,7 @@ func TestWaitingAndRunningShareOneDeadline(t *testing.T) {
 	}()
 	db.Await("the connection to be busy", "SELECT "+sleepers+" = 1")
 	// The server's own limit, which starts only with the statement, would be another error.
-	_, err := c.Taken(t.Context(), []string{"slow"}, "")
+	_, err := ask(t.Context(), c, []string{"slow"})
 	for _, err := range []error{err, <-first} {
 		if !errors.Is(err, context.DeadlineExceeded) {
 			t.Errorf("got %v", err)
@@ -125,7 +134,7 @@ func TestAnAbandonedLookupCostsPostgresNothing(t *testing.T) {
 	ctx, leave := context.WithCancel(t.Context())
 	defer leave()
 	var caller sync.WaitGroup
-	caller.Go(func() { _, _ = c.Taken(ctx, []string{"slow"}, "") })
+	caller.Go(func() { _, _ = ask(ctx, c, []string{"slow"}) })
 	db.Await("the statement to run", "SELECT "+sleepers+" = 1")
 	backend := rig.Value[int](db, "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'")
 	if _, err := c.Ask(t.Context(), time.Millisecond, lookup.Question{Names: []string{"slow"}}); !errors.Is(err, lookup.ErrBusy) {

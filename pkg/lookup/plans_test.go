@@ -19,7 +19,7 @@ func TestAnswersFollowAnEnumWhoseLabelsAreRenamed(t *testing.T) {
 			c := start(t, db.URL, source.Spec{Table: "t", Column: "name", Where: where}, 1)
 			await := func(want ...bool) {
 				rig.Eventually(t, "the answers to follow", func() error {
-					taken, err := c.Taken(t.Context(), []string{"ann", "bob"}, "")
+					taken, err := ask(t.Context(), c, []string{"ann", "bob"})
 					rig.Must(t, err)
 					return rig.Expect(slices.Equal(taken, want), taken)
 				})
@@ -44,7 +44,7 @@ func TestATableThatAnExtensionHasClaimedIsPlannedForEachLookUp(t *testing.T) {
 	db := rig.NewDatabase(t)
 	db.Do(`CREATE EXTENSION citext; CREATE TABLE t (name text); ALTER EXTENSION citext ADD TABLE t; INSERT INTO t VALUES ('ann'), ('ann')`)
 	c := start(t, db.URL, source.Spec{Table: "t", Column: "name", Where: "current_setting('plan_cache_mode') = 'force_custom_plan'"}, 1)
-	if taken, err := c.Taken(t.Context(), []string{"bob", "ann"}, ""); !slices.Equal(taken, []bool{false, true}) {
+	if taken, err := ask(t.Context(), c, []string{"bob", "ann"}); !slices.Equal(taken, []bool{false, true}) {
 		t.Errorf("got %v, %v", taken, err)
 	}
 }

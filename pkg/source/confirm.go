@@ -28,16 +28,12 @@ func (s *Source) ConfirmSQL() string {
 
 // ConfirmArgs returns the arguments of ConfirmSQL.
 func (s *Source) ConfirmArgs(names, scopes []string) []any {
-	return s.ConfirmArgsExcluding(names, scopes, nil)
+	return s.ConfirmArgsOwning(names, scopes, nil, nil)
 }
 
-// ConfirmArgsExcluding is ConfirmArgs, with the id of a row to leave out for each name, or "".
-func (s *Source) ConfirmArgsExcluding(names, scopes, ids []string) []any {
-	return s.ConfirmArgsOwning(names, scopes, ids, nil)
-}
-
-// ConfirmArgsOwning is ConfirmArgsExcluding, and also asks of each name marked in own whether the row
-// left out holds it, byte for byte. If so, ConfirmSQL returns its position plus the number of names.
+// ConfirmArgsOwning is ConfirmArgs, with the id of a row to leave out for each name, or "". For each name marked
+// in own, it also asks whether that row holds it, byte for byte. If so, ConfirmSQL returns its position plus
+// the number of names.
 func (s *Source) ConfirmArgsOwning(names, scopes, ids []string, own []bool) []any {
 	args := []any{names}
 	if s.Scoped() {

@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/vacancy/vacancy/internal/postgres/pgsession"
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
@@ -87,8 +88,7 @@ func senderError(m *pgproto3.ErrorResponse) error {
 		m.Message = "a value in a changed row cannot be sent" // Postgres's own words may quote it
 	}
 	err := fmt.Errorf("read the slot: %w", pgconn.ErrorResponseToPgError(m))
-	// These classes are a lost connection, and an operator's or a shutdown's doing.
-	if strings.HasPrefix(m.Code, "08") || strings.HasPrefix(m.Code, "57") {
+	if !pgsession.Refused(err) {
 		return err
 	}
 	return stuckError{err}

@@ -74,8 +74,9 @@ func (c *Checker) audit(ctx context.Context, answer answered) {
 	}
 }
 
-// persists tells a wrong answer from one that a later commit has overtaken. Postgres
-// has just shown that commit, so the answer must change by the time of a later proof.
+// persists reports whether the filter still gives the same answer under a proof from after
+// now. Postgres has just contradicted that answer, but perhaps only because of a newer
+// commit. Such a commit would reach the filter before that proof did.
 func (c *Checker) persists(ctx context.Context, answer answered, same func(maybe bool) bool) bool {
 	seen := time.Now()
 	hashes, _ := appendKeys(nil, answer.question.Names)

@@ -54,13 +54,13 @@ func (s shape) newCache() *otter.Cache[cacheKey, remember.Entry] {
 	})
 }
 
-// cacheKey is the exact name asked, never its filter key.
+// cacheKey holds the exact name that was asked. A filter key would not do, since different names share one.
 type cacheKey struct {
 	namespace   int
 	scope, name string
 }
 
-// NewCache returns a cache of size names. empty must have guard emptied.
+// NewCache returns a cache of size names. It calls empty to have guard void every entry.
 func NewCache(size int, guard *remember.Guard, empty func()) *Cache {
 	c := &Cache{asked: size, guard: guard, empty: empty}
 	c.store.Store(&store{shape: shape{size, entryBytes + maxKeyBytes}})

@@ -52,7 +52,7 @@ func (q *Inquiry) Check(ctx context.Context, names []string, results []verdict.R
 	}
 	reading, fallback := c.consult(ctx, s.hashes, s.maybe, q.Bound)
 	staleness := reading.Milliseconds()
-	var primaryOnly bool // a replica may not have this server's own signup yet
+	var primaryOnly bool // a standby may not have this server's own signup yet
 	var absent, remembered, confirmed uint64
 	for i := range results {
 		r, keys := &results[i], s.names[i]
@@ -110,7 +110,8 @@ func (q *Inquiry) Check(ctx context.Context, names []string, results []verdict.R
 // them only if it could be the present name of the row left out.
 func (q *Inquiry) admit(r *verdict.Result, s *scratch) {
 	var broken policy.Rule
-	if r.Normalized, broken = q.Policy.Apply(r.Name); broken != "" {
+	r.Normalized, broken = q.Policy.Apply(r.Name)
+	if broken != "" {
 		refuse(r, &q.Policy, broken)
 	}
 	keys := keyed{from: len(s.hashes)}
@@ -118,8 +119,8 @@ func (q *Inquiry) admit(r *verdict.Result, s *scratch) {
 		var room [policy.MaxSpellings]string
 		var known bool
 		s.hashes, known = appendKeys(s.hashes, q.Policy.AppendSpellings(room[:0], r.Name, r.Normalized))
-		// Signups before the filter: a name leaves the one only once any proof
-		// within the bound covers it.
+		// Look at this server's recent signups before the filter. A signup stays in that list
+		// until every usable proof covers it, so in this order one of the two always has it.
 		keys.doubt = !known || slices.ContainsFunc(s.hashes[keys.from:], q.checker.signups.has)
 	}
 	keys.to = len(s.hashes)
@@ -144,14 +145,15 @@ func refuse(r *verdict.Result, rules *policy.Policy, broken policy.Rule) {
 	if broken == policy.Reserved {
 		r.Status = verdict.Reserved
 	}
-	// Normalising can multiply a name by 11, and nothing will be stored under this one.
+	// Normalising can make a name 11 times as long. A refused name will not be stored, so
+	// the reply need not grow by it.
 	if len(r.Normalized) > 2*len(r.Name) {
 		r.Normalized = ""
 	}
 }
 
-// consult looks hashes up, and returns the reason to give for those that go to
-// Postgres. It is Maybe exactly when the filter's "absent" may be believed.
+// consult looks hashes up in the filter. It also returns the reason to give for names that
+// then go to Postgres, which is Maybe if the filter is fresh, and its "absent" may be believed.
 func (c *Checker) consult(ctx context.Context, hashes []bloom.Hash, maybe []bool, bound time.Duration) (proof.Reading, verdict.Reason) {
 	switch {
 	case c.Filter == nil:

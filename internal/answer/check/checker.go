@@ -60,7 +60,10 @@ type Checker struct {
 
 // New returns a checker. Its audit needs Run.
 func New(config Config) *Checker {
-	c := &Checker{Config: config, counts: newCounters(len(config.Namespaces.All)), signups: newSignups(config.Bound), audits: make(chan answered, auditQueue)}
+	c := &Checker{
+		Config: config, counts: newCounters(len(config.Namespaces.All)),
+		signups: newSignups(config.Bound), audits: make(chan answered, auditQueue),
+	}
 	c.scratch.New = func() any { return new(scratch) }
 	return c
 }
@@ -72,6 +75,17 @@ type Question struct {
 	Exclude string
 	// Bound tightens the checker's own. 0 always asks Postgres.
 	Bound time.Duration
+	// Authorized says that the caller may ask about private namespaces.
+	Authorized bool
+}
+
+// ErrUnauthorized refuses a question about a private namespace.
+var ErrUnauthorized = errors.New("this namespace needs a token that the server accepts, unless it is given public = true")
+
+// NeedsToken reports whether Begin would need a question about a namespace to be Authorized.
+func (c *Checker) NeedsToken(namespace string) bool {
+	in, err := c.Namespaces.Find(namespace)
+	return err == nil && in.NeedsToken()
 }
 
 // Inquiry is a valid Question, with the rules that apply to it now.
@@ -94,6 +108,9 @@ func (c *Checker) Begin(q Question) (Inquiry, error) {
 	in, err := c.Namespaces.Find(q.Namespace)
 	if err != nil {
 		return Inquiry{}, err
+	}
+	if in.NeedsToken() && !q.Authorized {
+		return Inquiry{}, ErrUnauthorized
 	}
 	q.Namespace = in.Name
 	tables := c.Watch.Source().Namespace(in.Name)

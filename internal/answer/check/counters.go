@@ -40,7 +40,8 @@ func (c *Checker) Counts() wire.Checks {
 	}
 	for _, n := range c.Namespaces.All {
 		counts := &c.counts[n.Index]
-		part := wire.Checks{ByReason: map[string]uint64{}, FalsePositives: counts.falsePositives.Load(), Unanswered: counts.unanswered.Load()}
+		part := wire.Checks{ByReason: map[string]uint64{}}
+		part.FalsePositives, part.Unanswered = counts.falsePositives.Load(), counts.unanswered.Load()
 		for i, reason := range counts.reasons {
 			count := counts.byReason[i].Load()
 			total.ByReason[string(reason)] += count

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/singleflight"
 
+	"github.com/vacancy/vacancy/internal/postgres/pgsession"
 	"github.com/vacancy/vacancy/pkg/lookup"
 	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/verdict"
@@ -25,8 +25,8 @@ type trials struct {
 	latest atomic.Pointer[error]
 }
 
-// run returns the outcome of a trial. While one takes longer than patience, a
-// refusal of the one before stands.
+// run returns the outcome of a trial. If that takes longer than patience and the last
+// trial was refused, it returns that refusal, so that a slow server cannot hide one.
 func (t *trials) run(lookups *lookup.Coalescer, patience time.Duration) error {
 	outcome := t.shared.DoChan("", func() (any, error) {
 		err := lookups.Ping()
@@ -59,8 +59,8 @@ func (c *Checker) Fresh(ctx context.Context) bool {
 	return reason == verdict.Maybe
 }
 
-// Ready says whether checks can be answered. A stale filter does not matter to
-// that, and every node goes stale together.
+// Ready says whether checks can be answered. A stale filter does not make a node unready:
+// Postgres answers for it, and all nodes go stale together, so none would be left.
 func (c *Checker) Ready(ctx context.Context) error {
 	deadline := time.Now().Add(lookup.Patience)
 	fresh, patience := c.Fresh(ctx), time.Until(deadline)
@@ -76,13 +76,5 @@ func (c *Checker) Ready(ctx context.Context) error {
 	return nil
 }
 
-// refused reports whether a server answered the look-up with an error, other than
-// to say that it is out of reach for now.
-func refused(err error) bool {
-	code := source.Code(err)
-	if len(code) < 2 {
-		return errors.Is(err, source.ErrReadOnly)
-	}
-	const connectionLost, tooManyConnections, lockTimeout, stoppingOrTimedOut = "08", "53300", "55P03", "57"
-	return !slices.Contains([]string{connectionLost, stoppingOrTimedOut}, code[:2]) && code != tooManyConnections && code != lockTimeout
-}
+// refused reports whether the look-up will go on failing until an operator acts.
+func refused(err error) bool { return pgsession.Refused(err) || errors.Is(err, source.ErrReadOnly) }

@@ -47,7 +47,8 @@ func (s *signups) begin(h bloom.Hash) (end func()) {
 func (s *signups) change(h bloom.Hash, by int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.names[h] += by; s.names[h] == 0 {
+	s.names[h] += by
+	if s.names[h] == 0 {
 		delete(s.names, h)
 	}
 	s.size.Store(int64(len(s.names)))

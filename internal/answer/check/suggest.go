@@ -21,7 +21,7 @@ func (q *Inquiry) Candidates(name string, n int) (found []string) {
 		return nil
 	}
 	number := func(from, to int) string { return strconv.Itoa(from + rand.IntN(to-from)) }
-	// The plainest first. Those without digits or punctuation are for strict patterns.
+	// Prefixes and suffixes, the plainest first. The last few have only letters, to pass a strict --name-pattern.
 	for _, affix := range [][2]string{
 		{"", ""}, {"", number(2, 10)}, {"the_", ""}, {"", number(10, 100)}, {"", "_hq"}, {"", "_" + number(100, 1000)},
 		{"", number(1000, 10_000)}, {"", number(10_000, 1_000_000)}, {"real", ""}, {"", "here"}, {"hey", ""}, {"", "online"}, {"just", ""},

@@ -2,24 +2,26 @@ package files
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
-	"syscall"
+
+	"github.com/gofrs/flock"
 
 	"github.com/vacancy/vacancy/pkg/hint"
 )
 
-// LockDataDir keeps other processes out of dir until the file is closed.
-func LockDataDir(dir string) (*os.File, error) {
+// LockDataDir keeps other processes out of dir until the lock is closed.
+func LockDataDir(dir string) (io.Closer, error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, hint.With(err, "choose another --data-dir")
 	}
-	lock, err := os.OpenFile(filepath.Join(dir, "lock"), os.O_CREATE|os.O_RDWR, 0o600)
+	lock := flock.New(filepath.Join(dir, "lock"))
+	held, err := lock.TryLock()
 	if err != nil {
 		return nil, hint.With(err, "choose another --data-dir")
 	}
-	if syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) != nil {
-		lock.Close()
+	if !held {
 		return nil, hint.With(fmt.Errorf("another Vacancy is using %s", dir), "stop it, or choose another --data-dir")
 	}
 	return lock, nil

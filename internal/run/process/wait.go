@@ -3,7 +3,6 @@ package process
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -40,11 +39,8 @@ func (c *Config) outage(ctx context.Context) error {
 	if err == nil {
 		db.Close()
 	}
-	// Any answer but these is a refusal of this login or these settings.
-	const cannotConnectNow, tooManyConnections = "57", "53"
 	_, connecting := errors.AsType[*pgconn.ConnectError](err)
-	if code := source.Code(err); connecting && !errors.Is(err, pgsession.ErrPooled) &&
-		(code == "" || strings.HasPrefix(code, cannotConnectNow) || strings.HasPrefix(code, tooManyConnections)) {
+	if connecting && !errors.Is(err, pgsession.ErrPooled) && !pgsession.Refused(err) {
 		return err
 	}
 	return nil

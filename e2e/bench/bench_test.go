@@ -1,6 +1,7 @@
 // Package bench measures Vacancy beside the alternatives, as ratios within one
-// run. Each benchmark rewrites its own table in docs/performance.md. Memory is
-// read from /proc, so those parts need Linux.
+// run. Each benchmark rewrites its own figures in docs/performance.md, and prints
+// on the terminal whether they meet their targets. Memory is read from /proc, so
+// those parts need Linux.
 package bench
 
 import (

@@ -25,7 +25,8 @@ func reaching(b *testing.B, v *rig.Vacancy, taken []string, checks uint64) float
 	// In short runs, so as not to overshoot, and at the pace of single checks.
 	for done < checks {
 		result, err := load.Run(b.Context(), load.Config{
-			URL: target, Connections: 4, Duration: 200 * time.Millisecond, Rate: 1000, Batch: 100, Taken: taken, TakenShare: 0.1, Skew: skew,
+			URL: target, Connections: 4, Duration: 200 * time.Millisecond, Rate: 1000, Batch: 100,
+			Taken: taken, TakenShare: 0.1, Skew: skew,
 		})
 		rig.Must(b, err)
 		done, avoided = done+result.Checks, avoided+result.Avoided
@@ -70,7 +71,7 @@ func BenchmarkCache(b *testing.B) {
 		reaching(b, cache.server, taken, 3_000_000)
 		share := reaching(b, cache.server, taken, 200_000)
 		stop()
-		targets.row(c.name, fmt.Sprintf("%.2f%%", 100*share), fmt.Sprintf("at most %g%%", 100*c.target), verdictOn(share <= c.target))
+		targets.add(c.name, fmt.Sprintf("%.2f%%", 100*share), fmt.Sprintf("at most %g%%", 100*c.target), share <= c.target)
 	}
 
 	base, rival := baseline(b, db.URL, taken)
@@ -83,8 +84,9 @@ func BenchmarkCache(b *testing.B) {
 		c.skew = skew
 	}
 	race(b, taken, 0, all...)
-	targets.row(atLeast("remembering ÷ /healthz", cache.over(health), 0.9)...)
-	targets.row(atLeast("remembering ÷ postgres", cache.over(postgres), 1.6)...)
-	targets.row(atLeast("batches ÷ baseline", batches.over(base), 200)...)
-	publish(b, "cache", newFigures("", all...), targets)
+	targets.atLeast("remembering ÷ /healthz", cache.over(health), 0.9)
+	targets.atLeast("remembering ÷ postgres", cache.over(postgres), 1.6)
+	targets.atLeast("batches ÷ baseline", batches.over(base), 200)
+	publish(b, "cache", newFigures("", all...), targets.figures)
+	targets.print()
 }

@@ -75,7 +75,8 @@ func (c *contender) cells() []string {
 		statements = fmt.Sprintf("%.2g", c.statements/checks)
 	}
 	q := c.quantiles()
-	return []string{c.name, whole(c.speed()), fmt.Sprintf("%.2f / %.2f / %.2f", q[0], q[1], q[2]), fmt.Sprintf("%.1f%%", 100*avoided/checks), statements}
+	latency := fmt.Sprintf("%.2f / %.2f / %.2f", q[0], q[1], q[2])
+	return []string{c.name, whole(c.speed()), latency, fmt.Sprintf("%.1f%%", 100*avoided/checks), statements}
 }
 
 func newFigures(title string, contenders ...*contender) *table {
@@ -101,7 +102,8 @@ func race(b *testing.B, taken []string, rate float64, contenders ...*contender) 
 			}
 			before := statements()
 			result, err := load.Run(b.Context(), load.Config{
-				URL: target, Connections: 50, Duration: round, Rate: rate, Batch: max(c.batch, 1), Taken: taken, TakenShare: 0.1, Queries: c.queries, Skew: c.skew,
+				URL: target, Connections: 50, Duration: round, Rate: rate, Batch: max(c.batch, 1),
+				Taken: taken, TakenShare: 0.1, Queries: c.queries, Skew: c.skew,
 			})
 			if err != nil || len(result.Errors) > 0 {
 				b.Fatalf("%s: %v, %v", c.name, result.Errors, err)
@@ -122,7 +124,8 @@ func baseline(b *testing.B, databaseURL string, taken []string) (plain, cached *
 	}
 	start := func(name string, size int, args ...string) *contender {
 		port := rig.Port(b)
-		rig.NewProcess(b, binary, append([]string{rig.Address(port), fmt.Sprint(databaseURL, "&pool_max_conns=", size)}, args...), rig.Listening(port)).Start()
+		args = append([]string{rig.Address(port), fmt.Sprint(databaseURL, "&pool_max_conns=", size)}, args...)
+		rig.NewProcess(b, binary, args, rig.Listening(port)).Start()
 		return &contender{name: fmt.Sprintf("%s, pool of %d", name, size), url: "http://" + rig.Address(port) + "/v1/check"}
 	}
 	sizes := []int{4, 16, 50}
@@ -161,7 +164,8 @@ func BenchmarkChecks(b *testing.B) {
 func compare(b *testing.B, section, title, databaseURL string) {
 	serve := func(checker string, more ...string) *contender {
 		name := fmt.Sprint(checker, os.Getpid(), section, len(more))
-		v := rig.Launch(b, "serve", append(append(rig.CheckerFlags(b, checker), "--database-url", databaseURL, "--name", name), more...)...)
+		flags := append(rig.CheckerFlags(b, checker), "--database-url", databaseURL, "--name", name)
+		v := rig.Launch(b, "serve", append(flags, more...)...)
 		if checker != "postgres" {
 			awaitLong(b, v)
 		}
@@ -200,13 +204,14 @@ func compare(b *testing.B, section, title, databaseURL string) {
 	}
 	chart(b, section, "Single checks a second: "+title, labels, speeds)
 	targets := newTargets()
-	targets.row(atLeast("memory ÷ baseline", memory.over(base), 2.5)...)
-	targets.row(atLeast("memory ÷ /healthz", memory.over(health), 0.7)...)
-	targets.row(atLeast("memory ÷ postgres", memory.over(postgres), 1.3)...)
-	targets.row(atLeast("falling back ÷ baseline", fallback.over(base), map[bool]float64{false: 1.5, true: 2}[section == "distant"])...)
-	targets.row(atLeast("batches ÷ baseline", batches.over(base), 25)...)
+	targets.atLeast("memory ÷ baseline", memory.over(base), 2.5)
+	targets.atLeast("memory ÷ /healthz", memory.over(health), 0.7)
+	targets.atLeast("memory ÷ postgres", memory.over(postgres), 1.3)
+	targets.atLeast("falling back ÷ baseline", fallback.over(base), map[bool]float64{false: 1.5, true: 2}[section == "distant"])
+	targets.atLeast("batches ÷ baseline", batches.over(base), 25)
 	for i, name := range []string{"p50", "p95", "p99"} {
-		targets.row(atMost(name+" at the fixed rate ÷ baseline's", pacedMemory.quantiles()[i]/pacedBase.quantiles()[i], 1)...)
+		targets.atMost(name+" at the fixed rate ÷ baseline's", pacedMemory.quantiles()[i]/pacedBase.quantiles()[i], 1)
 	}
-	publish(b, section, figures, targets)
+	publish(b, section, figures, targets.figures)
+	targets.print()
 }

@@ -97,15 +97,16 @@ func BenchmarkFilter(b *testing.B) {
 			mine, other := median(runs[2*i]), median(runs[2*i+1])
 			figures.row(whole(float64(size.names)), how, fmt.Sprintf("%.1f", mine), fmt.Sprintf("%.1f", other))
 			if target := []float64{size.single, size.batch}[i]; target > 0 {
-				targets.row(atLeast(whole(float64(size.names))+" names, "+how, other/mine, target)...)
+				targets.atLeast(whole(float64(size.names))+" names, "+how, other/mine, target)
 			}
 		}
 		if size.batch > 0 {
 			allocations := testing.AllocsPerRun(10, func() { ways[0](keys[:verdict.MaxBatch]); ways[2](keys[:verdict.MaxBatch]) })
 			bits := 8 * float64(ours.Geometry().Bytes()) / float64(size.names)
-			targets.row("Allocations", fmt.Sprint(allocations), "0", verdictOn(allocations == 0))
-			targets.row("Bits for each name of capacity", fmt.Sprintf("%.2f", bits), "at most 16", verdictOn(bits <= 16))
+			targets.add("Allocations", fmt.Sprint(allocations), "0", allocations == 0)
+			targets.add("Bits for each name of capacity", fmt.Sprintf("%.2f", bits), "at most 16", bits <= 16)
 		}
 	}
-	publish(b, "filter", figures, targets)
+	publish(b, "filter", figures, targets.figures)
+	targets.print()
 }

@@ -39,7 +39,8 @@ func BenchmarkFleet(b *testing.B) {
 	}
 	targets, slowest := newTargets(), slices.Max(takeovers)
 	// A window can catch one probe more than its share.
-	targets.row("Probes a second, at most", fmt.Sprintf("%.1f", most), "10 for each bound", verdictOn(most <= 10.1))
-	targets.row("From kill -9 of the worker to a fresh node, slowest of 6", fmt.Sprintf("%.2f s", slowest), "at most 3 s", verdictOn(slowest <= 3))
-	publish(b, "fleet", figures, targets)
+	targets.add("Probes a second, at most", fmt.Sprintf("%.1f", most), "10 for each bound", most <= 10.1)
+	targets.add("From kill -9 of the worker to a fresh node, slowest of 6", fmt.Sprintf("%.2f s", slowest), "at most 3 s", slowest <= 3)
+	publish(b, "fleet", figures, targets.figures)
+	targets.print()
 }

@@ -34,7 +34,8 @@ func BenchmarkLibrary(b *testing.B) {
 	}
 	query := func(i int) {
 		var free bool
-		if err := conn.QueryRow(ctx, "SELECT NOT EXISTS (SELECT FROM users WHERE lower(username) = $1)", names[i%len(names)]).Scan(&free); err != nil {
+		const query = "SELECT NOT EXISTS (SELECT FROM users WHERE lower(username) = $1)"
+		if err := conn.QueryRow(ctx, query, names[i%len(names)]).Scan(&free); err != nil {
 			b.Fatal(err)
 		}
 	}
@@ -47,9 +48,9 @@ func BenchmarkLibrary(b *testing.B) {
 	figures, targets := newTable("", "Checks/s", "Each, µs"), newTargets()
 	figures.row("One pgx query for each check", whole(median(theirs)), fmt.Sprintf("%.2f", 1e6/median(theirs)))
 	figures.row("The library", whole(median(ours)), fmt.Sprintf("%.2f", 1e6/median(ours)))
-	targets.row(atLeast("The library ÷ pgx", median(ratios), 100)...)
+	targets.atLeast("The library ÷ pgx", median(ratios), 100)
 	allocations := testing.AllocsPerRun(10_000, func() { check(0) })
-	targets.row("Allocations for a free name", fmt.Sprint(allocations), "0", verdictOn(allocations == 0))
+	targets.add("Allocations for a free name", fmt.Sprint(allocations), "0", allocations == 0)
 	taken := rig.Value[string](db, "SELECT username FROM users LIMIT 1")
 	recall := func() error {
 		result, err := checker.Check(ctx, taken)
@@ -60,6 +61,7 @@ func BenchmarkLibrary(b *testing.B) {
 	}
 	rig.Eventually(b, "a name to be remembered", recall)
 	allocations = testing.AllocsPerRun(10_000, func() { rig.Must(b, recall()) })
-	targets.row("Allocations for a remembered name", fmt.Sprint(allocations), "0", verdictOn(allocations == 0))
-	publish(b, "library", figures, targets)
+	targets.add("Allocations for a remembered name", fmt.Sprint(allocations), "0", allocations == 0)
+	publish(b, "library", figures, targets.figures)
+	targets.print()
 }

@@ -35,7 +35,8 @@ func BenchmarkNamespaces(b *testing.B) {
 		race(b, taken, 0, one, four)
 	}
 	figures, targets := newFigures("Namespaces", one, four), newTargets()
-	targets.row(atLeast("four ÷ one", four.over(one), 0.95)...)
-	targets.row("WAL senders for four", fmt.Sprint(senders), "1", verdictOn(senders == 1))
-	publish(b, "namespaces", figures, targets)
+	targets.atLeast("four ÷ one", four.over(one), 0.95)
+	targets.add("WAL senders for four", fmt.Sprint(senders), "1", senders == 1)
+	publish(b, "namespaces", figures, targets.figures)
+	targets.print()
 }

@@ -45,31 +45,12 @@ func publish(b *testing.B, section string, tables ...*table) {
 
 func whole(value float64) string { return humanize.Comma(int64(value + 0.5)) }
 
-func times(ratio float64) string { return fmt.Sprintf("%.2f×", ratio) }
-
-func verdictOn(met bool) string {
-	if met {
-		return "met"
-	}
-	return "**missed**"
-}
-
-// atLeast returns the cells for a ratio and its target.
-func atLeast(what string, ratio, target float64) []string {
-	return []string{what, times(ratio), fmt.Sprintf("at least %g×", target), verdictOn(ratio >= target)}
-}
-
-func atMost(what string, ratio, target float64) []string {
-	return []string{what, times(ratio), fmt.Sprintf("at most %g×", target), verdictOn(ratio <= target)}
-}
-
-func newTargets() *table { return newTable("", "Measured", "Target", "") }
-
 // chart draws horizontal bars, the first in grey as the one to beat.
 func chart(b *testing.B, file, title string, labels []string, values []float64) {
 	const left, longest, top, step = 190, 380, 44, 26
 	var svg strings.Builder
-	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="660" height="%d" font-family="system-ui, sans-serif" font-size="13" role="img">
+	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="660" height="%d" `+
+		`font-family="system-ui, sans-serif" font-size="13" role="img">
 <title>%s</title>
 <rect width="100%%" height="100%%" rx="6" fill="#fff"/>
 <text x="14" y="26" font-weight="600">%[2]s</text>
@@ -79,7 +60,8 @@ func chart(b *testing.B, file, title string, labels []string, values []float64) 
 		if i == 0 {
 			colour = "#8b949e"
 		}
-		fmt.Fprintf(&svg, `<text x="%d" y="%d" text-anchor="end">%s</text><rect x="%d" y="%d" width="%.0f" height="18" fill="%s"/><text x="%.0f" y="%[2]d">%[9]s</text>`+"\n",
+		fmt.Fprintf(&svg, `<text x="%d" y="%d" text-anchor="end">%s</text>`+
+			`<rect x="%d" y="%d" width="%.0f" height="18" fill="%s"/><text x="%.0f" y="%[2]d">%[9]s</text>`+"\n",
 			left-8, y+14, labels[i], left, y, width, colour, left+width+6, whole(value))
 	}
 	rig.Must(b, os.MkdirAll(docs+"performance", 0o755))

@@ -42,17 +42,20 @@ func BenchmarkScale(b *testing.B) {
 		b.Run(fmt.Sprint(rows), func(b *testing.B) {
 			s := measureScale(b, rows)
 			sizes = append(sizes, s)
-			figures.row(whole(float64(rows)), fmt.Sprintf("%.2f", s.rebuild), fmt.Sprintf("%.2f", s.copy), fmt.Sprintf("%.1f", s.filterMB), whole(s.servingMB), whole(s.swappingMB))
+			figures.row(whole(float64(rows)), fmt.Sprintf("%.2f", s.rebuild), fmt.Sprintf("%.2f", s.copy),
+				fmt.Sprintf("%.1f", s.filterMB), whole(s.servingMB), whole(s.swappingMB))
 		})
 	}
 	small, large, targets := sizes[0], sizes[1], newTargets()
-	targets.row(atMost("Rebuild of 10 million ÷ COPY", large.rebuild/large.copy, 1.4)...)
-	targets.row(atMost("Rebuild time, for 10 times the names", large.rebuild/small.rebuild, 10)...)
-	targets.row(atMost("Memory, for 10 times the names", large.swappingMB/small.swappingMB, 10)...)
-	serving, swapping := max(small.servingMB-small.filterMB, large.servingMB-large.filterMB), max(small.swappingMB-2*small.filterMB, large.swappingMB-2*large.filterMB)
-	targets.row("Memory beyond the filter", whole(serving)+" MB", "at most 60 MB", verdictOn(serving <= 60))
-	targets.row("Memory beyond two filters, in a swap", whole(swapping)+" MB", "at most 60 MB", verdictOn(swapping <= 60))
-	publish(b, "scale", figures, targets)
+	targets.atMost("Rebuild of 10 million ÷ COPY", large.rebuild/large.copy, 1.4)
+	targets.atMost("Rebuild time, for 10 times the names", large.rebuild/small.rebuild, 10)
+	targets.atMost("Memory, for 10 times the names", large.swappingMB/small.swappingMB, 10)
+	serving := max(small.servingMB-small.filterMB, large.servingMB-large.filterMB)
+	swapping := max(small.swappingMB-2*small.filterMB, large.swappingMB-2*large.filterMB)
+	targets.add("Memory beyond the filter", whole(serving)+" MB", "at most 60 MB", serving <= 60)
+	targets.add("Memory beyond two filters, in a swap", whole(swapping)+" MB", "at most 60 MB", swapping <= 60)
+	publish(b, "scale", figures, targets.figures)
+	targets.print()
 }
 
 // The table stays empty, so a stored key shows as "maybe", and then as free.
@@ -89,7 +92,8 @@ func BenchmarkHuge(b *testing.B) {
 	missed, falsePositives := asked-maybes(0, names/asked), maybes(names, 1)
 	figures := newTable("Filter", "Loaded in", "Node's peak memory", "Stored keys missed", "False positives")
 	bytes := float64(filter.Geometry().Bytes())
-	figures.row(fmt.Sprintf("%s MB, or %.2f × 2³² bits", whole(bytes/1e6), 8*bytes/(1<<32)), fmt.Sprintf("%.0f s", loading), whole(peakMB(b, node))+" MB",
+	figures.row(fmt.Sprintf("%s MB, or %.2f × 2³² bits", whole(bytes/1e6), 8*bytes/(1<<32)),
+		fmt.Sprintf("%.0f s", loading), whole(peakMB(b, node))+" MB",
 		fmt.Sprintf("%d of %s", missed, whole(asked)), fmt.Sprintf("%.3f%%", 100*float64(falsePositives)/asked))
 	publish(b, "huge", figures)
 	if missed > 0 {

@@ -81,14 +81,17 @@ func BenchmarkVisible(b *testing.B) {
 	rig.Must(b, err)
 	conn, err := pgconn.Connect(b.Context(), db.URL+"&replication=database")
 	rig.Must(b, err)
-	_, err = pglogrepl.CreateReplicationSlot(b.Context(), conn, "bare", "pgoutput", pglogrepl.CreateReplicationSlotOptions{Temporary: true})
+	temporary := pglogrepl.CreateReplicationSlotOptions{Temporary: true}
+	_, err = pglogrepl.CreateReplicationSlot(b.Context(), conn, "bare", "pgoutput", temporary)
 	rig.Must(b, err)
 	rig.Must(b, pglogrepl.StartReplication(b.Context(), conn, "bare", 0, pglogrepl.StartReplicationOptions{
 		PluginArgs: []string{"proto_version '1'", "publication_names '" + db.Name + "'"},
 	}))
 
 	bare := &arrivals{make([]time.Time, commits), make(chan struct{})}
-	node := &follower{&arrivals{make([]time.Time, commits), make(chan struct{})}, announced.Header.After, bloom.New(announced.Header.Geometry)}
+	node := &follower{
+		&arrivals{make([]time.Time, commits), make(chan struct{})}, announced.Header.After, bloom.New(announced.Header.Geometry),
+	}
 	ctx, stop := context.WithCancel(b.Context())
 	var readers sync.WaitGroup
 	readers.Go(func() { readBare(ctx, conn, bare) })
@@ -120,8 +123,9 @@ func BenchmarkVisible(b *testing.B) {
 	stop()
 	readers.Wait()
 	targets := newTargets()
-	targets.row(atMost("p99 ÷ the bare reader's", p99[1]/p99[0], 3)...)
-	publish(b, "visible", figures, targets)
+	targets.atMost("p99 ÷ the bare reader's", p99[1]/p99[0], 3)
+	publish(b, "visible", figures, targets.figures)
+	targets.print()
 }
 
 func BenchmarkDrain(b *testing.B) {
@@ -142,7 +146,8 @@ func BenchmarkDrain(b *testing.B) {
 		end := rig.Value[string](db, "SELECT pg_current_wal_flush_lsn()::text")
 		db.Do("CHECKPOINT")
 		theirs := seconds(func() {
-			cmd := exec.Command(filepath.Join(db.Cluster.Bin, "pg_recvlogical"), "-d", db.URL, "-S", "peer", "--start", "--no-loop", "-E", end, "-F", "0", "-f", "-",
+			cmd := exec.Command(filepath.Join(db.Cluster.Bin, "pg_recvlogical"), "-d", db.URL, "-S", "peer",
+				"--start", "--no-loop", "-E", end, "-F", "0", "-f", "-",
 				"-o", "proto_version=2", "-o", "streaming=on", "-o", "publication_names="+db.Name)
 			cmd.Env, cmd.Stderr = append(os.Environ(), "PGOPTIONS=-c logical_decoding_work_mem=4MB"), os.Stderr
 			rig.Must(b, cmd.Run())
@@ -161,7 +166,8 @@ func BenchmarkDrain(b *testing.B) {
 		db.Await("the slot to catch up", "SELECT confirmed_flush_lsn >= $1::text::pg_lsn FROM pg_replication_slots", end)
 	}
 	targets := newTargets()
-	targets.row(atLeast("Speed ÷ pg_recvlogical's", ratio, 0.9)...)
-	targets.row(atMost("Memory, for 4 times the rows", memory[1]/memory[0], 1.2)...)
-	publish(b, "drain", figures, targets)
+	targets.atLeast("Speed ÷ pg_recvlogical's", ratio, 0.9)
+	targets.atMost("Memory, for 4 times the rows", memory[1]/memory[0], 1.2)
+	publish(b, "drain", figures, targets.figures)
+	targets.print()
 }

@@ -6,16 +6,14 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"math"
 	"os"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
-	"github.com/vacancy/vacancy/internal/answer/namespace"
 	"github.com/vacancy/vacancy/internal/run/process"
-	"github.com/vacancy/vacancy/internal/settings/setting"
-	"github.com/vacancy/vacancy/pkg/bus"
+	"github.com/vacancy/vacancy/internal/settings"
 )
 
 // Config holds a Checker's settings. Only DatabaseURL, Table and Column are needed.
@@ -42,6 +40,8 @@ type Config struct {
 	// IDColumn allows the Exclude option.
 	IDColumn string
 
+	// Kind is "username", the default, or "email".
+	Kind string
 	// MinLength and MaxLength count characters. They default to 1 and the column's width.
 	MinLength, MaxLength int
 	// NamePattern is a regular expression that must match the whole name.
@@ -50,8 +50,9 @@ type Config struct {
 	Normalize string
 	// Reserved are names that no one may have. * and ? are wildcards.
 	Reserved []string
-	// ReservedFile holds more, and is read again when it changes. With ReservedLookalikes, whatever looks like one is reserved too.
-	ReservedFile       string
+	// ReservedFile holds more, and is read again when it changes. ReservedField is its column or key.
+	ReservedFile, ReservedField string
+	// ReservedLookalikes also reserves whatever looks like a reserved name.
 	ReservedLookalikes bool
 
 	// Namespaces stands in place of all the fields from Table to here, for several kinds of
@@ -63,6 +64,9 @@ type Config struct {
 	MaxStaleness time.Duration
 	// FalsePositiveRate is the share of free names that may cost a query. The default is 0.001.
 	FalsePositiveRate float64
+	// AuditRate is the share of the filter's answers to check again in Postgres.
+	// The default is 0.0002, and a negative rate checks none.
+	AuditRate float64
 	// LookupConnections are for asking Postgres about names. The default is 4.
 	LookupConnections int
 	// RememberTaken is how many taken names to remember. A fleet's workers need it too.
@@ -74,6 +78,14 @@ type Config struct {
 	NATSURL string
 	// NATSCreds and NATSCA are files: credentials, and a certificate authority.
 	NATSCreds, NATSCA string
+	// NATSCert and NATSKey are files too: a client certificate, and its private key.
+	NATSCert, NATSKey string
+	// NATSToken, or NATSUser with NATSPassword, are other ways to log in.
+	NATSToken, NATSUser, NATSPassword string
+	// NATSDomain is the JetStream domain, if NATSURL leads to a leaf node outside it.
+	NATSDomain string
+	// NATSMaxBytes is the storage to reserve in NATS.
+	NATSMaxBytes int64
 	// ID is this node's name in the fleet. The default is its host and process id.
 	ID string
 	// DataDir lets the embedded server keep the filter, so that Open need not scan the table.
@@ -93,6 +105,7 @@ type NamespaceConfig struct {
 	NamePattern, Normalize string
 	Reserved               []string
 	ReservedFile           string
+	ReservedField          string
 	ReservedLookalikes     bool
 }
 
@@ -103,59 +116,59 @@ type TableConfig struct {
 	Status string
 }
 
-func (c Config) namespaces() (*namespace.Set, error) {
-	only := NamespaceConfig{
-		Tables:    []TableConfig{{Table: c.Table, Column: c.Column, Match: c.Match, Where: c.Where, ScopeColumn: c.ScopeColumn, IDColumn: c.IDColumn}},
-		MinLength: c.MinLength, MaxLength: c.MaxLength, NamePattern: c.NamePattern, Normalize: c.Normalize,
-		Reserved: c.Reserved, ReservedFile: c.ReservedFile, ReservedLookalikes: c.ReservedLookalikes,
-	}
-	all := c.Namespaces
-	if _, nameless := all[""]; nameless {
-		return nil, errors.New("a namespace needs a name")
-	}
-	if len(all) == 0 {
-		all = map[string]NamespaceConfig{"": only}
-	} else if !reflect.DeepEqual(only, NamespaceConfig{Tables: []TableConfig{{}}}) {
-		return nil, errors.New("with Namespaces, each has its own table and policy settings")
-	}
-	var configs []namespace.Config
-	for _, name := range slices.Sorted(maps.Keys(all)) {
-		n := all[name]
-		config := namespace.Config{
-			Name: name, Kind: n.Kind, MinLength: n.MinLength, MaxLength: n.MaxLength, Pattern: n.NamePattern, Normalize: n.Normalize,
-			Reserved: n.Reserved, ReservedFile: n.ReservedFile, Lookalikes: n.ReservedLookalikes,
+// adopt gives each setting in group the value of config's field of the same name, unless that is zero.
+func adopt[Group any](config any) Group {
+	group := settings.Default[Group]()
+	for _, f := range settings.Fields(&group) {
+		if given := reflect.ValueOf(config).FieldByName(f.Name); given.IsValid() && !given.IsZero() {
+			f.Value.Set(given.Convert(f.Type))
 		}
-		for _, t := range n.Tables {
-			config.Tables = append(config.Tables, namespace.Table(t))
-		}
-		configs = append(configs, config)
 	}
-	set, err := namespace.Load(configs, c.DefaultNamespace)
-	if err != nil && len(c.Namespaces) > 0 {
-		err = fmt.Errorf("%s: %w", setting.Key(err), err)
-	}
-	return set, err
+	return group
 }
 
-func (c Config) settings() (s process.Config, err error) {
+func (c Config) namespaces() (all []settings.Namespace, _ error) {
+	only := settings.Namespace{Policy: adopt[settings.Policy](c), Tables: []settings.Table{adopt[settings.Table](c)}, Reserved: c.Reserved}
+	if len(c.Namespaces) == 0 {
+		return []settings.Namespace{only}, nil
+	}
+	if _, nameless := c.Namespaces[""]; nameless {
+		return nil, errors.New("a namespace needs a name")
+	}
+	if !reflect.DeepEqual(only, settings.OneTable()) {
+		return nil, errors.New("with Namespaces, each has its own table and policy settings")
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Namespaces)) {
+		given := c.Namespaces[name]
+		n := settings.Namespace{Name: name, Policy: adopt[settings.Policy](given), Reserved: given.Reserved}
+		for _, table := range given.Tables {
+			n.Tables = append(n.Tables, adopt[settings.Table](table))
+		}
+		all = append(all, n)
+	}
+	return all, nil
+}
+
+func (c Config) settings() (config process.Config, err error) {
 	if c.DatabaseURL == "" {
-		return s, errors.New("DatabaseURL is empty")
+		return config, errors.New("DatabaseURL is empty")
 	}
-	s = process.Config{
-		DatabaseURL: c.DatabaseURL, Name: cmp.Or(c.Name, process.DefaultName), ID: c.ID, Roles: []process.Role{process.API},
-		Checker: process.Memory, Bound: cmp.Or(c.MaxStaleness, process.DefaultBound), Rate: cmp.Or(c.FalsePositiveRate, process.DefaultRate),
-		AuditRate: process.DefaultAuditRate, LookupConnections: int32(min(cmp.Or(c.LookupConnections, process.DefaultLookupConnections), math.MaxInt32)),
-		NATS: bus.Config{URL: c.NATSURL, CredentialsFile: c.NATSCreds, CAFile: c.NATSCA, Replicas: 1}, DataDir: c.DataDir,
-		RememberTaken: c.RememberTaken, LookupURL: c.LookupURL,
-		Guest: true, Log: cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
-	}
+	s := adopt[settings.Settings](c)
+	s.Roles, s.DefaultNamespace, s.AuditRate = []settings.Role{settings.API}, c.DefaultNamespace, max(s.AuditRate, 0)
 	if c.NATSURL == "" {
-		s.Roles = append(s.Roles, process.Worker)
+		s.Roles = append(s.Roles, settings.Worker)
 	}
 	if s.ID == "" {
 		host, _ := os.Hostname() // the process id alone will do
 		s.ID = fmt.Sprintf("%s/%d", host, os.Getpid())
 	}
-	s.Namespaces, err = c.namespaces()
-	return s, cmp.Or(err, s.Validate())
+	if s.Namespaces, err = c.namespaces(); err != nil {
+		return config, err
+	}
+	config, err = process.NewConfig(s, cmp.Or(c.Logger, slog.New(slog.DiscardHandler)))
+	config.Guest = true
+	if key := settings.Blamed(err); len(c.Namespaces) > 0 && (strings.HasPrefix(key, "namespaces.") || key == "default-namespace") {
+		err = fmt.Errorf("%s: %w", key, err)
+	}
+	return config, err
 }

@@ -5,10 +5,9 @@ import (
 	"log/slog"
 	"testing"
 
-	"github.com/vacancy/vacancy/internal/answer/namespace"
 	"github.com/vacancy/vacancy/internal/run/process"
 	"github.com/vacancy/vacancy/internal/run/server"
-	"github.com/vacancy/vacancy/pkg/bus"
+	"github.com/vacancy/vacancy/internal/settings"
 	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/users"
 )
@@ -17,16 +16,14 @@ import (
 // tests. Its process cannot be signalled. change may be nil.
 func (db *Database) ServeInProcess(change func(*server.Config)) *Vacancy {
 	db.t.Helper()
-	own, err := namespace.Load([]namespace.Config{{Tables: []namespace.Table{{}}}}, "")
+	given := settings.Default[settings.Settings]()
+	given.DatabaseURL, given.Name, given.AuditRate = db.URL, db.Name, 0
+	given.Listen, given.AdminListen = Address(Port(db.t)), Address(Port(db.t))
+	given.Namespaces = []settings.Namespace{settings.OneTable()}
+	valid, err := process.NewConfig(given, slog.New(slog.DiscardHandler))
 	Must(db.t, err)
-	config := server.Config{
-		Config: process.Config{
-			DatabaseURL: db.URL, Name: db.Name, Roles: []process.Role{process.Worker, process.API}, Namespaces: own,
-			Checker: process.Memory, Bound: process.DefaultBound, Rate: process.DefaultRate, LookupConnections: process.DefaultLookupConnections,
-			NATS: bus.Config{Replicas: 1}, Guest: true, Log: slog.New(slog.DiscardHandler),
-		},
-		Listen: Address(Port(db.t)), AdminListen: Address(Port(db.t)), RateLimit: func(bool) float64 { return 0 },
-	}
+	valid.Guest = true
+	config := server.Config{Config: valid}
 	if change != nil {
 		change(&config)
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/vacancy/vacancy/internal/settings"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/web"
 )
@@ -19,9 +20,9 @@ import (
 const requestTimeout = 30 * time.Second
 
 type adminFlags struct {
-	AdminURL   string `default:"http://127.0.0.1:8081" help:"The admin address of any process in the fleet."`
-	AdminToken token  `placeholder:"TOKEN" help:"Its --admin-token."`
-	JSON       bool   `help:"Print JSON."`
+	AdminURL   string         `default:"http://127.0.0.1:8081" help:"The admin address of any process in the fleet."`
+	AdminToken settings.Token `placeholder:"TOKEN" help:"Its --admin-token."`
+	JSON       bool           `help:"Print JSON."`
 }
 
 func (f adminFlags) client() jsonClient {

@@ -6,15 +6,16 @@ import (
 	"net/http"
 
 	"github.com/vacancy/vacancy/client"
+	"github.com/vacancy/vacancy/internal/settings"
 	"github.com/vacancy/vacancy/pkg/hint"
 )
 
 // apiFlags lead a command to the public API.
 type apiFlags struct {
-	URL       string `default:"http://127.0.0.1:8080" help:"The public API."`
-	APIToken  token  `placeholder:"TOKEN" help:"Its --api-token."`
-	Scope     string `help:"The tenant, if the server has a --scope-column."`
-	Namespace string `help:"The namespace, if the server has several."`
+	URL       string         `default:"http://127.0.0.1:8080" help:"The public API."`
+	APIToken  settings.Token `placeholder:"TOKEN" help:"Its --api-token."`
+	Scope     string         `help:"The tenant, if the server has a --scope-column."`
+	Namespace string         `help:"The namespace, if the server has several."`
 }
 
 // check is the client's CheckAll, with cures that name the flags.

@@ -6,28 +6,29 @@ import (
 	"os"
 
 	"github.com/vacancy/vacancy/internal/run/process"
+	"github.com/vacancy/vacancy/internal/settings"
 	"github.com/vacancy/vacancy/pkg/source"
 )
 
 type attachCommand struct {
 	databaseFlags
-	tableFlags
-	DryRun  bool `help:"Print the SQL, and run none of it."`
-	Replace bool `help:"Let a deployment that watches other columns watch these instead. With --config, that needs no flag while some column stays."`
+	Tables          any `embed:"" group:"Table"`
+	settings.Policy `group:"Policy"`
+	DryRun          bool `help:"Print the SQL, and run none of it."`
+	Replace         bool `help:"Let a deployment that watches other columns watch these instead. With --config, that needs no flag while some column stays."`
 }
 
-func (c *attachCommand) Run(ctx context.Context, file *fileSettings) error {
-	namespaces, err := file.namespaces(c.tableFlags, policyFlags{})
-	if err != nil {
+func (c *attachCommand) Run(ctx context.Context, given settings.Settings) error {
+	if err := settings.Validate(&given); err != nil {
 		return err
 	}
-	db, err := c.open(ctx)
+	db, err := openDatabase(ctx, c.Database)
 	if err != nil {
 		return err
 	}
 	defer db.Close()
 	// The owner need not be the role that streams.
-	s, findings := process.Examine(ctx, db, namespaces.Specs(), false, true)
+	s, findings := process.Examine(ctx, db, given.Specs(false), false, true)
 	if err := findings.Err(); err != nil {
 		return err
 	}
@@ -58,7 +59,8 @@ func (c *attachCommand) Run(ctx context.Context, file *fileSettings) error {
 	for _, statement := range statements {
 		fmt.Printf("%s;\n", printable(statement))
 	}
-	if fmt.Println("COMMIT;"); !c.DryRun {
+	fmt.Println("COMMIT;")
+	if !c.DryRun {
 		fmt.Printf("-- Attached as %s. `vacancy serve` makes the slot.\n", c.Name)
 	}
 	return nil

@@ -79,7 +79,8 @@ func (c *checkCommand) checkAll(ctx context.Context, names iter.Seq[string], pro
 	var size int
 	for name := range names {
 		progress()
-		if batch, size = append(batch, name), size+len(name); len(batch) < verdict.MaxBatch && size < batchBytes {
+		batch, size = append(batch, name), size+len(name)
+		if len(batch) < verdict.MaxBatch && size < batchBytes {
 			continue
 		}
 		if err := c.checkBatch(ctx, batch); err != nil {
@@ -102,7 +103,8 @@ func (c *checkCommand) checkBatch(ctx context.Context, names []string) error {
 	for _, answer := range results {
 		r := verdict.Result{
 			Name: answer.Name, Normalized: answer.Normalized, Available: answer.Available, Status: verdict.Status(answer.Status),
-			Source: verdict.Source(answer.Source), Reason: verdict.Reason(answer.Reason), StalenessMS: answer.Staleness.Milliseconds(), Detail: answer.Detail,
+			Source: verdict.Source(answer.Source), Reason: verdict.Reason(answer.Reason), StalenessMS: answer.Staleness.Milliseconds(),
+			Detail: answer.Detail,
 		}
 		c.counts[r.Status]++
 		if !c.JSON {

@@ -10,6 +10,8 @@ import (
 
 	"github.com/vacancy/vacancy/internal/host/files"
 	"github.com/vacancy/vacancy/internal/postgres/leftslot"
+	"github.com/vacancy/vacancy/internal/run/process"
+	"github.com/vacancy/vacancy/internal/settings"
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/redisfilter"
@@ -18,14 +20,14 @@ import (
 
 type detachCommand struct {
 	databaseFlags
-	natsFlags
-	redisFlags
+	settings.NATSConnection
+	settings.RedisConnection
 	DataDir string `type:"path" placeholder:"DIR" help:"The embedded NATS server's data, if serve was given any."`
 }
 
 // Run removes all that it can, and reports every failure.
 func (c *detachCommand) Run(ctx context.Context) error {
-	db, err := c.open(ctx)
+	db, err := openDatabase(ctx, c.Database)
 	if err != nil {
 		return err
 	}
@@ -76,7 +78,7 @@ func (c *detachCommand) removeKeys(ctx context.Context) (int64, error) {
 	if c.RedisURL == "" {
 		return 0, nil
 	}
-	store, err := redisfilter.Open(c.Name, c.redisConfig())
+	store, err := redisfilter.Open(c.Name, process.RedisConfig(c.RedisConnection))
 	if err != nil {
 		return 0, err
 	}
@@ -85,7 +87,7 @@ func (c *detachCommand) removeKeys(ctx context.Context) (int64, error) {
 }
 
 func (c *detachCommand) removeStreams(ctx context.Context) ([]string, error) {
-	config, log := c.busConfig(), slog.New(slog.DiscardHandler)
+	config, log := process.BusConfig(c.NATSConnection), slog.New(slog.DiscardHandler)
 	if config.URL == "" {
 		if c.DataDir == "" {
 			fmt.Fprintln(os.Stderr, "NATS was left alone, since neither --nats-url nor --data-dir was given.")

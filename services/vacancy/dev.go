@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"io"
 	"net"
@@ -9,33 +10,39 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/vacancy/vacancy/internal/run/process"
 	"github.com/vacancy/vacancy/internal/run/server"
+	"github.com/vacancy/vacancy/internal/settings"
+	"github.com/vacancy/vacancy/internal/settings/cli"
 	"github.com/vacancy/vacancy/pkg/devserver"
 	"github.com/vacancy/vacancy/pkg/users"
 	"github.com/vacancy/vacancy/services/admin"
 )
 
 type devCommand struct {
-	DataDir     string `type:"path" default:".vacancy" help:"Where the private servers keep their data."`
-	Users       int    `default:"100000" help:"How many users to put in an empty table."`
-	PostgresBin string `type:"existingdir" placeholder:"DIR" help:"The directory of initdb and postgres. Default: found."`
-	Traffic     bool   `help:"Start with background checks and signups. The dashboard has a switch for them too."`
-	serviceFlags
+	DataDir         string `type:"path" default:".vacancy" help:"Where the private servers keep their data."`
+	Users           int    `default:"100000" help:"How many users to put in an empty table."`
+	PostgresBin     string `type:"existingdir" placeholder:"DIR" help:"The directory of initdb and postgres. Default: found."`
+	Traffic         bool   `help:"Start with background checks and signups. The dashboard has a switch for them too."`
+	settings.Policy `group:"Policy"`
+	settings.Service
 }
 
-func (c *devCommand) Run(ctx context.Context) error {
+func (c *devCommand) Run(ctx context.Context, in *cli.Input, given settings.Settings) error {
 	if err := checkUsers(c.Users); err != nil {
 		return err
 	}
-	if c.RememberTaken == nil && c.Checker == process.Memory {
-		c.RememberTaken = new(100_000)
+	given.ID = "dev"
+	if !in.Given("remember-taken") && given.Checker == settings.Memory {
+		given.RememberTaken = 100_000
 	}
-	serve := &serveSettings{
-		databaseFlags: databaseFlags{Name: process.DefaultName}, serviceFlags: c.serviceFlags,
-		Roles: []process.Role{process.Worker, process.Node, process.API}, ID: "dev", NATSReplicas: 1, DataDir: c.DataDir,
+	if given.APITokenFile != "" && given.APIToken == "" {
+		given.APIToken = settings.Token(rand.Text()) // for the traffic, whatever becomes of the file
 	}
-	s, err := serve.listen(ctx, &fileSettings{})
+	privateRedis := given.NeedsRedis() && given.RedisURL == ""
+	if privateRedis {
+		given.RedisURL = "redis://" // until it has started, and has a port
+	}
+	s, err := listen(ctx, given)
 	if err != nil {
 		return err
 	}
@@ -48,15 +55,15 @@ func (c *devCommand) Run(ctx context.Context) error {
 	}
 	stopOnClose(s, postgres)
 	s.DatabaseURL = postgres.URL()
-	if s.NeedsRedis() && s.Redis.URL == "" {
+	if privateRedis {
 		redis, err := devserver.StartRedis(ctx, filepath.Join(c.DataDir, "redis"))
 		if err != nil {
 			return err
 		}
 		stopOnClose(s, redis)
-		s.Redis.URL = redis.URL
+		s.RedisURL = settings.Line(redis.URL)
 	}
-	taken, err := c.seedIfEmpty(ctx, databaseFlags{DatabaseURL: s.DatabaseURL, Name: s.Name})
+	taken, err := c.seedIfEmpty(ctx, s.Database)
 	if err != nil {
 		return err
 	}
@@ -79,7 +86,7 @@ func (c *devCommand) Run(ctx context.Context) error {
 	}
 	fmt.Println()
 	return s.Run(ctx, func(ctx context.Context) error {
-		return makeTraffic(ctx, &s.Dev.Traffic, apiFlags{URL: urlOf(s.Public), APIToken: c.APIToken}, c.Users)
+		return makeTraffic(ctx, &s.Dev.Traffic, apiFlags{URL: urlOf(s.Public), APIToken: s.APIToken}, c.Users)
 	})
 }
 
@@ -92,8 +99,8 @@ func stopOnClose(s *server.Server, private io.Closer) {
 }
 
 // seedIfEmpty migrates, seeds an empty table, and returns a name that is taken.
-func (c *devCommand) seedIfEmpty(ctx context.Context, flags databaseFlags) (string, error) {
-	db, err := flags.open(ctx)
+func (c *devCommand) seedIfEmpty(ctx context.Context, database settings.Database) (string, error) {
+	db, err := openDatabase(ctx, database)
 	if err != nil {
 		return "", err
 	}

@@ -6,16 +6,17 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/alecthomas/kong"
-
 	"github.com/vacancy/vacancy/internal/postgres/leftslot"
 	"github.com/vacancy/vacancy/internal/postgres/standby"
 	"github.com/vacancy/vacancy/internal/run/process"
+	"github.com/vacancy/vacancy/internal/run/server"
+	"github.com/vacancy/vacancy/internal/settings"
+	"github.com/vacancy/vacancy/internal/settings/cli"
 	"github.com/vacancy/vacancy/pkg/source"
 )
 
 type doctorCommand struct {
-	serveSettings
+	cli.ServeFlags
 	PrintConfig bool `help:"Print these settings as a file for --config, less any secrets, and check nothing."`
 	JSON        bool `help:"Print JSON."`
 }
@@ -29,21 +30,28 @@ type diagnosis struct {
 	Namespaces map[string]string `json:"confirming_sql_by_namespace,omitempty"`
 }
 
-func (c *doctorCommand) Run(ctx context.Context, command *kong.Context, file *fileSettings) error {
-	namespaces, err := file.namespaces(c.tableFlags, c.policyFlags)
+func (c *doctorCommand) Run(ctx context.Context, in *cli.Input, given settings.Settings) error {
+	if c.PrintConfig {
+		text, err := given.Format(in.Given)
+		if err == nil {
+			_, err = fmt.Print(text)
+		}
+		return err
+	}
+	config, err := process.NewConfig(given, nil)
 	if err != nil {
 		return err
 	}
-	if c.PrintConfig {
-		return printConfig(command, file, namespaces)
+	if err := server.CheckTokens(server.Config{Config: config}); err != nil {
+		return err
 	}
-	db, err := c.open(ctx)
+	db, err := openDatabase(ctx, c.Database)
 	if err != nil {
 		return err
 	}
 	defer db.Close()
-	filtering := c.Checker != process.Postgres
-	s, findings := process.Examine(ctx, db, process.Specs(namespaces, c.rememberTaken() > 0), filtering, filtering)
+	filtering := c.Checker != settings.Postgres
+	s, findings := process.Examine(ctx, db, given.Specs(c.RememberTaken > 0), filtering, filtering)
 	if s != nil && filtering && !findings.Fails("table") {
 		findings = append(append(findings, process.ExamineKey(ctx, db, s)...), db.DiagnosePublication(ctx, s))
 	}

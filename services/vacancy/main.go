@@ -7,13 +7,14 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"regexp"
 	"syscall"
 
 	"github.com/alecthomas/kong"
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/willabides/kongplete"
 
-	"github.com/vacancy/vacancy/internal/run/process"
+	"github.com/vacancy/vacancy/internal/settings/cli"
 	"github.com/vacancy/vacancy/pkg/hint"
 )
 
@@ -53,18 +54,23 @@ func main() {
 	}
 }
 
-func run(args []string) error {
-	settings := &fileSettings{}
-	parser, err := kong.New(&commands{},
-		kong.Resolvers(settings), kong.Bind(settings),
-		kong.Name("vacancy"),
-		kong.Description(`Answers "is this username free?" while sparing Postgres.`),
-		kong.DefaultEnvars("VACANCY"),
-		kong.Vars{
-			"name": process.DefaultName, "bound": process.DefaultBound.String(), "rate": fmt.Sprint(process.DefaultRate),
-			"audit_rate": fmt.Sprint(process.DefaultAuditRate), "lookup_connections": fmt.Sprint(process.DefaultLookupConnections),
-		},
+var passwords = regexp.MustCompile(`(?i)(://[^\s:/@]*:)\S+(@)|(password=)[^\s&]+`)
+
+// withoutPasswords is for errors that quote the command line, such as a URL given
+// where a flag was expected.
+func withoutPasswords(text string) string {
+	return passwords.ReplaceAllString(text, "${1}${3}xxxxx${2}")
+}
+
+func newParser() (*kong.Kong, error) {
+	var c commands
+	c.Serve.Tables, c.Doctor.Tables, c.Attach.Tables = cli.TableFlags(), cli.TableFlags(), cli.TableFlags()
+	return cli.NewParser(&c, kong.Name("vacancy"), kong.Description(`Answers "is this username free?" while sparing Postgres.`),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
+}
+
+func run(args []string) error {
+	parser, err := newParser()
 	if err != nil {
 		return err
 	}
@@ -72,13 +78,7 @@ func run(args []string) error {
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}
-	command, err := parser.Parse(args)
-	if settings.err != nil {
-		return settings.err
-	}
-	if err != nil && hint.Of(err) == "" {
-		err = hint.With(err, "add --help to see the commands and their flags")
-	}
+	command, err := cli.Parse(parser, args)
 	if err != nil {
 		return err
 	}
@@ -91,5 +91,8 @@ func run(args []string) error {
 	// A second signal ends the process at once.
 	context.AfterFunc(ctx, stop)
 	command.BindTo(ctx, (*context.Context)(nil))
-	return settings.file.Locate(command.Run())
+	if err := command.BindToProvider(command.Settings); err != nil {
+		return err
+	}
+	return command.File.Locate(command.Run(command))
 }

@@ -10,7 +10,7 @@ import (
 type migrateCommand struct{ databaseFlags }
 
 func (c *migrateCommand) Run(ctx context.Context) error {
-	db, err := c.open(ctx)
+	db, err := openDatabase(ctx, c.Database)
 	if err != nil {
 		return err
 	}

@@ -4,7 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/vacancy/vacancy/internal/answer/namespace"
+	"github.com/vacancy/vacancy/internal/run/process"
+	"github.com/vacancy/vacancy/internal/settings"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/policy"
 	"github.com/vacancy/vacancy/pkg/users"
@@ -20,7 +21,7 @@ type seedCommand struct {
 	Users int    `required:"" xor:"what" placeholder:"N" help:"Add this many plausible users. They are always the same ones."`
 	File  string `required:"" xor:"what" placeholder:"FILE" help:"Add the names in a file, or - for standard input."`
 	listFlags
-	policyFlags
+	settings.Policy `group:"Policy"`
 }
 
 func checkUsers(n int) error {
@@ -30,14 +31,14 @@ func checkUsers(n int) error {
 	return nil
 }
 
-func (c *seedCommand) Run(ctx context.Context) error {
+func (c *seedCommand) Run(ctx context.Context, given settings.Settings) error {
 	if err := checkUsers(c.Users); err != nil {
 		return err
 	}
 	if c.File == "" && c.listFlags != (listFlags{}) {
 		return errNoList
 	}
-	db, err := c.open(ctx)
+	db, err := openDatabase(ctx, c.Database)
 	if err != nil {
 		return err
 	}
@@ -51,19 +52,19 @@ func (c *seedCommand) Run(ctx context.Context) error {
 	if c.File == "" {
 		err = s.generate(ctx, c.Users)
 	} else {
-		err = c.load(ctx, s)
+		err = c.load(ctx, s, given)
 	}
 	fmt.Printf("Added %s; %d already there.\n", plural(s.added, "user"), s.present)
 	return err
 }
 
 // load adds the names that signup would accept, as signup would store them.
-func (c *seedCommand) load(ctx context.Context, s *seeder) error {
-	own, err := namespace.Load([]namespace.Config{c.namespace([]namespace.Table{{}})}, "")
+func (c *seedCommand) load(ctx context.Context, s *seeder, given settings.Settings) error {
+	own, err := process.NewConfig(given, nil)
 	if err != nil {
 		return err
 	}
-	rules := own.Default.Policy()
+	rules := own.Namespaces.Default.Policy()
 	list, err := c.openList(c.File)
 	if err != nil {
 		return err
@@ -100,7 +101,8 @@ type seeder struct {
 }
 
 func (s *seeder) add(ctx context.Context, name string) error {
-	if s.pending = append(s.pending, name); len(s.pending) < seedBatch {
+	s.pending = append(s.pending, name)
+	if len(s.pending) < seedBatch {
 		return nil
 	}
 	return s.flush(ctx)

@@ -11,6 +11,7 @@ import (
 	"github.com/vacancy/vacancy/internal/answer/check"
 	"github.com/vacancy/vacancy/internal/answer/namespace"
 	"github.com/vacancy/vacancy/internal/rig"
+	"github.com/vacancy/vacancy/internal/settings"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/lookup"
 	"github.com/vacancy/vacancy/pkg/namekey"
@@ -41,8 +42,9 @@ func (*heldFilter) Condemn(wire.ID)                       {}
 func newChecker(t *testing.T, kind string) (*rig.Database, *check.Checker, *heldFilter) {
 	pg := rig.NewDatabase(t)
 	pg.Do("CREATE TABLE t (id int PRIMARY KEY, name text UNIQUE); INSERT INTO t VALUES (1, 'ann'), (2, 'new')")
-	namespaces, err := namespace.Load([]namespace.Config{{
-		Kind: kind, Reserved: []string{"root"}, Tables: []namespace.Table{{Table: "t", Column: "name", IDColumn: "id"}},
+	namespaces, err := namespace.Load([]settings.Namespace{{
+		Policy: settings.Policy{Kind: kind}, Reserved: []string{"root"},
+		Tables: []settings.Table{{Table: "t", Column: "name", IDColumn: "id"}},
 	}}, "")
 	rig.Must(t, err)
 	db, err := source.Open(t.Context(), pg.URL, pg.Name)

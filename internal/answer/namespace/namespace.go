@@ -8,14 +8,21 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/vacancy/vacancy/internal/settings/setting"
+	"github.com/vacancy/vacancy/internal/settings"
+	"github.com/vacancy/vacancy/pkg/namelist"
 	"github.com/vacancy/vacancy/pkg/policy"
 	"github.com/vacancy/vacancy/pkg/source"
 )
 
-// Namespace is a Config whose policy has been built.
+// The kinds of name.
+const (
+	Username = "username"
+	Email    = settings.Email
+)
+
+// Namespace is one namespace's settings, and the policy built from them.
 type Namespace struct {
-	Config
+	settings.Namespace
 	Index  int // in Set.All
 	rules  atomic.Pointer[policy.Policy]
 	listed bool // its reserved file has held a name
@@ -26,15 +33,26 @@ func (n *Namespace) Policy() *policy.Policy { return n.rules.Load() }
 
 // Reload reads the reserved file. After an error, the earlier policy stands.
 func (n *Namespace) Reload() error {
-	rules, listed, err := n.policy()
-	if err == nil && n.listed && !listed {
-		err = fmt.Errorf("%s has become empty", n.ReservedFile)
+	config := n.PolicyConfig()
+	if n.ReservedFile != "" {
+		names, err := namelist.ReadReserved(n.ReservedFile, n.ReservedField)
+		if err != nil {
+			return err
+		}
+		config.Reserved = names
 	}
-	if err == nil {
-		n.listed = listed
-		n.rules.Store(rules)
+	listed := len(config.Reserved) > 0
+	if n.listed && !listed {
+		return fmt.Errorf("%s has become empty", n.ReservedFile)
 	}
-	return err
+	config.Reserved, config.Lookalikes = append(config.Reserved, n.Reserved...), n.ReservedLookalikes
+	rules, err := policy.New(config)
+	if err != nil {
+		return err
+	}
+	n.listed = listed
+	n.rules.Store(rules)
+	return nil
 }
 
 // NeedsToken reports whether answers tell a stranger too much.
@@ -53,22 +71,13 @@ func Single(rules *policy.Policy) *Set {
 	return &Set{[]*Namespace{only}, only}
 }
 
-// Load checks configs, and reads their reserved files. defaultName may be "".
-func Load(configs []Config, defaultName string) (*Set, error) {
-	s, columns := &Set{}, map[[2]string]bool{}
-	for i, c := range configs {
-		if err := c.validate(); err != nil {
-			return nil, err
-		}
-		for _, t := range c.Tables {
-			columns[[2]string{t.Table, t.Column}] = true
-		}
-		if i == MaxNamespaces || len(columns) > MaxColumns {
-			return nil, c.Blame("", fmt.Errorf("a deployment has at most %d namespaces, over at most %d columns", MaxNamespaces, MaxColumns))
-		}
-		n := &Namespace{Config: c, Index: i}
+// Load reads the reserved files of namespaces that settings.Validate has passed. defaultName may be "".
+func Load(namespaces []settings.Namespace, defaultName string) (*Set, error) {
+	s := &Set{}
+	for i, declared := range namespaces {
+		n := &Namespace{Namespace: declared, Index: i}
 		if err := n.Reload(); err != nil {
-			return nil, err
+			return nil, settings.Blame(n.Key("reserved-file"), err)
 		}
 		s.All = append(s.All, n)
 	}
@@ -78,7 +87,7 @@ func Load(configs []Config, defaultName string) (*Set, error) {
 	} else if len(s.All) == 1 {
 		s.Default = s.All[0]
 	}
-	return s, setting.Blame("default-namespace", err)
+	return s, settings.Blame("default-namespace", err)
 }
 
 // Find returns the namespace of a name, or the default for "".

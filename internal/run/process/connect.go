@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/vacancy/vacancy/internal/host/files"
+	"github.com/vacancy/vacancy/internal/settings"
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/redisfilter"
@@ -20,8 +21,9 @@ func (p *Process) connectPostgres(ctx context.Context) (err error) {
 	}
 	p.onClose(p.DB.Close)
 	// RedisBloom's writer makes its own scans.
-	scans := p.streams() || p.Checker == RedisBloom && p.Has(Node)
-	s, findings := Examine(ctx, p.DB, Specs(p.Namespaces, p.RememberTaken > 0 && p.Has(API)), scans, p.Checker != Postgres)
+	scans := p.streams() || p.Checker == settings.RedisBloom && p.Has(settings.Node)
+	specs := p.Specs(p.RememberTaken > 0 && p.Has(settings.API))
+	s, findings := Examine(ctx, p.DB, specs, scans, p.Checker != settings.Postgres)
 	// Vacancy's own table folds only ASCII.
 	if findings.Err() == nil && p.streams() && !s.Own {
 		findings = append(findings, ExamineKey(ctx, p.DB, s)...)
@@ -36,7 +38,8 @@ func (p *Process) connectPostgres(ctx context.Context) (err error) {
 	}
 	for _, n := range p.Namespaces.All {
 		if rules := n.Policy().Fit(s.Namespace(n.Name).Width()); rules.Shortest() > rules.Longest() {
-			return n.Blame("min-length", hint.With(fmt.Errorf("--min-length %d is more than the column's %d characters", rules.Shortest(), rules.Longest()), "lower it"))
+			err := fmt.Errorf("--min-length %d is more than the column's %d characters", rules.Shortest(), rules.Longest())
+			return settings.Blame(n.Key("min-length"), hint.With(err, "lower it"))
 		}
 	}
 	if p.streams() {
@@ -58,11 +61,8 @@ func (p *Process) connectRedis(ctx context.Context) (*redisfilter.Store, error) 
 	if !p.NeedsRedis() {
 		return nil, nil
 	}
-	if p.Redis.URL == "" {
-		return nil, hint.With(fmt.Errorf("--checker %s needs Redis", p.Checker), "give --redis-url")
-	}
-	config := p.Redis
-	config.Bloom = p.Checker == RedisBloom
+	config := RedisConfig(p.RedisConnection)
+	config.Bloom = p.Checker == settings.RedisBloom
 	store, err := redisfilter.Open(p.Name, config)
 	if err != nil {
 		return nil, err
@@ -79,7 +79,8 @@ func (p *Process) connectRedis(ctx context.Context) (*redisfilter.Store, error) 
 }
 
 func (p *Process) connectNATS(ctx context.Context) (err error) {
-	config := p.NATS
+	config := BusConfig(p.NATSConnection)
+	config.Replicas = p.NATSReplicas
 	if config.URL == "" {
 		dir := files.NATSDir(p.DataDir)
 		if p.DataDir == "" {

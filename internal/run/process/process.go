@@ -34,8 +34,8 @@ type Process struct {
 	closers []func()
 }
 
-// Open connects to the servers and wires the roles together. c must be valid, and
-// the caller must hold the lock on its DataDir. A failure closes all that was opened.
+// Open connects to the servers and wires the roles together. c must come from NewConfig,
+// and the caller must hold the lock on its DataDir. A failure closes all that was opened.
 func Open(ctx context.Context, c Config) (*Process, error) {
 	p := &Process{Config: c, Files: reload.New()}
 	if err := p.build(ctx); err != nil {

@@ -6,6 +6,7 @@ import (
 	"github.com/vacancy/vacancy/internal/answer/check"
 	"github.com/vacancy/vacancy/internal/postgres/leftslot"
 	"github.com/vacancy/vacancy/internal/postgres/standby"
+	"github.com/vacancy/vacancy/internal/settings"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/lookup"
 	"github.com/vacancy/vacancy/pkg/wire"
@@ -25,16 +26,18 @@ func (p *Process) build(ctx context.Context) error {
 	if err := p.connectNATS(ctx); err != nil {
 		return err
 	}
-	config := node.Config{Bound: p.Bound, Watch: p.Watch, Bus: p.Bus, Roster: p.Roster, Guest: p.Guest, Log: p.Log.With("role", Node)}
+	config := node.Config{
+		Bound: p.MaxStaleness, Watch: p.Watch, Bus: p.Bus, Roster: p.Roster, Guest: p.Guest, Log: p.Log.With("role", settings.Node),
+	}
 	reporter := &node.Reporter{Config: config, ID: p.ID, Checker: string(p.Checker)}
 	var filter check.Filter
 	var cache *check.Cache
-	if p.Checker == Memory || p.streams() {
+	if p.Checker == settings.Memory || p.streams() {
 		// One node serves the checks and the worker's checkpoints alike.
 		memory := node.NewMemory(config)
 		p.parts = append(p.parts, memory.Run)
-		filter, reporter.Filter, reporter.Checker = memory, memory, string(Memory)
-		if p.RememberTaken > 0 && p.Has(API) {
+		filter, reporter.Filter, reporter.Checker = memory, memory, string(settings.Memory)
+		if p.RememberTaken > 0 && p.Has(settings.API) {
 			guard, empty := memory.Remember()
 			cache = check.NewCache(p.RememberTaken, guard, empty)
 		}
@@ -48,19 +51,19 @@ func (p *Process) build(ctx context.Context) error {
 			p.addReporter(reporter)
 		}
 		shared := node.NewShared(config, store, p.RedisTimeout)
-		if p.Has(Node) {
+		if p.Has(settings.Node) {
 			shared.Writer = node.NewWriter(config, p.ID, p.DB, store)
 		}
 		p.parts = append(p.parts, shared.Run)
 		filter, reporter = shared, &node.Reporter{Config: config, ID: p.ID, Checker: string(p.Checker), Filter: shared}
 	}
-	if p.Has(API) {
+	if p.Has(settings.API) {
 		if err := p.addChecks(ctx, filter, cache); err != nil {
 			return err
 		}
 		reporter.Checks, reporter.Ping = p.Checks.Counts, p.Checks.Lookups.Ping
 	}
-	leftSlots, err := leftslot.New(p.DB, p.LookupURL)
+	leftSlots, err := leftslot.New(p.DB, string(p.LookupURL))
 	if err != nil {
 		return err
 	}
@@ -75,7 +78,8 @@ func (p *Process) describe(report *wire.NodeReport, leftSlots *leftslot.Finder) 
 	if problem := leftSlots.Problem(); problem != nil {
 		report.SlotLeft = hint.Line(problem)
 	}
-	if report.StaleFile = p.Files.Problem(); p.Checks != nil {
+	report.StaleFile = p.Files.Problem()
+	if p.Checks != nil {
 		report.Cache, report.Lookups = p.Checks.CacheReport(), p.Checks.LookupReport()
 	}
 }
@@ -86,21 +90,21 @@ func (p *Process) addReporter(r *node.Reporter) {
 
 func (p *Process) addWorker(own *node.Memory) {
 	w := worker.New(worker.Config{
-		ID: p.ID, Bound: p.Bound, Rate: p.Rate, Paused: p.Paused, Track: p.RememberTaken > 0,
-		DB: p.DB, Watch: p.Watch, Bus: p.Bus, Roster: p.Roster, Own: own.Checkpoint, Log: p.Log.With("role", Worker),
+		ID: p.ID, Bound: p.MaxStaleness, Rate: p.FalsePositiveRate, Paused: p.Paused, Track: p.RememberTaken > 0,
+		DB: p.DB, Watch: p.Watch, Bus: p.Bus, Roster: p.Roster, Own: own.Checkpoint, Log: p.Log.With("role", settings.Worker),
 	})
 	p.parts, p.WorkerReport = append(p.parts, w.Run), w.Report
 }
 
 func (p *Process) addChecks(ctx context.Context, filter check.Filter, cache *check.Cache) error {
-	lookups, err := lookup.New(ctx, p.DB, p.Watch, p.LookupConnections)
+	lookups, err := lookup.New(ctx, p.DB, p.Watch, int32(p.LookupConnections))
 	if err != nil {
 		return err
 	}
 	p.onClose(lookups.Close)
 	var elsewhere *check.Elsewhere
 	if p.LookupURL != "" {
-		server, err := standby.Open(ctx, p.DB, p.LookupURL, p.LookupConnections, p.Bound)
+		server, err := standby.Open(ctx, p.DB, string(p.LookupURL), int32(p.LookupConnections), p.MaxStaleness)
 		if err != nil {
 			return err
 		}
@@ -112,8 +116,8 @@ func (p *Process) addChecks(ctx context.Context, filter check.Filter, cache *che
 		p.Files.Add(n.ReservedFile, n.Reload)
 	}
 	p.Checks = check.New(check.Config{
-		Bound: p.Bound, Namespaces: p.Namespaces, Watch: p.Watch, Lookups: lookups, Elsewhere: elsewhere, Filter: filter, Cache: cache, InMemory: !p.NeedsRedis(),
-		AuditRate: p.AuditRate, Log: p.Log.With("role", API),
+		Bound: p.MaxStaleness, Namespaces: p.Namespaces, Watch: p.Watch, Lookups: lookups, Elsewhere: elsewhere,
+		Filter: filter, Cache: cache, InMemory: !p.NeedsRedis(), AuditRate: p.AuditRate, Log: p.Log.With("role", settings.API),
 	})
 	p.parts = append(p.parts, lookups.Run, p.Checks.Run)
 	return nil

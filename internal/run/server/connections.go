@@ -6,8 +6,7 @@ import (
 	"runtime"
 	"syscall"
 
-	"github.com/vacancy/vacancy/internal/run/process"
-	"github.com/vacancy/vacancy/internal/settings/setting"
+	"github.com/vacancy/vacancy/internal/settings"
 )
 
 const (
@@ -23,16 +22,13 @@ const (
 // limitConnections settles MaxConnections, so that clients of the public address
 // cannot use up the descriptors that the rest of the process needs.
 func (s *Server) limitConnections() error {
-	if s.MaxConnections < 0 {
-		return setting.Blame("max-connections", fmt.Errorf("--max-connections %d is negative", s.MaxConnections))
-	}
 	// Go has already raised the soft limit as far as the hard one lets it.
 	var descriptors syscall.Rlimit
 	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &descriptors); err != nil {
 		return fmt.Errorf("read the limit on descriptors: %w", err)
 	}
-	allowed := publicConnections(&s.Config.Config, int(min(descriptors.Cur, math.MaxInt32)))
-	if s.MaxConnections > allowed && s.Has(process.API) {
+	allowed := publicConnections(&s.Settings, int(min(descriptors.Cur, math.MaxInt32)))
+	if s.MaxConnections > allowed && s.Has(settings.API) {
 		s.Log.Warn("--max-connections is more than the limit on descriptors allows, so it is lowered: raise ulimit -n",
 			"asked", s.MaxConnections, "allowed", allowed, "descriptors", descriptors.Cur)
 	}
@@ -44,9 +40,9 @@ func (s *Server) limitConnections() error {
 
 // publicConnections returns how many of a process's descriptors its public address may have.
 // However few there are, it gets a quarter.
-func publicConnections(c *process.Config, descriptors int) int {
+func publicConnections(c *settings.Settings, descriptors int) int {
 	// There may be as many look-up connections again for --lookup-url.
-	kept := adminConnections + otherDescriptors + 2*int(c.LookupConnections)
+	kept := adminConnections + otherDescriptors + 2*c.LookupConnections
 	if c.NeedsRedis() {
 		kept += 2 * redisPerCore * runtime.GOMAXPROCS(0) // a failover opens a second pool
 	}

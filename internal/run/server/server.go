@@ -10,7 +10,6 @@ import (
 	"os"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -19,7 +18,7 @@ import (
 	"github.com/vacancy/vacancy/internal/host/files"
 	"github.com/vacancy/vacancy/internal/host/memlimit"
 	"github.com/vacancy/vacancy/internal/run/process"
-	"github.com/vacancy/vacancy/internal/settings/setting"
+	"github.com/vacancy/vacancy/internal/settings"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/users"
 	"github.com/vacancy/vacancy/pkg/web"
@@ -27,23 +26,15 @@ import (
 	"github.com/vacancy/vacancy/services/api"
 )
 
-// Config is a process's settings, and those of its addresses.
+// publicRateLimit is the default --rate-limit of an address that other machines can reach.
+const publicRateLimit = 20
+
+// Config is a process's own, and what its addresses need beside the settings.
 type Config struct {
 	process.Config
-	Listen, AdminListen, AdminToken                string
-	APITokenFile, AdminTokenFile, TrustedTokenFile string
-	// MaxConnections limits the public address. With 0, the limit on descriptors does.
-	MaxConnections int
-	// WaitForPostgres has Run serve, unready, until Postgres is up.
-	WaitForPostgres bool
-	// Drain is how long Run goes on serving, unready, after its context has ended.
-	Drain time.Duration
 	// Reload, if set, has the files read again at each receive.
 	Reload <-chan os.Signal
-	// API holds the settings of the public address. Its RateLimit is ignored.
-	API       api.Config
-	RateLimit func(loopback bool) float64
-	Dev       *admin.Dev
+	Dev    *admin.Dev
 }
 
 // Server is a process with addresses: Listen, Open, Run and Close, in that order.
@@ -52,10 +43,11 @@ type Server struct {
 	Config
 	Public, Admin net.Listener // Public is nil without the api role
 
-	adminTokens *tokens.Set
-	open        atomic.Pointer[opened]
-	draining    atomic.Bool
-	closers     []func()
+	adminTokens, apiTokens, trustedTokens *tokens.Set
+
+	open     atomic.Pointer[opened]
+	draining atomic.Bool
+	closers  []func()
 }
 
 // opened is what a server has once it has connected.
@@ -64,8 +56,6 @@ type opened struct {
 	public, admin http.Handler
 	history       func(context.Context) error
 }
-
-const maxDrain = 10 * time.Minute
 
 // Listen does all that can fail without touching another server.
 func Listen(ctx context.Context, c Config) (*Server, error) {
@@ -81,12 +71,6 @@ func Listen(ctx context.Context, c Config) (*Server, error) {
 }
 
 func (s *Server) claim(ctx context.Context) (err error) {
-	if err := s.Validate(); err != nil {
-		return err
-	}
-	if s.Drain < 0 || s.Drain > maxDrain {
-		return setting.Blame("drain", fmt.Errorf("--drain %s is not between 0s and 10m", s.Drain))
-	}
 	if err := s.limitConnections(); err != nil {
 		return err
 	}
@@ -100,7 +84,7 @@ func (s *Server) claim(ctx context.Context) (err error) {
 		}
 		s.OnClose(func() { lock.Close() })
 	}
-	if s.Has(process.API) {
+	if s.Has(settings.API) {
 		if s.Public, err = s.listen(ctx, "--listen", s.Listen); err != nil {
 			return err
 		}
@@ -109,7 +93,8 @@ func (s *Server) claim(ctx context.Context) (err error) {
 		return err
 	}
 	if !web.IsLoopback(s.Admin) && s.adminTokens == nil {
-		return hint.With(fmt.Errorf("--admin-listen %s can be reached from other machines", s.AdminListen), "set --admin-token or --admin-token-file, or listen on 127.0.0.1")
+		return hint.With(fmt.Errorf("--admin-listen %s can be reached from other machines", s.AdminListen),
+			"set --admin-token or --admin-token-file, or listen on 127.0.0.1")
 	}
 	if s.ID == "" {
 		host, err := os.Hostname()
@@ -121,17 +106,20 @@ func (s *Server) claim(ctx context.Context) (err error) {
 	return nil
 }
 
+// CheckTokens returns what Listen would say of c's token files.
+func CheckTokens(c Config) error { return (&Server{Config: c}).readTokens() }
+
 func (s *Server) readTokens() (err error) {
-	if s.adminTokens, err = tokens.Open(s.AdminToken, s.AdminTokenFile); err != nil {
-		return setting.Blame("admin-token-file", err)
+	if s.adminTokens, err = tokens.Open(string(s.AdminToken), s.AdminTokenFile); err != nil {
+		return settings.Blame("admin-token-file", err)
 	}
-	if s.Has(process.API) {
-		if s.API.Tokens, err = tokens.Open(s.API.Token, s.APITokenFile); err != nil {
-			return setting.Blame("api-token-file", err)
+	if s.Has(settings.API) {
+		if s.apiTokens, err = tokens.Open(string(s.APIToken), s.APITokenFile); err != nil {
+			return settings.Blame("api-token-file", err)
 		}
-		s.API.Trusted, err = tokens.Open("", s.TrustedTokenFile)
+		s.trustedTokens, err = tokens.Open("", s.TrustedTokenFile)
 	}
-	return setting.Blame("trusted-token-file", err)
+	return settings.Blame("trusted-token-file", err)
 }
 
 func (s *Server) listen(ctx context.Context, flag, address string) (net.Listener, error) {
@@ -152,6 +140,19 @@ func (s *Server) Close() {
 	}
 }
 
+func (s *Server) apiConfig() api.Config {
+	config := api.Config{Tokens: s.apiTokens, Trusted: s.trustedTokens, FailOpen: s.SignupFailOpen, Origins: s.CORSOrigin, NoPage: s.NoPage}
+	for _, proxy := range s.TrustedProxy {
+		config.Proxies = append(config.Proxies, proxy.Prefix)
+	}
+	if s.RateLimit != nil {
+		config.RateLimit = *s.RateLimit
+	} else if !web.IsLoopback(s.Public) {
+		config.RateLimit = publicRateLimit
+	}
+	return config
+}
+
 // Open connects the process, and makes the routes.
 func (s *Server) Open(ctx context.Context) error {
 	open := process.Open
@@ -166,10 +167,10 @@ func (s *Server) Open(ctx context.Context) error {
 	s.adminTokens.Watch(p.Files)
 	o, metrics := &opened{Process: p}, prometheus.NewRegistry()
 	if p.Checks != nil {
-		s.API.Tokens.Watch(p.Files)
-		s.API.Trusted.Watch(p.Files)
-		config := s.API
-		config.RateLimit, config.Metrics, config.Log = s.RateLimit(web.IsLoopback(s.Public)), metrics, p.Checks.Log
+		s.apiTokens.Watch(p.Files)
+		s.trustedTokens.Watch(p.Files)
+		config := s.apiConfig()
+		config.Metrics, config.Log = metrics, p.Checks.Log
 		if p.Watch.Source().Own {
 			if config.Users, err = users.Open(ctx, p.DB); err != nil {
 				return err
@@ -180,8 +181,8 @@ func (s *Server) Open(ctx context.Context) error {
 	}
 	operator := admin.New(admin.Config{
 		DefaultNamespace: cmp.Or(s.Namespaces.Default, &namespace.Namespace{}).Name,
-		Tokens:           s.adminTokens, DB: p.DB, Watch: p.Watch, Bus: p.Bus, Roster: p.Roster, OwnNodes: p.NodeReports, OwnWorker: p.WorkerReport,
-		Metrics: metrics, Dev: s.Dev, Log: s.Log.With("role", "admin"),
+		Tokens:           s.adminTokens, DB: p.DB, Watch: p.Watch, Bus: p.Bus, Roster: p.Roster,
+		OwnNodes: p.NodeReports, OwnWorker: p.WorkerReport, Metrics: metrics, Dev: s.Dev, Log: s.Log.With("role", "admin"),
 	})
 	o.admin, o.history = operator.Handler(), operator.Run
 	s.open.Store(o)

@@ -1,0 +1,143 @@
+package settings
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/vacancy/vacancy/pkg/policy"
+	"github.com/vacancy/vacancy/pkg/source"
+)
+
+// Limits on a deployment.
+const (
+	maxNamespaces = 32
+	maxColumns    = 64
+	MaxTables     = 16 // in one namespace
+)
+
+// Email is the Kind of a namespace of e-mail addresses.
+const Email = "email"
+
+// Namespace is one kind of name: some columns, and a policy.
+type Namespace struct {
+	Policy
+	Name     string
+	Tables   []Table
+	Reserved []string // beside those in ReservedFile. Only the library gives any
+}
+
+// OneTable returns a namespace with nothing given, which is that of Vacancy's own table.
+func OneTable() Namespace {
+	return Namespace{Policy: Default[Policy](), Tables: []Table{Default[Table]()}}
+}
+
+// Key returns the whole path in the file of one of n's keys, or with "", of n itself.
+func (n Namespace) Key(key string) string {
+	if n.Name == "" {
+		return key
+	}
+	return strings.TrimSuffix("namespaces."+n.Name+"."+key, ".")
+}
+
+// Specs describes n's tables to package source.
+func (n Namespace) Specs() (specs []source.Spec) {
+	for _, t := range n.Tables {
+		spec := source.Spec{
+			Namespace: n.Name, Table: t.Table, Column: t.Column, Where: t.Where,
+			Scope: t.ScopeColumn, ID: t.IDColumn, Held: t.Status == "held", Email: n.Kind == Email,
+		}
+		if match := source.Match(t.Match); match != source.Auto {
+			spec.Match = match
+		}
+		specs = append(specs, spec)
+	}
+	return specs
+}
+
+// Specs describes every namespace's tables to package source, and whether their taken names are to be remembered.
+func (s *Settings) Specs(remember bool) (specs []source.Spec) {
+	for _, n := range s.Namespaces {
+		for _, spec := range n.Specs() {
+			spec.Remember = remember
+			specs = append(specs, spec)
+		}
+	}
+	return specs
+}
+
+// PolicyConfig describes n's rules to package policy, less its reserved names.
+func (n Namespace) PolicyConfig() policy.Config {
+	return policy.Config{
+		Own: n.Specs()[0].Own(), Email: n.Kind == Email, Form: policy.Form(n.Normalize),
+		MinLength: n.MinLength, MaxLength: n.MaxLength, Pattern: n.NamePattern,
+	}
+}
+
+func (s *Settings) checkNamespaces() error {
+	columns := map[[2]string]bool{}
+	for i, n := range s.Namespaces {
+		if err := n.check(); err != nil {
+			return err
+		}
+		for _, t := range n.Tables {
+			columns[[2]string{t.Table, t.Column}] = true
+		}
+		if i == maxNamespaces || len(columns) > maxColumns {
+			return refuse(n.Key(""), "", "a deployment has at most %d namespaces, over at most %d columns", maxNamespaces, maxColumns)
+		}
+	}
+	return nil
+}
+
+var namespaceName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,39}$`)
+
+func (n Namespace) check() error {
+	switch {
+	case n.Name != "" && !namespaceName.MatchString(n.Name):
+		return refuse(n.Key(""), "", "%q cannot name a namespace: use up to 40 letters, digits, _ and -, starting with a letter", n.Name)
+	case len(n.Tables) == 0 || len(n.Tables) > MaxTables:
+		return refuse(n.Key(""), "", "a namespace needs 1 to %d tables, not %d", MaxTables, len(n.Tables))
+	case n.Public && n.Kind != Email:
+		return refuse(n.Key("public"), "", `public is only for kind = "email"`)
+	case n.Name == "" && n.Kind == Email && n.Tables[0].Table == "":
+		return refuse("kind", "name one with --table", "--kind %s describes an existing table", n.Kind)
+	case n.ReservedField != "" && n.ReservedFile == "":
+		return refuse(n.Key("reserved-field"), "name it with --reserved-file", "--reserved-field describes a file")
+	case n.ReservedLookalikes && n.ReservedFile == "" && len(n.Reserved) == 0:
+		return refuse(n.Key("reserved-lookalikes"), "name them with --reserved-file", "--reserved-lookalikes has no reserved names to go by")
+	}
+	return cmp.Or(checkTags(n.Key, &n.Policy), n.checkTables(), n.checkPolicy())
+}
+
+func (n Namespace) checkTables() error {
+	specs := n.Specs()
+	for i, spec := range specs {
+		table := n.Key(fmt.Sprintf("tables[%d]", i))
+		path := func(key string) string { return table + "." + key }
+		if err := cmp.Or(checkTags(path, &n.Tables[i]), Blame(table, spec.Validate())); err != nil {
+			return err
+		}
+		same := func(s source.Spec) bool {
+			return s.Table == spec.Table && s.Column == spec.Column && s.Held == spec.Held
+		}
+		if slices.ContainsFunc(specs[:i], same) {
+			return refuse(table, "give each column once, joining its conditions with OR", "%s.%s is named twice", spec.Table, spec.Column)
+		}
+	}
+	return nil
+}
+
+// checkPolicy tries the lengths without the pattern first, so that an error has the right key to blame.
+func (n Namespace) checkPolicy() error {
+	lengths, key := n.PolicyConfig(), "max-length"
+	lengths.Pattern = ""
+	if n.MaxLength == 0 {
+		key = "min-length"
+	}
+	_, lengthErr := policy.New(lengths)
+	_, patternErr := policy.New(n.PolicyConfig())
+	return cmp.Or(Blame(n.Key(key), lengthErr), Blame(n.Key("name-pattern"), patternErr))
+}

@@ -22,16 +22,20 @@ func wantRules(t *testing.T, c Config, want map[Rule][]string) {
 
 func TestWhatLooksLikeAReservedNameIsReserved(t *testing.T) {
 	reserved := []string{"admin", "root", "PayPal", "mail", "support*"}
-	alike := []string{"\u0430dmin", "\u0410DMIN", "AD\u041cIN", "adrnin", "r00t", "r\u03bf\u03bft", "PayPaI", "paypa1", "\u0455upport.team", "\u0430d\u200dmin"}
-	wantRules(t, Config{Reserved: reserved, Lookalikes: true}, map[Rule][]string{Reserved: append(alike, "Admin"), "": {"admins", "mall", "r\u00f6\u00f6t", "\u0430nn"}})
+	alike := []string{"\u0430dmin", "\u0410DMIN", "AD\u041cIN", "adrnin", "r00t",
+		"r\u03bf\u03bft", "PayPaI", "paypa1", "\u0455upport.team", "\u0430d\u200dmin"}
+	wantRules(t, Config{Reserved: reserved, Lookalikes: true},
+		map[Rule][]string{Reserved: append(alike, "Admin"), "": {"admins", "mall", "r\u00f6\u00f6t", "\u0430nn"}})
 	wantRules(t, Config{Reserved: reserved}, map[Rule][]string{"": alike})
 }
 
 func TestAnEmailIsOneBareAddress(t *testing.T) {
-	longest := strings.Repeat("a", 64) + "@" + strings.Repeat("b", 185) + ".com"
+	longest := strings.Repeat("a", 64) + "@" + strings.Repeat(strings.Repeat("b", 61)+".", 3) + "com"
 	wantRules(t, Config{Email: true}, map[Rule][]string{
-		"":      {"ann@example.com", " Ann.Lee+x@Example.com ", "o'neil@example.com", "zo\u00eb@b\u00fccher.example", `"a b"@example.com`, longest},
-		Email:   {"ann", "ann@", "@example.com", "Ann <ann@example.com>", "<ann@example.com>", "a@example.com, b@example.com", "a@example.com (Ann)", "a b@example.com", "a@b@c"},
+		"": {"ann@example.com", " Ann.Lee+x@Example.com ", "o'neil@example.com",
+			"zo\u00eb@b\u00fccher.example", `"a b"@example.com`, longest},
+		Email: {"ann", "ann@", "@example.com", "Ann <ann@example.com>", "<ann@example.com>",
+			"a@example.com, b@example.com", "a@example.com (Ann)", "a b@example.com", "a@b@c"},
 		TooLong: {"a" + longest},
 	})
 }

@@ -39,7 +39,8 @@ type Config struct {
 
 func (c Config) validate() error {
 	if strings.ContainsAny(c.Domain, ".*> \t\r\n") {
-		return hint.With(fmt.Errorf("--nats-domain %q cannot name a JetStream domain", c.Domain), "give the domain in the server's jetstream block")
+		return hint.With(fmt.Errorf("--nats-domain %q cannot name a JetStream domain", c.Domain),
+			"give the domain in the server's jetstream block")
 	}
 	if c.MaxBytes != 0 && c.MaxBytes < leastReserved {
 		return hint.With(fmt.Errorf("--nats-max-bytes %d is under 1MiB", c.MaxBytes), "give a size such as 500MB")

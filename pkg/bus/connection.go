@@ -205,7 +205,8 @@ func (c *connection) mend(ctx context.Context) {
 
 func (c *connection) repair() error {
 	// The client's own subscription, for replies, returns only with a new client.
-	if err := c.refused(); err != nil && (errors.Is(err, nats.ErrMaxSubscriptionsExceeded) || strings.Contains(err.Error(), nats.InboxPrefix)) {
+	refusal := c.refused()
+	if errors.Is(refusal, nats.ErrMaxSubscriptionsExceeded) || refusal != nil && strings.Contains(refusal.Error(), nats.InboxPrefix) {
 		if since := time.Since(*c.connectedAt.Load()); since < callTimeout {
 			c.broke.Ring() // calls under way get to learn why they fail
 			return nil

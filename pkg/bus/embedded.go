@@ -117,13 +117,15 @@ func (e *Embedded) watch(ctx context.Context) {
 	for unwell := 0; pace.Sleep(ctx, examineEvery); {
 		err := e.examine()
 		if err == nil {
-			if unwell = 0; e.cramped() {
+			unwell = 0
+			if e.cramped() {
 				e.log.Info("restarting embedded NATS, so that it can use the disk space that has been freed")
 				e.restart(false)
 			}
 			continue
 		}
-		if unwell++; unwell < unwellExams {
+		unwell++
+		if unwell < unwellExams {
 			continue
 		}
 		relapsed := time.Since(failed) < relapse
@@ -147,7 +149,8 @@ func (e *Embedded) examine() error {
 	if cause == "" {
 		return nil
 	}
-	return hint.With(fmt.Errorf("embedded NATS has failed (%s)", cause), "it restarts by itself; check the disk at --data-dir, and the limit on open files")
+	return hint.With(fmt.Errorf("embedded NATS has failed (%s)", cause),
+		"it restarts by itself; check the disk at --data-dir, and the limit on open files")
 }
 
 // cramped reports whether the disk has far more room than the server will use. A

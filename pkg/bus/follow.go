@@ -122,7 +122,8 @@ func (w *following) consume(ctx context.Context, messages jetstream.MessagesCont
 		if err != nil {
 			return err
 		}
-		if delivered++; meta.Sequence.Consumer != delivered {
+		delivered++
+		if meta.Sequence.Consumer != delivered {
 			return errors.New("a message was lost on its way from the stream")
 		}
 		m, err := wire.Decode[wire.Message](raw.Data())

@@ -80,7 +80,8 @@ func (fs *followers) note(f *following, err error) {
 		return
 	}
 	t, known := fs.failing[f]
-	if t.err = err; !known {
+	t.err = err
+	if !known {
 		t.at = time.Now()
 	}
 	fs.failing[f] = t

@@ -74,7 +74,8 @@ func (r *Roster) putNode(n wire.NodeReport, local bool) {
 	if before == nil || before.report.Generation != n.Generation {
 		r.swapped.Ring()
 	}
-	if r.nodes.put(who, n, local, time.Now()); before == nil {
+	r.nodes.put(who, n, local, time.Now())
+	if before == nil {
 		r.review(time.Now())
 	}
 }

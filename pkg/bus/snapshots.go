@@ -81,7 +81,8 @@ func (b *Bus) load(ctx context.Context, object string) (wire.Header, *bloom.Filt
 	}
 	// The size is only another length field, and decides what is allocated.
 	if held := stream.CachedInfo().State.Bytes; info.Size > held {
-		return wire.Header{}, nil, fmt.Errorf("%w: truncated: it claims %d bytes, but the store holds %d", wire.ErrUnreadable, info.Size, held)
+		return wire.Header{}, nil, fmt.Errorf("%w: truncated: it claims %d bytes, but the store holds %d",
+			wire.ErrUnreadable, info.Size, held)
 	}
 	ctx, cancel := context.WithTimeout(ctx, transferTime(info.Size))
 	defer cancel()

@@ -109,7 +109,8 @@ func (b *Bus) TryReserve(ctx context.Context, bytes int64) error {
 	}
 	trial := config
 	trial.MaxBytes = bytes
-	if _, err = b.js().UpdateStream(ctx, trial); err == nil || unanswered(err) {
+	_, err = b.js().UpdateStream(ctx, trial)
+	if err == nil || unanswered(err) {
 		_, err = b.js().UpdateStream(context.WithoutCancel(ctx), config)
 	}
 	return b.explain(err)

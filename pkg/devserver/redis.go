@@ -23,7 +23,8 @@ func FindRedis() (string, error) {
 			return path, nil
 		}
 	}
-	return "", hint.With(errors.New("neither redis-server nor valkey-server is on PATH"), "run `apt-get install redis-server` or `brew install redis`")
+	return "", hint.With(errors.New("neither redis-server nor valkey-server is on PATH"),
+		"run `apt-get install redis-server` or `brew install redis`")
 }
 
 // Redis is a private server with a random password, which saves nothing.

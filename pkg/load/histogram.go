@@ -32,7 +32,8 @@ func (h *Histogram) merge(other *Histogram) {
 func (h *Histogram) MS(quantile float64) float64 {
 	var seen uint64
 	for i, n := range h.buckets {
-		if seen += n; n > 0 && float64(seen) >= quantile*float64(h.count) {
+		seen += n
+		if n > 0 && float64(seen) >= quantile*float64(h.count) {
 			return math.Pow(growth, float64(i)) / 1000
 		}
 	}

@@ -49,7 +49,8 @@ func (l *List) readJSON(emit emitter) error {
 		return malformed(at.String(), err)
 	}
 	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
-		return hint.With(fmt.Errorf("there is more after the array, which ends at item %d", at.Number-1), "keep all of the names in one array")
+		return hint.With(fmt.Errorf("there is more after the array, which ends at item %d", at.Number-1),
+			"keep all of the names in one array")
 	}
 	return nil
 }

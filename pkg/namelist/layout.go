@@ -38,7 +38,8 @@ func readHead(f *feed, separators string) (head, error) {
 		if strings.TrimSpace(text) == "" {
 			continue
 		}
-		if filled++; filled > 1 {
+		filled++
+		if filled > 1 {
 			continue
 		}
 		if strings.ContainsRune(text, 0) {
@@ -139,7 +140,8 @@ func (l *List) namedColumn(h head) (layout, error) {
 			at := marked.rows[i].place()
 			return layout{}, markedAsText(fmt.Errorf("the header on %s has an apostrophe (') before %q", at, l.options.Field))
 		}
-		if r = likeliest(readings); r.err != nil {
+		r = likeliest(readings)
+		if r.err != nil {
 			return layout{}, r.err
 		} else if len(r.rows) == 0 {
 			return layout{separator: r.separator, header: row{last: len(h.lines)}, column: -1}, nil
@@ -154,7 +156,8 @@ func (l *List) namedColumn(h head) (layout, error) {
 		above := r.rows[index-1]
 		if above.last+1 == header.first && above.filled() >= header.filled() && !strings.Contains(above.cells[above.firstFilled()], " ") {
 			return layout{}, hint.With(
-				fmt.Errorf("%q is on %s, but the header may be above it: %s has %s", l.options.Field, header.place(), r.rows[0].place(), listed(r.rows[0].cells)),
+				fmt.Errorf("%q is on %s, but the header may be above it: %s has %s",
+					l.options.Field, header.place(), r.rows[0].place(), listed(r.rows[0].cells)),
 				"give one of those to %s or, if they are a title, delete it", l.fieldFlag)
 		}
 	}
@@ -167,7 +170,8 @@ func (l *List) namedColumn(h head) (layout, error) {
 	for _, below := range r.rows[index+1:] {
 		if found := matches(below.cells, l.options.Field); found != nil && !slices.Contains(found, column) {
 			return layout{}, hint.With(
-				fmt.Errorf("either %s or %s could be the header: they have %q in different columns", header.place(), below.place(), l.options.Field),
+				fmt.Errorf("either %s or %s could be the header: they have %q in different columns",
+					header.place(), below.place(), l.options.Field),
 				"delete the rows above the header, or give the column of names a header that no other cell holds")
 		}
 	}

@@ -116,7 +116,8 @@ func (l *List) Names() iter.Seq[string] {
 				return fmt.Errorf("the name on %s is over the limit of %d bytes", at, MaxLineBytes)
 			}
 			l.Count++
-			if l.Place = at; !yield(name) {
+			l.Place = at
+			if !yield(name) {
 				return errStopped
 			}
 			return nil

@@ -96,7 +96,8 @@ func TestArraysOfStringsAndObjectsGiveTheSameNames(t *testing.T) {
 	wantNames(t, "users.json", "username", map[string]string{
 		"objects": `[{"id": 1e999, "boss": {"username": "x"}, "username": "ada"}, {"username": null}, {"userName": "zoë"}]`,
 	})
-	if got, l := read("users.json", "", `["ada ", "\uFFFD�", "\ud83d\ude00"]`); !slices.Equal(got, []string{"ada ", "��", "😀"}) || l.Err() != nil {
+	got, l := read("users.json", "", `["ada ", "\uFFFD�", "\ud83d\ude00"]`)
+	if !slices.Equal(got, []string{"ada ", "��", "😀"}) || l.Err() != nil {
 		t.Errorf("got %q, %v", got, l.Err())
 	}
 }
@@ -125,7 +126,8 @@ func TestAFieldIsAKeyOrAPathOfKeys(t *testing.T) {
 
 func TestAListThatCouldBeMisreadIsRefusedWithItsCause(t *testing.T) {
 	for _, c := range []struct{ name, field, text, want string }{
-		{"a.csv", "", "id,username\n1,ann\n", `line 1 has several columns: "id", "username": name the one that holds the names with --field`},
+		{"a.csv", "", "id,username\n1,ann\n",
+			`line 1 has several columns: "id", "username": name the one that holds the names with --field`},
 		{"a.csv", "", "Users\nMay\n2026\nid;username\n1;ann\n", `line 4 has several columns: "id", "username"`},
 		{"a.csv", "", strings.Repeat("ann\n", 200) + "1,bob\n", "line 201 has several columns"},
 		{"a.csv", "", "name;note\nann\nbob\ncy\n", "line 1 has several columns"},

@@ -127,7 +127,8 @@ func (r rows) next() (row, error) {
 		}
 	}
 	if _, malformed := errors.AsType[*csv.ParseError](err); malformed {
-		err = hint.With(fmt.Errorf("line %d has %w", f.first, errQuote), `put the whole cell in quotes, and write each quote inside it as ""`)
+		err = hint.With(fmt.Errorf("line %d has %w", f.first, errQuote),
+			`put the whole cell in quotes, and write each quote inside it as ""`)
 	}
 	for i, cell := range cells {
 		cells[i] = strings.TrimSpace(cell)

@@ -71,7 +71,8 @@ func (l *List) fitLone(t *layout, r row) error {
 	case r.filled() > 1:
 		return l.several(r.cells, "column", r.place())
 	case t.column >= 0 && t.column != r.firstFilled():
-		return hint.With(fmt.Errorf("%s has %s in column %d, but the rows above use column %d", r.place(), listed(r.cells), r.firstFilled()+1, t.column+1),
+		return hint.With(fmt.Errorf("%s has %s in column %d, but the rows above use column %d",
+			r.place(), listed(r.cells), r.firstFilled()+1, t.column+1),
 			"keep the names in one column")
 	}
 	t.column = r.firstFilled()

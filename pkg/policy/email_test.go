@@ -10,7 +10,8 @@ func TestOnlyAMailboxThatCanReceiveMailIsAnAddress(t *testing.T) {
 	p, a := mustNew(t, Config{Email: true}), strings.Repeat
 	for want, addresses := range map[Rule][]string{
 		"": {
-			"ann@example.com", " Ann@EXAMPLE.com\n", "a.n+n/!#$%&'*=?^_`{|}~-@example.com", "ann@localhost", "ann@163.com", "ann@ab--cd.example",
+			"ann@example.com", " Ann@EXAMPLE.com\n", "a.n+n/!#$%&'*=?^_`{|}~-@example.com",
+			"ann@localhost", "ann@163.com", "ann@ab--cd.example",
 			"ute@müller.example", "ute@XN--MLLER-KVA.example", "用户@例子。广告", "می\u200cروم@example.com", "ann@straße.example",
 			`"a n@n"@example.com`, `"a\"n"@example.com`, "ann@[192.0.2.1]", "ann@[IPv6:2001:db8::1]",
 			a("a", 64) + "@example.com", "ann@" + a("a", 63) + ".com",

@@ -117,7 +117,8 @@ func (p *Policy) Apply(name string) (normalized string, broken Rule) {
 	if !utf8.ValidString(name) {
 		return "", Encoding
 	}
-	if name = strings.TrimSpace(name); len(name) > utf8.UTFMax*MaxLength {
+	name = strings.TrimSpace(name)
+	if len(name) > utf8.UTFMax*MaxLength {
 		return "", TooLong // before normalising, which can multiply it
 	}
 	switch {
@@ -151,7 +152,8 @@ func (p *Policy) judge(name string, length int, unusual bool) (broken Rule) {
 	wellFormed, respellings := true, make([]string, 0, MaxSpellings)
 	if p.email {
 		var address mailbox
-		if address, wellFormed = parseMailbox(name); wellFormed && p.reserved != nil {
+		address, wellFormed = parseMailbox(name)
+		if wellFormed && p.reserved != nil {
 			respellings = address.appendRespellings(respellings)
 		}
 	}

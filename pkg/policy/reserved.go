@@ -57,7 +57,8 @@ func reserve(names []string, withLookalikes bool) (*reservations, error) {
 	if len(names) > MaxReserved {
 		return nil, fmt.Errorf("%d reserved names are over the limit of %d", len(names), MaxReserved)
 	}
-	if wild := len(slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !hasWildcard(appearance(name)) })); wild > maxWildcards {
+	wild := len(slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !hasWildcard(appearance(name)) }))
+	if wild > maxWildcards {
 		return nil, fmt.Errorf("%d reserved names have wildcards, over the limit of %d", wild, maxWildcards)
 	}
 	r := &reservations{patterns: newPatterns(names, appearance)}

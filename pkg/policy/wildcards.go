@@ -86,7 +86,8 @@ func (w *wildcards) match(name []byte) bool {
 	defer w.walks.Put(k)
 	k.start(&w.root)
 	for _, r := range string(name) {
-		if k.step(r); k.matched {
+		k.step(r)
+		if k.matched {
 			break
 		}
 	}

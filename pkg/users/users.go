@@ -76,7 +76,8 @@ func (t *Table) Close() { t.pool.Close() }
 // first: the unique index picks the winner of a race.
 func (t *Table) Insert(ctx context.Context, names ...string) (int64, error) {
 	defer t.waiting.Add(-1)
-	if t.waiting.Add(1) > maxWaiting {
+	waiting := t.waiting.Add(1)
+	if waiting > maxWaiting {
 		return 0, errors.New("too many signups are waiting for Postgres")
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)

@@ -7,26 +7,18 @@ import (
 	"strings"
 )
 
-// AppendJSON appends what encoding/json would. By reflection, encoding would be
-// the largest part of a check that is Vacancy's own.
-func (r *Result) AppendJSON(dst []byte) []byte { return r.appendJSON(dst, true) }
+// AppendPlainJSON appends what encoding/json would, without the escapes that only HTML needs, which make <, > and &
+// six bytes each. By reflection, encoding would be the largest part of a check that is Vacancy's own.
+func (r *Result) AppendPlainJSON(dst []byte) []byte { return r.appendOutcome(r.appendNames(dst)) }
 
-// AppendPlainJSON is AppendJSON without the escapes that only HTML needs, which
-// make <, > and & six bytes each.
-func (r *Result) AppendPlainJSON(dst []byte) []byte { return r.appendJSON(dst, false) }
-
-func (r *Result) appendJSON(dst []byte, html bool) []byte {
-	return r.appendOutcome(r.appendNames(dst, html), html)
-}
-
-func (r *Result) appendNames(dst []byte, html bool) []byte {
+func (r *Result) appendNames(dst []byte) []byte {
 	dst = append(dst, `{"name":`...)
 	from := len(dst)
-	dst = appendString(dst, r.Name, html)
+	dst = appendString(dst, r.Name)
 	if quoted := dst[from:]; r.Normalized == r.Name {
 		return append(append(dst, `,"normalized":`...), quoted...)
 	}
-	return appendString(append(dst, `,"normalized":`...), r.Normalized, html)
+	return appendString(append(dst, `,"normalized":`...), r.Normalized)
 }
 
 // sameOutcome reports whether two results differ in nothing but their names.
@@ -35,38 +27,34 @@ func (r *Result) sameOutcome(other *Result) bool {
 		r.Status == other.Status && r.Source == other.Source && r.Reason == other.Reason && r.Detail == other.Detail
 }
 
-func (r *Result) appendOutcome(dst []byte, html bool) []byte {
+func (r *Result) appendOutcome(dst []byte) []byte {
 	dst = strconv.AppendBool(append(dst, `,"available":`...), r.Available)
 	dst = append(append(dst, `,"status":"`...), r.Status...)
 	dst = append(append(dst, `","source":"`...), r.Source...)
 	dst = append(append(dst, `","reason":"`...), r.Reason...)
 	dst = strconv.AppendInt(append(dst, `","staleness_ms":`...), r.StalenessMS, 10)
 	if r.Detail != "" {
-		dst = appendString(append(dst, `,"detail":`...), r.Detail, html)
+		dst = appendString(append(dst, `,"detail":`...), r.Detail)
 	}
 	return append(dst, '}')
 }
 
-// AppendJSON appends what encoding/json would.
-func (rs Results) AppendJSON(dst []byte) []byte { return rs.appendJSON(dst, true) }
-
-// AppendPlainJSON is AppendJSON without the escapes that only HTML needs.
-func (rs Results) AppendPlainJSON(dst []byte) []byte { return rs.appendJSON(dst, false) }
-
-func (rs Results) appendJSON(dst []byte, html bool) []byte {
+// AppendPlainJSON appends what encoding/json would, without the escapes that only HTML needs.
+func (rs Results) AppendPlainJSON(dst []byte) []byte {
 	dst = append(dst, `{"results":[`...)
-	var outcome []byte // of the result before, which most share
+	var outcome []byte // the previous result's, as encoded: most results can copy it
 	for i := range rs.Results {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
 		r := &rs.Results[i]
-		if dst = r.appendNames(dst, html); i > 0 && r.sameOutcome(&rs.Results[i-1]) {
+		dst = r.appendNames(dst)
+		if i > 0 && r.sameOutcome(&rs.Results[i-1]) {
 			dst = append(dst, outcome...)
 			continue
 		}
 		from := len(dst)
-		dst = r.appendOutcome(dst, html)
+		dst = r.appendOutcome(dst)
 		outcome = dst[from:]
 	}
 	return append(dst, "]}"...)
@@ -75,18 +63,18 @@ func (rs Results) appendJSON(dst []byte, html bool) []byte {
 // escaped marks the bytes that encoding/json may not copy as they are.
 var escaped = func() (marks [256]bool) {
 	for c := range marks {
-		marks[c] = c < ' ' || c > '~' || strings.ContainsRune(`"\<>&`, rune(c))
+		marks[c] = c < ' ' || c > '~' || strings.ContainsRune(`"\`, rune(c))
 	}
 	return marks
 }()
 
 // appendString leaves any text that needs an escape to encoding/json.
-func appendString(dst []byte, text string, html bool) []byte {
+func appendString(dst []byte, text string) []byte {
 	for i := range len(text) {
 		if escaped[text[i]] {
 			buffer := bytes.NewBuffer(dst)
 			encoder := json.NewEncoder(buffer)
-			encoder.SetEscapeHTML(html)
+			encoder.SetEscapeHTML(false)
 			_ = encoder.Encode(text) // a string cannot fail
 			return bytes.TrimSuffix(buffer.Bytes(), []byte("\n"))
 		}

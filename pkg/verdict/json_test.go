@@ -2,13 +2,15 @@ package verdict
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
 )
 
-func TestAppendJSONAgreesWithEncodingJSON(t *testing.T) {
-	text := rapid.OneOf(rapid.String(), rapid.StringMatching(`[ -~]*`), rapid.Map(rapid.SliceOf(rapid.Byte()), func(b []byte) string { return string(b) }))
+func TestAppendPlainJSONAgreesWithEncodingJSON(t *testing.T) {
+	anyBytes := rapid.Map(rapid.SliceOf(rapid.Byte()), func(b []byte) string { return string(b) })
+	text := rapid.OneOf(rapid.String(), rapid.StringMatching(`[ -~]*`), anyBytes)
 	rapid.Check(t, func(t *rapid.T) {
 		results := Results{Results: []Result{}}
 		// Each differs from the one before in at most one field beside its names.
@@ -33,9 +35,22 @@ func TestAppendJSONAgreesWithEncodingJSON(t *testing.T) {
 			}
 			results.Results = append(results.Results, r)
 		}
-		want, err := json.Marshal(results)
-		if got := results.AppendJSON(nil); err != nil || string(got) != string(want) {
-			t.Fatalf("got %s, want %s (%v)", got, want, err)
+		var want strings.Builder
+		encoder := json.NewEncoder(&want)
+		encoder.SetEscapeHTML(false)
+		err := encoder.Encode(results)
+		if got := results.AppendPlainJSON(nil); err != nil || string(got)+"\n" != want.String() {
+			t.Fatalf("got %s, want %s (%v)", got, &want, err)
 		}
 	})
+}
+
+func TestTheDeprecatedAppendJSONStillEscapesHTML(t *testing.T) {
+	results := Results{Results: []Result{{Name: "<a&b>\u2028"}}}
+	want, err := json.Marshal([]any{results, results.Results[0]})
+	got := append(results.AppendJSON([]byte("[")), ',')
+	got = append(results.Results[0].AppendJSON(got), ']')
+	if err != nil || string(got) != string(want) {
+		t.Errorf("got %s, want %s (%v)", got, want, err)
+	}
 }

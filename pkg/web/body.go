@@ -3,15 +3,21 @@ package web
 import (
 	"bytes"
 	"cmp"
-	stdjson "encoding/json"
 	"errors"
 	"io"
+	"math"
 	"net/http"
 	"unicode/utf8"
 
 	"github.com/labstack/echo/v4"
 	"github.com/segmentio/encoding/json"
 )
+
+// maxDepth bounds the nesting of a body, and so the decoder's stack.
+const maxDepth = 10_000
+
+// ErrLongList is the refusal of DecodeJSONAtMost.
+var ErrLongList = errors.New("the body has too long a list")
 
 // ReadJSON is ReadBody and then DecodeJSON.
 func ReadJSON[T any](c echo.Context, v *T) error {
@@ -24,7 +30,7 @@ func ReadJSON[T any](c echo.Context, v *T) error {
 
 // ReadBody returns a request's body. A Problem from reading it is returned unchanged.
 func ReadBody(r *http.Request) ([]byte, error) {
-	// A length that is only promised earns little room.
+	// A client can declare a length and send nothing, so little is allocated in advance.
 	read := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), ordinaryBytes/2)+bytes.MinRead))
 	var err error
 	if r.ContentLength <= maxBodyBytes {
@@ -43,16 +49,28 @@ func ReadBody(r *http.Request) ([]byte, error) {
 }
 
 // DecodeJSON decodes a request's body into v. An empty body leaves v as it is.
-func DecodeJSON[T any](body []byte, v *T) error {
-	switch {
-	case len(body) == 0:
+func DecodeJSON[T any](body []byte, v *T) error { return DecodeJSONAtMost(body, v, math.MaxInt) }
+
+// DecodeJSONAtMost is DecodeJSON, but allocates for no list or object of over so many items: it returns ErrLongList.
+func DecodeJSONAtMost[T any](body []byte, v *T, items int) error {
+	if len(body) == 0 {
 		return nil
-	case !utf8.Valid(body):
+	}
+	if !utf8.Valid(body) {
 		// The decoder would put U+FFFD in its place, and so ask about another name.
 		return Refuse(http.StatusBadRequest, "the body is not valid UTF-8")
-	case bytes.Count(body, []byte("["))+bytes.Count(body, []byte("{")) > 100 && !stdjson.Valid(body):
-		// Only the standard library limits nesting, and so the stack.
-		return Refuse(http.StatusBadRequest, "the body is not valid JSON")
+	}
+	// The decoder has no limits of its own. A body with little punctuation cannot pass ours, and is spared the walk.
+	if bytes.Count(body, []byte(",")) >= items || bytes.Count(body, []byte("["))+bytes.Count(body, []byte("{")) > maxDepth {
+		walk := json.NewTokenizer(body)
+		for walk.Next() && walk.Depth <= maxDepth {
+			if walk.Index >= items {
+				return ErrLongList
+			}
+		}
+		if walk.Err != nil || walk.Depth > maxDepth {
+			return Refuse(http.StatusBadRequest, "the body is not valid JSON")
+		}
 	}
 	// Strings point into body, which spares a batch an allocation for each name.
 	rest, err := json.Parse(body, v, json.DontCopyString)

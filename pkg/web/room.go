@@ -13,7 +13,7 @@ const (
 	// roomBytes is how much a server's requests may hold, in bodies and in the
 	// replies to them, before further bodies are refused.
 	roomBytes = 24 << 20
-	// A body over ordinaryBytes must leave keptBytes of the room to smaller ones.
+	// A body over ordinaryBytes is large, and must leave keptBytes of the room to smaller ones.
 	ordinaryBytes = 64 << 10
 	keptBytes     = 8 << 20
 	// slowAfter is how long a client may take to send a body or to read a reply
@@ -21,145 +21,135 @@ const (
 	slowAfter = 500 * time.Millisecond
 )
 
-// room bounds the memory of requests that have a body. Nobody waits for it, and
-// only bytes that have arrived count, so a promise of a body holds nothing.
+// room bounds the memory of requests that have a body. A body that does not fit is refused at once.
+// Only bytes that have arrived count, so a client holds nothing by declaring a length.
 type room struct {
-	mu     sync.Mutex
-	used   int64
-	guests list.List // of *guest, oldest first
+	mu      sync.Mutex
+	used    int64
+	small   int64     // the part of used that is held by requests with small bodies
+	waiting list.List // of each *guest that is waiting for its client, longest first
 }
 
-// guest is one request's body and its reply.
+// guest stands in for one request's body and for its reply, and counts their bytes.
 type guest struct {
 	http.ResponseWriter
-	body     io.ReadCloser
-	length   int64 // as declared, or -1
-	received int64
-	ended    bool
-	room     *room
+	io.ReadCloser
+	room   *room
+	length int64 // as declared, or -1
+	ended  bool
 
 	// These are under the room's lock.
-	held             int64
-	reading, writing time.Time // since when; zero if it is not
-	large, evicted   bool
+	held           int64
+	large, evicted bool
+	place          *list.Element // in the waiting list, or nil
+	since          time.Time     // when it joined that list
+	setDeadline    func(*http.ResponseController, time.Time) error
 }
 
 // serve holds room for a request until handler has returned.
 func (m *room) serve(handler http.Handler, w http.ResponseWriter, r *http.Request) {
-	g := &guest{ResponseWriter: w, body: r.Body, length: r.ContentLength, room: m}
+	g := &guest{ResponseWriter: w, ReadCloser: r.Body, length: r.ContentLength, room: m}
 	r.Body = g
-	m.host(g, handler, r)
-	r.Body = g.body
-	if !g.ended && r.Header.Get("Expect") == "" {
-		// Many clients read no refusal until they have sent everything. A failure
-		// here only closes the connection.
-		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(slowAfter))
-		_, _ = io.CopyN(io.Discard, g.body, 2*maxBodyBytes)
-	}
-}
-
-func (m *room) host(g *guest, handler http.Handler, r *http.Request) {
-	m.mu.Lock()
-	place := m.guests.PushBack(g)
-	m.mu.Unlock()
 	defer func() {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.guests.Remove(place)
-		m.used -= g.held
+		g.release()
+		r.Body = g.ReadCloser
+		if !g.ended && r.Header.Get("Expect") == "" {
+			// Many clients read no refusal until they have sent everything. A failure here only closes the connection.
+			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(slowAfter))
+			_, _ = io.CopyN(io.Discard, r.Body, 2*maxBodyBytes)
+		}
 	}()
 	handler.ServeHTTP(g, r)
 }
 
-// free evicts slow clients other than g until at most limit bytes are in use, and
-// reports whether that was enough.
-func (m *room) free(limit int64, g *guest) bool {
-	if m.used <= limit {
-		return true
+// fits reports whether there is room for a body to grow by so many bytes.
+func (m *room) fits(more int64, large bool) bool {
+	if large {
+		return m.used+more <= roomBytes-keptBytes
 	}
-	cutoff := time.Now().Add(-slowAfter)
-	slow := func(since time.Time) bool { return !since.IsZero() && since.Before(cutoff) }
-	for e := m.guests.Front(); e != nil && m.used > limit; e = e.Next() {
-		other := e.Value.(*guest)
-		// A deadline in the past wakes its handler, and fails only on a closed connection.
-		switch {
-		case other == g || other.held == 0:
-			continue
-		case slow(other.writing):
-			_ = http.NewResponseController(other.ResponseWriter).SetWriteDeadline(cutoff)
-		case slow(other.reading):
-			_ = http.NewResponseController(other.ResponseWriter).SetReadDeadline(cutoff)
-		default:
-			continue
-		}
-		m.used, other.held, other.evicted = m.used-other.held, 0, true
-	}
-	return m.used <= limit
+	// Replies to large bodies can overfill the room, and must not cost small bodies the part that is kept for them.
+	return m.used+more <= roomBytes || m.small+more <= keptBytes
 }
 
-// fits reports whether there is room for so many more bytes of g's body.
-func (m *room) fits(more int64, g *guest) bool {
-	if g.large {
-		return m.free(roomBytes-keptBytes-more, g)
-	}
-	if m.free(roomBytes-more, g) {
-		return true
-	}
-	// Replies to large bodies can overfill the room, and must not cost small
-	// bodies the part that is kept for them.
-	small := more
-	for e := m.guests.Front(); e != nil; e = e.Next() {
-		if other := e.Value.(*guest); !other.large {
-			small += other.held
+// makeRoom evicts other guests whose clients are slow, until g's body can grow by so many bytes or none is left.
+func (m *room) makeRoom(more int64, g *guest) {
+	for place := m.waiting.Front(); place != nil && !m.fits(more, g.large); {
+		other := place.Value.(*guest)
+		place = place.Next()
+		if other != g && time.Since(other.since) > slowAfter {
+			// A deadline in the past wakes its handler, and fails only on a closed connection.
+			_ = other.setDeadline(http.NewResponseController(other.ResponseWriter), other.since)
+			other.evicted = true
+			other.hold(0, other.large)
+			other.await(nil)
 		}
 	}
-	return small <= keptBytes
+}
+
+// hold sets how much of the room g takes, and whether that is for a large body.
+func (g *guest) hold(bytes int64, large bool) {
+	g.room.used += bytes - g.held
+	if !g.large {
+		g.room.small -= g.held
+	}
+	if !large {
+		g.room.small += bytes
+	}
+	g.held, g.large = bytes, large
+}
+
+// await notes that g has begun a wait for its client, which setDeadline can cut short. With nil, g waits no longer.
+func (g *guest) await(setDeadline func(*http.ResponseController, time.Time) error) {
+	if g.place != nil {
+		g.room.waiting.Remove(g.place)
+	}
+	g.place, g.setDeadline = nil, setDeadline
+	if setDeadline != nil {
+		g.place, g.since = g.room.waiting.PushBack(g), time.Now()
+	}
+}
+
+func (g *guest) release() {
+	g.room.mu.Lock()
+	defer g.room.mu.Unlock()
+	g.hold(0, g.large)
+	g.await(nil)
 }
 
 // Read fails with a Problem when there is no room for the rest of the body.
 func (g *guest) Read(p []byte) (int, error) {
-	n, err := g.body.Read(p)
-	g.received, g.ended = g.received+int64(n), errors.Is(err, io.EOF)
-	whole := max(g.length, g.received)
-
-	m := g.room
-	m.mu.Lock()
-	defer m.mu.Unlock()
+	n, err := g.ReadCloser.Read(p)
+	g.ended = errors.Is(err, io.EOF)
+	g.room.mu.Lock()
+	defer g.room.mu.Unlock()
 	if g.evicted {
-		// net/http takes the interrupted read for a client that has gone.
+		// net/http takes the interrupted read for a client that has gone, so the connection is of no further use.
 		g.Header().Set("Connection", "close")
 		return 0, Unavailable("the body came too slowly while the server was short of room", nil)
 	}
-	g.large = whole > ordinaryBytes
-	if !m.fits(whole-g.held, g) {
-		g.reading = time.Time{}
+	received := g.held + int64(n)
+	whole := max(g.length, received)
+	g.hold(received, whole > ordinaryBytes)
+	g.room.makeRoom(whole-received, g)
+	if !g.room.fits(whole-received, g.large) {
+		g.await(nil)
 		return 0, Unavailable("too many request bodies are in flight: try again, or send smaller batches", nil)
 	}
-	m.used, g.held = m.used+int64(n), g.held+int64(n)
 	if err != nil {
-		g.reading = time.Time{}
-	} else if g.reading.IsZero() {
-		g.reading = time.Now()
+		g.await(nil)
+	} else if g.place == nil {
+		g.await((*http.ResponseController).SetReadDeadline)
 	}
 	return n, err
 }
 
-func (g *guest) Close() error { return g.body.Close() }
-
-// Write counts the reply while the client reads it. It refuses none, since the
-// memory is spent by now.
+// Write counts the reply while the client reads it. It refuses none, since the memory is spent by now.
 func (g *guest) Write(p []byte) (int, error) {
-	m := g.room
-	m.mu.Lock()
-	m.used, g.held = m.used+int64(len(p)), g.held+int64(len(p))
-	g.reading, g.writing = time.Time{}, time.Now()
-	m.mu.Unlock()
-	defer func() {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		written := min(g.held, int64(len(p))) // none, once evicted
-		m.used, g.held, g.writing = m.used-written, g.held-written, time.Time{}
-	}()
+	g.room.mu.Lock()
+	g.hold(g.held+int64(len(p)), g.large)
+	g.await((*http.ResponseController).SetWriteDeadline)
+	g.room.mu.Unlock()
+	defer g.release()
 	return g.ResponseWriter.Write(p)
 }
 

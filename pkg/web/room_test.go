@@ -44,14 +44,14 @@ func TestRepliesToLargeBodiesLeaveSmallOnesTheirRoom(t *testing.T) {
 			var refusal error
 			client := unread{httptest.NewRecorder(), func() {
 				// However slow the machine, this client is not yet one to evict.
-				first := m.guests.Front().Value.(*guest)
-				first.writing = first.writing.AddDate(1, 0, 0)
+				first := m.waiting.Front().Value.(*guest)
+				first.since = first.since.AddDate(1, 0, 0)
 				refusal = post(&m, httptest.NewRecorder(), c.next, nil)
 			}}
 			if err := post(&m, client, c.first, make([]byte, roomBytes)); err != nil {
 				t.Fatal(err)
 			}
-			if (refusal == nil) != c.admitted || m.used != 0 {
+			if (refusal == nil) != c.admitted || m.used != 0 || m.small != 0 || m.waiting.Len() != 0 {
 				t.Errorf("got refusal %v, want admitted %t; %d bytes are still held", refusal, c.admitted, m.used)
 			}
 		})

@@ -5,13 +5,10 @@ package web
 
 import (
 	"context"
-	"crypto/sha256"
-	"crypto/subtle"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
-	"math"
 	"net"
 	"net/http"
 	"strconv"
@@ -71,7 +68,7 @@ func (p *Problem) Send(w http.ResponseWriter) {
 // NewRouter returns a router that renders errors as problems.
 func NewRouter(log *slog.Logger) *echo.Echo {
 	e := echo.New()
-	// An outage fails every request alike.
+	// An outage fails every request for the same cause, so the log takes only a sample.
 	sometimes := &rate.Sometimes{Interval: 5 * time.Second}
 	e.HTTPErrorHandler = func(err error, c echo.Context) {
 		p, ok := errors.AsType[*Problem](err)
@@ -98,12 +95,6 @@ func Bearer(r *http.Request) string {
 	return ""
 }
 
-// SameToken compares tokens in time that depends on neither.
-func SameToken(a, b string) bool {
-	sumA, sumB := sha256.Sum256([]byte(a)), sha256.Sum256([]byte(b))
-	return subtle.ConstantTimeCompare(sumA[:], sumB[:]) == 1
-}
-
 // Listen opens address. flag is the setting to blame.
 func Listen(ctx context.Context, flag, address string) (net.Listener, error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
@@ -119,15 +110,10 @@ func IsLoopback(listener net.Listener) bool {
 	return ok && address.IP.IsLoopback()
 }
 
-// Serve serves handler until ctx ends, then lets requests under way finish.
-func Serve(ctx context.Context, listener net.Listener, handler http.Handler, log *slog.Logger) error {
-	return ServeAtMost(ctx, listener, math.MaxInt, handler, log)
-}
-
-// ServeAtMost is Serve with a limit on open connections. At the limit, the longest
-// idle one is closed for a new one, which waits if none is idle.
+// ServeAtMost serves handler until ctx ends, then lets requests under way finish. With so many
+// connections open, the longest idle one is closed for a new one, which waits if none is idle.
 func ServeAtMost(ctx context.Context, listener net.Listener, connections int, handler http.Handler, log *slog.Logger) error {
-	// Every answer is of one moment.
+	// An answer holds only for a moment, so nothing may cache it.
 	noStore, noSniff := []string{"no-store"}, []string{"nosniff"}
 	bodies, entrance := new(room), newDoor(listener, connections, log)
 	server := &http.Server{

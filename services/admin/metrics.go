@@ -39,7 +39,8 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 
 func (m metrics) fleet(status Status) {
 	for _, state := range health.States() {
-		m.with("state", string(state)).gauge("fleet_state", "1 for the state of the whole fleet, as this process hears it.", truth(state == status.State))
+		m.with("state", string(state)).
+			gauge("fleet_state", "1 for the state of the whole fleet, as this process hears it.", truth(state == status.State))
 	}
 	for _, code := range health.Codes() {
 		warns := slices.ContainsFunc(status.Warnings, func(w health.Warning) bool { return w.Code == code })
@@ -61,7 +62,7 @@ func (m metrics) node(n wire.NodeReport) {
 	if !n.Fresh {
 		m.with("reason", string(n.Reason)).gauge("node_stale_reason", "1, with the reason, while the node is stale.", 1)
 	}
-	if !HasFilter(n) {
+	if !n.HasFilter() {
 		return
 	}
 	m.gauge("filter_generation", "The generation of the filter in service.", float64(n.Generation))
@@ -128,7 +129,8 @@ func (m metrics) worker(w wire.WorkerReport) {
 		m.gauge("rebuild_last_duration_seconds", "How long this worker's last scan took.", seconds(w.Rebuilds[n-1].ElapsedMS))
 	}
 	if w.Snapshot != nil {
-		m.gauge("filter_target_false_positive_ratio", "The false-positive rate that the announced filter was sized for.", w.Snapshot.Header.Rate)
+		m.gauge("filter_target_false_positive_ratio", "The false-positive rate that the announced filter was sized for.",
+			w.Snapshot.Header.Rate)
 	}
 }
 

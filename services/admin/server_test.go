@@ -33,7 +33,8 @@ func TestOnlyTheOperatorIsAdmitted(t *testing.T) {
 		}
 	}
 	rig.Contains(t, rig.Fetch(t, http.MethodGet, locked.Admin, "", "Accept", "text/html").Body, "<h1>The admin token is missing or wrong")
-	if got := rig.Fetch(t, http.MethodPost, open.Admin+"/v1/rebuild", "", "Sec-Fetch-Site", "cross-site"); got.Status != http.StatusForbidden {
+	got := rig.Fetch(t, http.MethodPost, open.Admin+"/v1/rebuild", "", "Sec-Fetch-Site", "cross-site")
+	if got.Status != http.StatusForbidden {
 		t.Errorf("another site's request got %+v", got)
 	}
 }

@@ -37,6 +37,3 @@ func (s *Server) status() Status {
 		Nodes: f.Nodes, Worker: f.Worker, Standbys: f.Standbys, Dev: dev,
 	}
 }
-
-// HasFilter reports whether a node keeps or reads a filter.
-func HasFilter(n wire.NodeReport) bool { return n.HasFilter() }

@@ -53,13 +53,14 @@ type VerifiedNode struct {
 var errSwapped = errors.New("filters were swapped during every try")
 
 func (s *Server) verify(c echo.Context) error {
-	if !s.verifying.TryLock() {
+	locked := s.verifying.TryLock()
+	if !locked {
 		return web.Refuse(http.StatusConflict, "a verification is already under way")
 	}
 	defer s.verifying.Unlock()
 	ctx := c.Request().Context()
 	s.Roster.Settle(ctx)
-	if !slices.ContainsFunc(s.Roster.Nodes(), HasFilter) {
+	if !slices.ContainsFunc(s.Roster.Nodes(), wire.NodeReport.HasFilter) {
 		return web.Refuse(http.StatusConflict, "no live node has a filter")
 	}
 	c.Response().Header().Set("Content-Type", "application/x-ndjson")
@@ -76,7 +77,8 @@ func (s *Server) verify(c echo.Context) error {
 	for try := 0; try < verifyTries && errors.Is(err, errSwapped); try++ {
 		result, err = s.verifyOnce(ctx, tell)
 	}
-	if result.Done = true; err != nil {
+	result.Done = true
+	if err != nil {
 		result.Error = hint.Line(err)
 	}
 	return tell(result)
@@ -87,7 +89,7 @@ func (s *Server) verify(c echo.Context) error {
 func (s *Server) verifyOnce(ctx context.Context, tell func(Verification) error) (v Verification, err error) {
 	var longest time.Duration
 	for _, n := range s.Roster.Nodes() {
-		if HasFilter(n) {
+		if n.HasFilter() {
 			patience := time.Duration(n.BoundMS)*time.Millisecond + verifyGrace
 			longest = max(longest, patience)
 			v.Nodes = append(v.Nodes, VerifiedNode{ID: n.ID, patience: patience})
@@ -156,7 +158,8 @@ func (s *Server) show(ctx context.Context, n *VerifiedNode, names []string, hash
 			return
 		}
 		if time.Since(began) > n.patience || !pace.Sleep(ctx, 50*time.Millisecond) {
-			if n.Unverified = "its filter is stale"; err != nil {
+			n.Unverified = "its filter is stale"
+			if err != nil {
 				n.Unverified = fmt.Sprintf("it does not answer (%s)", hint.Line(err))
 			}
 			return

@@ -5,33 +5,24 @@ import (
 	"slices"
 
 	"github.com/labstack/echo/v4"
+	"github.com/labstack/echo/v4/middleware"
 
 	"github.com/vacancy/vacancy/pkg/web"
 )
 
-// allowOrigins lets pages on the listed origins read our answers. echo's own
-// middleware would take an empty list to mean every origin.
-func (s *Server) allowOrigins(next echo.HandlerFunc) echo.HandlerFunc {
-	return func(c echo.Context) error {
-		r, header := c.Request(), c.Response().Header()
-		header.Add("Vary", "Origin")
-		if !s.allows(r) {
-			return next(c)
-		}
-		header.Set("Access-Control-Allow-Origin", r.Header.Get("Origin"))
-		header.Set("Access-Control-Expose-Headers", "Retry-After")
-		if r.Method != http.MethodOptions {
-			return next(c)
-		}
-		header.Set("Access-Control-Allow-Methods", "GET, POST")
-		header.Set("Access-Control-Allow-Headers", "Authorization, Content-Type")
-		header.Set("Access-Control-Max-Age", "600")
-		return c.NoContent(http.StatusNoContent)
-	}
+// allowOrigins lets pages on the listed origins read our answers. It gives echo a function and
+// not the list, in which echo would read patterns, and take an empty one to mean every origin.
+func (s *Server) allowOrigins() echo.MiddlewareFunc {
+	return middleware.CORSWithConfig(middleware.CORSConfig{
+		AllowOriginFunc: func(origin string) (bool, error) { return s.allows(origin), nil },
+		AllowMethods:    []string{http.MethodGet, http.MethodPost},
+		AllowHeaders:    []string{"Authorization", "Content-Type"},
+		ExposeHeaders:   []string{"Retry-After"},
+		MaxAge:          600,
+	})
 }
 
-func (s *Server) allows(r *http.Request) bool {
-	origin := r.Header.Get("Origin")
+func (s *Server) allows(origin string) bool {
 	return origin != "" && (slices.Contains(s.Origins, origin) || slices.Contains(s.Origins, "*"))
 }
 
@@ -40,7 +31,7 @@ func (s *Server) allows(r *http.Request) bool {
 func (s *Server) refuseOtherOrigins(next echo.HandlerFunc) echo.HandlerFunc {
 	origins := http.NewCrossOriginProtection()
 	return func(c echo.Context) error {
-		if !s.allows(c.Request()) && origins.Check(c.Request()) != nil {
+		if !s.allows(c.Request().Header.Get("Origin")) && origins.Check(c.Request()) != nil {
 			return web.Refuse(http.StatusForbidden, "this origin is not listed in --cors-origin")
 		}
 		return next(c)

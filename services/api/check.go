@@ -1,6 +1,7 @@
 package api
 
 import (
+	"errors"
 	"net/http"
 	"strconv"
 	"time"
@@ -23,15 +24,20 @@ const (
 func (s *Server) begin(c echo.Context, o verdict.Options) (q check.Inquiry, err error) {
 	bound := s.checker.Bound
 	if o.MaxStaleness != "" {
-		if bound, err = time.ParseDuration(o.MaxStaleness); err != nil || bound < 0 {
+		bound, err = time.ParseDuration(o.MaxStaleness)
+		if err != nil || bound < 0 {
 			return q, web.Refuse(http.StatusBadRequest, "max_staleness must be a duration such as 250ms, or 0")
 		}
 	}
-	if q, err = s.checker.Begin(check.Question{Namespace: o.Namespace, Scope: o.Scope, Exclude: string(o.Exclude), Bound: bound}); err != nil {
-		return q, web.Refuse(http.StatusBadRequest, "%v", err)
+	authorized := s.checker.NeedsToken(o.Namespace) && s.showsToken(c.Request())
+	q, err = s.checker.Begin(check.Question{
+		Namespace: o.Namespace, Scope: o.Scope, Exclude: string(o.Exclude), Bound: bound, Authorized: authorized,
+	})
+	if errors.Is(err, check.ErrUnauthorized) {
+		return q, unauthorized(c, err.Error())
 	}
-	if q.In.NeedsToken() && !s.showsToken(c.Request()) {
-		return q, unauthorized(c, "this namespace needs a token that the server accepts, unless it is given public = true")
+	if err != nil {
+		return q, web.Refuse(http.StatusBadRequest, "%v", err)
 	}
 	return q, nil
 }
@@ -63,16 +69,22 @@ func (s *Server) checkOne(c echo.Context) error {
 	return s.reply(c, results[0].AppendPlainJSON)
 }
 
+// batchSpace is reused from batch to batch, since allocating it would cost each a tenth of its time.
+type batchSpace struct {
+	names   [verdict.MaxBatch]string
+	results [verdict.MaxBatch]verdict.Result
+}
+
 func (s *Server) checkMany(c echo.Context) error {
 	query, err := parseQuery(c)
 	if err != nil {
 		return err
 	}
-	body := verdict.Batch{Options: query.Options}
 	space := s.batches.Get().(*batchSpace)
 	defer s.batches.Put(space)
-	defer clear(space.names[:]) // or a later null would stand for one of them
-	if err := s.readBatch(c, &body, space); err != nil {
+	defer clear(space.names[:]) // the decoder skips a null, which would leave an earlier request's name in its place
+	body := verdict.Batch{Names: space.names[:0], Options: query.Options}
+	if err := s.readBatch(c.Request(), &body); err != nil {
 		return err
 	}
 	q, err := s.begin(c, body.Options)
@@ -85,6 +97,31 @@ func (s *Server) checkMany(c echo.Context) error {
 		return err
 	}
 	return s.reply(c, verdict.Results{Results: results}.AppendPlainJSON)
+}
+
+// readBatch reads no body from a client that is already over its rate limit.
+func (s *Server) readBatch(r *http.Request, batch *verdict.Batch) error {
+	if err := s.limiterFor(r).foresee(r, 1); err != nil {
+		return err
+	}
+	text, err := web.ReadBody(r)
+	if err != nil {
+		return err
+	}
+	// A limit that is close to the body's count of commas would cost a full batch a second pass.
+	err = web.DecodeJSONAtMost(text, batch, 2*verdict.MaxBatch)
+	if err == nil && len(batch.Names) == 0 {
+		// Only a nil slice tells a missing list from an empty one.
+		batch.Names = nil
+		err = web.DecodeJSON(text, batch)
+	}
+	switch {
+	case errors.Is(err, web.ErrLongList) || len(batch.Names) > verdict.MaxBatch:
+		return web.Refuse(http.StatusRequestEntityTooLarge, "the names are over the limit of %d", verdict.MaxBatch)
+	case err == nil && batch.Names == nil:
+		return web.Refuse(http.StatusBadRequest, `the body must be JSON such as {"names":["alice"]}`)
+	}
+	return err
 }
 
 func (s *Server) reply(c echo.Context, appendJSON func([]byte) []byte) error {

@@ -11,7 +11,7 @@ import (
 
 type serverInfo struct {
 	Signup           bool            `json:"signup"`
-	Scoped           bool            `json:"scoped"` // the default namespace is
+	Scoped           bool            `json:"scoped"` // whether the default namespace is scoped
 	MaxStalenessMS   int64           `json:"max_staleness_ms"`
 	DefaultNamespace string          `json:"default_namespace,omitempty"`
 	Namespaces       []namespaceInfo `json:"namespaces,omitempty"`
@@ -33,7 +33,10 @@ func (s *Server) info(c echo.Context) error {
 			info.Scoped, info.DefaultNamespace = tables.Scoped(), n.Name
 		}
 		if n.Name != "" {
-			info.Namespaces = append(info.Namespaces, namespaceInfo{n.Name, cmp.Or(n.Kind, namespace.Username), tables.Scoped(), tables.Excludes(), n.NeedsToken()})
+			info.Namespaces = append(info.Namespaces, namespaceInfo{
+				Name: n.Name, Kind: cmp.Or(n.Kind, namespace.Username),
+				Scoped: tables.Scoped(), Exclude: tables.Excludes(), NeedsToken: n.NeedsToken(),
+			})
 		}
 	}
 	return c.JSON(http.StatusOK, info)

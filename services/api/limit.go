@@ -72,7 +72,10 @@ func (l *limiter) judge(r *http.Request, names int, charge bool) error {
 		bucket = rate.NewLimiter(rate.Limit(l.perSecond), l.burst)
 		l.clients.Add(client, bucket)
 	}
-	if charge && bucket.AllowN(now, names) || !charge && bucket.TokensAt(now) >= float64(names) {
+	if bucket.TokensAt(now) >= float64(names) {
+		if charge {
+			bucket.ReserveN(now, names)
+		}
 		return nil
 	}
 	p := web.Refuse(http.StatusTooManyRequests, "over the limit of %g names a second", l.perSecond)

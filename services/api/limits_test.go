@@ -45,16 +45,22 @@ func response(t *testing.T, conn net.Conn) rig.Response {
 }
 
 func TestHopelessRequestsAreRefusedBeforeTheirBodiesEnd(t *testing.T) {
-	base := serve(t, rig.NewDatabase(t).Migrated().URL, policy.Config{}, api.Config{RateLimit: 0.01})
-	want(t, 413, response(t, upload(t, base, "/v1/check", 1<<20, `{"names":[`+strings.Repeat(`"",`, verdict.MaxBatch)+`""`)))
+	base := serve(t, rig.NewDatabase(t).Migrated().URL, setup{Config: api.Config{RateLimit: 0.01}})
+	want(t, 413, response(t, upload(t, base, "/v1/check", 1<<20+1, "")))
 	want(t, 413, response(t, upload(t, base, "/v1/signup", 1<<20+1, "")))
 	want(t, 200, rig.Fetch(t, "POST", base+"/v1/check", batch("alice", 1)))
 	want(t, 429, response(t, upload(t, base, "/v1/check", 1<<20, "")))
 	want(t, 429, response(t, upload(t, base, "/v1/signup", 1<<20, "")))
 }
 
+func TestALongListIsRefusedBeforeItIsDecoded(t *testing.T) {
+	base := serve(t, rig.NewDatabase(t).Migrated().URL, setup{})
+	// Decoding would end at the first item, with a 400.
+	want(t, 413, rig.Fetch(t, "POST", base+"/v1/check", `{"names":[1`+strings.Repeat(`,""`, 300_000)+`]}`))
+}
+
 func TestPunctuationInsideNamesIsNotCounted(t *testing.T) {
-	base := serve(t, rig.NewDatabase(t).Migrated().URL, policy.Config{}, api.Config{})
+	base := serve(t, rig.NewDatabase(t).Migrated().URL, setup{})
 	for _, name := range []string{`a,b`, `\",[`, `],\\`} {
 		want(t, 200, rig.Fetch(t, "POST", base+"/v1/check", batch(name, verdict.MaxBatch)))
 		want(t, 413, rig.Fetch(t, "POST", base+"/v1/check", batch(name, verdict.MaxBatch+1)))
@@ -62,7 +68,7 @@ func TestPunctuationInsideNamesIsNotCounted(t *testing.T) {
 }
 
 func TestSlowUploadersHoldBoundedRoomAndStarveNobody(t *testing.T) {
-	base := serve(t, rig.NewDatabase(t).Migrated().URL, policy.Config{}, api.Config{})
+	base := serve(t, rig.NewDatabase(t).Migrated().URL, setup{})
 	var uploads []net.Conn
 	for i := range 60 {
 		uploads = append(uploads, upload(t, base, []string{"/v1/check", "/v1/signup"}[i%2], 1<<20, strings.Repeat(" ", 1<<20-2)))
@@ -91,7 +97,7 @@ func TestSlowUploadersHoldBoundedRoomAndStarveNobody(t *testing.T) {
 }
 
 func TestClientsThatReadNoReplyStarveNobody(t *testing.T) {
-	base := serve(t, rig.NewDatabase(t).Migrated().URL, policy.Config{}, api.Config{})
+	base := serve(t, rig.NewDatabase(t).Migrated().URL, setup{})
 	// Each is echoed at twice its size, and several are more than a socket buffers.
 	body := batch(strings.Repeat("\u2028", 340), verdict.MaxBatch)
 	request := fmt.Sprintf("POST /v1/check HTTP/1.1\r\nHost: test\r\nContent-Length: %d\r\n\r\n%s", len(body), body)
@@ -116,8 +122,10 @@ func TestClientsThatReadNoReplyStarveNobody(t *testing.T) {
 
 func TestAReplyIsASmallMultipleOfItsRequest(t *testing.T) {
 	rules := policy.Config{Form: policy.NFKC, Pattern: "[^x]*" + strings.Repeat("|never", 500)}
-	base := serve(t, rig.NewDatabase(t).Migrated().URL, rules, api.Config{Filter: emptyFilter{}})
-	for _, name := range []string{strings.Repeat("\ufdfa", 340), strings.Repeat("<", 1000), strings.Repeat("&", 255), strings.Repeat("\u2028", 340), "x"} {
+	base := serve(t, rig.NewDatabase(t).Migrated().URL, setup{rules: rules, filter: emptyFilter{}})
+	for _, name := range []string{
+		strings.Repeat("\ufdfa", 340), strings.Repeat("<", 1000), strings.Repeat("&", 255), strings.Repeat("\u2028", 340), "x",
+	} {
 		body := batch(name, verdict.MaxBatch)
 		got := rig.Fetch(t, "POST", base+"/v1/check", body)
 		if want(t, 200, got); len(got.Body) > 2*len(body)+400*verdict.MaxBatch {
@@ -128,7 +136,7 @@ func TestAReplyIsASmallMultipleOfItsRequest(t *testing.T) {
 
 func TestA503ArrivesInTimeWhilePostgresHangs(t *testing.T) {
 	db := rig.NewDatabase(t).Migrated()
-	base := serve(t, db.URL, policy.Config{}, api.Config{})
+	base := serve(t, db.URL, setup{})
 	_, err := db.Session().Exec(t.Context(), "BEGIN; LOCK users")
 	rig.Must(t, err)
 	requests := [][3]string{
@@ -155,7 +163,7 @@ func TestA503ArrivesInTimeWhilePostgresHangs(t *testing.T) {
 
 func BenchmarkChecks(b *testing.B) {
 	url := rig.NewDatabase(b).Migrated().URL
-	handler := newServer(b, url, policy.Config{}, api.Config{Filter: emptyFilter{}}).Handler()
+	handler := newServer(b, url, setup{filter: emptyFilter{}}).Handler()
 	for _, c := range []struct{ story, method, target, body string }{
 		{"single", "GET", "/v1/check?name=alice", ""},
 		{"single from Postgres", "GET", "/v1/check?name=alice&max_staleness=0", ""},

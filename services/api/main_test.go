@@ -9,6 +9,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/vacancy/vacancy/internal/answer/check"
+	"github.com/vacancy/vacancy/internal/answer/namespace"
 	"github.com/vacancy/vacancy/internal/rig"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/lookup"
@@ -32,34 +34,51 @@ func (emptyFilter) Lookup(context.Context, []bloom.Hash, []bool) proof.Reading {
 func (emptyFilter) Add(context.Context, bloom.Hash) error { return nil }
 func (emptyFilter) Condemn(wire.ID)                       {}
 
-// newServer completes c, for the table at url.
-func newServer(t testing.TB, url string, rules policy.Config, c api.Config) *api.Server {
+// setup is what a test may choose about its server.
+type setup struct {
+	api.Config
+	rules  policy.Config
+	filter check.Filter // nil sends every check to Postgres
+	// deprecated builds the server as released programs do.
+	deprecated bool
+}
+
+// newServer returns a server for the table at url.
+func newServer(t testing.TB, url string, c setup) *api.Server {
 	t.Helper()
 	db, err := source.Open(t.Context(), url, "api")
 	rig.Must(t, err)
 	t.Cleanup(db.Close)
 	described, err := db.Describe(t.Context(), nil)
 	rig.Must(t, err)
-	c.Bound, c.Watch, c.Metrics, c.Log = time.Second, source.NewWatch(db, described), prometheus.NewRegistry(), slog.New(slog.DiscardHandler)
-	c.Policy, err = policy.New(rules)
+	watch := source.NewWatch(db, described)
+	rules, err := policy.New(c.rules)
 	rig.Must(t, err)
 	c.Users, err = users.Open(t.Context(), db)
 	rig.Must(t, err)
 	t.Cleanup(c.Users.Close)
-	c.Lookups, err = lookup.New(t.Context(), db, c.Watch, 2)
+	lookups, err := lookup.New(t.Context(), db, watch, 2)
 	rig.Must(t, err)
-	t.Cleanup(c.Lookups.Close)
-	rig.Background(t, c.Lookups.Run)
-	return api.New(c)
+	t.Cleanup(lookups.Close)
+	rig.Background(t, lookups.Run)
+	c.Metrics, c.Log = prometheus.NewRegistry(), slog.New(slog.DiscardHandler)
+	if c.deprecated {
+		c.Bound, c.Policy, c.Watch, c.Lookups, c.Filter = time.Second, rules, watch, lookups, c.filter
+		return api.New(c.Config) //nolint:staticcheck // released programs call it
+	}
+	checker := check.New(check.Config{
+		Bound: time.Second, Namespaces: namespace.Single(rules), Watch: watch, Lookups: lookups, Filter: c.filter, Log: c.Log,
+	})
+	return api.NewFor(checker, c.Config)
 }
 
 // serve is newServer, listening. It returns the base URL.
-func serve(t *testing.T, url string, rules policy.Config, c api.Config) string {
+func serve(t testing.TB, url string, c setup) string {
 	t.Helper()
-	s := newServer(t, url, rules, c)
+	s := newServer(t, url, c)
 	listener, err := web.Listen(t.Context(), "", rig.Address(rig.Port(t)))
 	rig.Must(t, err)
-	rig.Background(t, func(ctx context.Context) error { return web.Serve(ctx, listener, s.Handler(), s.Log) })
+	rig.Background(t, func(ctx context.Context) error { return web.ServeAtMost(ctx, listener, 1000, s.Handler(), s.Log) })
 	t.Cleanup(rig.HTTP.CloseIdleConnections)
 	return "http://" + listener.Addr().String()
 }

@@ -5,8 +5,6 @@ import (
 	"net/http"
 
 	"github.com/labstack/echo/v4"
-
-	"github.com/vacancy/vacancy/pkg/web"
 )
 
 //go:embed page
@@ -23,6 +21,3 @@ func serveField(c echo.Context) error {
 	header.Set("Cache-Control", "max-age=300")
 	return c.Blob(http.StatusOK, "text/javascript; charset=utf-8", fieldScript)
 }
-
-// routePage serves the live-check page.
-func routePage(e *echo.Echo) { web.RoutePage(e, page) }

@@ -6,8 +6,6 @@ import (
 	"time"
 
 	"github.com/vacancy/vacancy/internal/rig"
-	"github.com/vacancy/vacancy/pkg/policy"
-	"github.com/vacancy/vacancy/services/api"
 )
 
 func awaitReadiness(t *testing.T, base string, status int) {
@@ -22,7 +20,7 @@ func TestAFreshNodeIsUnreadyWhilePostgresRefusesTheLookup(t *testing.T) {
 	db := rig.NewDatabase(t).Migrated()
 	role, url := db.NewRole("")
 	db.Do("GRANT SELECT ON ALL TABLES IN SCHEMA public TO " + role)
-	base := serve(t, url, policy.Config{}, api.Config{Filter: emptyFilter{}})
+	base := serve(t, url, setup{filter: emptyFilter{}})
 	for fault, cure := range map[string]string{
 		"ALTER TABLE users RENAME username TO handle": "ALTER TABLE users RENAME handle TO username",
 		"REVOKE SELECT ON users FROM " + role:         "GRANT SELECT ON users TO " + role,
@@ -36,8 +34,8 @@ func TestAFreshNodeIsUnreadyWhilePostgresRefusesTheLookup(t *testing.T) {
 
 func TestOnlyAFreshNodeIsReadyWhilePostgresIsOutOfReach(t *testing.T) {
 	db := rig.NewCluster(t).Migrated()
-	fresh := serve(t, db.URL, policy.Config{}, api.Config{Filter: emptyFilter{}})
-	unfiltered := serve(t, db.URL, policy.Config{}, api.Config{})
+	fresh := serve(t, db.URL, setup{filter: emptyFilter{}})
+	unfiltered := serve(t, db.URL, setup{})
 	want(t, 200, rig.Fetch(t, "GET", fresh+"/readyz", ""))
 	want(t, 200, rig.Fetch(t, "GET", unfiltered+"/readyz", ""))
 	for _, fault := range []func() error{
@@ -55,7 +53,7 @@ func TestOnlyAFreshNodeIsReadyWhilePostgresIsOutOfReach(t *testing.T) {
 func TestAStreamOfReadinessProbesDoesNotFloodPostgres(t *testing.T) {
 	db := rig.NewCluster(t, "shared_preload_libraries=pg_stat_statements").Migrated()
 	db.Do("CREATE EXTENSION pg_stat_statements")
-	base := serve(t, db.URL, policy.Config{}, api.Config{})
+	base := serve(t, db.URL, setup{})
 	db.Do("SELECT pg_stat_statements_reset()")
 	began := time.Now()
 	var probers sync.WaitGroup
@@ -69,7 +67,8 @@ func TestAStreamOfReadinessProbesDoesNotFloodPostgres(t *testing.T) {
 	}
 	probers.Wait()
 	allowed := 1 + int(4*time.Since(began).Seconds())
-	if ran := rig.Value[int](db, "SELECT coalesce(sum(calls), 0) FROM pg_stat_statements WHERE query LIKE 'SELECT vacancy_position%'"); ran == 0 || ran > allowed {
+	ran := rig.Value[int](db, "SELECT coalesce(sum(calls), 0) FROM pg_stat_statements WHERE query LIKE 'SELECT vacancy_position%'")
+	if ran == 0 || ran > allowed {
 		t.Errorf("%d look-ups ran, and %d were allowed", ran, allowed)
 	}
 }

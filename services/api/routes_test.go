@@ -119,7 +119,8 @@ func TestSuggestionsAreFreeAndPassThePolicy(t *testing.T) {
 func TestNoAdminRouteAnswersOnThePublicPort(t *testing.T) {
 	t.Parallel()
 	v := rig.NewDatabase(t).Migrated().ServeInProcess(nil)
-	for _, path := range []string{"/metrics", "/v1/status", "/v1/history", "/v1/sample", "/v1/rebuild", "/v1/verify", "/v1/dev/pause", "/debug/pprof/"} {
+	for _, path := range []string{"/metrics", "/v1/status", "/v1/history", "/v1/sample", "/v1/rebuild",
+		"/v1/verify", "/v1/dev/pause", "/debug/pprof/"} {
 		for _, method := range []string{http.MethodGet, http.MethodPost} {
 			if got := rig.Fetch(t, method, v.API+path, ""); got.Status != http.StatusNotFound {
 				t.Errorf("%s %s got %d", method, path, got.Status)

@@ -3,7 +3,6 @@ package api
 
 import (
 	"cmp"
-	"context"
 	_ "embed"
 	"errors"
 	"log/slog"
@@ -16,43 +15,30 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/vacancy/vacancy/internal/answer/check"
-	"github.com/vacancy/vacancy/internal/answer/namespace"
 	"github.com/vacancy/vacancy/internal/answer/tokens"
-	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/lookup"
 	"github.com/vacancy/vacancy/pkg/policy"
-	"github.com/vacancy/vacancy/pkg/proof"
 	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/users"
 	"github.com/vacancy/vacancy/pkg/web"
-	"github.com/vacancy/vacancy/pkg/wire"
 )
 
 //go:embed openapi.json
 var openAPI []byte
 
-// Filter is a set of names that can prove how fresh it is.
-type Filter interface {
-	// Lookup sets maybe[i] for each hash that it may hold.
-	Lookup(ctx context.Context, hashes []bloom.Hash, maybe []bool) proof.Reading
-	// Add puts a name in ahead of the stream.
-	Add(ctx context.Context, h bloom.Hash) error
-	// Condemn takes out of service a filter that lacks a stored name.
-	Condemn(scan wire.ID)
-}
-
 // Config is the API's settings and what it works with.
 type Config struct {
-	Bound   time.Duration
-	Policy  *policy.Policy
-	Watch   *source.Watch
-	Lookups *lookup.Coalescer
-	Filter  Filter       // nil sends every check to Postgres
-	Users   *users.Table // nil turns signups off
+	// Only the deprecated New reads these six. NewFor takes them from its checker.
+	Bound     time.Duration
+	Policy    *policy.Policy
+	Watch     *source.Watch
+	Lookups   *lookup.Coalescer
+	Filter    Filter  // nil sends every check to Postgres
+	AuditRate float64 // the share of the filter's answers to check again
+
+	Users *users.Table // nil turns signups off
 	// FailOpen lets a signup go on when the filter cannot be told of it.
 	FailOpen bool
-	// AuditRate is the share of the filter's answers to check again.
-	AuditRate float64
 
 	Token string // "" admits anyone
 	// Tokens stands in place of Token. Trusted are let in too, and are not rate-limited.
@@ -77,33 +63,21 @@ type Server struct {
 	batches sync.Pool // of *batchSpace
 }
 
-// New returns a server with a checker of its own. Its audit needs Run.
-func New(c Config) *Server {
-	return NewFor(check.New(check.Config{
-		Bound: c.Bound, Namespaces: namespace.Single(c.Policy), Watch: c.Watch, Lookups: c.Lookups, Filter: c.Filter, AuditRate: c.AuditRate, Log: c.Log,
-	}), c)
-}
-
-// NewFor returns a server in front of checker, whose settings stand in place of c's.
+// NewFor returns a server in front of checker.
 func NewFor(checker *check.Checker, c Config) *Server {
 	c.Tokens = cmp.Or(c.Tokens, tokens.Fixed(c.Token))
-	s := &Server{Config: c, checker: checker, limiter: newLimiter(c.RateLimit, c.Proxies), timings: newTimings(c.Metrics), epoch: time.Now()}
+	s := &Server{Config: c, checker: checker, epoch: time.Now()}
+	s.limiter, s.timings = newLimiter(c.RateLimit, c.Proxies), newTimings(c.Metrics)
 	s.buffers.New = func() any { return new([]byte) }
 	s.batches.New = func() any { return new(batchSpace) }
 	return s
 }
 
-// Run audits the filter's answers until ctx ends.
-func (s *Server) Run(ctx context.Context) error { return s.checker.Run(ctx) }
-
-// Checks returns the server's counts.
-func (s *Server) Checks() wire.Checks { return s.checker.Counts() }
-
 // Handler returns the public routes.
 func (s *Server) Handler() http.Handler {
 	e := web.NewRouter(s.Log)
 	if len(s.Origins) > 0 {
-		e.Pre(s.allowOrigins)
+		e.Use(s.allowOrigins())
 	}
 	v1 := func(method, route string, usual int, handler echo.HandlerFunc) {
 		e.Add(method, route, s.timed(method+" "+route, usual)(s.demandToken(handler)))
@@ -116,7 +90,7 @@ func (s *Server) Handler() http.Handler {
 	e.GET("/openapi.json", func(c echo.Context) error { return c.JSONBlob(http.StatusOK, openAPI) })
 	e.GET("/vacancy-field.js", serveField)
 	if !s.NoPage {
-		routePage(e)
+		web.RoutePage(e, page)
 	}
 	e.GET("/healthz", func(c echo.Context) error { return c.String(http.StatusOK, "ok\n") })
 	e.GET("/readyz", s.ready)

@@ -18,6 +18,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/vacancy/vacancy/pkg/devserver"
+	"github.com/vacancy/vacancy/pkg/users"
 )
 
 func newCluster(dir string, port int, settings ...string) *devserver.Postgres {
@@ -88,7 +89,8 @@ func NewDatabase(t testing.TB, options ...string) *Database {
 	}
 	name := fmt.Sprintf("test%d", databases.Add(1))
 	admin := Connect(t, shared.cluster, "postgres")
-	admin.Do("CREATE DATABASE " + name + " TEMPLATE template0 " + strings.Join(options, " "))
+	// By default the copy goes through the WAL, where every other test's walsender has to read it.
+	admin.Do("CREATE DATABASE " + name + " TEMPLATE template0 STRATEGY file_copy " + strings.Join(options, " "))
 	t.Cleanup(func() {
 		Eventually(t, "the database to be dropped", func() error {
 			_, err := admin.Exec(context.Background(), "DROP DATABASE "+name+" WITH (FORCE)")
@@ -184,11 +186,20 @@ func (db *Database) Run(command string, flags ...string) Outcome {
 	return Run(db.t, append([]string{command}, db.Flags(flags...)...)...)
 }
 
-// Seeded creates Vacancy's own table with so many users.
-func (db *Database) Seeded(users int) *Database {
+// Seeded creates Vacancy's own table with the n users that `vacancy seed` would add.
+func (db *Database) Seeded(n int) *Database {
 	db.t.Helper()
-	db.Run("migrate").Want(0)
-	db.Run("seed", "--users", fmt.Sprint(users)).Want(0)
+	const batchSize = 10_000
+	db.Migrated()
+	var batch []string
+	for name := range users.Generate(n) {
+		batch = append(batch, name)
+		if len(batch) == batchSize {
+			db.Insert(batch...)
+			batch = batch[:0]
+		}
+	}
+	db.Insert(batch...)
 	return db
 }
 

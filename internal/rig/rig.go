@@ -2,7 +2,7 @@
 // ports, and stops them when a test ends.
 //
 // VACANCY_POSTGRES_BIN chooses the Postgres under test, and VACANCY_TEST_BINARY
-// a binary other than this checkout's.
+// a binary that is already built. Without that, each package's tests build their own.
 package rig
 
 import (
@@ -77,12 +77,17 @@ func Must(t testing.TB, err error) {
 // Eventually polls check until it passes.
 func Eventually(t testing.TB, what string, check func() error) {
 	t.Helper()
+	poll(t, what, 20*time.Millisecond, check)
+}
+
+func poll(t testing.TB, what string, pause time.Duration, check func() error) {
+	t.Helper()
 	deadline := time.Now().Add(Patience)
 	for err := check(); err != nil; err = check() {
 		if time.Now().After(deadline) {
 			t.Fatalf("waited %s for %s: %v", Patience, what, err)
 		}
-		time.Sleep(20 * time.Millisecond)
+		time.Sleep(pause)
 	}
 }
 
@@ -124,7 +129,7 @@ var binary = sync.OnceValues(func() (string, error) {
 		return path, nil
 	}
 	path := filepath.Join(scratch, "vacancy")
-	args := []string{"build", "-o", path}
+	args := []string{"build", "-ldflags=-w", "-o", path}
 	if Racing() {
 		args = append(args, "-race")
 	}

@@ -43,6 +43,10 @@ func LaunchBinary(t testing.TB, path, command string, flags ...string) *Vacancy 
 		return err
 	})
 	v.Start()
+	if command == "dev" {
+		// If it were only killed, its Postgres would still be writing while the test's files are removed.
+		t.Cleanup(v.Terminate)
+	}
 	return v
 }
 
@@ -234,7 +238,8 @@ func (v *Vacancy) Command(command string, flags ...string) Outcome {
 // parts. Reports arrive in their own time, so one look proves nothing.
 func (v *Vacancy) AwaitReport(code int, parts ...string) {
 	v.t.Helper()
-	Eventually(v.t, fmt.Sprintf("status to exit %d with %q", code, parts), func() error {
+	const pause = 250 * time.Millisecond // each look starts a process, which costs far more than a request
+	poll(v.t, fmt.Sprintf("status to exit %d with %q", code, parts), pause, func() error {
 		got := v.Command("status")
 		return Expect(got.Code == code && !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(got.Stdout, part) }), got)
 	})

@@ -135,6 +135,7 @@ func (f *composeFleet) serve(name string) {
 func (f *composeFleet) adminToken() string { return f.Configs["admin-token"].Content }
 
 func TestComposeServesWithEveryChecker(t *testing.T) {
+	t.Parallel()
 	for _, checker := range []string{"memory", "redis", "redisbloom", "postgres"} {
 		t.Run(checker, func(t *testing.T) {
 			f := startCompose(t, checker)

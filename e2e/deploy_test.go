@@ -63,6 +63,7 @@ func panelQueries(t *testing.T) (queries []string) {
 }
 
 func TestEveryAlertIsTestedAndDocumented(t *testing.T) {
+	t.Parallel()
 	promtool(t, "", "check", "rules", "../deploy/prometheus/alerts.yml")
 	promtool(t, "", "test", "rules", "../deploy/prometheus/alerts_test.yml")
 	tests, manual := readRepoFile(t, "deploy/prometheus/alerts_test.yml"), readRepoFile(t, "docs/operations.md")
@@ -102,6 +103,7 @@ func TestAlertTestsUseOnlyLabelsThatARealProcessExports(t *testing.T) {
 }
 
 func TestEveryRoleExportsItsOwnMetrics(t *testing.T) {
+	t.Parallel()
 	db := rig.NewDatabase(t).Seeded(100)
 	fleet := db.Fleet(rig.NewNATS(t).URL, 1, 1)
 	processes := map[string]*rig.Vacancy{
@@ -162,6 +164,7 @@ func (p prometheus) expect(query string, want bool) error {
 }
 
 func TestDashboardAndAlertsFollowARealFleet(t *testing.T) {
+	t.Parallel()
 	f := startCompose(t, "memory")
 	p, rules, api := startPrometheus(t, f), alertRules(t), f.servers["api-1"]
 	checks := 0

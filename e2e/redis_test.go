@@ -59,7 +59,7 @@ func TestTwoServersOnOneRedisKeepThePromiseAndRecover(t *testing.T) {
 	t.Parallel()
 	for _, checker := range []string{"redis", "redisbloom"} {
 		t.Run(checker, func(t *testing.T) {
-			t.Parallel()
+			// This is the longest test. A parallel subtest would queue behind all the others, and end long after them.
 			newSharedFleet(t, checker).sufferEveryFault(t)
 		})
 	}

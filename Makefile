@@ -1,9 +1,14 @@
 # RACE=1 runs the tests, and the binary that they drive, under the race detector.
-TEST = go test $(if $(RACE),-race) -count=1
+RACE_FLAG = $(if $(RACE),-race)
+# Vetting is left to `make lint`.
+TEST = go test $(RACE_FLAG) -vet=off -count=1
+VACANCY_TEST_BINARY ?= $(CURDIR)/bin/vacancy-test
+TEST_WITH_BINARY = VACANCY_TEST_BINARY="$(VACANCY_TEST_BINARY)" $(TEST)
+STALENESS = $(TEST_WITH_BINARY) -v -timeout 30m -parallel 3 ./e2e/staleness
 LINT_VERSION = v2.12.2
 GOLANGCI ?= $(or $(shell command -v golangci-lint),go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION))
 
-.PHONY: run build servers test staleness compat soak guards chart bench lint dist
+.PHONY: run build servers test-binary test faults staleness compat soak guards chart bench lint dist
 
 run: build
 	@scripts/need postgres
@@ -15,21 +20,30 @@ build:
 servers:
 	@scripts/need postgres locales redis pgbouncer prometheus chromium
 
-test: servers
-	$(TEST) ./...
-	$(TEST) -v -timeout 30m -parallel 4 ./e2e
-	$(TEST) -v ./e2e/simulation
-	VACANCY_SKIP_FAULT='million-row|row too large' $(TEST) -v -timeout 30m -parallel 3 ./e2e/staleness
+# One binary serves the tests of every package, which would otherwise each link their own.
+test-binary:
+	go build $(RACE_FLAG) -ldflags=-w -o bin/vacancy-test ./services/vacancy
 
-# Every fault, with the four that move too much data for `make test`.
-staleness:
+# Tests with servers mostly wait, so more run at once than there are cores. The numbers suit two cores.
+test: servers test-binary
+	$(TEST_WITH_BINARY) -p 4 ./... ./e2e/simulation
+	$(TEST_WITH_BINARY) -v -timeout 30m -parallel 6 ./e2e
+	VACANCY_TIER=sample $(STALENESS)
+
+# The faults that `make test` leaves out, but for the heavy ones.
+faults: test-binary
 	@scripts/need postgres redis pgbouncer
-	$(TEST) -v -timeout 30m -parallel 3 ./e2e/staleness
+	VACANCY_TIER=regular $(STALENESS) -run TestThePromiseHolds
+
+# Every fault, with the heavy ones.
+staleness: test-binary
+	@scripts/need postgres redis pgbouncer
+	$(STALENESS)
 
 # Compares this checkout with each release in internal/rig/release.go, which it builds from git's history.
-compat:
+compat: test-binary
 	@scripts/need postgres redis
-	$(TEST) -timeout 30m -parallel 4 ./e2e/compat
+	$(TEST_WITH_BINARY) -timeout 30m -parallel 4 ./e2e/compat
 
 # Random faults for DURATION. SEED repeats a schedule.
 DURATION ?= 20m

@@ -29,7 +29,7 @@ func (s *stage) attachMembers(rows int) {
 
 func cacheFaults() []fault {
 	return []fault{
-		{name: "delete waiting for a synchronous standby", inject: func(s *stage) func() {
+		{name: "delete waiting for a synchronous standby", tier: sample, inject: func(s *stage) func() {
 			names, forget := s.members(0)
 			release := s.db().HangCommit(freeSQL, names)
 			return func() { release(); s.churn.record(time.Now(), names...); forget() }
@@ -57,7 +57,7 @@ func cacheFaults() []fault {
 			reconnect()
 			return forget
 		}},
-		{"partition detached concurrently", func(s *stage) { s.attachMembers(0) }, func(s *stage) func() {
+		{name: "partition detached concurrently", prepare: func(s *stage) { s.attachMembers(0) }, inject: func(s *stage) func() {
 			names, forget := s.members(1)
 			_, hangUp := s.transaction("SELECT FROM members") // which keeps the detach half done
 			detached := make(chan error)
@@ -74,7 +74,7 @@ func cacheFaults() []fault {
 				s.db().Do("DROP TABLE members_1")
 			}
 		}},
-		{"million-row delete", func(s *stage) { s.attachMembers(1_000_000) }, func(s *stage) func() {
+		{name: "million-row delete", tier: heavy, prepare: func(s *stage) { s.attachMembers(1_000_000) }, inject: func(s *stage) func() {
 			names, forget := s.members(1)
 			s.db().Do("DELETE FROM members WHERE part = 1")
 			s.churn.record(time.Now(), names...)

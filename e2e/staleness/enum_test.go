@@ -2,8 +2,6 @@ package staleness
 
 import (
 	"context"
-	"os"
-	"regexp"
 	"testing"
 	"time"
 
@@ -18,8 +16,8 @@ const followWithin = 2 * time.Second
 func TestThePromiseHoldsWhenAnEnumsLabelsAreSwapped(t *testing.T) {
 	t.Parallel()
 	const name = "enum's labels swapped"
-	if chosen, err := regexp.MatchString(os.Getenv("VACANCY_FAULT"), name); !chosen {
-		t.Skip("VACANCY_FAULT chooses others", err)
+	if !chosen(t, name, sample) {
+		t.Skip("other faults are chosen")
 	}
 	db := rig.NewCluster(t)
 	db.Do("CREATE TYPE standing AS ENUM ('active', 'pending'); CREATE TABLE guests (name text PRIMARY KEY, state standing)")

@@ -1,13 +1,11 @@
 // Package staleness tries to break the promise. A fleet of real processes runs
 // under traffic that judges every answer, while one fault follows another.
 //
-// VACANCY_FAULT, a regular expression, chooses the faults to run.
+// VACANCY_TIER chooses the faults of one tier, and VACANCY_FAULT those whose names match a regular expression.
 package staleness
 
 import (
-	"cmp"
 	"os"
-	"regexp"
 	"slices"
 	"testing"
 	"time"
@@ -26,33 +24,46 @@ func TestMain(m *testing.M) {
 // fault is one way for things to go wrong.
 type fault struct {
 	name    string
+	tier    tier
 	prepare func(*stage) // may be nil
 	// inject causes the fault, and returns what ends it, if anything need.
 	inject func(*stage) (heal func())
 }
 
-// Groups of about equal length run side by side.
-func fleetFaults() []fault {
-	return slices.Concat(processFaults(), []fault{workerWakesLate()}, linkFaults(), streamFaults(), storageFaults(), twinFaults())
+// family holds faults of one kind, such as those of the slot. One of them is its sample.
+type family = []fault
+
+func fleetFamilies() []family {
+	return []family{append(processFaults(), workerWakesLate()), linkFaults(), streamFaults(), storageFaults(), twinFaults()}
 }
 
-func postgresFaults() []fault {
-	return slices.Concat(slotFaults(), serverFaults(), tableFaults(), transactionFaults(), settingFaults(), []fault{overload()})
+func postgresFamilies() []family {
+	return []family{slotFaults(), serverFaults(), tableFaults(), transactionFaults(), settingFaults(), {overload()}}
 }
 
+func clusterFamilies() []family {
+	return []family{{leaderKilled()}, {namespaceAdded()}, cacheFaults()}
+}
+
+// Groups of about equal length run side by side, each on a stage of its own.
 func TestThePromiseHoldsUnderEveryFault(t *testing.T) {
-	chosen, err := regexp.Compile(os.Getenv("VACANCY_FAULT"))
-	rig.Must(t, err)
-	skipped, err := regexp.Compile(cmp.Or(os.Getenv("VACANCY_SKIP_FAULT"), "^$"))
-	rig.Must(t, err)
-	for name, faults := range map[string][]fault{"fleet": fleetFaults(), "postgres": postgresFaults(), "cluster": append([]fault{leaderKilled(), namespaceAdded()}, cacheFaults()...)} {
-		faults = slices.DeleteFunc(faults, func(f fault) bool { return !chosen.MatchString(f.name) || skipped.MatchString(f.name) })
+	t.Parallel()
+	for _, group := range []struct {
+		name      string
+		clustered bool
+		families  []family
+	}{
+		{name: "fleet", families: fleetFamilies()},
+		{name: "postgres", families: postgresFamilies()},
+		{name: "cluster", families: clusterFamilies(), clustered: true},
+	} {
+		faults := slices.DeleteFunc(slices.Concat(group.families...), func(f fault) bool { return !chosen(t, f.name, f.tier) })
 		if len(faults) == 0 {
 			continue
 		}
-		t.Run(name, func(t *testing.T) {
+		t.Run(group.name, func(t *testing.T) {
 			t.Parallel()
-			s := newStage(t, name == "cluster")
+			s := newStage(t, group.clustered)
 			for _, f := range faults {
 				s.suffer(f, 4*bound)
 			}

@@ -53,7 +53,7 @@ func storageFaults() []fault {
 			s.flood(4000)
 			return undo
 		}),
-		{name: "NATS's disk full", inject: func(s *stage) func() { return s.nats[0].FillDisk() }},
+		{name: "NATS's disk full", tier: sample, inject: func(s *stage) func() { return s.nats[0].FillDisk() }},
 		{name: "NATS sends an error that its client does not know", inject: func(s *stage) func() {
 			s.nats[0].Reconfigure("max_control_line: 20")
 			return func() {
@@ -97,7 +97,7 @@ func settingFaults() []fault {
 			s.db().Do("INSERT INTO accounts (name, photo) VALUES ($1, repeat(repeat('x', 1000000), 550)::bytea)", name)
 			s.traffic.Committed(name)
 			return func() { s.db().Do("ALTER TABLE accounts DROP photo") }
-		}),
+		}).in(heavy),
 		{name: "any standby may be the synchronous one", inject: func(s *stage) func() {
 			s.db().Set("synchronous_standby_names", "*")
 			return func() { s.db().Set("synchronous_standby_names", "") }
@@ -108,7 +108,7 @@ func settingFaults() []fault {
 			outside.Do("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = $1", deployment)
 			return func() { outside.Do("ALTER DATABASE postgres ALLOW_CONNECTIONS true"); outside.Close() }
 		}},
-		{name: "column renamed, and renamed back", inject: func(s *stage) func() {
+		{name: "column renamed, and renamed back", tier: sample, inject: func(s *stage) func() {
 			names := s.names(10)
 			s.db().Do("ALTER TABLE accounts RENAME name TO handle")
 			s.db().Do(strings.Replace(insertSQL, "(name)", "(handle)", 1), names)

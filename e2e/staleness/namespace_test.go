@@ -37,7 +37,7 @@ func (s *stage) trafficIn(column string, embedded ...rig.Asker) *rig.Traffic {
 // namespaceAdded restarts every process, so the soak leaves it out. The embedded
 // checker keeps its old settings throughout.
 func namespaceAdded() fault {
-	return fault{name: "a namespace added, and removed", inject: func(s *stage) func() {
+	return fault{name: "a namespace added, and removed", tier: sample, inject: func(s *stage) func() {
 		change := func(further ...string) {
 			s.configure(further...)
 			s.attach()

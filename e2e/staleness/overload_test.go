@@ -19,7 +19,7 @@ const (
 )
 
 func overload() fault {
-	return fault{name: "every node stale under full load", inject: func(s *stage) func() {
+	return fault{name: "every node stale under full load", tier: sample, inject: func(s *stage) func() {
 		reconnect, hasten := s.links["node to NATS"].Cut(), s.links["node to Postgres"].Delay(100)
 		ctx, stop := context.WithCancel(context.Background())
 		defer stop()

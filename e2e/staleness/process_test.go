@@ -11,22 +11,21 @@ func processFaults() (faults []fault) {
 	for _, victim := range []struct {
 		name    string
 		process func(*stage) *rig.Process
+		prepare func(*stage)
+		killed  tier
 	}{
-		{"worker", func(s *stage) *rig.Process { return s.workers[0].Process }},
-		{"node", func(s *stage) *rig.Process { return s.nodes[0].Process }},
-		{"NATS", func(s *stage) *rig.Process { return s.nats[0].Process }},
+		{name: "worker", process: func(s *stage) *rig.Process { return s.workers[0].Process },
+			prepare: func(s *stage) { s.lead() }, killed: sample},
+		{name: "node", process: func(s *stage) *rig.Process { return s.nodes[0].Process }},
+		{name: "NATS", process: func(s *stage) *rig.Process { return s.nats[0].Process }},
 	} {
-		var prepare func(*stage)
-		if victim.name == "worker" {
-			prepare = func(s *stage) { s.lead() }
-		}
-		faults = append(faults, fault{victim.name + " killed", prepare, func(s *stage) func() {
+		faults = append(faults, fault{name: victim.name + " killed", tier: victim.killed, prepare: victim.prepare, inject: func(s *stage) func() {
 			victim.process(s).Kill()
 			return victim.process(s).Start
-		}}, fault{victim.name + " paused", prepare, func(s *stage) func() {
+		}}, fault{name: victim.name + " paused", prepare: victim.prepare, inject: func(s *stage) func() {
 			victim.process(s).Pause()
 			return victim.process(s).Resume
-		}}, fault{victim.name + " restarted", prepare, func(s *stage) func() {
+		}}, fault{name: victim.name + " restarted", prepare: victim.prepare, inject: func(s *stage) func() {
 			victim.process(s).Terminate()
 			return victim.process(s).Start
 		}})
@@ -35,7 +34,7 @@ func processFaults() (faults []fault) {
 }
 
 func workerWakesLate() fault {
-	return fault{"worker wakes after its standby took over", func(s *stage) { s.lead() }, func(s *stage) func() {
+	return fault{name: "worker wakes after its standby took over", prepare: func(s *stage) { s.lead() }, inject: func(s *stage) func() {
 		s.workers[0].Pause()
 		s.nodes[1].AwaitStatus("the standby to take over", func(status admin.Status) bool { return status.Worker.ID == "worker-2" && status.Worker.Active })
 		s.workers[0].Resume()
@@ -45,7 +44,7 @@ func workerWakesLate() fault {
 
 // leaderKilled needs a clustered stage.
 func leaderKilled() fault {
-	return fault{name: "NATS cluster's leader killed", inject: func(s *stage) func() {
+	return fault{name: "NATS cluster's leader killed", tier: sample, inject: func(s *stage) func() {
 		var leader *rig.NATS
 		rig.Eventually(s.t, "a leader", func() error {
 			name := rig.Stream(s.t, s.js, deployment).CachedInfo().Cluster.Leader

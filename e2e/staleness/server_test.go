@@ -27,7 +27,7 @@ func slotFaults() []fault {
 		behindTheWorkers("slot dropped", func(db *rig.Database) { db.Do("SELECT pg_drop_replication_slot($1)", deployment) }),
 		behindTheWorkers("slot moved forward", func(db *rig.Database) {
 			db.Do("SELECT pg_replication_slot_advance($1, pg_current_wal_flush_lsn())", deployment)
-		}),
+		}).in(sample),
 		behindTheWorkers("slot invalidated", func(db *rig.Database) {
 			db.Set("max_slot_wal_keep_size", "1MB")
 			for !rig.Value[bool](db, "SELECT wal_status = 'lost' FROM pg_replication_slots WHERE slot_name = $1", deployment) {
@@ -71,7 +71,7 @@ func serverFaults() []fault {
 				s.primary.Store(rig.Connect(s.t, older, "postgres"))
 			}
 		}},
-		{name: "Postgres failed over", inject: func(s *stage) func() {
+		{name: "Postgres failed over", tier: sample, inject: func(s *stage) func() {
 			db, since := s.db().StartCopy(s.otherPort(), "--write-recovery-conf"), time.Now()
 			s.db().AwaitReplay(db)
 			// From here it falls behind, while the fleet can still connect to it.

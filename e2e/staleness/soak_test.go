@@ -21,7 +21,8 @@ func TestSoak(t *testing.T) {
 	seed := rig.Seeds(t, 1)[0]
 	t.Logf("repeat this schedule with `make soak SEED=%d`", seed)
 	random := rand.New(rand.NewPCG(seed, 0))
-	faults, processes, links := slices.Concat(fleetFaults(), postgresFaults(), cacheFaults()), processFaults(), linkFaults()
+	families := slices.Concat(fleetFamilies(), postgresFamilies(), []family{cacheFaults()})
+	faults, processes, links := slices.Concat(families...), processFaults(), linkFaults()
 
 	s := newStage(t, false)
 	// Pools and buffers fill before the first reading.
@@ -45,7 +46,7 @@ func TestSoak(t *testing.T) {
 
 // together has a link fail during a process's fault.
 func together(process, link fault) fault {
-	return fault{"a process and a link at once", process.prepare, func(s *stage) func() {
+	return fault{name: "a process and a link at once", prepare: process.prepare, inject: func(s *stage) func() {
 		s.t.Logf("%s, and %s", process.name, link.name)
 		healProcess, healLink := process.inject(s), link.inject(s)
 		return func() { healLink(); healProcess() }

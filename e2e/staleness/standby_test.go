@@ -2,8 +2,6 @@ package staleness
 
 import (
 	"context"
-	"os"
-	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -17,8 +15,9 @@ import (
 // These nodes have no filter, so every answer rests on the server that it came from.
 func TestThePromiseHoldsWithLookUpsOnAStandby(t *testing.T) {
 	t.Parallel()
-	if chosen, err := regexp.MatchString(os.Getenv("VACANCY_FAULT"), "lookup-url standby"); !chosen {
-		t.Skip("VACANCY_FAULT chooses others", err)
+	const name = "lookup-url standby" // which VACANCY_FAULT matches for all of these faults
+	if !chosen(t, name, sample) && !chosen(t, name, regular) {
+		t.Skip("other faults are chosen")
 	}
 	db := rig.NewCluster(t, "wal_retrieve_retry_interval=100ms").Migrated()
 	db.Do("CREATE DATABASE other TEMPLATE template0")
@@ -47,28 +46,32 @@ func TestThePromiseHoldsWithLookUpsOnAStandby(t *testing.T) {
 
 	for _, f := range []struct {
 		name, reasons string
+		tier          tier
 		nodes         []*rig.Vacancy
 		inject, heal  func()
 	}{
-		{"standby paused", "lagging", direct,
+		{"standby paused", "lagging", sample, direct,
 			func() { standby.Do("SELECT pg_wal_replay_pause()") },
 			func() { standby.Do("SELECT pg_wal_replay_resume()") }},
-		{"standby delayed", "lagging", direct,
+		{"standby delayed", "lagging", regular, direct,
 			func() { standby.Set("recovery_min_apply_delay", "2s") },
 			func() { standby.Set("recovery_min_apply_delay", "0") }},
-		{"standby's pooler restarted", "failing", throughPooler, pooler.Kill, pooler.Start},
-		{"standby stopped", "failing", direct, func() {
+		{"standby's pooler restarted", "failing", regular, throughPooler, pooler.Kill, pooler.Start},
+		{"standby stopped", "failing", regular, direct, func() {
 			rig.Must(t, standby.Cluster.Stop(syscall.SIGINT))
 			await("not_streaming", onCascaded...)
 		}, func() {
 			rig.Must(t, standby.Cluster.Start(context.Background()))
 			standby.Reset()
 		}},
-		{"standby promoted, with a standby of its own", "wrong_server", nodes, func() {
+		{"standby promoted, with a standby of its own", "wrong_server", regular, nodes, func() {
 			standby.Do("SELECT pg_promote()")
 			keepPace(db, standby, 3*bound)
 		}, nil},
 	} {
+		if !chosen(t, name, f.tier) {
+			continue
+		}
 		await("", nodes...)
 		traffic.Take(t)
 		began := time.Now()

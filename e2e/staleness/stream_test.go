@@ -41,7 +41,7 @@ func streamFaults() []fault {
 				return rig.Expect(len(m.Keys) > 0, m)
 			})
 			rig.Must(s.t, stream.DeleteMsg(s.t.Context(), seq))
-		}),
+		}).in(sample),
 		{name: "stream restored from an older copy", inject: func(s *stage) func() {
 			nats := s.nats[0]
 			older, remove := s.scratch()

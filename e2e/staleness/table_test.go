@@ -64,7 +64,7 @@ func tableFaults() []fault {
 			s.db().Do(insertSQL, []string{"before the rewrite"})
 			return s.unstreamed(fmt.Sprintf("ALTER TABLE accounts ALTER name TYPE text USING replace(name, 'before the rewrite', '%s')", name), name)
 		}},
-		{name: "table given a filled partition", inject: func(s *stage) func() {
+		{name: "table given a filled partition", tier: sample, inject: func(s *stage) func() {
 			names := s.names(100)
 			s.db().Do("CREATE TABLE filled (LIKE accounts INCLUDING ALL)")
 			s.db().Do("INSERT INTO filled (part, name) SELECT 1, unnest($1::text[])", names)
@@ -101,7 +101,7 @@ func transactionFaults() []fault {
 	return []fault{
 		openAcross("long-open transaction during a rebuild", "SELECT", "COMMIT"),
 		openAcross("prepared transaction during a rebuild", "PREPARE TRANSACTION 'held'", "COMMIT PREPARED 'held'"),
-		{name: "commit streamed but not visible during a rebuild", inject: func(s *stage) func() {
+		{name: "commit streamed but not visible during a rebuild", tier: sample, inject: func(s *stage) func() {
 			names := s.names(1)
 			release := s.db().HangCommit(insertSQL, names)
 			s.nodes[1].Await(names[0], verdict.Available, verdict.Maybe)
@@ -132,14 +132,14 @@ func transactionFaults() []fault {
 			more("ROLLBACK")
 			return func() { s.nodes[1].Await(undone[0], verdict.Available, verdict.Requested, "max_staleness=0") }
 		}},
-		{name: "million-row transaction on another table", inject: func(s *stage) func() {
+		{name: "million-row transaction on another table", tier: heavy, inject: func(s *stage) func() {
 			s.db().Do("CREATE TABLE another AS SELECT generate_series(1, 1000000)")
 			return func() { s.db().Do("DROP TABLE another") }
 		}},
-		{"million-row transaction on our table", func(s *stage) {
+		{name: "million-row transaction on our table", tier: heavy, prepare: func(s *stage) {
 			s.db().Do("CREATE TABLE bulk PARTITION OF accounts FOR VALUES IN (2)")
 			s.traffic.Sweep()
-		}, func(s *stage) func() {
+		}, inject: func(s *stage) func() {
 			prefix := fmt.Sprint("bulk", s.next(), ".")
 			s.db().Do("INSERT INTO accounts (part, name) SELECT 2, $1::text || i FROM generate_series(1000001, 2000000) i", prefix)
 			var sample []string

@@ -12,7 +12,7 @@ import (
 // twinFaults have two servers up at once, with the same system id and table.
 func twinFaults() []fault {
 	return []fault{
-		{name: "nodes beside a copy of the database", inject: func(s *stage) func() {
+		{name: "nodes beside a copy of the database", tier: sample, inject: func(s *stage) func() {
 			copied, redis := s.db().StartCopy(rig.Port(s.t)), rig.NewRedis(s.t)
 			launch := func(db *rig.Database, role string, flags ...string) *rig.Vacancy {
 				return s.launch(append(flags, "--database-url", db.URL, "--nats-url", s.nats[0].URL, "--roles", role)...)

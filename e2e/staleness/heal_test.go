@@ -52,8 +52,8 @@ func storageFaults() []fault {
 			})
 			s.flood(4000)
 			return undo
-		}),
-		{name: "NATS's disk full", tier: sample, inject: func(s *stage) func() { return s.nats[0].FillDisk() }},
+		}).in(sample),
+		{name: "NATS's disk full", inject: func(s *stage) func() { return s.nats[0].FillDisk() }},
 		{name: "NATS sends an error that its client does not know", inject: func(s *stage) func() {
 			s.nats[0].Reconfigure("max_control_line: 20")
 			return func() {

@@ -19,16 +19,19 @@ func processFaults() (faults []fault) {
 		{name: "node", process: func(s *stage) *rig.Process { return s.nodes[0].Process }},
 		{name: "NATS", process: func(s *stage) *rig.Process { return s.nats[0].Process }},
 	} {
-		faults = append(faults, fault{name: victim.name + " killed", tier: victim.killed, prepare: victim.prepare, inject: func(s *stage) func() {
-			victim.process(s).Kill()
-			return victim.process(s).Start
-		}}, fault{name: victim.name + " paused", prepare: victim.prepare, inject: func(s *stage) func() {
-			victim.process(s).Pause()
-			return victim.process(s).Resume
-		}}, fault{name: victim.name + " restarted", prepare: victim.prepare, inject: func(s *stage) func() {
-			victim.process(s).Terminate()
-			return victim.process(s).Start
-		}})
+		faults = append(faults,
+			fault{name: victim.name + " killed", tier: victim.killed, prepare: victim.prepare, inject: func(s *stage) func() {
+				victim.process(s).Kill()
+				return victim.process(s).Start
+			}},
+			fault{name: victim.name + " paused", prepare: victim.prepare, inject: func(s *stage) func() {
+				victim.process(s).Pause()
+				return victim.process(s).Resume
+			}},
+			fault{name: victim.name + " restarted", prepare: victim.prepare, inject: func(s *stage) func() {
+				victim.process(s).Terminate()
+				return victim.process(s).Start
+			}})
 	}
 	return faults
 }

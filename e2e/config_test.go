@@ -27,5 +27,5 @@ func TestFlagsVariablesAndTheFileAllReachARunningServer(t *testing.T) {
 func TestDevsTrafficGetsPastATokenFile(t *testing.T) {
 	t.Parallel()
 	v := rig.Launch(t, "dev", "--data-dir", t.TempDir(), "--users", "100", "--traffic", "--api-token-file", file(t, "sesame"))
-	v.AwaitStatus("checks to arrive", func(s admin.Status) bool { return len(s.Nodes) > 0 && s.Nodes[0].Checks.ByReason["fresh"] > 0 })
+	v.AwaitStatus("checks to arrive", func(s admin.Status) bool { return len(s.Nodes) > 0 && s.Nodes[0].Checks.ByReason["absent"] > 0 })
 }

@@ -107,7 +107,8 @@ func (n Namespace) check() error {
 	case n.ReservedField != "" && n.ReservedFile == "":
 		return refuse(n.Key("reserved-field"), "name it with --reserved-file", "--reserved-field describes a file")
 	case n.ReservedLookalikes && n.ReservedFile == "" && len(n.Reserved) == 0:
-		return refuse(n.Key("reserved-lookalikes"), "name them with --reserved-file", "--reserved-lookalikes has no reserved names to go by")
+		return refuse(n.Key("reserved-lookalikes"), "name them with --reserved-file",
+			"--reserved-lookalikes has no reserved names to go by")
 	}
 	return cmp.Or(checkTags(n.Key, &n.Policy), n.checkTables(), n.checkPolicy())
 }

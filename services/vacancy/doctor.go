@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/vacancy/vacancy/internal/answer/namespace"
 	"github.com/vacancy/vacancy/internal/postgres/leftslot"
 	"github.com/vacancy/vacancy/internal/postgres/standby"
 	"github.com/vacancy/vacancy/internal/run/process"
@@ -33,6 +34,9 @@ type diagnosis struct {
 func (c *doctorCommand) Run(ctx context.Context, in *cli.Input, given settings.Settings) error {
 	if c.PrintConfig {
 		text, err := given.Format(in.Given)
+		if err == nil {
+			_, err = namespace.Load(given.Namespaces, given.DefaultNamespace)
+		}
 		if err == nil {
 			_, err = fmt.Print(text)
 		}

@@ -38,7 +38,8 @@ func TestTheManualHasEachFlagWithItsDefaultAndNoOther(t *testing.T) {
 			described := slices.ContainsFunc(rows, func(row []string) bool {
 				lacks := func(value string) bool { return !strings.Contains(row[0], value) }
 				hasDefault := flag.Default == "" || strings.Contains(row[2], "`"+flag.Default+"`")
-				return strings.Contains(row[1], "`--"+flag.Name+"`") && hasDefault && !slices.ContainsFunc(strings.Split(flag.Enum, ","), lacks)
+				return strings.Contains(row[1], "`--"+flag.Name+"`") && hasDefault &&
+					!slices.ContainsFunc(strings.Split(flag.Enum, ","), lacks)
 			})
 			inProse := slices.Contains([]string{"config", "json", "print-config", "dry-run", "replace"}, flag.Name)
 			if !described && !(inProse && strings.Contains(string(text), "--"+flag.Name)) {

@@ -35,8 +35,9 @@ func (c *Config) streams() bool { return c.Has(settings.Worker) && c.Checker != 
 // BusConfig describes a connection to package bus.
 func BusConfig(n settings.NATSConnection) bus.Config {
 	return bus.Config{
-		URL: string(n.NATSURL), CredentialsFile: n.NATSCreds, Token: string(n.NATSToken), User: n.NATSUser, Password: string(n.NATSPassword),
-		CAFile: n.NATSCA, CertFile: n.NATSCert, KeyFile: n.NATSKey, Domain: n.NATSDomain, MaxBytes: int64(n.NATSMaxBytes),
+		URL: string(n.NATSURL), CredentialsFile: n.NATSCreds, Token: string(n.NATSToken), User: n.NATSUser,
+		Password: string(n.NATSPassword),
+		CAFile:   n.NATSCA, CertFile: n.NATSCert, KeyFile: n.NATSKey, Domain: n.NATSDomain, MaxBytes: int64(n.NATSMaxBytes),
 	}
 }
 

@@ -164,7 +164,8 @@ func TestPrintConfigRoundTripsAndKeepsNoSecret(t *testing.T) {
 	if strings.Contains(printed, "hunter2") {
 		t.Errorf("a secret is in:\n%s", printed)
 	}
-	contains(t, printed, "VACANCY_API_TOKEN", "max-staleness = '250ms'", "[[namespaces.default.tables]]", `where = "x = ';'"`, "max-length = 20")
+	contains(t, printed, "VACANCY_API_TOKEN", "max-staleness = '250ms'", "[[namespaces.default.tables]]",
+		`where = "x = ';'"`, "max-length = 20")
 	// As Notepad saves it.
 	again := format("--config", file(t, "\ufeff"+strings.ReplaceAll(printed, "\n", "\r\n")))
 	if !strings.HasSuffix(printed, again) || len(again) < len(printed)/2 {

@@ -82,7 +82,8 @@ func (in *Input) tables() ([]settings.Table, error) {
 			case len(given) == 0 && len(values) <= 1:
 				continue
 			case len(names) == 0 && len(given) > 0 && f.Key != "id-column":
-				return nil, hint.With(errors.New("--column, --match, --where and --scope-column describe an existing table"), "name it with --table")
+				return nil, hint.With(errors.New("--column, --match, --where and --scope-column describe an existing table"),
+					"name it with --table")
 			case len(values) > 1 && (len(values) < count || len(given) > count):
 				return nil, hint.With(fmt.Errorf("--%s has the wrong number of values for %s", f.Key, english.Plural(count, "table", "")),
 					`give each of --column, --match, --where, --scope-column and --id-column once, or once for each --table; `+

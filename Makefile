@@ -18,7 +18,7 @@ build:
 	GOWORK=off go build -o bin/vacancy ./services/vacancy
 
 servers:
-	@scripts/need postgres locales redis pgbouncer prometheus chromium
+	@scripts/need postgres locales redis pgbouncer prometheus chromium curl
 
 # One binary serves the tests of every package, which would otherwise each link their own.
 test-binary:

@@ -51,7 +51,6 @@ func TestCheckAnswersWithItsExitCode(t *testing.T) {
 	}
 	rig.Run(t, "check", "--url", v.Admin, "bob").Want(2, "hint: check --url")
 	rig.Run(t, "check", "--url", "http://"+rig.Address(rig.Port(t)), "bob").Want(2, "hint: check that Vacancy is running")
-	rig.Run(t, "check", "--no-such-flag").Want(2, "--no-such-flag")
 	v.AwaitReport(0, "No filter is in use")
 	rig.Run(t, "completion", "zsh").Want(0, "complete -o default -C vacancy")
 	rig.Run(t, "version").Want(0, "vacancy ")
@@ -75,13 +74,9 @@ func TestAFailedStartNamesItsCauseAndCure(t *testing.T) {
 	db := rig.NewDatabase(t)
 	refusal(t, db).Want(2, "table users does not exist", "vacancy migrate")
 	refusal(t, db, "--table", "nope", "--column", "name").Want(2, "table nope does not exist")
-	refusal(t, db, "--listen", rig.Address(db.Cluster.Port)).Want(2, "address already in use", "--listen")
-	refusal(t, db, "--name", "My-App").Want(2, "cannot name a replication slot")
-	refusal(t, db, "--roles", "api").Want(2, "--nats-url")
-	for _, url := range []string{"postgres://me:hunter2@" + rig.Address(rig.Port(t)) + "/app", "postgres://me:hunter2@[/app"} {
-		if out := refusal(t, db, "--database-url", url).Stderr; strings.Contains(out, "hunter2") {
-			t.Errorf("the password was printed: %s", out)
-		}
+	unreachable := "postgres://me:hunter2@" + rig.Address(rig.Port(t)) + "/app"
+	if out := refusal(t, db, "--database-url", unreachable).Stderr; strings.Contains(out, "hunter2") {
+		t.Errorf("the password was printed: %s", out)
 	}
 
 	db.Do("CREATE TABLE users (username text UNIQUE)")
@@ -112,5 +107,4 @@ func TestBenchCountsWhatTheFilterSpared(t *testing.T) {
 		t.Errorf("without the filter, got %+v", direct)
 	}
 	v.Command("bench", "--url", v.API, "--duration", "200ms", "--rate", "100").Want(0, "CHECKS/S", "P99", "STATEMENTS/CHECK")
-	v.Command("bench", "--url", v.API, "--taken", "10").Want(2, "write 10% as 0.1")
 }

@@ -12,6 +12,7 @@ import (
 )
 
 func TestOnlyAListedOriginIsToldThatItMayRead(t *testing.T) {
+	t.Parallel()
 	const page = "https://app.example.com"
 	for _, c := range []struct {
 		listed  []string

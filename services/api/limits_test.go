@@ -45,6 +45,7 @@ func response(t *testing.T, conn net.Conn) rig.Response {
 }
 
 func TestHopelessRequestsAreRefusedBeforeTheirBodiesEnd(t *testing.T) {
+	t.Parallel()
 	base := serve(t, rig.NewDatabase(t).Migrated().URL, setup{Config: api.Config{RateLimit: 0.01}})
 	want(t, 413, response(t, upload(t, base, "/v1/check", 1<<20+1, "")))
 	want(t, 413, response(t, upload(t, base, "/v1/signup", 1<<20+1, "")))
@@ -54,12 +55,14 @@ func TestHopelessRequestsAreRefusedBeforeTheirBodiesEnd(t *testing.T) {
 }
 
 func TestALongListIsRefusedBeforeItIsDecoded(t *testing.T) {
+	t.Parallel()
 	base := serve(t, rig.NewDatabase(t).Migrated().URL, setup{})
 	// Decoding would end at the first item, with a 400.
 	want(t, 413, rig.Fetch(t, "POST", base+"/v1/check", `{"names":[1`+strings.Repeat(`,""`, 300_000)+`]}`))
 }
 
 func TestPunctuationInsideNamesIsNotCounted(t *testing.T) {
+	t.Parallel()
 	base := serve(t, rig.NewDatabase(t).Migrated().URL, setup{})
 	for _, name := range []string{`a,b`, `\",[`, `],\\`} {
 		want(t, 200, rig.Fetch(t, "POST", base+"/v1/check", batch(name, verdict.MaxBatch)))
@@ -67,6 +70,7 @@ func TestPunctuationInsideNamesIsNotCounted(t *testing.T) {
 	}
 }
 
+// The tests that fill the room or time an answer run alone, since a busy neighbour would change their outcome.
 func TestSlowUploadersHoldBoundedRoomAndStarveNobody(t *testing.T) {
 	base := serve(t, rig.NewDatabase(t).Migrated().URL, setup{})
 	var uploads []net.Conn
@@ -121,6 +125,7 @@ func TestClientsThatReadNoReplyStarveNobody(t *testing.T) {
 }
 
 func TestAReplyIsASmallMultipleOfItsRequest(t *testing.T) {
+	t.Parallel()
 	rules := policy.Config{Form: policy.NFKC, Pattern: "[^x]*" + strings.Repeat("|never", 500)}
 	base := serve(t, rig.NewDatabase(t).Migrated().URL, setup{rules: rules, filter: emptyFilter{}})
 	for _, name := range []string{

@@ -17,6 +17,7 @@ func awaitReadiness(t *testing.T, base string, status int) {
 }
 
 func TestAFreshNodeIsUnreadyWhilePostgresRefusesTheLookup(t *testing.T) {
+	t.Parallel()
 	db := rig.NewDatabase(t).Migrated()
 	role, url := db.NewRole("")
 	db.Do("GRANT SELECT ON ALL TABLES IN SCHEMA public TO " + role)
@@ -33,6 +34,7 @@ func TestAFreshNodeIsUnreadyWhilePostgresRefusesTheLookup(t *testing.T) {
 }
 
 func TestOnlyAFreshNodeIsReadyWhilePostgresIsOutOfReach(t *testing.T) {
+	t.Parallel()
 	db := rig.NewCluster(t).Migrated()
 	fresh := serve(t, db.URL, setup{filter: emptyFilter{}})
 	unfiltered := serve(t, db.URL, setup{})
@@ -51,6 +53,7 @@ func TestOnlyAFreshNodeIsReadyWhilePostgresIsOutOfReach(t *testing.T) {
 }
 
 func TestAStreamOfReadinessProbesDoesNotFloodPostgres(t *testing.T) {
+	t.Parallel()
 	db := rig.NewCluster(t, "shared_preload_libraries=pg_stat_statements").Migrated()
 	db.Do("CREATE EXTENSION pg_stat_statements")
 	base := serve(t, db.URL, setup{})

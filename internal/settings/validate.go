@@ -23,9 +23,12 @@ const (
 // Validate finds the first thing wrong with s, short of reading a file or asking a server.
 // It is not a method, because kong would call that before the namespaces are known.
 func Validate(s *Settings) error {
-	return cmp.Or(s.checkNamespaces(), checkTags(Namespace{}.Key, s), s.checkProcess(), s.checkHTTP(), s.CheckName(),
+	return cmp.Or(s.checkNamespaces(), CheckFlags(s), s.checkProcess(), s.checkHTTP(), s.CheckName(),
 		Blame("false-positive-rate", bloom.CheckRate(s.FalsePositiveRate)))
 }
+
+// CheckFlags holds each flag of a command, or of a group of settings, to its tags.
+func CheckFlags(group any) error { return checkTags(Namespace{}.Key, group) }
 
 // checkTags holds each setting in group to its tags. path says where a key is in the file.
 func checkTags(path func(key string) string, group any) error {

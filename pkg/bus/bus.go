@@ -17,6 +17,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/pace"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
@@ -52,7 +53,6 @@ func (c Config) validate() error {
 type Bus struct {
 	*connection
 	replicas  int
-	alone     bool // no other process can reach the server
 	followers *followers
 	ignored   *ignoredWrites
 }
@@ -62,21 +62,28 @@ func Connect(name string, c Config, log *slog.Logger) (*Bus, error) {
 	if err := c.validate(); err != nil {
 		return nil, err
 	}
-	conn, err := connect(name, c, log)
-	if err != nil {
+	conn := &connection{config: c, name: name, log: log, broke: pace.NewBell(), listeners: map[*listener]bool{}}
+	if err := conn.dial(); err != nil {
 		return nil, err
 	}
+	ctx, stop := context.WithCancel(context.Background())
+	conn.stop = stop
+	conn.mender.Go(func() { conn.mend(ctx) })
 	return &Bus{
-		connection: conn, replicas: max(1, c.Replicas), alone: c.Embedded != nil && c.Embedded.options.DontListen,
+		connection: conn, replicas: max(1, c.Replicas),
 		followers: &followers{failing: map[*following]failure{}}, ignored: &ignoredWrites{streams: map[string]standstill{}},
 	}, nil
 }
 
 // Alone reports whether no other process can reach the server.
-func (b *Bus) Alone() bool { return b.alone }
+func (b *Bus) Alone() bool { return b.config.Embedded != nil && b.config.Embedded.options.DontListen }
 
 // Close drops the connection.
-func (b *Bus) Close() { b.close() }
+func (b *Bus) Close() {
+	b.stop()
+	b.mender.Wait()
+	b.conn().Close()
+}
 
 // MaxMessageBytes returns the size of the largest message that the server and
 // the account take. Until there has been a connection, it assumes NATS's default.

@@ -2,7 +2,6 @@ package bus
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -52,23 +51,6 @@ type listener struct {
 	subject      string
 	handle       nats.MsgHandler
 	subscription *nats.Subscription
-}
-
-func connect(name string, config Config, log *slog.Logger) (*connection, error) {
-	c := &connection{config: config, name: name, log: log, broke: pace.NewBell(), listeners: map[*listener]bool{}}
-	if err := c.dial(); err != nil {
-		return nil, err
-	}
-	ctx, stop := context.WithCancel(context.Background())
-	c.stop = stop
-	c.mender.Go(func() { c.mend(ctx) })
-	return c, nil
-}
-
-func (c *connection) close() {
-	c.stop()
-	c.mender.Wait()
-	c.conn().Close()
 }
 
 func (c *connection) js() jetstream.JetStream { return *c.client.Load() }
@@ -139,21 +121,16 @@ func (c *connection) options() []nats.Option {
 }
 
 // access returns the options that lead to the server and get past its door.
-func (c Config) access() (options []nats.Option) {
+func (c Config) access() []nats.Option {
+	options := []nats.Option{nats.Token(c.Token)}
 	if c.Embedded != nil {
 		options = append(options, nats.InProcessServer(inProcess{c.Embedded}))
 	}
 	if c.CredentialsFile != "" {
 		options = append(options, nats.UserCredentials(c.CredentialsFile))
 	}
-	if c.Token != "" {
-		options = append(options, nats.Token(c.Token))
-	}
 	if c.User != "" {
 		options = append(options, nats.UserInfo(c.User, c.Password))
-	}
-	if c.CAFile != "" || c.CertFile != "" {
-		options = append(options, nats.Secure(&tls.Config{MinVersion: tls.VersionTLS12}))
 	}
 	if c.CAFile != "" {
 		options = append(options, nats.RootCAs(c.CAFile))
@@ -242,21 +219,15 @@ func (c *connection) subscribe(ctx context.Context, subject string, handle nats.
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		delete(c.listeners, l)
-		l.unsubscribe()
+		_ = l.subscription.Unsubscribe() // fails only if the connection is closed
 	})
 	return nil
 }
 
 func (l *listener) subscribe(conn *nats.Conn) (err error) {
-	l.unsubscribe()
+	_ = l.subscription.Unsubscribe() // fails only if there is none, or its connection is closed
 	if l.subscription, err = conn.Subscribe(l.subject, l.handle); err != nil {
 		return fmt.Errorf("subscribe to %s: %w", l.subject, err)
 	}
 	return nil
-}
-
-func (l *listener) unsubscribe() {
-	if l.subscription != nil {
-		_ = l.subscription.Unsubscribe() // fails only if the connection is closed
-	}
 }

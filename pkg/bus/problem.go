@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -79,12 +80,7 @@ func (fs *followers) note(f *following, err error) {
 		delete(fs.failing, f)
 		return
 	}
-	t, known := fs.failing[f]
-	t.err = err
-	if !known {
-		t.at = time.Now()
-	}
-	fs.failing[f] = t
+	fs.failing[f] = failure{err, cmp.Or(fs.failing[f].at, time.Now())}
 }
 
 func (fs *followers) problem() error {

@@ -119,7 +119,7 @@ func (r *Roster) ReportWorker(w wire.WorkerReport) {
 // Sooner after connecting, it could pass a part of the fleet off as the whole.
 func (r *Roster) Settle(ctx context.Context) {
 	round := ReportEvery + ReportEvery/4
-	if r.bus.alone {
+	if r.bus.Alone() {
 		round = ownReportsTake
 	}
 	pace.Sleep(ctx, round-time.Since(*r.bus.connectedAt.Load()))

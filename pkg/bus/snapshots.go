@@ -162,11 +162,11 @@ func (b *Bus) Announce(ctx context.Context, a wire.Announcement) error {
 
 // Announced returns the last announcement, or nil if there is no readable one.
 func (b *Bus) Announced(ctx context.Context) (*wire.Announcement, error) {
+	var entry jetstream.KeyValueEntry
 	bucket, err := b.js().KeyValue(ctx, b.name)
-	if err != nil {
-		return nil, fmt.Errorf("read the announcement: %w", b.explain(err))
+	if err == nil {
+		entry, err = bucket.Get(ctx, announcementKey)
 	}
-	entry, err := bucket.Get(ctx, announcementKey)
 	if errors.Is(err, jetstream.ErrKeyNotFound) {
 		return nil, nil
 	}

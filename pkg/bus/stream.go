@@ -19,28 +19,22 @@ const owner = "Vacancy v1"
 // Prepare creates whichever of the stream and the buckets are missing, and gives
 // them the configured replicas and sizes.
 func (b *Bus) Prepare(ctx context.Context) error {
-	if err := b.Err(); err != nil {
-		return err
+	streams, err := b.existingStreams(ctx)
+	if err != nil {
+		return orCheckJetStream(err)
 	}
 	var found int
 	present := sizes{}
-	for _, name := range b.streams() {
-		s, err := b.js().Stream(ctx, name)
-		if errors.Is(err, jetstream.ErrStreamNotFound) {
-			continue
-		}
-		if err != nil {
-			return orCheckJetStream(fmt.Errorf("look up stream %s: %w", name, b.explain(err)))
-		}
+	for _, s := range streams {
 		config := s.CachedInfo().Config
 		if config.Description != owner {
-			return hint.With(fmt.Errorf("stream %s was not made by this release of Vacancy", name), "choose another --name")
+			return hint.With(fmt.Errorf("stream %s was not made by this release of Vacancy", config.Name), "choose another --name")
 		}
 		if config.Replicas == b.replicas {
 			found++
 		}
 		if config.MaxBytes > 0 {
-			present[name] = config.MaxBytes
+			present[config.Name] = config.MaxBytes
 		}
 	}
 	whole, total := found == len(b.streams()), b.config.MaxBytes
@@ -115,22 +109,26 @@ func (b *Bus) streams() []string    { return []string{b.name, b.objectStream(), 
 func (b *Bus) objectStream() string { return "OBJ_" + b.name }
 func (b *Bus) keyStream() string    { return "KV_" + b.name }
 
-// ownStreams returns those of streams that exist and that Vacancy made.
-func (b *Bus) ownStreams(ctx context.Context) (own []jetstream.Stream, err error) {
+// existingStreams returns those of streams that exist, whoever made them.
+func (b *Bus) existingStreams(ctx context.Context) (found []jetstream.Stream, err error) {
 	if err := b.Err(); err != nil {
 		return nil, err
 	}
 	for _, name := range b.streams() {
 		s, err := b.js().Stream(ctx, name)
-		switch {
-		case errors.Is(err, jetstream.ErrStreamNotFound):
-		case err != nil:
+		if err == nil {
+			found = append(found, s)
+		} else if !errors.Is(err, jetstream.ErrStreamNotFound) {
 			return nil, fmt.Errorf("look up stream %s: %w", name, b.explain(err))
-		case s.CachedInfo().Config.Description == owner:
-			own = append(own, s)
 		}
 	}
-	return own, nil
+	return found, nil
+}
+
+// ownStreams returns those that Vacancy made.
+func (b *Bus) ownStreams(ctx context.Context) ([]jetstream.Stream, error) {
+	found, err := b.existingStreams(ctx)
+	return slices.DeleteFunc(found, func(s jetstream.Stream) bool { return s.CachedInfo().Config.Description != owner }), err
 }
 
 // Append stores m, provided that the stream's last sequence is lastSeq.

@@ -13,12 +13,6 @@ import (
 	"github.com/vacancy/vacancy/pkg/hint"
 )
 
-// records finds the name in each item of a JSON array, or in each line of NDJSON.
-type records struct {
-	list    *List
-	loneKey *string // of the objects so far, when there is no field
-}
-
 func (l *List) readJSON(emit emitter) error {
 	input := &window{source: decode(l.input), end: MaxRecordBytes}
 	decoder := json.NewDecoder(input)
@@ -34,14 +28,13 @@ func (l *List) readJSON(emit emitter) error {
 	case opening != json.Delim('['):
 		return hint.With(errors.New("it starts with a single value, not an array"), `write ["ann", "bob"]`)
 	}
-	records := records{list: l}
 	for ; decoder.More(); at.Number++ {
 		var item json.RawMessage
 		if err := decoder.Decode(&item); err != nil {
 			return malformed(at.String(), err)
 		}
 		input.end = decoder.InputOffset() + MaxRecordBytes
-		if err := records.emit(item, at, emit); err != nil {
+		if err := l.emitRecord(item, at, emit); err != nil {
 			return err
 		}
 	}
@@ -65,8 +58,9 @@ func malformed(where string, err error) error {
 	return fmt.Errorf("%s: %w", where, err)
 }
 
-func (r *records) emit(record json.RawMessage, at Place, emit emitter) error {
-	name, err := r.name(record, at)
+// emitRecord passes on the name in an item of a JSON array, or in a line of NDJSON. The record must be valid JSON.
+func (l *List) emitRecord(record json.RawMessage, at Place, emit emitter) error {
+	name, err := l.name(record, at)
 	if err != nil {
 		return err
 	}
@@ -74,8 +68,7 @@ func (r *records) emit(record json.RawMessage, at Place, emit emitter) error {
 }
 
 // name returns a record's name, which is empty for null.
-func (r *records) name(record json.RawMessage, at Place) (string, error) {
-	l := r.list
+func (l *List) name(record json.RawMessage, at Place) (string, error) {
 	switch {
 	case record[0] == '"' && l.options.Field != "":
 		return "", hint.With(fmt.Errorf("%s is a string, so it has no key %q", at, l.options.Field), "leave out %s", l.fieldFlag)
@@ -84,27 +77,22 @@ func (r *records) name(record json.RawMessage, at Place) (string, error) {
 	case l.options.Field != "":
 		return l.follow(l.options.Field, record, at.String(), at)
 	}
-	keys, values, err := members(record)
+	keys, values := members(record)
 	switch {
-	case err != nil:
-		return "", malformed(at.String(), err)
 	case len(keys) == 0:
 		return "", nil
 	case len(keys) > 1:
 		return "", l.several(keys, "key", at)
-	case r.loneKey != nil && *r.loneKey != keys[0]:
-		return "", fmt.Errorf("%s has the key %.40q, but the %ss before it have %.40q", at, keys[0], at.Unit, *r.loneKey)
+	case l.loneKey != nil && *l.loneKey != keys[0]:
+		return "", fmt.Errorf("%s has the key %.40q, but the %ss before it have %.40q", at, keys[0], at.Unit, *l.loneKey)
 	}
-	r.loneKey = &keys[0]
+	l.loneKey = &keys[0]
 	return l.text(values[0], at)
 }
 
 // follow returns the name at path in an object, which errors call holder. It is empty if null or {} is on the way.
 func (l *List) follow(path string, object json.RawMessage, holder string, at Place) (string, error) {
-	keys, values, err := members(object)
-	if err != nil {
-		return "", malformed(at.String(), err)
-	}
+	keys, values := members(object)
 	if len(keys) == 0 {
 		return "", nil
 	}
@@ -126,24 +114,17 @@ func (l *List) follow(path string, object json.RawMessage, holder string, at Pla
 }
 
 // members returns an object's keys and values. Unlike a map, it keeps a key that is repeated.
-func members(object json.RawMessage) (keys []string, values []json.RawMessage, err error) {
+// The object is valid JSON, so no step can fail.
+func members(object json.RawMessage) (keys []string, values []json.RawMessage) {
 	decoder := json.NewDecoder(bytes.NewReader(object))
-	if _, err := decoder.Token(); err != nil {
-		return nil, nil, err
-	}
+	_, _ = decoder.Token() // the opening brace
 	for decoder.More() {
-		token, err := decoder.Token()
-		if err != nil {
-			return nil, nil, err
-		}
+		key, _ := decoder.Token()
 		var value json.RawMessage
-		if err := decoder.Decode(&value); err != nil {
-			return nil, nil, err
-		}
-		key, _ := token.(string) // the decoder allows no other key
-		keys, values = append(keys, key), append(values, value)
+		_ = decoder.Decode(&value)
+		keys, values = append(keys, key.(string)), append(values, value)
 	}
-	return keys, values, nil
+	return keys, values
 }
 
 // replacement finds U+FFFD in a JSON string, written out or escaped.

@@ -65,10 +65,11 @@ type List struct {
 	FirstNameless Place
 
 	options   Options
-	fieldFlag string // the flag that sets options.Field, for cures
-	verbatim  bool   // whether Lines was asked for, so that any line is a name
-	reserved  bool   // whether it is a reserved list, which has no flag for its format
-	comments  bool   // whether a row that starts with # is left whole, as a comment
+	fieldFlag string  // the flag that sets options.Field, for cures
+	verbatim  bool    // whether Lines was asked for, so that any line is a name
+	reserved  bool    // whether it is a reserved list, which has no flag for its format
+	comments  bool    // whether a row that starts with # is left whole, as a comment
+	loneKey   *string // of the JSON objects so far, when there is no field
 	input     io.Reader
 	file      *os.File // nil unless Open opened it
 	err       error

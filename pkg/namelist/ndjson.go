@@ -13,7 +13,6 @@ import (
 // readNDJSON reads a JSON value from each line.
 func (l *List) readNDJSON(emit emitter) error {
 	lines := &feed{rest: scanLines(l.input, MaxRecordBytes)}
-	records := records{list: l}
 	for {
 		line, err := lines.next()
 		if errors.Is(err, io.EOF) {
@@ -36,7 +35,7 @@ func (l *List) readNDJSON(emit emitter) error {
 		if err := json.Unmarshal([]byte(line), &record); err != nil {
 			return hint.With(malformed(at.String(), err), "write one whole object to a line, as `jq -c .` does")
 		}
-		if err := records.emit(record, at, emit); err != nil {
+		if err := l.emitRecord(record, at, emit); err != nil {
 			return err
 		}
 	}

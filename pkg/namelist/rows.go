@@ -2,6 +2,7 @@ package namelist
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -61,10 +62,8 @@ func (f *feed) next() (text string, err error) {
 		text = strings.TrimPrefix(f.rest.Text(), "\ufeff")
 	case errors.Is(f.rest.Err(), bufio.ErrTooLong):
 		return "", fmt.Errorf("line %d is over the limit of %d bytes", f.line+1, MaxRecordBytes)
-	case f.rest.Err() != nil:
-		return "", f.rest.Err()
 	default:
-		return "", io.EOF
+		return "", cmp.Or(f.rest.Err(), io.EOF)
 	}
 	f.line++
 	return text, nil

@@ -27,11 +27,9 @@ func (b Bell) Ring() {
 
 // Wait waits for a ring or for d, and reports false if ctx has ended.
 func (b Bell) Wait(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
 	select {
 	case <-ctx.Done():
-	case <-timer.C:
+	case <-time.After(d):
 	case <-b:
 	}
 	return ctx.Err() == nil

@@ -80,16 +80,15 @@ func New(c Config) (*Policy, error) {
 	if p.min < 1 || p.min > p.max || p.max > longest {
 		return nil, fmt.Errorf("name lengths of %d to %d are not a range within 1 to %d", p.min, p.max, longest)
 	}
+	var err error
 	if c.Pattern != "" {
-		if _, err := regexp.Compile(c.Pattern); err != nil {
-			return nil, fmt.Errorf("name pattern: %w", err)
-		}
-		var err error
-		if p.pattern, err = regexp.Compile(`^(?:` + c.Pattern + `)$`); err != nil {
+		// It must also be valid alone, or a)|(b would escape the anchors.
+		_, aloneErr := regexp.Compile(c.Pattern)
+		p.pattern, err = regexp.Compile(`^(?:` + c.Pattern + `)$`)
+		if err := cmp.Or(aloneErr, err); err != nil {
 			return nil, fmt.Errorf("name pattern: %w", err)
 		}
 	}
-	var err error
 	p.reserved, err = reserve(c.Reserved, c.Lookalikes)
 	return p, err
 }

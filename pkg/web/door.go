@@ -2,6 +2,7 @@ package web
 
 import (
 	"container/list"
+	"context"
 	"log/slog"
 	"net"
 	"net/http"
@@ -72,10 +73,7 @@ func (d *door) Accept() (net.Conn, error) {
 		}
 		d.warn()
 		d.crowded.Store(true)
-		select {
-		case <-d.changed:
-		case <-time.After(wait):
-		}
+		d.changed.Wait(context.Background(), wait)
 	}
 	conn.Close()
 	return nil, net.ErrClosed

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"embed"
 	"io/fs"
 	"net/http"
@@ -33,22 +34,14 @@ func serveFile(c echo.Context, files fs.FS, name string) error {
 	header := c.Response().Header()
 	header.Set("Content-Security-Policy", contentPolicy)
 	header.Set("Referrer-Policy", "same-origin")
-	return c.Blob(http.StatusOK, contentType(name), content)
+	return c.Blob(http.StatusOK, cmp.Or(contentTypes[path.Ext(name)], "text/plain; charset=utf-8"), content)
 }
 
-// contentType does not ask package mime, which believes the host's own table.
+// contentTypes stands in for package mime, which believes the host's own table.
 // A browser will not run a module that comes under a wrong type.
-func contentType(name string) string {
-	switch path.Ext(name) {
-	case ".html":
-		return "text/html; charset=utf-8"
-	case ".css":
-		return "text/css; charset=utf-8"
-	case ".js":
-		return "text/javascript; charset=utf-8"
-	case ".svg":
-		return "image/svg+xml"
-	default:
-		return "text/plain; charset=utf-8"
-	}
+var contentTypes = map[string]string{
+	".html": "text/html; charset=utf-8",
+	".css":  "text/css; charset=utf-8",
+	".js":   "text/javascript; charset=utf-8",
+	".svg":  "image/svg+xml",
 }

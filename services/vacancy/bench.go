@@ -14,6 +14,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/vacancy/vacancy/internal/settings"
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/load"
@@ -27,10 +28,10 @@ type benchCommand struct {
 	apiFlags
 	adminFlags
 	Duration    time.Duration `default:"10s" help:"How long to run. Up to 1h."`
-	Rate        float64       `placeholder:"N" help:"Requests a second, arriving on schedule however slow the answers. Default: flat out."`
-	Connections int           `default:"50" help:"1 to 1,000."`
-	Batch       int           `default:"1" help:"Names in each request. 1 to 1,000."`
-	Taken       float64       `default:"0.1" help:"The share of names that are drawn from the table."`
+	Rate        float64       `placeholder:"N" between:"0 and 10,000,000" help:"Requests a second, arriving on schedule however slow the answers. Default: flat out."`
+	Connections int           `default:"50" between:"1 and 1,000" help:"1 to 1,000."`
+	Batch       int           `default:"1" between:"1 and 1,000" help:"Names in each request. 1 to 1,000."`
+	Taken       float64       `default:"0.1" between:"0 and 1" hint:"write 10% as 0.1" help:"The share of names that are drawn from the table."`
 	Compare     bool          `help:"Run again without the filter. That sends every check to Postgres."`
 
 	suffix string // of each free name
@@ -44,24 +45,11 @@ type benched struct {
 	Statements uint64 `json:"postgres_statements"`
 }
 
-func (c *benchCommand) validate() error {
-	switch {
-	case c.Duration <= 0 || c.Duration > time.Hour:
-		return fmt.Errorf("--duration %s is not above 0 and at most 1h", c.Duration)
-	case !(c.Rate >= 0 && c.Rate <= 1e7):
-		return fmt.Errorf("--rate %g is not between 0 and 10,000,000", c.Rate)
-	case c.Connections < 1 || c.Connections > 1000:
-		return fmt.Errorf("--connections %d is not between 1 and 1,000", c.Connections)
-	case c.Batch < 1 || c.Batch > verdict.MaxBatch:
-		return fmt.Errorf("--batch %d is not between 1 and 1,000", c.Batch)
-	case !(c.Taken >= 0 && c.Taken <= 1):
-		return hint.With(fmt.Errorf("--taken %g is not between 0 and 1", c.Taken), "write 10%% as 0.1")
-	}
-	return nil
-}
-
 func (c *benchCommand) Run(ctx context.Context) error {
-	if err := c.validate(); err != nil {
+	if c.Duration <= 0 || c.Duration > time.Hour {
+		return fmt.Errorf("--duration %s is not above 0 and at most 1h", c.Duration)
+	}
+	if err := settings.CheckFlags(c); err != nil {
 		return err
 	}
 	// One check first, for a clear error if there is to be one.

@@ -92,9 +92,6 @@ func (c *checkCommand) checkAll(ctx context.Context, names iter.Seq[string], pro
 }
 
 func (c *checkCommand) checkBatch(ctx context.Context, names []string) error {
-	if len(names) == 0 {
-		return nil
-	}
 	results, err := c.check(ctx, names, client.Exclude(c.Exclude))
 	if err != nil {
 		return err

@@ -20,7 +20,7 @@ import (
 
 type devCommand struct {
 	DataDir         string `type:"path" default:".vacancy" help:"Where the private servers keep their data."`
-	Users           int    `default:"100000" help:"How many users to put in an empty table."`
+	Users           int    `default:"100000" between:"0 and 1000000000" help:"How many users to put in an empty table."`
 	PostgresBin     string `type:"existingdir" placeholder:"DIR" help:"The directory of initdb and postgres. Default: found."`
 	Traffic         bool   `help:"Start with background checks and signups. The dashboard has a switch for them too."`
 	settings.Policy `group:"Policy"`
@@ -28,7 +28,7 @@ type devCommand struct {
 }
 
 func (c *devCommand) Run(ctx context.Context, in *cli.Input, given settings.Settings) error {
-	if err := checkUsers(c.Users); err != nil {
+	if err := settings.CheckFlags(c); err != nil {
 		return err
 	}
 	given.ID = "dev"

@@ -172,7 +172,7 @@ func (w *rebuildWait) followSwaps(nodes []wire.NodeReport) (swapped []string, al
 	var laggards []string
 	for _, n := range nodes {
 		switch {
-		case !admin.HasFilter(n):
+		case !n.HasFilter():
 		case n.Generation >= w.ticket.Generation && n.Fresh:
 			swapped = append(swapped, n.ID)
 		default:

@@ -11,28 +11,18 @@ import (
 	"github.com/vacancy/vacancy/pkg/users"
 )
 
-const (
-	maxUsers  = 1_000_000_000
-	seedBatch = 10_000
-)
+const seedBatch = 10_000
 
 type seedCommand struct {
 	databaseFlags
-	Users int    `required:"" xor:"what" placeholder:"N" help:"Add this many plausible users. They are always the same ones."`
+	Users int    `required:"" xor:"what" placeholder:"N" between:"0 and 1000000000" help:"Add this many plausible users. They are always the same ones."`
 	File  string `required:"" xor:"what" placeholder:"FILE" help:"Add the names in a file, or - for standard input."`
 	listFlags
 	settings.Policy `group:"Policy"`
 }
 
-func checkUsers(n int) error {
-	if n < 0 || n > maxUsers {
-		return fmt.Errorf("--users %d is not between 0 and %d", n, maxUsers)
-	}
-	return nil
-}
-
 func (c *seedCommand) Run(ctx context.Context, given settings.Settings) error {
-	if err := checkUsers(c.Users); err != nil {
+	if err := settings.CheckFlags(c); err != nil {
 		return err
 	}
 	if c.File == "" && c.listFlags != (listFlags{}) {

@@ -50,7 +50,6 @@ type host struct {
 	address string
 	list    lister // of the URL that names it
 	judge   judge
-	wake    pace.Bell
 	left    atomic.Bool
 }
 
@@ -84,7 +83,7 @@ func (f *Finder) add(list lister) error {
 	for _, config := range configs {
 		address := addressOf(config)
 		if !slices.ContainsFunc(f.hosts, func(h *host) bool { return h.address == address }) {
-			f.hosts = append(f.hosts, &host{address: address, list: list, judge: judge{patience: patience}, wake: pace.NewBell()})
+			f.hosts = append(f.hosts, &host{address: address, list: list, judge: judge{patience: patience}})
 		}
 	}
 	return nil
@@ -132,33 +131,24 @@ func (f *Finder) explain(where string) error {
 
 // Run keeps Problem up to date until ctx ends.
 func (f *Finder) Run(ctx context.Context, log *slog.Logger) error {
-	if len(f.hosts) == 0 {
-		return nil
-	}
 	var lookers sync.WaitGroup
-	defer lookers.Wait()
-	primary := f.db.Server()
 	for _, h := range f.hosts {
 		lookers.Go(func() { f.follow(ctx, h, log) })
 	}
-	for pace.Sleep(ctx, noticeEvery) {
-		if now := f.db.Server(); now != primary {
-			primary = now
-			for _, h := range f.hosts {
-				h.wake.Ring()
-			}
-		}
-	}
+	lookers.Wait()
 	return nil
 }
 
+// follow looks at h whenever that is due, and as soon as the primary changes.
 func (f *Finder) follow(ctx context.Context, h *host, log *slog.Logger) {
 	retries := pace.Backoff{First: firstRetry, Most: slowestRetry}
-	primary := f.db.Server()
-	for wait := time.Duration(0); h.wake.Wait(ctx, wait); {
+	primary, due := f.db.Server(), time.Now()
+	for pace.Sleep(ctx, min(noticeEvery, time.Until(due))) {
 		if now := f.db.Server(); now != primary {
 			primary = now
 			retries.Reset()
+		} else if time.Now().Before(due) {
+			continue
 		}
 		found, err := f.look(ctx, h)
 		if err != nil {
@@ -171,12 +161,12 @@ func (f *Finder) follow(ctx context.Context, h *host, log *slog.Logger) {
 		}
 		switch found {
 		case unsettled:
-			wait = retries.Next()
+			due = time.Now().Add(retries.Next())
 			continue
 		case harmless:
-			wait = seldom
+			due = time.Now().Add(seldom)
 		case suspect, left:
-			wait = h.judge.patience
+			due = time.Now().Add(h.judge.patience)
 		}
 		retries.Reset()
 	}

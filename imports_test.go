@@ -124,7 +124,7 @@ func TestTheLibraryMakesNoUnixCallOnWindows(t *testing.T) {
 func TestPurePackagesHaveNoIOClockOrGoroutines(t *testing.T) {
 	pure := []string{
 		"pkg/bloom", "pkg/namekey", "pkg/wire", "pkg/proof", "pkg/replica", "pkg/chain", "pkg/verdict",
-		"internal/protocol/sharedfilter", "internal/protocol/remember", "internal/report/health", "internal/report/lag",
+		"internal/protocol/columnkey", "internal/protocol/sharedfilter", "internal/protocol/remember", "internal/report/health", "internal/report/lag",
 	}
 	banned := []string{"os", "net", "sync", "syscall", "log", "context"}
 	clock := []string{"Now", "Since", "Until", "Sleep", "After", "AfterFunc", "Tick", "NewTicker", "NewTimer"}

@@ -18,6 +18,7 @@ const (
 	tokenBytes    = 19
 	changeBytes   = 15
 	trackingBytes = 28 // of a probe
+	idBytes       = 17
 )
 
 // Batcher turns one replication connection's events into messages. After any
@@ -58,8 +59,14 @@ func (b *Batcher) LimitBytes(n int) { b.limit = min(max(n/2, 1), maxBatchBytes) 
 func (b *Batcher) Name(name []byte) {
 	var buf [namekey.MaxBytes]byte
 	key, _ := namekey.Append(buf[:0], name)
-	b.pending.Keys = b.pending.Keys.Append(key)
+	b.Key(key)
 }
+
+// Key adds the key that a row has been given.
+func (b *Batcher) Key(key []byte) { b.pending.Keys = b.pending.Keys.Append(key) }
+
+// Open has the session's first message list the source ids of the keyed columns that it forwards.
+func (b *Batcher) Open(forwards []wire.ID) { b.pending.Opens, b.pending.Forwards = true, forwards }
 
 // Delete counts a deleted row.
 func (b *Batcher) Delete() { b.pending.Deleted++ }
@@ -80,7 +87,7 @@ func (b *Batcher) LoseChange() { b.pending.Tracked = false }
 // Probe adds a probe read from the WAL.
 func (b *Batcher) Probe(p wire.Probe) {
 	b.pending.Probes = append(b.pending.Probes, p)
-	b.probeBytes += probeBytes + trackingBytes + tokenBytes*len(p.Tokens)
+	b.probeBytes += probeBytes + trackingBytes + tokenBytes*len(p.Tokens) + idBytes*(len(p.Sources)+len(p.Caches))
 }
 
 // Enter marks the start of a transaction or of a streamed block.

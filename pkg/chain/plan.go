@@ -23,8 +23,10 @@ const (
 
 // Facts is what the worker can see of the announced snapshot.
 type Facts struct {
-	Source         wire.ID // the current source id; zero if it has none
-	Subject        string  // what the worker would scan now, if that is known
+	Source  wire.ID // the current source id; zero if it has none
+	Subject string  // what the worker would scan now, if that is known
+	// Wanted holds the keyed columns that it would scan now. It is nil for untagged keys.
+	Wanted         *wire.Coverage
 	ConfiguredRate float64
 	Announced      *wire.Announcement
 	Stored         bool // the announced object exists
@@ -44,7 +46,9 @@ func (f Facts) RebuildCause() string {
 	switch {
 	case a == nil:
 		return "there is no snapshot yet"
-	case a.Header.Source != f.Source:
+	case f.lacks(a.Header) != "":
+		return "the source changed: the snapshot does not cover " + f.lacks(a.Header)
+	case f.Wanted == nil && a.Header.Source != f.Source:
 		return "the source changed: a restart, or a change to the table or publication"
 	case f.Subject != "" && a.Header.Subject != f.Subject:
 		return "the subject changed: the snapshot describes " + a.Header.Subject
@@ -63,10 +67,25 @@ func (f Facts) RebuildCause() string {
 	switch {
 	case !f.ownIsAnnounced():
 		return ""
+	case f.lacks(*f.Own) != "":
+		return "the source changed: the stream has had a gap in " + f.lacks(*f.Own)
 	case f.OwnRate >= 2*f.Own.Rate:
 		return fmt.Sprintf("growth: the false-positive rate is %.2g, against a target of %g", f.OwnRate, f.Own.Rate)
 	case f.Own.Deleted >= max(minDeleted, f.Own.Names/deletedShare):
 		return fmt.Sprintf("deletes: %d rows deleted since the last scan", f.Own.Deleted)
+	}
+	return ""
+}
+
+// lacks names a wanted column that h does not cover, or returns "". Surplus columns are no reason to scan.
+func (f Facts) lacks(h wire.Header) string {
+	if f.Wanted == nil {
+		return ""
+	}
+	for _, c := range f.Wanted.Columns {
+		if !h.Coverage.Has(c.Source) {
+			return c.String()
+		}
 	}
 	return ""
 }

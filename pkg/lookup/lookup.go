@@ -79,35 +79,52 @@ type Coalescer struct {
 	// standby, if set, is asked in place of the primary.
 	standby *standby.Server
 
+	// trouble is nil with only one namespace.
+	trouble *trouble
+
 	queue      *queue
 	timers     sync.Pool // of *time.Timer
 	statements atomic.Uint64
 
-	pingPool *pgxpool.Pool
-	pings    singleflight.Group
-	pinged   time.Time // when the latest began
+	pingPool   *pgxpool.Pool
+	pings      singleflight.Group
+	pinged     time.Time        // when the latest began
+	pingFailed map[string]error // its outcome
 }
 
 // New returns a Coalescer that uses at most conns connections, and one for Ping.
+// With several namespaces, it has one more for those in trouble.
 func New(ctx context.Context, db *source.DB, watch *source.Watch, conns int32) (*Coalescer, error) {
-	pool, err := db.Pool(ctx, conns, timeout, source.ConfirmSettings())
+	names, settings := watch.Source().Namespaces(), source.ConfirmSettings()
+	if len(names) > 1 {
+		settings["lock_timeout"] = sharedLockPatience.String()
+	}
+	c, err := open(ctx, db, watch, conns, settings)
 	if err != nil {
 		return nil, err
 	}
-	pingPool, err := db.Pool(ctx, 1, pingTimeout, source.ConfirmSettings())
+	c.pingPool, err = db.Pool(ctx, 1, pingTimeout, settings)
+	if err == nil && len(names) > 1 {
+		err = c.prepareForTrouble(ctx, names)
+	}
 	if err != nil {
-		pool.Close()
+		c.Close()
 		return nil, err
 	}
-	c := &Coalescer{db: db, pool: pool, pingPool: pingPool, watch: watch, queue: newQueue(int(conns))}
-	c.timers.New = func() any { return time.NewTimer(Patience) }
 	return c, nil
+}
+
+func open(ctx context.Context, db *source.DB, watch *source.Watch, conns int32, settings map[string]string) (*Coalescer, error) {
+	pool, err := db.Pool(ctx, conns, timeout, settings)
+	c := &Coalescer{db: db, pool: pool, watch: watch, queue: newQueue(int(conns))}
+	c.timers.New = func() any { return time.NewTimer(Patience) }
+	return c, err
 }
 
 // Via returns a Coalescer that asks server instead, over as many connections. It
 // needs its own Run, and no Close.
 func (c *Coalescer) Via(server *standby.Server) *Coalescer {
-	via := &Coalescer{db: c.db, pool: c.pool, watch: c.watch, standby: server, queue: newQueue(c.queue.conns)}
+	via := &Coalescer{db: c.db, pool: c.pool, watch: c.watch, standby: server, trouble: c.trouble, queue: newQueue(c.queue.conns)}
 	via.timers.New = c.timers.New
 	return via
 }
@@ -115,11 +132,21 @@ func (c *Coalescer) Via(server *standby.Server) *Coalescer {
 // Close closes the connections.
 func (c *Coalescer) Close() {
 	c.pool.Close()
-	c.pingPool.Close()
+	if c.pingPool != nil {
+		c.pingPool.Close()
+	}
+	if c.trouble != nil {
+		c.trouble.aside.pool.Close()
+	}
 }
 
 // Statements returns how many statements have been sent.
-func (c *Coalescer) Statements() uint64 { return c.statements.Load() }
+func (c *Coalescer) Statements() uint64 {
+	if c.trouble != nil && c.standby == nil && !c.isAside() {
+		return c.statements.Load() + c.trouble.aside.statements.Load()
+	}
+	return c.statements.Load()
+}
 
 // Ask answers q, or fails within the time that the caller has left.
 func (c *Coalescer) Ask(ctx context.Context, left time.Duration, q Question) (Answer, error) {
@@ -128,6 +155,15 @@ func (c *Coalescer) Ask(ctx context.Context, left time.Duration, q Question) (An
 		return Answer{}, ctx.Err()
 	case left <= 0:
 		return Answer{}, errLate
+	}
+	if s := c.watch.Source().Namespace(q.Namespace); s != nil && s.Unusable() != nil {
+		return Answer{}, s.Unusable()
+	}
+	if c.trouble.has(q.Namespace) && !c.isAside() {
+		if c.standby != nil {
+			return Answer{}, errTroubled
+		}
+		return c.trouble.aside.Ask(ctx, left, q)
 	}
 	r := &request{Question: q, arrived: time.Now(), done: make(chan error, 1)}
 	if !c.queue.offer(r) {
@@ -162,6 +198,9 @@ func (c *Coalescer) Run(ctx context.Context) error {
 	for range c.queue.conns {
 		workers.Go(func() { c.work(ctx) })
 	}
+	if c.trouble != nil && c.standby == nil {
+		workers.Go(func() { c.trouble.aside.work(ctx) })
+	}
 	workers.Wait()
 	return nil
 }
@@ -169,21 +208,64 @@ func (c *Coalescer) Run(ctx context.Context) error {
 func (c *Coalescer) work(ctx context.Context) {
 	reviewer := new(reviewer)
 	for batch := c.queue.gather(ctx); len(batch) > 0; batch = c.queue.gather(ctx) {
-		began, parts := time.Now(), byNamespace(batch)
-		err := c.ask(ctx, parts, reviewer)
-		// One namespace's fault, such as a renamed column, must not fail the others.
-		apart := len(parts) > 1 && c.standby == nil && source.Code(err) != ""
-		for _, part := range parts {
-			if apart {
-				err = c.ask(ctx, [][]*request{part}, reviewer)
-			}
-			for _, r := range part {
-				r.done <- err
-			}
-		}
+		began := time.Now()
+		c.serve(ctx, byNamespace(batch), reviewer)
 		if !batch[0].single() {
 			c.queue.finishBatches(time.Since(began))
 		}
+	}
+}
+
+// serve answers some look-ups, or passes them on.
+func (c *Coalescer) serve(ctx context.Context, parts [][]*request, reviewer *reviewer) {
+	described := c.watch.Source()
+	err := c.ask(ctx, parts, reviewer)
+	// One namespace's fault, such as a renamed column, must not fail the others.
+	ofNamespace := c.standby == nil && mayBeOfNamespace(err)
+	for _, part := range parts {
+		name := part[0].Namespace
+		switch {
+		case !ofNamespace:
+			if err == nil && c.isAside() {
+				c.trouble.mark(name, false)
+			}
+			finish(part, err)
+		case len(parts) > 1:
+			c.serve(ctx, [][]*request{part}, reviewer)
+		case c.trouble != nil && !c.isAside():
+			c.trouble.mark(name, true)
+			c.trouble.aside.requeue(part)
+		default:
+			c.retry(ctx, part, described.Namespace(name), err)
+		}
+	}
+}
+
+// retry queues one namespace's look-ups again if they may fare better, and otherwise fails them.
+func (c *Coalescer) retry(ctx context.Context, part []*request, described *source.Source, err error) {
+	again := source.Locked(err) && c.isAside()
+	if source.Outdated(err) {
+		again = c.watch.Redescribe(ctx, part[0].Namespace, described)
+	}
+	if again {
+		c.requeue(part)
+	} else {
+		finish(part, err)
+	}
+}
+
+// requeue has those of some look-ups that are still wanted tried again.
+func (c *Coalescer) requeue(part []*request) {
+	for _, r := range part {
+		if r.wanted() && !c.queue.offer(r) {
+			r.done <- ErrBusy
+		}
+	}
+}
+
+func finish(part []*request, err error) {
+	for _, r := range part {
+		r.done <- err
 	}
 }
 

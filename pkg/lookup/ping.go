@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -26,34 +28,61 @@ const (
 // attempt, and there are at most four a second. It has a connection of its own, so
 // it waits behind no look-up, and Statements does not count it.
 func (c *Coalescer) Ping() error {
-	_, err, _ := c.pings.Do("", func() (any, error) {
+	var first error
+	var working bool
+	each := c.PingEach()
+	for _, name := range slices.Sorted(maps.Keys(each)) {
+		first, working = cmp.Or(first, each[name]), working || each[name] == nil
+	}
+	if first != nil && working {
+		return fmt.Errorf("%w: %w", ErrPartly, first)
+	}
+	return first
+}
+
+// PingEach is Ping, with the outcome for each namespace. The caller must not change the map.
+func (c *Coalescer) PingEach() map[string]error {
+	each, _, _ := c.pings.Do("", func() (any, error) {
 		ctx, cancel := context.WithTimeout(context.Background(), Patience)
 		defer cancel()
 		time.Sleep(pingGap - min(pingGap, time.Since(c.pinged)))
 		c.pinged = time.Now()
 
-		var first error
-		var working bool
-		all := c.watch.Source()
-		for _, name := range all.Namespaces() {
-			err := c.ping(ctx, all.Namespace(name))
-			first, working = cmp.Or(first, err), working || err == nil
+		each, all := map[string]error{}, c.watch.Source()
+		// Those in trouble go last, so that their waits cannot use up the others' time.
+		names := all.Namespaces()
+		for _, troubled := range []bool{false, true} {
+			for _, name := range names {
+				if _, tried := each[name]; !tried && (troubled || c.pingFailed[name] == nil) {
+					each[name] = c.ping(ctx, name, all.Namespace(name))
+				}
+			}
 		}
-		if first != nil && working {
-			return nil, fmt.Errorf("%w: %w", ErrPartly, first)
-		}
-		return nil, first
+		c.pingFailed = each
+		return each, nil
 	})
+	return each.(map[string]error)
+}
+
+// ErrPartly means that Ping worked for some namespaces, and not for others.
+var ErrPartly = errors.New("in one namespace")
+
+// ping tries one namespace, and tries it again if its description turns out to be out of date.
+func (c *Coalescer) ping(ctx context.Context, name string, s *source.Source) error {
+	if err := s.Unusable(); err != nil {
+		return err
+	}
+	err := c.try(ctx, s)
+	if source.Outdated(err) && c.watch.Redescribe(ctx, name, s) {
+		err = c.try(ctx, c.watch.Source().Namespace(name))
+	}
 	if err != nil {
 		return fmt.Errorf("try a look-up: %w", err)
 	}
 	return nil
 }
 
-// ErrPartly means that Ping worked for some namespaces, and not for others.
-var ErrPartly = errors.New("in one namespace")
-
-func (c *Coalescer) ping(ctx context.Context, s *source.Source) error {
+func (c *Coalescer) try(ctx context.Context, s *source.Source) error {
 	asked := []string{zeros}
 	if s.CheckIndexes() != nil {
 		// Any name would cost a scan. With none, columns and grants are still checked.

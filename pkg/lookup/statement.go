@@ -30,6 +30,9 @@ func queueStatement(batch *pgx.Batch, all *source.Source, requests []*request) e
 	if s == nil {
 		return fmt.Errorf("there is no namespace %q", requests[0].Namespace)
 	}
+	if err := s.Unusable(); err != nil {
+		return err
+	}
 	size := 0
 	for _, r := range requests {
 		size += len(r.Names)
@@ -69,6 +72,9 @@ func queueStatement(batch *pgx.Batch, all *source.Source, requests []*request) e
 			columns = append(columns, &identity, &xmin)
 		}
 		_, err := pgx.ForEachRow(rows, columns, func() error {
+			if position == 0 {
+				return source.ErrAppeared
+			}
 			if position < 0 {
 				holders[-position-1].Held = true
 				return nil

@@ -70,6 +70,8 @@ type Reading struct {
 	Scan  wire.ID       // which filter answered
 	// Source is the source id that the proof is for, when State is Proven.
 	Source wire.ID
+	// Coverage stands in place of Source for tagged keys: the proof is for these columns alone.
+	Coverage *wire.Coverage
 }
 
 // State tells whether a filter has a proof.

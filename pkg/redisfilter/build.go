@@ -3,16 +3,29 @@ package redisfilter
 import (
 	"encoding/binary"
 	"fmt"
+	"strconv"
 
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
-// Build is one filter that was put in Redis. Its header stays as it was then.
+// Build is one filter that was put in Redis. Its header stays as it was then, but for the
+// columns that it drops.
 type Build struct {
 	ID     wire.ID // random for each upload
 	Header wire.Header
 }
+
+// columns returns the field that counts the columns of a filter with tagged keys. Since they
+// are only ever dropped, the count tells a reader whether the header that it has is current.
+func (b Build) columns() string {
+	if b.Header.Coverage == nil {
+		return ""
+	}
+	return strconv.Itoa(len(b.Header.Coverage.Columns))
+}
+
+func (b Build) revision() string { return b.ID.String() + b.columns() }
 
 func parseBuild(id, header string) (b Build, err error) {
 	if err = b.ID.UnmarshalText([]byte(id)); err == nil {

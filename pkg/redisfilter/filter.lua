@@ -40,11 +40,11 @@ local function state()
   return reply
 end
 
--- ARGV: the build that the offsets are for, the sender's field, what to get.
+-- ARGV: the revision of the build that the offsets are for, the sender's field, what to get.
 local function check()
-  local meta = redis.call('HMGET', LIVE.meta, 'build', 'bytes', 'damaged', ARGV[2])
+  local meta = redis.call('HMGET', LIVE.meta, 'build', 'bytes', 'damaged', ARGV[2], 'columns')
   if not (meta[1] and intact(LIVE.filter, meta[2])) then return {} end
-  if meta[1] ~= ARGV[1] then return {meta[1], redis.call('HGET', LIVE.meta, 'header')} end
+  if meta[1] .. (meta[5] or '') ~= ARGV[1] then return {meta[1], redis.call('HGET', LIVE.meta, 'header')} end
   return {meta[1], not meta[3] and meta[4] or '', get(LIVE.filter, 3)}
 end
 

@@ -58,7 +58,7 @@ type Answer struct {
 func (r *Reader) Lookup(ctx context.Context, hashes []bloom.Hash, maybe []bool) (Answer, error) {
 	for range swapTries {
 		build := r.known.Load()
-		args := append(make([]any, 0, 2+2*len(hashes)), build.ID.String(), r.field)
+		args := append(make([]any, 0, 2+2*len(hashes)), build.revision(), r.field)
 		reply, err := r.run(ctx, r.scripts.check, r.appendGets(args, *build, hashes)...).StringSlice()
 		switch {
 		case err != nil:
@@ -120,7 +120,7 @@ func (r *Reader) Measure(ctx context.Context, b Build) (bloom.Density, error) {
 	for i := range hashes {
 		hashes[i] = bloom.Hash(i) * (math.MaxUint64 / sampleBlocks)
 	}
-	reply, err := r.run(ctx, r.scripts.check, r.appendGets([]any{b.ID.String(), r.field}, b, hashes)...).StringSlice()
+	reply, err := r.run(ctx, r.scripts.check, r.appendGets([]any{b.revision(), r.field}, b, hashes)...).StringSlice()
 	if err != nil || len(reply) != 3 {
 		return bloom.Density{}, err
 	}

@@ -8,6 +8,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -42,6 +44,7 @@ type Store struct {
 	client  redis.UniversalClient
 	name    string
 	bloom   bool
+	tagged  atomic.Bool
 	scripts scripts
 }
 
@@ -98,12 +101,19 @@ func (s *Store) Close() { s.client.Close() }
 // Bloom reports whether the filter is RedisBloom's.
 func (s *Store) Bloom() bool { return s.bloom }
 
+// SetTagged chooses the keys of a filter with tagged keys, or without. They are kept apart, lease
+// and all, so that a release that knows only the second never feeds the first.
+func (s *Store) SetTagged(tagged bool) { s.tagged.Store(tagged) }
+
 // keys returns every key of a layout, in the order that the scripts name them.
 // The braces keep them in one slot of a cluster.
-func (s *Store) keys(bloom bool) []string {
+func (s *Store) keys(bloom, tagged bool) []string {
 	prefix := "{" + s.name + "}:v1:plain:"
 	if bloom {
 		prefix = "{" + s.name + "}:v1:bloom:"
+	}
+	if tagged {
+		prefix += "tagged:"
 	}
 	return []string{prefix + "meta", prefix + "filter", prefix + "next:meta", prefix + "next:filter", prefix + "lease", prefix + "signups"}
 }
@@ -111,7 +121,7 @@ func (s *Store) keys(bloom bool) []string {
 func (s *Store) run(ctx context.Context, script *redis.Script, args ...any) *redis.Cmd {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	return script.Run(ctx, s.client, s.keys(s.bloom), args...)
+	return script.Run(ctx, s.client, s.keys(s.bloom, s.tagged.Load()), args...)
 }
 
 // ErrNoModule means that the server lacks the BF commands.
@@ -131,11 +141,21 @@ func (s *Store) Ping(ctx context.Context) error {
 	return hint.With(fmt.Errorf("reach Redis: %w", err), "check that it is running, and --redis-url")
 }
 
-// Remove deletes the deployment's keys of both layouts, and returns how many.
+// Remove deletes the deployment's keys of every layout, and returns how many.
 func (s *Store) Remove(ctx context.Context) (int64, error) {
+	return s.remove(ctx, slices.Concat(s.keys(false, false), s.keys(false, true), s.keys(true, false), s.keys(true, true)))
+}
+
+// RemoveSuperseded deletes the filter that was left behind when the keys became tagged, or ceased to be.
+func (s *Store) RemoveSuperseded(ctx context.Context) error {
+	_, err := s.remove(ctx, s.keys(s.bloom, !s.tagged.Load()))
+	return err
+}
+
+func (s *Store) remove(ctx context.Context, keys []string) (int64, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	removed, err := s.client.Unlink(ctx, append(s.keys(false), s.keys(true)...)...).Result()
+	removed, err := s.client.Unlink(ctx, keys...).Result()
 	if err != nil {
 		return 0, fmt.Errorf("remove Redis keys: %w", err)
 	}

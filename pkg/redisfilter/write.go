@@ -116,8 +116,11 @@ func (u *Upload) Finish(ctx context.Context) error {
 	if u.store.bloom {
 		names = u.step
 	}
-	return u.store.apply(ctx, u.Build, "step", strconv.FormatUint(u.step, 10), nil,
-		"step", "", "last", after.ID.String(), "seq", after.Seq, "names", names)
+	set := []any{"step", "", "last", after.ID.String(), "seq", after.Seq, "names", names}
+	if u.Header.Coverage != nil {
+		set = append(set, "columns", u.columns())
+	}
+	return u.store.apply(ctx, u.Build, "step", strconv.FormatUint(u.step, 10), nil, set...)
 }
 
 // apply puts hashes in b and then sets fields, provided that one has a value.
@@ -128,7 +131,8 @@ func (s *Store) apply(ctx context.Context, b Build, field, value string, hashes 
 }
 
 // Apply gives b the message at seq, if b's last message is its predecessor. A
-// long one goes in parts, each tied to the one before, with its tokens last.
+// long one goes in parts, each tied to the one before, with its drops and tokens last.
+// The coverage in b's header must be as of that predecessor.
 func (s *Store) Apply(ctx context.Context, b Build, seq uint64, m wire.Message) error {
 	var hashes []bloom.Hash
 	for key := range m.Keys.All() {
@@ -143,6 +147,10 @@ func (s *Store) Apply(ctx context.Context, b Build, seq uint64, m wire.Message) 
 		field, value, hashes = "step", step, hashes[putNames:]
 	}
 	set := []any{"step", "", "last", m.ID.String(), "seq", seq}
+	if left := b.Header.Coverage.After(m); left != b.Header.Coverage {
+		b.Header.Coverage = left
+		set = append(set, "header", wire.Encode(b.Header), "columns", b.columns())
+	}
 	nonces, vouched := sharedfilter.Proofs(m, b.Header)
 	if vouched {
 		set = append(set, "source", "same")
@@ -159,7 +167,7 @@ func (s *Store) Apply(ctx context.Context, b Build, seq uint64, m wire.Message) 
 // signups. Unless it is to insist, it declines while that would cost some server
 // its proof, or a signup has come between.
 func (s *Store) Swap(ctx context.Context, b Build, insist bool) (swapped bool, err error) {
-	keys := s.keys(s.bloom)
+	keys := s.keys(s.bloom, s.tagged.Load())
 	listCtx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	signups, err := s.client.LRange(listCtx, keys[len(keys)-1], 0, putNames-1).Result()

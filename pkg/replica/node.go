@@ -120,6 +120,7 @@ func (n *Node) Loaded(object string, h wire.Header, f *bloom.Filter, now proof.I
 		return nil, fmt.Errorf("%w: its scan is known to lack names", wire.ErrUnreadable)
 	}
 	r := &Replica{object: object, scan: h.Scan, source: h.Source, filter: f, header: h}
+	r.covers.Store(h.Coverage)
 	n.candidate = r
 	n.promote(now)
 	return r, nil

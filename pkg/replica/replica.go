@@ -18,10 +18,11 @@ type Replica struct {
 	source wire.ID
 	filter *bloom.Filter
 	asOf   atomic.Pointer[proof.Instant]
+	covers atomic.Pointer[wire.Coverage] // the header's, for readers that hold no lock
 	voided atomic.Bool
 	early  atomic.Uint64 // names added ahead of the stream, which finds their bits set
 
-	header wire.Header // After, Names and Deleted follow the stream
+	header wire.Header // After, Names, Deleted and Coverage follow the stream
 	fault  wire.StaleReason
 	detail string
 }
@@ -42,7 +43,9 @@ func (r *Replica) stopped() bool {
 }
 
 func (r *Replica) apply(seq uint64, m wire.Message, tokens *proof.Ledger) {
-	// Names before tokens: a proof must not be seen ahead of what it proves.
+	// Drops and names before tokens: a proof must not be seen ahead of what it proves.
+	r.header.Coverage = r.header.Coverage.After(m)
+	r.covers.Store(r.header.Coverage)
 	for key := range m.Keys.All() {
 		if r.filter.Add(bloom.Sum(key)) {
 			r.header.Names++
@@ -71,11 +74,13 @@ func (r *Replica) provenSince(at proof.Instant) bool {
 
 func (r *Replica) reading(now proof.Instant) proof.Reading {
 	asOf := r.asOf.Load()
+	// After the proof, which may be later than a drop.
+	reading := proof.Reading{Scan: r.scan, Coverage: r.covers.Load()}
 	switch {
 	case r.voided.Load():
-		return proof.Reading{State: proof.Void, Scan: r.scan}
-	case asOf == nil:
-		return proof.Reading{State: proof.Loading, Scan: r.scan}
+		reading.State = proof.Void
+	case asOf != nil:
+		reading.State, reading.Age, reading.Source = proof.Proven, max(0, now.Since(*asOf)), r.source
 	}
-	return proof.Reading{State: proof.Proven, Age: max(0, now.Since(*asOf)), Scan: r.scan, Source: r.source}
+	return reading
 }

@@ -59,16 +59,19 @@ func (db *DB) attachSQL(ctx context.Context, q querier, s *Source, change Change
 	mark := publicationMark + s.columns()
 	purpose, ours := strings.CutPrefix(comment, publicationMark)
 	other := ours && comment != mark
-	someStay := s.some(func(t *Table) bool { return strings.Contains(purpose, t.String()) })
-	if other && (change == Never || change == IfSomeStay && !someStay) {
-		return nil, hint.With(fmt.Errorf("deployment %s already watches %s", db.name, purpose),
-			"choose another --name or, to change that deployment, run `vacancy attach --replace` with these settings")
+	if other && change != Always {
+		if other, err = db.mayRepurpose(ctx, q, s, purpose, change); err != nil {
+			return nil, err
+		}
+		if !other && s.tagged {
+			return nil, nil // the tables that are published get their filter, and status names the others
+		}
 	}
-	identity, _, err := identifyTables(ctx, q, s, db.name)
+	unpublished, err := unstreamed(ctx, q, s, db.name)
 	if err != nil {
 		return nil, err
 	}
-	problem := identity.Problem
+	problem := unpublished
 	if problem == nil && !other {
 		if problem, err = db.outdated(ctx, q, s, ours); problem == nil {
 			return nil, err
@@ -80,7 +83,11 @@ func (db *DB) attachSQL(ctx context.Context, q querier, s *Source, change Change
 	}
 	var version int
 	var quotedMark string
-	if err := q.QueryRow(ctx, `SELECT current_setting('server_version_num')::int, quote_literal($1::text)`, mark).Scan(&version, &quotedMark); err != nil {
+	var hasOptions bool
+	err = q.QueryRow(ctx, `SELECT current_setting('server_version_num')::int, quote_literal($1::text), EXISTS (
+		  SELECT FROM pg_catalog.pg_publication p WHERE pubname = $2 AND pubinsert AND pubupdate AND pubdelete AND pubtruncate AND pubviaroot
+		  AND coalesce(to_jsonb(p) ->> 'pubgencols', 's') = 's')`, mark, db.name).Scan(&version, &quotedMark, &hasOptions)
+	if err != nil {
 		return nil, fmt.Errorf("read the server version: %w", err)
 	}
 	// Whole rows: a column list or row filter that does not suit the replica
@@ -99,15 +106,51 @@ func (db *DB) attachSQL(ctx context.Context, q querier, s *Source, change Change
 	name, list := quote(db.name), strings.Join(tables, ", ")
 	setOptions := fmt.Sprintf("ALTER PUBLICATION %s SET (%s)", name, options)
 	setTables, setMark := fmt.Sprintf("ALTER PUBLICATION %s SET TABLE %s", name, list), fmt.Sprintf("COMMENT ON PUBLICATION %s IS %s", name, quotedMark)
-	switch {
-	case other:
-		return []string{setTables, setOptions, setMark}, nil
-	case identity.Problem == nil:
-		return []string{setOptions}, nil
-	case exists:
-		return []string{setTables, setOptions}, nil
+	if exists {
+		var statements []string
+		if other || unpublished != nil {
+			statements = append(statements, setTables)
+		}
+		// Setting them gives every column a new source id, even if they stay as they are.
+		if !hasOptions {
+			statements = append(statements, setOptions)
+		}
+		if other {
+			statements = append(statements, setMark)
+		}
+		return statements, nil
 	}
 	return []string{fmt.Sprintf("CREATE PUBLICATION %s FOR TABLE %s WITH (%s)", name, list, options), setMark}, nil
+}
+
+// mayRepurpose says whether to make a publication fit s, when its comment names other columns. It
+// fails if that is likely another deployment's. A named column that is gone, as after a rename, is no sign of one.
+func (db *DB) mayRepurpose(ctx context.Context, q querier, s *Source, purpose string, change Change) (bool, error) {
+	var watched []string
+	var owned bool
+	err := q.QueryRow(ctx, `SELECT pg_has_role(pubowner, 'USAGE'), ARRAY(
+		  SELECT name FROM pg_catalog.pg_publication_rel JOIN pg_catalog.pg_class c ON c.oid = prrelid
+		  JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace JOIN pg_catalog.pg_attribute ON attrelid = prrelid,
+		  format('"%s"."%s"."%s"', replace(nspname, '"', '""'), replace(relname, '"', '""'), replace(attname, '"', '""')) name
+		  WHERE prpubid = p.oid AND position(name IN $2) > 0)
+		FROM pg_catalog.pg_publication p WHERE pubname = $1`, db.name, purpose).Scan(&owned, &watched)
+	if err != nil {
+		return false, fmt.Errorf("read publication %s: %w", db.name, err)
+	}
+	// Some of the columns that it names are gone, and s has all the rest.
+	renamed := len(watched) <= strings.Count(purpose, `", "`) &&
+		!slices.ContainsFunc(watched, func(name string) bool { return !strings.Contains(s.columns(), name) })
+	someStay := slices.ContainsFunc(s.all(), func(t Table) bool { return strings.Contains(purpose, t.String()) })
+	switch {
+	case change == IfSomeStay && (someStay || len(watched) == 0):
+		return true, nil
+	case s.tagged && (someStay || len(watched) == 0):
+		return false, nil // other workers may have other namespaces
+	case renamed:
+		return owned, nil
+	}
+	return false, hint.With(fmt.Errorf("deployment %s already watches %s", db.name, purpose),
+		"choose another --name or, to change that deployment, run `vacancy attach --replace` with these settings")
 }
 
 // outdated says why a publication that streams s whole needs its options set even
@@ -134,8 +177,9 @@ const LockTimeoutSQL = "SET LOCAL lock_timeout = '2s'"
 
 // ddl runs change in a transaction, one deployment process at a time.
 func (db *DB) ddl(ctx context.Context, action, asOwner string, change func(pgx.Tx) error) error {
+	const wait = `SELECT set_config('lock_timeout', '0', true), pg_advisory_xact_lock(hashtext('vacancy'), hashtext($1))`
 	err := pgx.BeginFunc(ctx, db.control, func(tx pgx.Tx) error {
-		if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtext('vacancy'), hashtext($1))`, db.name); err != nil {
+		if _, err := tx.Exec(ctx, wait, db.name); err != nil {
 			return err
 		}
 		if _, err := tx.Exec(ctx, LockTimeoutSQL); err != nil {
@@ -190,9 +234,11 @@ func (db *DB) DiagnosePublication(ctx context.Context, s *Source) Finding {
 	if len(statements) == 0 {
 		return Finding{Check: check, Level: OK, Detail: "attached as " + db.name}
 	}
-	if identity, _, err := identifyTables(ctx, db.control, s, db.name); err != nil {
+	problem, err := unstreamed(ctx, db.control, s, db.name)
+	if err != nil {
 		return Failed(check, err)
-	} else if identity.Problem == nil {
+	}
+	if problem == nil {
 		return Finding{check, Warning, "attached, but a generated column in the replica identity would make the application's UPDATE and DELETE fail", attachCure}
 	}
 	tables := make([]uint32, len(s.Tables))

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/vacancy/vacancy/internal/postgres/pgsession"
 )
 
 // ConfirmSettings are the session settings for the confirming query. A plan
@@ -14,7 +16,8 @@ func ConfirmSettings() map[string]string {
 
 // ConfirmSQL returns the statement that says which of some names are taken. It
 // takes ConfirmArgs, and returns the position of each, counting from 1, perhaps more
-// than once. The position is negative if the name is in a table of held names.
+// than once. The position is negative if the name is in a table of held names. A position of 0
+// voids the answer: an optional column has come to exist.
 func (s *Source) ConfirmSQL() string {
 	if s.confirmSQL != "" {
 		return s.confirmSQL
@@ -23,7 +26,24 @@ func (s *Source) ConfirmSQL() string {
 	for _, t := range s.Tables {
 		parts = append(parts, t.confirmSQL(s.asked(), s.Remembers())...)
 	}
+	for _, t := range s.absent {
+		parts = append(parts, t.stillAbsentSQL(s.Remembers()))
+	}
 	return strings.Join(parts, "\nUNION ALL\n")
+}
+
+// stillAbsentSQL selects 0 if an optional column that the statement leaves out has come to exist.
+func (t Table) stillAbsentSQL(withIdentity bool) string {
+	selected, schemas := "0", "pg_catalog.current_schemas(false)"
+	if withIdentity {
+		selected += ", NULL::text, 0::int8"
+	}
+	if t.Schema != "" {
+		schemas = "ARRAY[" + pgsession.Literal(t.Schema) + "::name]"
+	}
+	return fmt.Sprintf(`SELECT %s FROM pg_catalog.pg_attribute a JOIN pg_catalog.pg_class c ON c.oid = a.attrelid
+  JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+WHERE n.nspname = ANY (%s) AND c.relname = %s AND a.attname = %s`, selected, schemas, pgsession.Literal(t.Name), pgsession.Literal(t.Column.Name))
 }
 
 // ConfirmArgs returns the arguments of ConfirmSQL.

@@ -20,21 +20,40 @@ func (s *Source) CheckIndexes() error {
 	return nil
 }
 
+// ErrAppeared means that a look-up left out an optional column, and found that it has come to exist.
+var ErrAppeared = errors.New("an optional column has come to exist")
+
+// Outdated reports whether a look-up failed because its tables are not as they were described.
+func Outdated(err error) bool {
+	code := Code(err)
+	return errors.Is(err, ErrAppeared) || strings.HasPrefix(code, "42") || strings.HasPrefix(code, "3F")
+}
+
+// Locked reports whether a statement gave up waiting for a lock.
+func Locked(err error) bool { return Code(err) == lockNotAvailable }
+
 // ExplainLookup adds the cure to the error of a confirming query.
-func (w *Watch) ExplainLookup(err error) error {
+func (w *Watch) ExplainLookup(err error) error { return w.ExplainLookupIn(w.Source(), err) }
+
+// ExplainLookupIn is ExplainLookup for one namespace.
+func (w *Watch) ExplainLookupIn(s *Source, err error) error {
 	var tables []string
-	for _, spec := range w.specs {
-		if !slices.Contains(tables, spec.Table) {
-			tables = append(tables, spec.Table)
+	for _, t := range s.Tables {
+		if !slices.Contains(tables, t.SQL()) {
+			tables = append(tables, t.SQL())
 		}
 	}
 	switch code := Code(err); {
 	case hint.Of(err) != "":
 		return err
+	case Outdated(err) && s.problem != nil:
+		return s.problem // which is what doctor and serve would say
 	case code == insufficientPrivilege:
 		return hint.With(err, "run GRANT SELECT ON %s TO %s; under row security, the role also needs BYPASSRLS", strings.Join(tables, ", "), w.db.role())
-	case strings.HasPrefix(code, "42"), strings.HasPrefix(code, "3F"): // a table, column or schema is not as it was
-		return hint.With(err, "undo that change, or run `vacancy detach` and start again with the new --table, --column and --where")
+	case Outdated(err):
+		return hint.With(err, missingCure)
+	case Locked(err):
+		return hint.With(err, "end the transaction that has locked the table")
 	case strings.HasPrefix(code, "22"): // values that come with a check have been vetted
 		return hint.With(err, "a value in --where no longer fits its column, as after an enum's label is renamed: undo that, or mend --where")
 	case code == queryCanceled, errors.Is(err, context.DeadlineExceeded):

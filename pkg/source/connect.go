@@ -23,6 +23,8 @@ const (
 	// queryTimeout bounds every statement but scans and slot creation.
 	queryTimeout = 5 * time.Second
 	controlConns = 3
+	// lockPatience keeps a locked table from holding a connection that other namespaces need.
+	lockPatience = 200 * time.Millisecond
 )
 
 // DB is one deployment's access to Postgres.
@@ -66,7 +68,7 @@ func Open(ctx context.Context, url, name string) (*DB, error) {
 	target.Config.ShouldPing = func(_ context.Context, idle pgxpool.ShouldPingParams) bool {
 		return idle.IdleDuration > time.Second && db.current(idle.Conn.PgConn())
 	}
-	db.control, err = db.Pool(ctx, controlConns, queryTimeout, map[string]string{"synchronous_commit": "local"})
+	db.control, err = db.Pool(ctx, controlConns, queryTimeout, map[string]string{"synchronous_commit": "local", "lock_timeout": lockPatience.String()})
 	if err != nil {
 		return nil, err
 	}

@@ -60,9 +60,10 @@ func (db *DB) inTurn(ctx context.Context, conn *pgx.Conn, turns int, read func()
 		}
 	}()
 	// Take a free turn, or else queue for any. The timeouts take it back from a
-	// process that freezes.
+	// process that freezes. A lock_timeout is meant for tables, and not for this wait.
 	_, err := conn.Exec(ctx, `
 		SELECT set_config('idle_session_timeout', '3s', false), set_config('idle_in_transaction_session_timeout', '3s', false),
+		       set_config('lock_timeout', '0', true),
 		       CASE WHEN NOT EXISTS (SELECT FROM generate_series(1, $2::int) turn WHERE pg_try_advisory_lock(hashtext($1), turn))
 		            THEN pg_advisory_lock(hashtext($1), 1 + floor(random() * $2)::int) END`, db.turnKey(), turns)
 	if err != nil {

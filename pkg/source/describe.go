@@ -5,9 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
 
@@ -32,6 +32,7 @@ type Spec struct {
 
 	Namespace string // "" in a deployment that has only one
 	ID        string // a column by which a check may leave one row out
+	Optional  bool   // it holds no names while its table or column does not exist
 	Held      bool   // its names are reported held, and not taken
 	Remember  bool   // its taken names are to be remembered, if they can be
 	Email     bool   // its names are e-mail addresses, whose domains match in any case
@@ -57,44 +58,25 @@ type Source struct {
 	Own    bool // it is Vacancy's own table
 	Tables []Table
 
-	systemID int64
-	database string
-	// namespaces holds, by name, the part of the source that each asks about.
-	namespaces map[string]*Source
+	absent []Table // optional, and not there
+
+	// These are set in a whole source.
+	systemID   int64
+	database   string
+	tagged     bool
+	namespaces map[string]*Source // the part of the source that each asks about
+	order      []string           // of their names, as they were given
+
+	// These are set in a namespace's part.
+	specs      []Spec
+	problem    error
 	confirmSQL string
 	cacheID    wire.ID
+	plan       atomic.Pointer[keptPlan]
 }
 
-// Namespace returns the tables of one namespace, or nil if there is no such one.
-func (s *Source) Namespace(name string) *Source {
-	if s.namespaces == nil && name == "" {
-		return s
-	}
-	return s.namespaces[name]
-}
-
-// Namespaces returns their names, in order.
-func (s *Source) Namespaces() []string { return slices.Sorted(maps.Keys(s.namespaces)) }
-
-func (s *Source) divide() {
-	s.namespaces = map[string]*Source{}
-	for _, t := range s.Tables {
-		part := s.namespaces[t.spec.Namespace]
-		if part == nil {
-			part = &Source{systemID: s.systemID, database: s.database, cacheID: s.cacheID}
-			s.namespaces[t.spec.Namespace] = part
-		}
-		part.Tables = append(part.Tables, t)
-	}
-	for _, part := range s.namespaces {
-		part.confirmSQL = part.ConfirmSQL()
-		if s.cacheID != (wire.ID{}) {
-			// Connections keep statements by their text. With the id in it, what is
-			// remembered under an id comes from a statement parsed after it was read.
-			part.confirmSQL += "\n-- " + s.cacheID.String()
-		}
-	}
-}
+// all returns the tables, and then those that are absent.
+func (s *Source) all() []Table { return slices.Concat(s.Tables, s.absent) }
 
 // eachColumn yields the first Table of each column, and its index.
 func (s *Source) eachColumn(yield func(int, Table) bool) {
@@ -122,6 +104,7 @@ type Table struct {
 	tiny     bool
 	locks    lockUse
 	warnings []Finding
+	absent   bool
 	claimed  bool // by an extension, which may plan its queries
 	// plannedElsewhere is set if look-ups read it through an extension or a foreign server.
 	plannedElsewhere bool
@@ -134,16 +117,18 @@ type Table struct {
 // SQL returns the table's quoted, qualified name.
 func (t Table) SQL() string { return quote(t.Schema, t.Name) }
 
-func (t Table) String() string { return t.SQL() + "." + quote(t.Column.Name) }
+func (t Table) String() string { return t.keyed().String() }
 
-// columns lists the source's columns in an order that flags do not affect.
-func (s *Source) columns() string {
+// columns lists the source's columns, absent ones too, in an order that flags do not affect.
+func (s *Source) columns() string { return listColumns(s.all()) }
+
+func listColumns(tables []Table) string {
 	var names []string
-	for _, t := range s.eachColumn {
+	for _, t := range tables {
 		names = append(names, t.String())
 	}
 	slices.Sort(names)
-	return strings.Join(names, ", ")
+	return strings.Join(slices.Compact(names), ", ")
 }
 
 // Width returns the most characters that any of the columns holds, or 0 if one
@@ -158,56 +143,9 @@ func (s *Source) Width() (widest int) {
 	return widest
 }
 
-// Subject spells out everything that a filter must share with a node.
+// Subject spells out everything that a filter with untagged keys must share with a node.
 func (s *Source) Subject() string {
 	return fmt.Sprintf("%s in database %s of cluster %d, key %s", s.columns(), quote(s.database), s.systemID, namekey.Version)
-}
-
-// Describe resolves specs against the catalogs. With none, it describes
-// Vacancy's own table.
-func (db *DB) Describe(ctx context.Context, specs []Spec) (*Source, error) {
-	if len(specs) == 0 {
-		specs = []Spec{{}}
-	}
-	s := &Source{Own: specs[0].Own()}
-	var encoding string
-	err := db.control.QueryRow(ctx, `SELECT system_identifier, current_database(), current_setting('server_encoding')
-		FROM pg_catalog.pg_control_system()`).Scan(&s.systemID, &s.database, &encoding)
-	if err != nil {
-		return nil, fmt.Errorf("identify the database: %w", err)
-	}
-	if encoding != "UTF8" {
-		return nil, hint.With(fmt.Errorf("database %s is encoded in %s, not UTF8", quote(s.database), encoding),
-			"dump it and restore it into a database created with ENCODING 'UTF8'")
-	}
-	if s.Own {
-		if err := db.CheckOwn(ctx); err != nil {
-			return nil, err
-		}
-		specs = []Spec{{Table: OwnTable, Column: OwnColumn, ID: specs[0].ID, Remember: specs[0].Remember}}
-	}
-	// First, so that a change made while we look leaves the id out of date.
-	if s.cacheID, err = db.specsCacheID(ctx, specs); err != nil {
-		return nil, err
-	}
-	for _, spec := range specs {
-		t, err := db.describeTable(ctx, spec)
-		if err != nil && spec.Namespace != "" {
-			return nil, fmt.Errorf("namespace %s: %w", spec.Namespace, err)
-		}
-		if err != nil {
-			return nil, err
-		}
-		if slices.ContainsFunc(s.Tables, func(other Table) bool {
-			return t.sameColumn(other) && other.spec.Namespace == spec.Namespace && other.spec.Held == spec.Held
-		}) {
-			return nil, hint.With(fmt.Errorf("%s is named twice", t), "give each column once, joining its conditions with OR in --where")
-		}
-		s.Tables = append(s.Tables, t)
-	}
-	s.divide()
-	db.turns.Store(int64(s.locks().turns()))
-	return s, nil
 }
 
 // ErrNotMigrated means that Vacancy's own table does not exist yet.
@@ -231,6 +169,19 @@ func (db *DB) CheckOwn(ctx context.Context) error {
 	return nil
 }
 
+// errMissing marks a table, or a column of names, that does not exist.
+var errMissing = errors.New("does not exist")
+
+func explainTableError(spec Spec, err error) error {
+	switch {
+	case errors.Is(err, pgx.ErrNoRows):
+		return hint.With(fmt.Errorf("table %s %w", spec.Table, errMissing), missingCure)
+	case Code(err) == insufficientPrivilege:
+		return hint.With(fmt.Errorf("find table %s: %w", spec.Table, err), "GRANT USAGE ON SCHEMA to this role")
+	}
+	return fmt.Errorf("find table %s: %w", spec.Table, err)
+}
+
 // claimedSQL selects the tables that an extension has claimed.
 const claimedSQL = `SELECT objid FROM pg_catalog.pg_depend
 	WHERE classid = 'pg_catalog.pg_class'::regclass AND refclassid = 'pg_catalog.pg_extension'::regclass`
@@ -245,14 +196,8 @@ func (db *DB) describeTable(ctx context.Context, spec Spec) (Table, error) {
 		  EXISTS (`+claimedSQL+` AND objid = c.oid)
 		FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
 		WHERE c.oid = to_regclass($1)`, spec.Table).Scan(&t.oid, &t.Schema, &t.Name, &t.tiny, &t.claimed)
-	switch {
-	case errors.Is(err, pgx.ErrNoRows):
-		return t, hint.With(fmt.Errorf("table %s does not exist", spec.Table),
-			`write --table as SQL does, such as auth.users or '"User"', and check that the role has USAGE on its schema`)
-	case Code(err) == insufficientPrivilege:
-		return t, hint.With(fmt.Errorf("find table %s: %w", spec.Table, err), "GRANT USAGE ON SCHEMA to this role")
-	case err != nil:
-		return t, fmt.Errorf("find table %s: %w", spec.Table, err)
+	if err != nil {
+		return t, explainTableError(spec, err)
 	}
 	if t.Column, err = db.describeColumn(ctx, t, spec.Column); err != nil {
 		return t, err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/vacancy/vacancy/internal/postgres/pgsession"
 	"github.com/vacancy/vacancy/internal/protocol/remember"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/wire"
@@ -32,24 +33,36 @@ const cacheIDSQL = `WITH RECURSIVE tree(oid) AS (
 func (db *DB) CacheID(ctx context.Context, s *Source) (wire.ID, error) {
 	specs := make([]Spec, len(s.Tables))
 	for i, t := range s.Tables {
-		specs[i] = Spec{Table: t.SQL(), Remember: true}
+		specs[i] = Spec{Table: t.SQL()}
 	}
 	return db.specsCacheID(ctx, specs)
 }
 
-// specsCacheID returns the zero id unless names are to be remembered.
-func (db *DB) specsCacheID(ctx context.Context, specs []Spec) (wire.ID, error) {
-	if !specs[0].Remember {
-		return wire.ID{}, nil
+// CacheIDs reads what a probe says of the cache: one id for all of s and, with tagged keys, one for
+// each namespace. A namespace whose id cannot be read has none, so its names are not remembered.
+func (db *DB) CacheIDs(ctx context.Context, s *Source) (all wire.ID, each []wire.ID, err error) {
+	if !s.tagged {
+		all, err = db.CacheID(ctx, s)
+		return all, nil, err
 	}
+	var parts []string
+	for _, name := range s.order {
+		id, err := db.specsCacheID(ctx, s.namespaces[name].specs)
+		if err != nil && !pgsession.Refused(err) {
+			return wire.ID{}, nil, err
+		}
+		if err == nil {
+			each, parts = append(each, id), append(parts, id.String())
+		}
+	}
+	return digest(parts), each, nil
+}
+
+func (db *DB) specsCacheID(ctx context.Context, specs []Spec) (wire.ID, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	var names []string
-	for _, spec := range specs {
-		names = append(names, spec.Table)
-	}
 	var sum []byte
-	if err := db.control.QueryRow(ctx, cacheIDSQL, names, db.name).Scan(&sum); err != nil {
+	if err := db.control.QueryRow(ctx, cacheIDSQL, tableNames(specs), db.name).Scan(&sum); err != nil {
 		return wire.ID{}, fmt.Errorf("read the cache id: %w", err)
 	}
 	return wire.ID(sum), nil

@@ -51,14 +51,20 @@ func (db *DB) describeColumn(ctx context.Context, t Table, name string) (Column,
 		WHERE a.attrelid = $1 AND a.attnum > 0 AND NOT a.attisdropped AND ARRAY[a.attname::text] = parse_ident($2)`,
 		t.oid, name).Scan(&c.Name, &c.quoted, &c.Type, &c.typeSchema, &c.collation, &c.deterministic, &c.generatedFrom, &c.width)
 	if errors.Is(err, pgx.ErrNoRows) || Code(err) == invalidParameter {
-		return c, hint.With(fmt.Errorf("table %s has no column %s", t.SQL(), name),
-			`write the column as SQL does, such as username or '"userName"'`)
+		return c, hint.With(noSuchColumn{t.SQL(), name}, missingCure)
 	}
 	if err != nil {
 		return c, fmt.Errorf("find column %s of %s: %w", name, t.SQL(), err)
 	}
 	return c, nil
 }
+
+type noSuchColumn struct{ table, column string }
+
+func (e noSuchColumn) Error() string {
+	return fmt.Sprintf("table %s has no column %s", e.table, e.column)
+}
+func (e noSuchColumn) Unwrap() error { return errMissing }
 
 // describeKey describes a column whose value comes with a check. It returns nil for no name.
 func (db *DB) describeKey(ctx context.Context, t Table, use, name string) (*Column, error) {

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/wire"
 )
 
 // planNode is a step of a plan, as EXPLAIN (FORMAT JSON) gives it.
@@ -47,8 +48,13 @@ func readsElsewhere(ctx context.Context, q querier, t Table) (bool, error) {
 
 // checkPlannedHere refuses a source with a table that readsElsewhere. Each new source id
 // brings a scan, so every scan for a rebuild asks this.
-func checkPlannedHere(ctx context.Context, q querier, s *Source) error {
-	for _, t := range s.eachColumn {
+func checkPlannedHere(ctx context.Context, q querier, s *Source, scanned []wire.Column) error {
+	for _, c := range scanned {
+		at := slices.IndexFunc(s.Tables, func(t Table) bool { return t.is(c) })
+		if at < 0 {
+			continue // the worker has it, and has asked
+		}
+		t := s.Tables[at]
 		elsewhere, err := readsElsewhere(ctx, q, t)
 		if err != nil {
 			return fmt.Errorf("plan a look-up on %s: %w", t.SQL(), err)

@@ -5,14 +5,13 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/vacancy/vacancy/pkg/bloom"
-	"github.com/vacancy/vacancy/pkg/namekey"
 	"github.com/vacancy/vacancy/pkg/pace"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
@@ -28,7 +27,8 @@ const (
 // it holds anyone up: an ALTER TABLE queued behind it would block the
 // application's writes.
 type Scan struct {
-	source    *Source
+	columns   []wire.Column // that exist
+	tagged    bool
 	conn      *pgx.Conn
 	relations []uint32
 
@@ -37,13 +37,13 @@ type Scan struct {
 	guards  sync.WaitGroup
 }
 
-// ScanForRebuild opens a scan that sees every transaction of which the stream
-// has carried any part so far.
+// ScanFor opens a scan of what h describes, which sees every transaction of which the
+// stream has carried any part so far.
 //
 // A commit can be streamed before an ordinary snapshot sees it, so the snapshot
 // comes from creating a slot, which waits for open writers. waiting is told
-// which. The scan is refused unless it sees the source id given.
-func (db *DB) ScanForRebuild(ctx context.Context, s *Source, id wire.ID, waiting func(blocker string)) (*Scan, error) {
+// which. The scan is refused unless it sees h's source ids.
+func (db *DB) ScanFor(ctx context.Context, s *Source, h wire.Header, waiting func(blocker string)) (*Scan, error) {
 	exporter, err := db.Replicate(ctx, nil)
 	if err != nil {
 		return nil, err
@@ -59,19 +59,54 @@ func (db *DB) ScanForRebuild(ctx context.Context, s *Source, id wire.ID, waiting
 	if err != nil {
 		return nil, err
 	}
-	identity, err := identify(ctx, scan.conn, s, db.name)
-	if err == nil && identity.ID != id {
-		err = errors.New("the source changed as the scan began")
+	if h.Coverage != nil {
+		scan.Select(h.Coverage.Columns)
 	}
+	scan.relations, err = checkIDs(ctx, scan.conn, s, h, db.name)
 	if err == nil {
-		err = checkPlannedHere(scan.guard, scan.conn, s)
+		err = checkPlannedHere(scan.guard, scan.conn, s, scan.columns)
 	}
 	if err != nil {
 		scan.Close()
 		return nil, err
 	}
-	scan.relations = identity.Relations
 	return scan, nil
+}
+
+var errScanChanged = errors.New("the source changed as the scan began")
+
+// checkIDs fails unless q sees h's source ids, and returns the OIDs of its tables.
+func checkIDs(ctx context.Context, q querier, s *Source, h wire.Header, publication string) (relations []uint32, _ error) {
+	if h.Coverage == nil {
+		identity, err := identify(ctx, q, s, publication)
+		if err == nil && identity.untagged != h.Source {
+			err = errScanChanged
+		}
+		return identity.Relations, err
+	}
+	// By the header, and not by s: a writer of RedisBloom may have fewer namespaces than the worker.
+	var tables []Table
+	for _, c := range h.Coverage.Columns {
+		tables = append(tables, Table{
+			Schema: c.Schema, Name: c.Table, Column: Column{Name: c.Name}, Scope: &Column{Name: c.Scope},
+			Rule: Rule{deterministic: true}, absent: c.Absent,
+		})
+	}
+	rows, err := readIDs(ctx, q, tables, publication)
+	for i, row := range rows {
+		if row.identity(tables[i]).Column != h.Coverage.Columns[i] {
+			return nil, errScanChanged
+		}
+		if !tables[i].absent {
+			relations = append(relations, row.relation)
+		}
+	}
+	return relations, err
+}
+
+// Select has the scan read these columns, under their tagged keys.
+func (s *Scan) Select(columns []wire.Column) {
+	s.tagged, s.columns = true, slices.DeleteFunc(slices.Clone(columns), func(c wire.Column) bool { return c.Absent })
 }
 
 // ScanNow opens a scan of what is visible now, whose reader may pause for so long.
@@ -106,7 +141,10 @@ func (db *DB) openScan(ctx context.Context, s *Source, takeSnapshot string, stal
 		Hangup(conn.PgConn())
 		return nil, err
 	}
-	scan, socket := &Scan{source: s, conn: conn}, conn.PgConn().Conn()
+	scan, socket := &Scan{conn: conn}, conn.PgConn().Conn()
+	for _, t := range s.eachColumn {
+		scan.columns = append(scan.columns, t.keyed())
+	}
 	scan.guard, scan.release = context.WithCancelCause(ctx)
 	scan.guards.Go(func() {
 		poll(scan.guard, scan.release, func() error { return db.checkNotBlocking(scan.guard, pid) })
@@ -152,77 +190,4 @@ func (s *Scan) Close() {
 	Hangup(s.conn.PgConn())
 	s.release(nil)
 	s.guards.Wait()
-}
-
-// Count returns the number of names.
-func (s *Scan) Count() (uint64, error) {
-	var total uint64
-	for _, t := range s.source.eachColumn {
-		var rows uint64
-		if err := s.conn.QueryRow(s.guard, fmt.Sprintf("SELECT count(%s) FROM %s", t.Column.quoted, t.SQL())).Scan(&rows); err != nil {
-			return 0, fmt.Errorf("count %s: %w", t, because(s.guard, err))
-		}
-		total += rows
-	}
-	return total, nil
-}
-
-// Hashes calls visit with the hash of every name, some thousands at a time. The
-// slice is valid only during the call.
-func (s *Scan) Hashes(visit func([]bloom.Hash) error) error {
-	hashes := make([]bloom.Hash, 0, 4096)
-	err := s.Names(func(name []byte) error {
-		h, _ := namekey.Hash(name)
-		if hashes = append(hashes, h); len(hashes) < cap(hashes) {
-			return nil
-		}
-		full := hashes
-		hashes = hashes[:0]
-		return visit(full)
-	})
-	if err != nil || len(hashes) == 0 {
-		return err
-	}
-	return visit(hashes)
-}
-
-// Names calls visit with every name, whatever --where and scope say. The name
-// is valid only during the call.
-func (s *Scan) Names(visit func(name []byte) error) error {
-	for _, t := range s.source.eachColumn {
-		sql := fmt.Sprintf("COPY (SELECT %s FROM %s) TO STDOUT (FORMAT binary)", t.Column.quoted, t.SQL())
-		if _, err := s.conn.PgConn().CopyTo(s.guard, &copyReader{visit: visit}, sql); err != nil {
-			return fmt.Errorf("scan %s: %w", t, because(s.guard, err))
-		}
-	}
-	if s.relations == nil {
-		return nil
-	}
-	return s.checkScannedTables()
-}
-
-// checkScannedTables makes sure that the scan read the tables of its snapshot, since names
-// are resolved as of now. It must have locked each of those, and no other table of the
-// application's. Extensions such as Citus lock tables of their own while they plan any query.
-func (s *Scan) checkScannedTables() error {
-	var strayed bool
-	err := s.conn.QueryRow(s.guard, `
-		WITH RECURSIVE tree(oid) AS (
-		  SELECT unnest($1::oid[])
-		  UNION
-		  SELECT i.inhrelid FROM tree JOIN pg_catalog.pg_inherits i ON i.inhparent = tree.oid
-		), locked(oid) AS (
-		  SELECT relation FROM pg_catalog.pg_locks WHERE pid = pg_backend_pid() AND locktype = 'relation' AND relation >= 16384)
-		SELECT NOT $1::oid[] <@ ARRAY(SELECT oid FROM locked) OR EXISTS (
-		  SELECT FROM locked l WHERE l.oid NOT IN (SELECT oid FROM tree)
-		    AND NOT EXISTS (SELECT FROM pg_catalog.pg_class WHERE oid = l.oid AND relkind IN ('i', 'I', 't'))
-		    AND NOT EXISTS (SELECT FROM pg_catalog.pg_depend WHERE classid = 'pg_catalog.pg_class'::regclass AND objid = l.oid AND deptype = 'e'))`,
-		s.relations).Scan(&strayed)
-	if err != nil {
-		return fmt.Errorf("check which tables were scanned: %w", because(s.guard, err))
-	}
-	if strayed {
-		return errors.New("the table was replaced during the scan")
-	}
-	return nil
 }

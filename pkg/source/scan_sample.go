@@ -12,6 +12,9 @@ import (
 func (db *DB) Sample(ctx context.Context, s *Source, scope string, n int) (names []string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
+	if err := s.Unusable(); err != nil {
+		return nil, err
+	}
 	n /= len(s.Tables)
 	for _, t := range s.Tables {
 		var estimate float64

@@ -39,10 +39,14 @@ var ofPublication = map[problem]string{
 	notViaPartitionRoot: "publish_via_partition_root is off",
 }
 
+// missingCure is the one cure for a table or column that is not where the settings say.
+const missingCure = `restore it, or give its present name as --table and --column, or in the file, and restart; ` +
+	`write names as SQL does, such as auth.users or '"userName"'`
+
 // explainProblem puts p into words, with the way out.
 func (t Table) explainProblem(p problem) error {
 	const orNoFilter = ", or run with --checker postgres"
-	cause, cure := ofPublication[p], "restore it, or restart Vacancy with the right --table and --column"
+	cause, cure := ofPublication[p], missingCure
 	switch p {
 	case noTable:
 		cause = "no such table"

@@ -26,6 +26,10 @@ type Message struct {
 	// Tracked says that Changes holds every update and delete since the message before.
 	Tracked bool     `cbor:"9,keyasint,omitempty"`
 	Changes []Change `cbor:"10,keyasint,omitempty"`
+	// Opens marks the first message of a session with tagged keys. Forwards then holds
+	// the source id of each column whose values that session publishes.
+	Opens    bool `cbor:"11,keyasint,omitempty"`
+	Forwards []ID `cbor:"12,keyasint,omitempty"`
 }
 
 // Change tells that some row was updated or deleted.
@@ -65,10 +69,23 @@ type Probe struct {
 	Cache ID `cbor:"3,keyasint,omitzero"`
 	// XID is the probe's own transaction, which that worker adds as it reads the WAL.
 	XID uint64 `cbor:"4,keyasint,omitempty"`
+	// With tagged keys, Source is zero, and Sources has the id of each column that the session
+	// forwards. Caches has the cache id of each namespace, and Cache is a digest of those.
+	Sources []ID `cbor:"5,keyasint,omitempty"`
+	Caches  []ID `cbor:"6,keyasint,omitempty"`
 }
 
 // Vouches reports whether p's tokens prove anything of the filter that h describes.
-func (p Probe) Vouches(h Header) bool { return p.Source == h.Source }
+//
+// With tagged keys, one probe renews the proof of every column that the filter still covers,
+// or of none. That costs no column anything: a session ends as soon as one of its ids changes,
+// and the next one's first message has the filter drop that column.
+func (p Probe) Vouches(h Header) bool {
+	if h.Coverage == nil {
+		return p.Source == h.Source
+	}
+	return len(h.Coverage.Columns) > 0 && h.Coverage.within(p.Sources)
+}
 
 // Keys is a run of filter keys, each after its length as a varint.
 type Keys []byte

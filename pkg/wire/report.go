@@ -22,6 +22,7 @@ const (
 	Damaged       StaleReason = "damaged"            // the audit found a name missing
 	WrongSubject  StaleReason = "wrong_subject"      // the fleet's filter is of another table or key version
 	WrongSource   StaleReason = "wrong_source"       // its own database URL leads to another source than the filter's
+	NotCovered    StaleReason = "not_covered"        // the filter lacks one of a namespace's columns
 	TooLarge      StaleReason = "too_large"          // the filter does not fit in its memory
 	Unavailable   StaleReason = "filter_unavailable" // the shared filter cannot be read
 )
@@ -94,10 +95,21 @@ type NodeReport struct {
 
 	Cache   *CacheReport  `json:"cache,omitempty"`   // nil unless it remembers taken names
 	Lookups *LookupReport `json:"lookups,omitempty"` // nil without a look-up URL
+	// Namespaces describes each by itself. Fresh is set if any is, and Failing if any is.
+	Namespaces []NamespaceReport `json:"namespaces,omitempty"`
 	// StaleFile says why a token file or reserved list could not be read again.
 	StaleFile string `json:"stale_file,omitempty"`
 	// SlotLeft says which former primaries still have the slot, and how to drop it.
 	SlotLeft string `json:"slot_left,omitempty"`
+}
+
+// NamespaceReport is what a node says of one namespace. Its fields are as in NodeReport.
+type NamespaceReport struct {
+	Name    string      `json:"name"` // empty in a deployment that names none
+	Fresh   bool        `json:"fresh"`
+	Reason  StaleReason `json:"reason,omitempty"`
+	Detail  string      `json:"detail,omitempty"`
+	Failing string      `json:"failing,omitempty"`
 }
 
 // Episode is a time in which a node's filter could not answer. Its ends are given as
@@ -200,7 +212,9 @@ type WorkerReport struct {
 	Checkpoints uint64 `json:"checkpoints"`
 	Probes      uint64 `json:"probes"`
 	Published   uint64 `json:"published_names"`
-	Restarts    uint64 `json:"stream_restarts"` // slots given up because the stream could not go on
+	// AnyKeys are keys published with "any" for a name or scope that an update left out.
+	AnyKeys  uint64 `json:"any_keys"`
+	Restarts uint64 `json:"stream_restarts"` // slots given up because the stream could not go on
 }
 
 // Phase is a step of a rebuild.
@@ -251,6 +265,8 @@ type VerifyRequest struct {
 	Hashes []bloom.Hash `cbor:"1,keyasint"`
 	// Within is how long ago, at least, the names were seen in the table.
 	Within time.Duration `cbor:"2,keyasint"`
+	// Column is the source id of the keyed column that the hashes are of, or zero if they are untagged.
+	Column ID `cbor:"3,keyasint,omitzero"`
 }
 
 // VerifyReply answers a VerifyRequest. Missing means nothing unless Fresh: the

@@ -17,7 +17,7 @@ const (
 )
 
 // Header describes a filter. A checkpoint repeats the header of the scan it
-// grew from, but for After, Names and Deleted.
+// grew from, but for After, Names, Deleted and Coverage.
 type Header struct {
 	Scan       ID     `cbor:"1,keyasint" json:"scan"`
 	Generation uint64 `cbor:"2,keyasint" json:"generation"`
@@ -31,6 +31,8 @@ type Header struct {
 	Rate     float64        `cbor:"8,keyasint" json:"false_positive_rate"`
 	Names    uint64         `cbor:"9,keyasint" json:"names"`
 	Deleted  uint64         `cbor:"10,keyasint" json:"deleted"`
+	// Coverage is nil unless the keys are tagged. Then Source is zero, and Subject names no column.
+	Coverage *Coverage `cbor:"11,keyasint,omitzero" json:"coverage,omitempty"`
 }
 
 // Announcement names the snapshot that nodes should load.

@@ -147,11 +147,11 @@ func (m *Memory) Run(ctx context.Context) error {
 // load loads the snapshot that the core wants, if any.
 func (m *Memory) load(ctx context.Context) *replica.Replica {
 	m.mu.Lock()
-	m.core.Expect(m.Watch.Source().Subject())
 	a := m.announced()
+	subject, _ := m.Watch.Expect(a)
+	m.core.Expect(subject)
 	if a != nil {
 		m.core.Announce(*a)
-		m.Watch.Sees(a.Header.Source) // so that it has looked by the time of the proof
 	}
 	object, wanted := m.core.Wanted(m.now())
 	if m.tooLarge = nil; wanted && !m.makeRoom(a) {

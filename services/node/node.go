@@ -54,9 +54,10 @@ func (c Config) announced() *wire.Announcement {
 }
 
 // ownOnly voids a proof that is for another source than this process would ask,
-// such as the original of the copy that its URL leads to.
+// such as the original of the copy that its URL leads to. With tagged keys, each
+// namespace's plan does this for its own columns.
 func (c Config) ownOnly(reading proof.Reading) proof.Reading {
-	if reading.State == proof.Proven && !c.Watch.Sees(reading.Source) {
+	if reading.State == proof.Proven && reading.Coverage == nil && !c.Watch.Sees(reading.Source) {
 		reading.State = proof.Void
 	}
 	return reading

@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"math/rand/v2"
 	"strings"
@@ -33,10 +32,12 @@ type Reporter struct {
 	Filter      Filter             // nil if every check goes to Postgres
 	Checks      func() wire.Checks // nil if the node serves no API
 	Ping        func() error       // runs a look-up; nil if the node serves no API
+	// PingEach, if set, stands in place of Ping, and has an outcome for each namespace.
+	PingEach func() map[string]error
 	// Describe, if set, adds what the rest of the process knows.
 	Describe func(*wire.NodeReport)
 
-	failing atomic.Pointer[string]
+	failing atomic.Pointer[map[string]error] // by namespace
 }
 
 // Report describes the node now.
@@ -58,9 +59,7 @@ func (r *Reporter) report(ctx context.Context, toFleet bool) wire.NodeReport {
 	if r.Describe != nil {
 		r.Describe(&report)
 	}
-	if failing := r.failing.Load(); failing != nil {
-		report.Failing = *failing
-	}
+	r.describeNamespaces(ctx, &report)
 	report.Harming, report.Unindexed = line(r.Watch.Harm()), line(r.Watch.Source().CheckIndexes())
 	if err := r.Bus.Problem(); err != nil && !report.Fresh {
 		report.Detail = strings.TrimPrefix(report.Detail+"; "+hint.Line(err), "; ")
@@ -80,7 +79,7 @@ func (r *Reporter) Run(ctx context.Context) error {
 	}
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
-	if r.Ping != nil {
+	if r.Ping != nil || r.PingEach != nil {
 		watcher.Go(func() { r.watchLookups(ctx) })
 	}
 	instance, memory := rand.Uint32(), memlimit.Bytes()
@@ -100,22 +99,6 @@ func (r *Reporter) Run(ctx context.Context) error {
 	}
 	r.Roster.ReportNode(last)
 	return nil
-}
-
-// watchLookups finds out whether checks that need Postgres fail, also while no one
-// is making any.
-func (r *Reporter) watchLookups(ctx context.Context) {
-	var unanswered uint64
-	for pace.Sleep(ctx, bus.ReportEvery) {
-		err, before := r.Ping(), unanswered
-		if unanswered = r.Checks().Unanswered; err != nil {
-			err = r.Watch.ExplainLookup(err)
-		} else if unanswered > before {
-			err = hint.With(errors.New("Postgres answers, but not every look-up in time"), //nolint:staticcheck // a proper noun
-				"read this node's log; raise --lookup-connections if Postgres has room")
-		}
-		r.failing.Store(new(line(err)))
-	}
 }
 
 // line puts err and its cure on one line, or returns "" for none.

@@ -54,8 +54,15 @@ func NewShared(c Config, store *redisfilter.Store, timeout time.Duration) *Share
 		questions: pace.NewQueue[question](sharedQueue), changed: pace.NewBell(), prove: pace.NewBell(), tokens: proof.NewLedger(sender),
 	}
 	s.gauge = newGauge(s.epoch, c.Bound)
-	s.view = sharedfilter.NewView(c.Watch.Source().Subject(), s.tokens)
+	s.view = sharedfilter.NewView(c.expect(store), s.tokens)
 	return s
+}
+
+// expect points store at the kind of filter that the fleet has, and returns the subject that it must have.
+func (c Config) expect(store *redisfilter.Store) string {
+	subject, tagged := c.Watch.Expect(c.announced())
+	store.SetTagged(tagged)
+	return subject
 }
 
 func (s *Shared) read(ctx context.Context, hashes []bloom.Hash, maybe []bool) (reading proof.Reading, _ error) {
@@ -115,7 +122,7 @@ func (s *Shared) Run(ctx context.Context) error {
 	var scan wire.ID
 	turns := redisPace(watchEvery)
 	for failed := false; turns.wait(ctx, failed); {
-		s.view.Expect(s.Watch.Source().Subject())
+		s.view.Expect(s.expect(s.redis.Store))
 		reading, err := s.read(ctx, nil, nil)
 		if failed = err != nil; !failed {
 			s.outage.Store(nil)
@@ -126,7 +133,6 @@ func (s *Shared) Run(ctx context.Context) error {
 		// A new filter is swapped in once it holds a token of ours.
 		if a := s.announced(); a != nil && a.Header.Scan != scan {
 			scan = a.Header.Scan
-			s.Watch.Sees(a.Header.Source) // so that it has looked by the time of the proof
 			s.prove.Ring()
 		}
 		if reading.Scan != last.Scan || reading.Within(s.Bound) != last.Within(s.Bound) {
@@ -179,7 +185,7 @@ func (s *Shared) whyStale(state redisfilter.State, announced *wire.Announcement,
 		return wire.Unavailable, fmt.Sprintf("Redis did not answer within --redis-timeout %s (%v)", s.timeout, *err)
 	}
 	reason, detail := s.view.WhyStale(stored(state), announced, reading)
-	if reason == wire.Lagging && !s.Watch.Sees(state.Header.Source) {
+	if reason == wire.Lagging && state.Header.Coverage == nil && !s.Watch.Sees(state.Header.Source) {
 		return s.wrongSource()
 	}
 	return reason, detail

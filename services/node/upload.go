@@ -28,7 +28,7 @@ func (w *Writer) keepCurrent(ctx context.Context) {
 	turns := redisPace(watchEvery / 2)
 	for failed := false; turns.wait(ctx, failed); {
 		a := w.announced()
-		if a == nil || a.Header.Subject != w.Watch.Source().Subject() {
+		if a == nil || a.Header.Subject != w.expect(w.lease.Store) {
 			continue
 		}
 		state, err := w.lease.State(ctx)
@@ -83,7 +83,10 @@ func (w *Writer) replace(ctx context.Context, a wire.Announcement) error {
 	if err := upload.Finish(ctx); err != nil {
 		return err
 	}
-	return w.catchUp(ctx, upload.Build)
+	if err := w.catchUp(ctx, upload.Build); err != nil {
+		return err
+	}
+	return w.lease.RemoveSuperseded(ctx)
 }
 
 func (w *Writer) copySnapshot(ctx context.Context, a wire.Announcement) (*redisfilter.Upload, error) {
@@ -119,7 +122,7 @@ func (w *Writer) scanTable(ctx context.Context, a wire.Announcement) (*redisfilt
 	if err != nil {
 		return nil, err
 	}
-	scan, err := w.db.ScanForRebuild(ctx, w.Watch.Source(), a.Header.Source, func(string) {})
+	scan, err := w.db.ScanFor(ctx, w.Watch.Source(), a.Header, func(string) {})
 	if err != nil {
 		return nil, err
 	}

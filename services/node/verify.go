@@ -15,7 +15,8 @@ func verify(ctx context.Context, f Filter, q wire.VerifyRequest) (reply wire.Ver
 	for from := 0; from == 0 || from < len(maybe); from += verdict.MaxBatch {
 		to := min(from+verdict.MaxBatch, len(maybe))
 		reading := f.Lookup(ctx, q.Hashes[from:to], maybe[from:to])
-		if !reading.Within(q.Within) || from > 0 && reading.Scan != reply.Scan {
+		covered := reading.Coverage.Has(q.Column) || reading.Coverage == nil && q.Column == wire.ID{}
+		if !reading.Within(q.Within) || !covered && len(maybe) > 0 || from > 0 && reading.Scan != reply.Scan {
 			return wire.VerifyReply{Scan: reading.Scan}
 		}
 		reply.Scan = reading.Scan

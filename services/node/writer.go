@@ -94,8 +94,10 @@ func (w *Writer) keepLive(ctx context.Context) {
 	var failure *error // of the last feed
 	var failed bool
 	for ok := true; ok; ok = turns.wait(ctx, failed) {
+		subject := w.expect(w.lease.Store)
 		state, err := w.lease.State(ctx)
-		if failed = err != nil; failed || !stored(state).Feedable(w.Watch.Source().Subject()) {
+		failed = err != nil
+		if failed || !stored(state).Feedable(subject) {
 			w.live.Store(nil)
 			continue
 		}
@@ -144,6 +146,7 @@ func (f *feed) Apply(ctx context.Context, seq uint64, m wire.Message) error {
 		}
 	} else {
 		f.failure.Store(nil)
+		f.build.Header.Coverage = f.build.Header.Coverage.After(m)
 		f.last.Store(&wire.Link{Seq: seq, ID: m.ID})
 	}
 	return nil

@@ -21,7 +21,7 @@ import (
 // an error.
 type decoder struct {
 	prefix  string
-	watched map[uint32][]string // column names, by table OID
+	watched map[uint32][]watchedColumn // by table OID
 	batch   *chain.Batcher
 
 	layouts layouts
@@ -37,6 +37,9 @@ type decoder struct {
 	recentXID func() uint64
 	xid       uint64 // of the open transaction or block
 	identity  []byte
+
+	key     []byte
+	anyKeys uint64 // keys with "any" in them, since the session last took the count
 }
 
 const keyFlag, fullIdentity = 1, 'f'
@@ -46,11 +49,11 @@ type layouts map[uint32]layout
 
 type layout struct {
 	width   int
-	watched []int
+	watched []placed
 	key     []int // in order of name; none unless the replica identity is a key
 }
 
-func newDecoder(prefix string, watched map[uint32][]string, batch *chain.Batcher) *decoder {
+func newDecoder(prefix string, watched map[uint32][]watchedColumn, batch *chain.Batcher) *decoder {
 	return &decoder{prefix: prefix, watched: watched, batch: batch, layouts: layouts{}, streams: map[uint32]layouts{}}
 }
 
@@ -89,13 +92,13 @@ func (d *decoder) decode(data []byte) (replyWanted bool, err error) {
 func (d *decoder) handle(message pglogrepl.Message) error {
 	switch m := message.(type) {
 	case *pglogrepl.InsertMessageV2:
-		return d.row(m.RelationID, m.Tuple)
+		return d.row(m.RelationID, m.Tuple, nil)
 	case *pglogrepl.UpdateMessageV2:
 		// There is an old tuple whenever the new one would not give the identity that the row had.
 		if err := d.change(m.RelationID, cmp.Or(m.OldTuple, m.NewTuple)); err != nil {
 			return err
 		}
-		return d.row(m.RelationID, m.NewTuple)
+		return d.row(m.RelationID, m.NewTuple, m.OldTuple)
 	case *pglogrepl.DeleteMessageV2:
 		if d.watched[m.RelationID] != nil {
 			d.batch.Delete()
@@ -145,10 +148,15 @@ func (d *decoder) handle(message pglogrepl.Message) error {
 // that is missing has changed the source id, which stops the probes.
 func (d *decoder) relation(m *pglogrepl.RelationMessageV2) {
 	l := layout{width: len(m.Columns)}
-	for i, column := range m.Columns {
-		if slices.Contains(d.watched[m.RelationID], column.Name) {
-			l.watched = append(l.watched, i)
+	find := func(name string) int {
+		return slices.IndexFunc(m.Columns, func(c *pglogrepl.RelationMessageColumn) bool { return c.Name == name })
+	}
+	for _, c := range d.watched[m.RelationID] {
+		if at := find(c.name); at >= 0 {
+			l.watched = append(l.watched, placed{c, at, find(c.scope)})
 		}
+	}
+	for i, column := range m.Columns {
 		if column.Flags&keyFlag != 0 && m.ReplicaIdentity != fullIdentity {
 			l.key = append(l.key, i)
 		}
@@ -213,15 +221,4 @@ func (d *decoder) change(oid uint32, row *pglogrepl.TupleData) error {
 	}
 	d.batch.Change(remember.Bucket(d.identity), d.xid)
 	return nil
-}
-
-func (d *decoder) row(oid uint32, row *pglogrepl.TupleData) error {
-	l, err := d.layoutOf(oid, row)
-	for _, i := range l.watched {
-		// Otherwise it is NULL, or a stored value that the update left alone.
-		if column := row.Columns[i]; column.DataType == pglogrepl.TupleDataTypeText {
-			d.batch.Name(column.Data)
-		}
-	}
-	return err
 }

@@ -80,7 +80,7 @@ func keepalive(position int, reply byte) []byte {
 
 func usersDecoder() *decoder {
 	batch, _ := chain.Resume(wire.ID{1}, 100, 0, nil)
-	return newDecoder("vacancy", map[uint32][]string{usersOID: {"username", "alias"}}, batch)
+	return newDecoder("vacancy", map[uint32][]watchedColumn{usersOID: {{name: "username"}, {name: "alias"}}}, batch)
 }
 
 // feed decodes messages, and fails unless the batch then holds keys at position.

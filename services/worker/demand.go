@@ -75,7 +75,7 @@ func (d *demand) next(facts chain.Facts) (o order, backoff time.Duration) {
 	if d.wanted != 0 {
 		cause, rest = "requested", chain.Backoff(d.unsettled)
 	}
-	if cause == "" || facts.Source == (wire.ID{}) {
+	if cause == "" || facts.Source == (wire.ID{}) || facts.Wanted != nil && len(facts.Wanted.Columns) == 0 {
 		return order{}, 0
 	}
 	if rested < rest {

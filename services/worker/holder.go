@@ -12,8 +12,11 @@ import (
 )
 
 const (
-	retakeEvery  = 250 * time.Millisecond
-	slowestRetry = 2 * time.Second
+	retakeEvery = 250 * time.Millisecond
+	// When only the source id has changed, the other columns are waiting for the next session.
+	// So for a moment, the slot is tried again as soon as the last walsender may have let go.
+	hurryEvery, hurryFor = 10 * time.Millisecond, time.Second
+	slowestRetry         = 2 * time.Second
 	// lonelyAfter is how long a standby may hear no active worker before it says
 	// so. It outlasts the time that Postgres needs to notice a dead one.
 	lonelyAfter = senderTimeout + 2*time.Second
@@ -25,6 +28,7 @@ var errStandby = errors.New("another process holds the slot")
 type holder struct {
 	*Config
 	status *status
+	tokens *tokenBox
 	demand demand
 	keeper *keeper // outlives sessions, for as long as they continue its chain
 	escape escape
@@ -36,11 +40,12 @@ type holder struct {
 }
 
 func newHolder(c *Config, s *status) *holder {
-	return &holder{Config: c, status: s, escape: newEscape(), patience: firstPatience}
+	return &holder{Config: c, status: s, tokens: newTokenBox(), escape: newEscape(), patience: firstPatience}
 }
 
 func (h *holder) run(ctx context.Context) {
 	defer h.stopKeeper()
+	var hurryUntil time.Time
 	retry, accompanied := pace.Backoff{First: retakeEvery, Most: slowestRetry}, time.Now()
 	for wait := time.Duration(0); pace.Sleep(ctx, wait); {
 		began := time.Now()
@@ -53,6 +58,12 @@ func (h *holder) run(ctx context.Context) {
 			retry.Reset()
 		}
 		wait = retry.Next()
+		// A source that keeps changing gets no such favour.
+		if errors.Is(err, errSourceChanged) && time.Now().After(hurryUntil) {
+			hurryUntil, wait = time.Now().Add(hurryFor), hurryEvery
+		} else if standby && time.Now().Before(hurryUntil) {
+			wait = hurryEvery
+		}
 		if _, heard := h.Roster.Active(); heard || !standby {
 			accompanied = time.Now()
 		}
@@ -99,7 +110,7 @@ func (h *holder) hold(ctx context.Context) error {
 	if err := h.Bus.Prepare(ctx); err != nil {
 		return err
 	}
-	s := newSession(h.Config, h.status, h.patience)
+	s := newSession(h.Config, h.status, h.tokens, h.patience)
 	if err = s.open(ctx, slot.Exists); err == nil {
 		err = h.serve(ctx, s)
 	}
@@ -114,9 +125,9 @@ func (h *holder) hold(ctx context.Context) error {
 
 // serve runs an open session, and lends its end of the chain to the keeper.
 func (h *holder) serve(ctx context.Context, s *session) error {
-	if h.keeper == nil || !s.continued || h.keeper.source != s.sourceID {
+	if h.keeper == nil || !s.continued || h.keeper.identity.ID != s.identity.ID {
 		h.stopKeeper()
-		h.keeper = startKeeper(ctx, h.Config, h.status, &h.demand, s.sourceID)
+		h.keeper = startKeeper(ctx, h.Config, h.status, &h.demand, s.identity)
 	}
 	k := h.keeper
 	k.follow(s.head)

@@ -9,6 +9,7 @@ import (
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/chain"
 	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
@@ -19,9 +20,9 @@ const reviewEvery = time.Second
 // miss. Between sessions it only waits, and a scan under way goes on.
 type keeper struct {
 	*Config
-	status *status
-	demand *demand
-	source wire.ID
+	status   *status
+	demand   *demand
+	identity source.Identity
 
 	head   atomic.Pointer[head] // nil between sessions
 	review pace.Bell
@@ -36,9 +37,9 @@ type keeper struct {
 	checkpointError error
 }
 
-func startKeeper(ctx context.Context, c *Config, s *status, d *demand, source wire.ID) *keeper {
+func startKeeper(ctx context.Context, c *Config, s *status, d *demand, identity source.Identity) *keeper {
 	k := &keeper{
-		Config: c, status: s, demand: d, source: source, review: pace.NewBell(), shelf: shelf{bus: c.Bus},
+		Config: c, status: s, demand: d, identity: identity, review: pace.NewBell(), shelf: shelf{bus: c.Bus},
 		checkpointRests: pace.Backoff{First: 2 * reviewEvery, Most: 5 * time.Minute},
 	}
 	ctx, k.cancel = context.WithCancel(ctx)
@@ -128,7 +129,8 @@ func (k *keeper) step(ctx context.Context, h *head) error {
 }
 
 func (k *keeper) survey(ctx context.Context, h *head) (facts chain.Facts, stream bus.Stream, err error) {
-	facts = chain.Facts{Source: k.source, Subject: k.Watch.Source().Subject(), ConfiguredRate: k.Rate, Nodes: k.Roster.Nodes()}
+	wanted := k.Watch.Source().HeaderFor(k.identity)
+	facts = chain.Facts{Source: k.identity.ID, Subject: wanted.Subject, Wanted: wanted.Coverage, ConfiguredRate: k.Rate, Nodes: k.Roster.Nodes()}
 	if stream, err = k.Bus.Stream(ctx); err != nil {
 		return facts, stream, err
 	}

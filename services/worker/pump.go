@@ -28,11 +28,7 @@ const (
 // read decodes the replication connection into the pending batch. It stops
 // reading while the batch is full, which is what bounds the worker's memory.
 func (s *session) read(ctx context.Context) error {
-	columns := map[uint32][]string{}
-	for i, t := range s.source.Tables {
-		columns[s.relations[i]] = append(columns[s.relations[i]], t.Column.Name)
-	}
-	decoder := newDecoder(s.DB.Name(), columns, s.head.batch)
+	decoder := newDecoder(s.DB.Name(), watchedColumns(s.source, s.identity), s.head.batch)
 	if s.Track {
 		decoder.recentXID = s.recentXID.Load
 	}
@@ -114,6 +110,10 @@ func (s *session) consume(d *decoder, data []byte) (full bool, err error) {
 	replyWanted, err := d.decode(data)
 	if replyWanted {
 		s.confirm.Ring()
+	}
+	if count := d.anyKeys; count > 0 {
+		d.anyKeys = 0
+		s.status.update(func(r *wire.WorkerReport) { r.AnyKeys += count })
 	}
 	if d.probed {
 		s.patience = firstPatience // it has caught up

@@ -133,7 +133,7 @@ func (k *keeper) openScan(ctx context.Context, h *head, s *source.Source, b *bui
 	for hold := firstHold; ; {
 		after, began := cmp.Or(k.head.Load(), h).last(), time.Now()
 		b.hold(after.Seq, hold)
-		scan, err := k.DB.ScanForRebuild(ctx, s, k.source, func(blocker string) {
+		scan, err := k.DB.ScanFor(ctx, s, b.header, func(blocker string) {
 			k.progress(func(r *wire.Rebuild) { r.Blocker = blocker })
 		})
 		if err != nil || b.holdForGood() {
@@ -147,12 +147,13 @@ func (k *keeper) openScan(ctx context.Context, h *head, s *source.Source, b *bui
 // scan fills in b's header and filter.
 func (k *keeper) scan(ctx context.Context, h *head, b *build) error {
 	s, header := k.Watch.Source(), &b.header
+	*header = s.HeaderFor(k.identity)
 	scan, after, err := k.openScan(ctx, h, s, b)
 	if err != nil {
 		return err
 	}
 	defer scan.Close()
-	*header = wire.Header{Scan: newID(), Generation: b.generation, Source: k.source, Subject: s.Subject(), After: after, Rate: cmp.Or(b.chosen.Rate, k.Rate)}
+	header.Scan, header.Generation, header.After, header.Rate = newID(), b.generation, after, cmp.Or(b.chosen.Rate, k.Rate)
 
 	if b.expected > 0 {
 		if err := k.fill(scan, b, b.expected); err != nil || chain.Suits(header.Capacity, header.Names, b.chosen.Capacity) {

@@ -41,14 +41,14 @@ const (
 type session struct {
 	*Config
 	status   *status
+	tokens   *tokenBox
 	patience time.Duration
 
-	source    *source.Source
-	relations []uint32
-	sourceID  wire.ID // as it was before the connection was opened
-	conn      *pgconn.PgConn
-	server    string
-	pid       uint32
+	source   *source.Source
+	identity source.Identity // as it was before the connection was opened
+	conn     *pgconn.PgConn
+	server   string
+	pid      uint32
 
 	head        *head
 	continued   bool          // the chain, and not started a new one
@@ -58,9 +58,9 @@ type session struct {
 	filled, drained, confirm pace.Bell
 }
 
-func newSession(c *Config, s *status, patience time.Duration) *session {
+func newSession(c *Config, s *status, tokens *tokenBox, patience time.Duration) *session {
 	return &session{
-		Config: c, status: s, patience: patience, source: c.Watch.Source(), head: &head{},
+		Config: c, status: s, tokens: tokens, patience: patience, source: c.Watch.Source(), head: &head{},
 		filled: pace.NewBell(), drained: pace.NewBell(), confirm: pace.NewBell(),
 	}
 }
@@ -75,7 +75,7 @@ func (s *session) open(ctx context.Context, slotExists bool) error {
 	if identity.Problem != nil && !slotExists {
 		return identity.Problem
 	}
-	s.relations, s.sourceID = identity.Relations, identity.ID
+	s.identity = identity
 	s.conn, err = s.DB.Replicate(ctx, map[string]string{
 		"logical_decoding_work_mem": "4MB", // stream large transactions, so that probes pass them
 		"wal_sender_timeout":        fmt.Sprint(senderTimeout.Milliseconds()),
@@ -142,7 +142,11 @@ func (s *session) take(ctx context.Context, slotExists bool) (err error) {
 	if err != nil {
 		return err
 	}
-	s.head.batch, s.continued = chain.Resume(s.source.Origin(s.server, s.relations), uint64(slot.Confirmed), stream.LastSeq, tail)
+	origin := s.source.Origin(s.server, s.identity.Relations)
+	s.head.batch, s.continued = chain.Resume(origin, uint64(slot.Confirmed), stream.LastSeq, tail)
+	if s.source.Tagged() {
+		s.head.batch.Open(s.identity.Coverage().Sources())
+	}
 	s.head.batch.LimitBytes(s.Bus.MaxMessageBytes())
 	if s.Track {
 		s.head.batch.Track()
@@ -216,7 +220,7 @@ func (s *session) identify(ctx context.Context) (wire.ID, error) {
 	if err != nil {
 		return wire.ID{}, err
 	}
-	if identity.ID != s.sourceID || !slices.Equal(identity.Relations, s.relations) {
+	if identity.ID != s.identity.ID || !s.source.Tagged() && !slices.Equal(identity.Relations, s.identity.Relations) {
 		return wire.ID{}, errSourceChanged
 	}
 	s.status.setProblem(replication, identity.Problem)

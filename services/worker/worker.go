@@ -50,6 +50,10 @@ func New(c Config) *Worker { return &Worker{Config: c, status: newStatus(c.ID, c
 
 // Run takes the slot whenever it is free, until ctx ends.
 func (w *Worker) Run(ctx context.Context) error {
+	holder := newHolder(&w.Config, w.status)
+	if err := w.Bus.OnToken(ctx, holder.tokens.put); err != nil {
+		return err
+	}
 	reporting, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var reporter sync.WaitGroup
 	reporter.Go(func() {
@@ -57,7 +61,7 @@ func (w *Worker) Run(ctx context.Context) error {
 			w.Roster.ReportWorker(w.Report())
 		}
 	})
-	newHolder(&w.Config, w.status).run(ctx)
+	holder.run(ctx)
 	stop()
 	reporter.Wait()
 	w.Roster.ReportWorker(w.Report())

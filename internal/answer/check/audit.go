@@ -10,6 +10,7 @@ import (
 	"github.com/vacancy/vacancy/internal/protocol/remember"
 	"github.com/vacancy/vacancy/pkg/lookup"
 	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/verdict"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
@@ -79,14 +80,14 @@ func (c *Checker) audit(ctx context.Context, answer answered) {
 // commit. Such a commit would reach the filter before that proof did.
 func (c *Checker) persists(ctx context.Context, answer answered, same func(maybe bool) bool) bool {
 	seen := time.Now()
-	hashes, _ := appendKeys(nil, answer.question.Names)
-	maybe := make([]bool, len(hashes))
+	tables := c.Watch.Source().Namespace(answer.question.Namespace)
+	hash, keys := keysOf(answer.question.Scope, answer.question.Names...)
 	for waited := time.Duration(0); waited < auditPatience*c.Bound; waited = time.Since(seen) {
-		reading := c.Filter.Lookup(ctx, hashes, maybe)
-		if reading.Scan != answer.scan || !same(slices.Contains(maybe, true)) {
+		reading, reason := c.consult(ctx, tables, max(waited, 1), hash)
+		if reading.Scan != answer.scan || !same(slices.Contains(keys.maybe, true)) {
 			return false
 		}
-		if reading.Within(waited) {
+		if reason == verdict.Maybe {
 			return true
 		}
 		if !pace.Sleep(ctx, c.Bound/10) {

@@ -5,12 +5,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/vacancy/vacancy/internal/protocol/columnkey"
 	"github.com/vacancy/vacancy/internal/protocol/remember"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/lookup"
-	"github.com/vacancy/vacancy/pkg/namekey"
 	"github.com/vacancy/vacancy/pkg/policy"
-	"github.com/vacancy/vacancy/pkg/proof"
 	"github.com/vacancy/vacancy/pkg/verdict"
 )
 
@@ -20,6 +19,7 @@ const leastPatience = 400 * time.Millisecond
 
 // scratch is a check's working space.
 type scratch struct {
+	keyer columnkey.Keyer
 	// A name has any number of keys, and the filter proves it absent only if it lacks them all.
 	hashes []bloom.Hash
 	maybe  []bool // for each of hashes
@@ -27,9 +27,10 @@ type scratch struct {
 	asked  []int // the positions of the names that go to Postgres
 }
 
-// keyed says where a name's keys are among the hashes. A name that needs no look-up has none.
+// keyed says where a name's keys are among the hashes.
 type keyed struct {
 	from, to int
+	settled  bool // by the policy, so it has no keys
 	doubt    bool // the filter's "absent" would prove nothing
 }
 
@@ -37,26 +38,32 @@ type keyed struct {
 // that Postgres was needed and did not answer, and then no result counts.
 func (q *Inquiry) Check(ctx context.Context, names []string, results []verdict.Result) error {
 	c, counts := q.checker, &q.checker.counts[q.In.Index]
+	if err := q.source.Unusable(); err != nil {
+		counts.unanswered.Add(uint64(len(names)))
+		return err
+	}
 	s := c.scratch.Get().(*scratch)
 	defer c.scratch.Put(s)
-	s.hashes, s.names, s.asked = s.hashes[:0], s.names[:0], s.asked[:0]
-	for i, name := range names {
-		results[i] = verdict.Result{Name: name}
-		q.admit(&results[i], s)
-	}
-	s.maybe = slices.Grow(s.maybe[:0], len(s.hashes))[:len(s.hashes)]
-
 	var began time.Time
 	if !c.InMemory {
 		began = time.Now()
 	}
-	reading, fallback := c.consult(ctx, s.hashes, s.maybe, q.Bound)
+	reading, fallback := c.consult(ctx, q.source, q.Bound, func(plan *columnkey.Plan) ([]bloom.Hash, []bool) {
+		s.keyer.Reset(plan, q.Scope)
+		s.hashes, s.names, s.asked = s.hashes[:0], s.names[:0], s.asked[:0]
+		for i, name := range names {
+			results[i] = verdict.Result{Name: name}
+			q.admit(&results[i], s)
+		}
+		s.maybe = slices.Grow(s.maybe[:0], len(s.hashes))[:len(s.hashes)]
+		return s.hashes, s.maybe
+	})
 	staleness := reading.Milliseconds()
 	var primaryOnly bool // a standby may not have this server's own signup yet
 	var absent, remembered, confirmed uint64
 	for i := range results {
 		r, keys := &results[i], s.names[i]
-		if keys.from == keys.to {
+		if keys.settled {
 			continue
 		}
 		if fallback == verdict.Maybe {
@@ -114,30 +121,18 @@ func (q *Inquiry) admit(r *verdict.Result, s *scratch) {
 	if broken != "" {
 		refuse(r, &q.Policy, broken)
 	}
-	keys := keyed{from: len(s.hashes)}
-	if broken == "" || q.Exclude != "" && policy.Storable(r.Name) {
+	keys := keyed{from: len(s.hashes), settled: broken != "" && (q.Exclude == "" || !policy.Storable(r.Name))}
+	if !keys.settled {
 		var room [policy.MaxSpellings]string
 		var known bool
-		s.hashes, known = appendKeys(s.hashes, q.Policy.AppendSpellings(room[:0], r.Name, r.Normalized))
+		spellings := q.Policy.AppendSpellings(room[:0], r.Name, r.Normalized)
+		s.hashes, known = s.keyer.AppendHashes(s.hashes, spellings)
 		// Look at this server's recent signups before the filter. A signup stays in that list
 		// until every usable proof covers it, so in this order one of the two always has it.
-		keys.doubt = !known || slices.ContainsFunc(s.hashes[keys.from:], q.checker.signups.has)
+		keys.doubt = !known || q.checker.signups.hasAny(spellings)
 	}
 	keys.to = len(s.hashes)
 	s.names = append(s.names, keys)
-}
-
-// appendKeys appends the hash of each distinct key of one name's spellings, and reports whether all are known.
-func appendKeys(hashes []bloom.Hash, spellings []string) (_ []bloom.Hash, allKnown bool) {
-	from, allKnown := len(hashes), true
-	for _, spelling := range spellings {
-		h, known := namekey.Hash(spelling)
-		allKnown = allKnown && known
-		if !slices.Contains(hashes[from:], h) {
-			hashes = append(hashes, h)
-		}
-	}
-	return hashes, allKnown
 }
 
 func refuse(r *verdict.Result, rules *policy.Policy, broken policy.Rule) {
@@ -149,26 +144,5 @@ func refuse(r *verdict.Result, rules *policy.Policy, broken policy.Rule) {
 	// the reply need not grow by it.
 	if len(r.Normalized) > 2*len(r.Name) {
 		r.Normalized = ""
-	}
-}
-
-// consult looks hashes up in the filter. It also returns the reason to give for names that
-// then go to Postgres, which is Maybe if the filter is fresh, and its "absent" may be believed.
-func (c *Checker) consult(ctx context.Context, hashes []bloom.Hash, maybe []bool, bound time.Duration) (proof.Reading, verdict.Reason) {
-	switch {
-	case c.Filter == nil:
-		return proof.Reading{}, verdict.NoFilter
-	case bound == 0:
-		return proof.Reading{}, verdict.Requested
-	}
-	switch reading := c.Filter.Lookup(ctx, hashes, maybe); {
-	case reading.Within(bound):
-		return reading, verdict.Maybe
-	case reading.State == proof.Loading:
-		return reading, verdict.Loading
-	case reading.State == proof.Unavailable:
-		return reading, verdict.FilterUnavailable
-	default:
-		return reading, verdict.Stale
 	}
 }

@@ -52,6 +52,7 @@ type Checker struct {
 	Config
 	counts               []counters // by namespace
 	audited, auditMisses atomic.Uint64
+	coverage             atomic.Pointer[wire.Coverage] // of the filter that last answered
 	signups              *signups
 	audits               chan answered
 	trials               trials
@@ -115,6 +116,9 @@ func (c *Checker) Begin(q Question) (Inquiry, error) {
 	q.Namespace = in.Name
 	tables := c.Watch.Source().Namespace(in.Name)
 	inquiry := Inquiry{Question: q, In: in, Policy: in.Policy().Fit(tables.Width()), checker: c, source: tables}
+	if tables.Unusable() != nil {
+		return inquiry, nil // it is not the caller's mistake, and Check will say so
+	}
 	return inquiry, cmp.Or(tables.CheckScope(q.Scope), tables.CheckExclude(q.Exclude))
 }
 

@@ -1,14 +1,17 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/singleflight"
 
+	"github.com/vacancy/vacancy/internal/answer/namespace"
 	"github.com/vacancy/vacancy/internal/postgres/pgsession"
 	"github.com/vacancy/vacancy/pkg/lookup"
 	"github.com/vacancy/vacancy/pkg/source"
@@ -19,32 +22,32 @@ import (
 // look-up. Load balancers commonly give up after a second.
 const freshPatience = 500 * time.Millisecond
 
-// trials runs the look-up that readiness rests on, and keeps its latest outcome.
+// trials runs the look-ups that readiness rests on, and keeps their latest outcome by namespace.
 type trials struct {
 	shared singleflight.Group
-	latest atomic.Pointer[error]
+	latest atomic.Pointer[map[string]error]
 }
 
-// run returns the outcome of a trial. If that takes longer than patience and the last
-// trial was refused, it returns that refusal, so that a slow server cannot hide one.
-func (t *trials) run(lookups *lookup.Coalescer, patience time.Duration) error {
+// run returns the outcome of a trial, for any namespace. If that takes longer than patience and
+// the last trial was refused, it returns that refusal, so that a slow server cannot hide one.
+func (t *trials) run(lookups *lookup.Coalescer, patience time.Duration) func(namespace string) error {
 	outcome := t.shared.DoChan("", func() (any, error) {
-		err := lookups.Ping()
-		if errors.Is(err, lookup.ErrPartly) {
-			err = nil // status tells of it, and the other namespaces keep their traffic
-		}
-		t.latest.Store(&err)
-		return nil, err
+		t.latest.Store(new(lookups.PingEach()))
+		return nil, nil
 	})
+	var late bool
 	select {
-	case result := <-outcome:
-		return result.Err
+	case <-outcome:
 	case <-time.After(patience):
+		late = true
 	}
-	if latest := t.latest.Load(); latest != nil && refused(*latest) {
-		return *latest
+	latest := *cmp.Or(t.latest.Load(), new(map[string]error))
+	return func(namespace string) error {
+		if late && !refused(latest[namespace]) {
+			return context.DeadlineExceeded
+		}
+		return latest[namespace]
 	}
-	return context.DeadlineExceeded
 }
 
 // The reasons for not being ready.
@@ -53,27 +56,47 @@ var (
 	ErrNoAnswerer = errors.New("neither the filter nor Postgres can answer")
 )
 
-// Fresh reports whether the filter may answer now.
+// Fresh reports whether the filter may answer now for every namespace.
 func (c *Checker) Fresh(ctx context.Context) bool {
-	_, reason := c.consult(ctx, nil, nil, c.Bound)
-	return reason == verdict.Maybe
+	return !slices.ContainsFunc(c.Namespaces.All, func(n *namespace.Namespace) bool { return !c.fresh(ctx, n.Name) })
 }
 
-// Ready says whether checks can be answered. A stale filter does not make a node unready:
-// Postgres answers for it, and all nodes go stale together, so none would be left.
-func (c *Checker) Ready(ctx context.Context) error {
-	deadline := time.Now().Add(lookup.Patience)
-	fresh, patience := c.Fresh(ctx), time.Until(deadline)
-	if fresh {
+func (c *Checker) fresh(ctx context.Context, namespace string) bool {
+	tables := c.Watch.Source().Namespace(namespace)
+	_, reason := c.consult(ctx, tables, c.Bound, noHashes)
+	return reason == verdict.Maybe && tables.Unusable() == nil
+}
+
+// Ready says whether checks can be answered in any of some namespaces or, given none, in any at all.
+// A stale filter does not make a node unready: Postgres answers for it, and all nodes go stale
+// together, so none would be left.
+func (c *Checker) Ready(ctx context.Context, namespaces ...string) error {
+	if len(namespaces) == 0 {
+		namespaces = c.Watch.Source().Namespaces()
+	}
+	deadline, fresh := time.Now().Add(lookup.Patience), map[string]bool{}
+	for _, name := range namespaces {
+		if c.fresh(ctx, name) {
+			fresh[name] = true
+		}
+	}
+	patience := time.Until(deadline)
+	if len(fresh) > 0 {
 		patience = freshPatience
 	}
-	switch err := c.trials.run(c.Lookups, patience); {
-	case refused(err):
-		return fmt.Errorf("%w: %w", ErrRefused, err)
-	case err != nil && !fresh:
-		return fmt.Errorf("%w: %w", ErrNoAnswerer, err)
+	var first error
+	outcome := c.trials.run(c.Lookups, patience)
+	for _, name := range namespaces {
+		switch err := outcome(name); {
+		case refused(err):
+			first = cmp.Or(first, fmt.Errorf("%w: %w", ErrRefused, err))
+		case err != nil && !fresh[name]:
+			first = cmp.Or(first, fmt.Errorf("%w: %w", ErrNoAnswerer, err))
+		default:
+			return nil
+		}
 	}
-	return nil
+	return first
 }
 
 // refused reports whether the look-up will go on failing until an operator acts.

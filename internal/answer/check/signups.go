@@ -1,7 +1,9 @@
 package check
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,8 +18,14 @@ import (
 func (c *Checker) BeginSignup(ctx context.Context, name string) (end func(), err error) {
 	h, _ := namekey.Hash(name)
 	end = c.signups.begin(h)
-	if c.Filter != nil {
-		err = c.Filter.Add(ctx, h)
+	if c.Filter == nil {
+		return end, nil
+	}
+	// Signups are served only on Vacancy's own table, which is the one namespace.
+	hash, keys := keysOf("", name)
+	c.consult(ctx, c.Watch.Source().Namespace(""), c.Bound, hash)
+	for _, h := range keys.hashes {
+		err = cmp.Or(err, c.Filter.Add(ctx, h))
 	}
 	return end, err
 }
@@ -54,11 +62,14 @@ func (s *signups) change(h bloom.Hash, by int) {
 	s.size.Store(int64(len(s.names)))
 }
 
-func (s *signups) has(h bloom.Hash) bool {
+func (s *signups) hasAny(spellings []string) bool {
 	if s.size.Load() == 0 {
 		return false
 	}
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return s.names[h] > 0
+	return slices.ContainsFunc(spellings, func(name string) bool {
+		h, _ := namekey.Hash(name)
+		return s.names[h] > 0
+	})
 }

@@ -22,7 +22,7 @@ func CheckUnshared(ctx context.Context, conn *pgconn.PgConn, pid uint32, applica
 		return nil
 	}
 	results, err := conn.Exec(ctx, `SELECT FROM pg_catalog.pg_settings WHERE source = 'client'
-		AND (name, setting) IN (('row_security', 'off'), ('application_name', `+literal(application)+`))`).ReadAll()
+		AND (name, setting) IN (('row_security', 'off'), ('application_name', `+Literal(application)+`))`).ReadAll()
 	if err != nil {
 		return fmt.Errorf("look for a pooler: %w", err)
 	}
@@ -37,7 +37,7 @@ func CheckUnshared(ctx context.Context, conn *pgconn.PgConn, pid uint32, applica
 func Apply(ctx context.Context, conn *pgconn.PgConn, pid uint32, settings map[string]string) error {
 	var pairs []string
 	for name, value := range settings {
-		pairs = append(pairs, "("+literal(name)+", "+literal(value)+")")
+		pairs = append(pairs, "("+Literal(name)+", "+Literal(value)+")")
 	}
 	// Some parameters are not settings, and some can be set only at start-up.
 	set, err := conn.Exec(ctx, `SELECT name, pg_catalog.set_config(name, value, false)
@@ -49,7 +49,7 @@ func Apply(ctx context.Context, conn *pgconn.PgConn, pid uint32, settings map[st
 	}
 	holds := fmt.Sprintf("SELECT WHERE pg_catalog.pg_backend_pid() = %d", pid)
 	for _, row := range set[0].Rows {
-		holds += fmt.Sprintf(" AND pg_catalog.current_setting(%s, true) = %s", literal(string(row[0])), literal(string(row[1])))
+		holds += fmt.Sprintf(" AND pg_catalog.current_setting(%s, true) = %s", Literal(string(row[0])), Literal(string(row[1])))
 	}
 	held, err := conn.Exec(ctx, holds).ReadAll()
 	if err != nil {
@@ -61,7 +61,7 @@ func Apply(ctx context.Context, conn *pgconn.PgConn, pid uint32, settings map[st
 	return nil
 }
 
-// literal quotes text for SQL, whatever standard_conforming_strings is.
-func literal(text string) string {
+// Literal quotes text for SQL, whatever standard_conforming_strings is.
+func Literal(text string) string {
 	return "E'" + strings.NewReplacer(`\`, `\\`, `'`, `''`).Replace(text) + "'"
 }

@@ -8,6 +8,7 @@
 package remember
 
 import (
+	"slices"
 	"sync/atomic"
 
 	"github.com/zeebo/xxh3"
@@ -37,11 +38,12 @@ type Entry struct {
 type Era struct {
 	Number  uint64
 	CacheID wire.ID
+	parts   []wire.ID // with tagged keys, the cache id of each namespace
 }
 
 // Entry returns the entry for a statement that was built under cacheID, and began in e.
 func (e Era) Entry(cacheID wire.ID, xmin uint64, bucket uint32) Entry {
-	if cacheID != e.CacheID {
+	if cacheID != e.CacheID && !slices.Contains(e.parts, cacheID) {
 		return Entry{}
 	}
 	return Entry{e.Number, xmin, bucket}
@@ -61,6 +63,7 @@ type Guard struct {
 	untracked atomic.Int64          // messages in a row
 	eras      uint64
 	cacheID   wire.ID
+	parts     []wire.ID
 	emptied   proof.Instant
 }
 
@@ -107,7 +110,7 @@ func (g *Guard) Apply(m wire.Message, h wire.Header, tokens *proof.Ledger, now p
 	g.untracked.Store(0)
 	for _, p := range m.Probes {
 		if p.Vouches(h) && p.Cache != g.cacheID {
-			g.cacheID = p.Cache
+			g.cacheID, g.parts = p.Cache, p.Caches
 			g.Empty(now)
 		}
 	}
@@ -117,7 +120,7 @@ func (g *Guard) Apply(m wire.Message, h wire.Header, tokens *proof.Ledger, now p
 	s := g.state.Load()
 	if s == nil {
 		g.eras++
-		s = &state{Era: Era{g.eras, g.cacheID}, highest: make([]atomic.Uint64, Buckets)}
+		s = &state{Era: Era{g.eras, g.cacheID, g.parts}, highest: make([]atomic.Uint64, Buckets)}
 		g.state.Store(s)
 	}
 	for _, c := range m.Changes {

@@ -68,11 +68,11 @@ func (v *View) Judge(build wire.ID, h *wire.Header, token wire.Token, now proof.
 	switch sent, dated := v.tokens.Date(token); {
 	case dated && !v.Condemned(build):
 		v.proven.CompareAndSwap(false, true)
-		return proof.Reading{State: proof.Proven, Scan: build, Age: max(0, now.Since(sent)), Source: h.Source}
+		return proof.Reading{State: proof.Proven, Scan: build, Age: max(0, now.Since(sent)), Source: h.Source, Coverage: h.Coverage}
 	case v.proven.Load():
-		return proof.Reading{State: proof.Void, Scan: build}
+		return proof.Reading{State: proof.Void, Scan: build, Coverage: h.Coverage}
 	}
-	return proof.Reading{State: proof.Loading, Scan: build}
+	return proof.Reading{State: proof.Loading, Scan: build, Coverage: h.Coverage}
 }
 
 // WhyStale explains a reading that is not fresh. announced may be nil.

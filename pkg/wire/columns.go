@@ -1,0 +1,81 @@
+package wire
+
+import (
+	"slices"
+	"strings"
+)
+
+// Column is a keyed column: a column whose values have keys of their own in a filter.
+type Column struct {
+	// Schema is empty for a table that does not exist, and whose settings name no schema.
+	Schema string `cbor:"1,keyasint" json:"schema"`
+	Table  string `cbor:"2,keyasint" json:"table"`
+	Name   string `cbor:"3,keyasint" json:"column"`
+	// Kind is empty for a column of names. A reader must not use a column of a kind that it does not know.
+	Kind string `cbor:"4,keyasint,omitempty" json:"kind,omitempty"`
+	// Scope is the scope column, if its values are a part of the keys.
+	Scope     string    `cbor:"5,keyasint,omitempty" json:"scope_column,omitempty"`
+	ScopeType ScopeType `cbor:"6,keyasint,omitempty" json:"scope_type,omitempty"`
+	// Absent marks an optional column that does not exist, and so holds no names.
+	Absent bool `cbor:"7,keyasint,omitempty" json:"absent,omitempty"`
+	// Source is the column's own source id, which also digests all of the above.
+	Source ID `cbor:"8,keyasint" json:"source"`
+}
+
+// ScopeType says how the scope of a check must be written to match the stored one.
+type ScopeType string
+
+// The scope types.
+const (
+	TextScope    ScopeType = "text"
+	IntegerScope ScopeType = "integer"
+	UUIDScope    ScopeType = "uuid"
+)
+
+// String returns the column's name as SQL writes it.
+func (c Column) String() string {
+	var parts []string
+	for _, part := range []string{c.Schema, c.Table, c.Name} {
+		if part != "" {
+			parts = append(parts, `"`+strings.ReplaceAll(part, `"`, `""`)+`"`)
+		}
+	}
+	return strings.Join(parts, ".")
+}
+
+// Coverage lists the keyed columns of which a filter holds every value. It is never changed
+// in place, so that two equal pointers mean the same columns. A nil Coverage is that of a
+// filter with untagged keys.
+type Coverage struct {
+	Columns []Column `cbor:"1,keyasint" json:"columns"`
+}
+
+// Sources returns the source id of each column.
+func (c *Coverage) Sources() (ids []ID) {
+	for _, column := range c.Columns {
+		ids = append(ids, column.Source)
+	}
+	return ids
+}
+
+// Has reports whether one of the columns has this source id.
+func (c *Coverage) Has(source ID) bool {
+	return c != nil && slices.ContainsFunc(c.Columns, func(column Column) bool { return column.Source == source })
+}
+
+// After returns what is still covered once m has been applied, which is c itself if that is everything.
+//
+// Coverage only shrinks. A session that does not forward a column leaves a gap in it, and a
+// later session that forwards it again, under the same id, does not fill that gap.
+func (c *Coverage) After(m Message) *Coverage {
+	if c == nil || !m.Opens || c.within(m.Forwards) {
+		return c
+	}
+	dropped := func(column Column) bool { return !slices.Contains(m.Forwards, column.Source) }
+	return &Coverage{slices.DeleteFunc(slices.Clone(c.Columns), dropped)}
+}
+
+// within reports whether every column's source id is among ids.
+func (c *Coverage) within(ids []ID) bool {
+	return !slices.ContainsFunc(c.Columns, func(column Column) bool { return !slices.Contains(ids, column.Source) })
+}

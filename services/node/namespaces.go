@@ -1,0 +1,76 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/vacancy/vacancy/pkg/bus"
+	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/proof"
+	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/wire"
+)
+
+// describeNamespaces adds each namespace's state to a report that has the filter's.
+func (r *Reporter) describeNamespaces(ctx context.Context, report *wire.NodeReport) {
+	var reading proof.Reading
+	if r.Filter != nil && report.Reason != wire.Unavailable {
+		reading = r.Filter.Lookup(ctx, nil, nil)
+	}
+	all, failing := r.Watch.Source(), *cmp.Or(r.failing.Load(), new(map[string]error))
+	for _, name := range all.Namespaces() {
+		n := wire.NamespaceReport{Name: name, Fresh: report.Fresh, Reason: report.Reason, Detail: report.Detail, Failing: line(failing[name])}
+		if reading.Coverage != nil && report.Fresh {
+			if plan := r.Watch.Plan(all.Namespace(name), reading.Coverage); !plan.Serves() {
+				reason, why := r.Watch.WhyUnserved(all.Namespace(name), plan)
+				n.Fresh, n.Reason, n.Detail = false, reason, line(why)
+			}
+		}
+		report.Namespaces = append(report.Namespaces, n)
+		report.Failing = cmp.Or(report.Failing, line(source.InNamespace(name, failing[name])))
+	}
+	if report.Fresh && !slices.ContainsFunc(report.Namespaces, func(n wire.NamespaceReport) bool { return n.Fresh }) {
+		report.Fresh, report.StalenessMS = false, nil
+		report.Reason, report.Detail = report.Namespaces[0].Reason, report.Namespaces[0].Detail
+	}
+}
+
+// watchLookups finds out whether checks that need Postgres fail, also while no one
+// is making any.
+func (r *Reporter) watchLookups(ctx context.Context) {
+	var before wire.Checks
+	for pace.Sleep(ctx, bus.ReportEvery) {
+		outcomes, now, failing := r.pingEach(), r.Checks(), map[string]error{}
+		for name, err := range outcomes {
+			if err != nil {
+				failing[name] = r.Watch.ExplainLookupIn(r.Watch.Source().Namespace(name), err)
+			} else if unanswered(now, name) > unanswered(before, name) {
+				failing[name] = hint.With(errors.New("Postgres answers, but not every look-up in time"), //nolint:staticcheck // a proper noun
+					"read this node's log; raise --lookup-connections if Postgres has room")
+			}
+		}
+		before = now
+		r.failing.Store(&failing)
+	}
+}
+
+func (r *Reporter) pingEach() map[string]error {
+	if r.PingEach != nil {
+		return r.PingEach()
+	}
+	outcomes, err := map[string]error{}, r.Ping()
+	for _, name := range r.Watch.Source().Namespaces() {
+		outcomes[name] = err
+	}
+	return outcomes
+}
+
+func unanswered(checks wire.Checks, namespace string) uint64 {
+	if namespace == "" {
+		return checks.Unanswered
+	}
+	return checks.Namespaces[namespace].Unanswered
+}

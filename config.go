@@ -114,6 +114,8 @@ type TableConfig struct {
 	Table, Column, Match, Where, ScopeColumn, IDColumn string
 	// Status is what its names are reported as: "taken", the default, or "held".
 	Status string
+	// Optional lets the table or column be missing, as before or after a rename. It then holds no names.
+	Optional bool
 }
 
 // adopt gives each setting in group the value of config's field of the same name, unless that is zero.

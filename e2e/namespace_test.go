@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"github.com/vacancy/vacancy/client"
 	"github.com/vacancy/vacancy/internal/rig"
 	"github.com/vacancy/vacancy/pkg/verdict"
+	"github.com/vacancy/vacancy/services/admin"
 )
 
 const formSQL = `CREATE TABLE users (id bigint PRIMARY KEY, username text, email text);
@@ -113,7 +115,7 @@ func TestBadParametersAndStrangersAreRefused(t *testing.T) {
 	rig.Contains(t, rig.Fetch(t, http.MethodGet, open.API+"/v1/suggest?name=a@b.c&namespace=a", "").Body, `"suggestions":[]`)
 	rig.Contains(t, rig.Fetch(t, http.MethodGet, open.API+"/v1/check?name=a", "").Body, "namespace is required")
 	db.Do("ALTER TABLE users DROP email")
-	open.AwaitReport(1, "in one namespace")
+	open.AwaitReport(1, "no column email")
 	if got := rig.Fetch(t, http.MethodGet, open.API+"/readyz", ""); got.Status != http.StatusOK || open.Check("ann", "namespace=b").Status != verdict.Taken {
 		t.Errorf("/readyz got %+v", got)
 	}
@@ -154,7 +156,12 @@ func TestOnlyAttachChangesTheColumnsAndAllOrNothing(t *testing.T) {
 	}
 	db.Run("attach", "--table", "users", "--column", "username").Want(0)
 	before := published()
-	db.Run("serve", "--config", config, "--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0").Want(2, "already watches", "vacancy attach")
+	v := db.Serve("--config", config)
+	v.AwaitStatus("the cure for a table that is not published", func(s admin.Status) bool {
+		return len(s.Nodes) > 0 && strings.Contains(fmt.Sprint(s.Nodes[0].Namespaces), "run `vacancy attach`")
+	})
+	v.Terminate()
+	db.Run("serve", "--table", "users", "--column", "email", "--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0").Want(2, "already watches")
 	db.Run("attach", "--table", "users", "--column", "email").Want(2, "--replace")
 	db.Run("attach", "--config", config, "--dry-run").Want(0, "SET TABLE", "released_handles", "COMMENT ON")
 	holder := db.Session()

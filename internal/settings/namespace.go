@@ -47,7 +47,7 @@ func (n Namespace) Specs() (specs []source.Spec) {
 	for _, t := range n.Tables {
 		spec := source.Spec{
 			Namespace: n.Name, Table: t.Table, Column: t.Column, Where: t.Where,
-			Scope: t.ScopeColumn, ID: t.IDColumn, Held: t.Status == "held", Email: n.Kind == Email,
+			Scope: t.ScopeColumn, ID: t.IDColumn, Held: t.Status == "held", Email: n.Kind == Email, Optional: t.Optional,
 		}
 		if match := source.Match(t.Match); match != source.Auto {
 			spec.Match = match

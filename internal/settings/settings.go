@@ -144,4 +144,5 @@ type Table struct {
 	ScopeColumn string `placeholder:"COLUMN" help:"A tenant column. Each check then gives its value as scope. '' is none."`
 	IDColumn    string `placeholder:"COLUMN" help:"A column of row ids. A check may then leave one row out, with exclude. '' is none."`
 	Status      string `kong:"-" enum:"taken,held" default:"taken" help:"What its names are reported as."`
+	Optional    bool   `kong:"-" help:"It holds no names while its table or column does not exist."`
 }

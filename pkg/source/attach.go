@@ -31,6 +31,12 @@ func (db *DB) publication(ctx context.Context, q querier) (comment string, exist
 	return comment, true, nil
 }
 
+// AttachedAs reports whether the deployment's publication was made for just the columns of s.
+func (db *DB) AttachedAs(ctx context.Context, s *Source) (bool, error) {
+	comment, _, err := db.publication(ctx, db.control)
+	return comment == publicationMark+s.columns(), err
+}
+
 // AttachSQL returns the statements that Attach would run: none if s is attached.
 func (db *DB) AttachSQL(ctx context.Context, s *Source) ([]string, error) {
 	return db.ReattachSQL(ctx, s, Never)

@@ -7,7 +7,9 @@ import (
 	"time"
 
 	"github.com/vacancy/vacancy/internal/rig"
+	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/wire"
 )
 
 // onSocket returns a table t of so many names, and a process that reaches it over
@@ -30,13 +32,13 @@ func TestPostgresEndsAStalledScanOverAUnixSocketButNotASlowOne(t *testing.T) {
 	rig.Must(t, err)
 	defer scan.Close()
 	var read int
-	rig.Must(t, scan.Names(func([]byte) error {
+	rig.Must(t, scan.Rows(func(_ *wire.Column, _ []byte, _ bloom.Hash) error {
 		if read++; read%1000 == 0 {
 			time.Sleep(30 * time.Millisecond)
 		}
 		return nil
 	}))
-	err = scan.Names(func([]byte) error {
+	err = scan.Rows(func(_ *wire.Column, _ []byte, _ bloom.Hash) error {
 		if read++; read == 100_001 {
 			pg.Await("the scan's lock to go", "SELECT NOT EXISTS (SELECT FROM pg_locks WHERE relation = 't'::regclass AND mode = 'AccessShareLock')")
 		}
@@ -94,10 +96,10 @@ func TestAScanMayLockAnExtensionsOwnTablesButNotAStranger(t *testing.T) {
 	scan := func() error {
 		identity, err := db.Identify(t.Context(), s)
 		rig.Must(t, err)
-		scan, err := db.ScanForRebuild(t.Context(), s, identity.ID, func(string) {})
+		scan, err := db.ScanFor(t.Context(), s, s.HeaderFor(identity), func(string) {})
 		rig.Must(t, err)
 		defer scan.Close()
-		return scan.Names(func([]byte) error { return nil })
+		return scan.Rows(func(_ *wire.Column, _ []byte, _ bloom.Hash) error { return nil })
 	}
 	rig.Must(t, scan())
 	pg.Do("ALTER EXTENSION citext DROP TABLE metadata")

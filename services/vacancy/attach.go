@@ -28,11 +28,11 @@ func (c *attachCommand) Run(ctx context.Context, given settings.Settings) error 
 	}
 	defer db.Close()
 	// The owner need not be the role that streams.
-	s, findings := process.Examine(ctx, db, given.Specs(false), false, true)
-	if err := findings.Err(); err != nil {
+	e := process.Examine(ctx, db, given.Specs(false), false, true)
+	if err := e.Findings.Err(); err != nil {
 		return err
 	}
-	for _, f := range findings {
+	for _, f := range e.Findings {
 		if f.Level == source.Warning {
 			fmt.Fprintf(os.Stderr, "warning: %s\nhint: %s\n", printable(f.Detail), printable(f.Cure))
 		}
@@ -46,7 +46,7 @@ func (c *attachCommand) Run(ctx context.Context, given settings.Settings) error 
 	} else if c.Config != "" {
 		change = source.IfSomeStay
 	}
-	statements, err := attach(ctx, s, change)
+	statements, err := attach(ctx, e.Source, change)
 	if err != nil {
 		return err
 	}

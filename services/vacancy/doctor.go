@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/vacancy/vacancy/internal/answer/namespace"
 	"github.com/vacancy/vacancy/internal/postgres/leftslot"
@@ -24,9 +25,11 @@ type doctorCommand struct {
 
 // diagnosis is what doctor prints.
 type diagnosis struct {
-	OK         bool            `json:"ok"`
-	Findings   source.Findings `json:"findings"`
-	ConfirmSQL string          `json:"confirming_sql,omitempty"`
+	OK       bool            `json:"ok"`
+	Findings source.Findings `json:"findings"`
+	// Working names the namespaces that serve would start with, when others fail.
+	Working    []string `json:"working_namespaces,omitempty"`
+	ConfirmSQL string   `json:"confirming_sql,omitempty"`
 	// Namespaces stands in place of ConfirmSQL, where they are named.
 	Namespaces map[string]string `json:"confirming_sql_by_namespace,omitempty"`
 }
@@ -55,8 +58,12 @@ func (c *doctorCommand) Run(ctx context.Context, in *cli.Input, given settings.S
 	}
 	defer db.Close()
 	filtering := c.Checker != settings.Postgres
-	s, findings := process.Examine(ctx, db, given.Specs(c.RememberTaken > 0), filtering, filtering)
-	if s != nil && filtering && !findings.Fails("table") {
+	e := process.Examine(ctx, db, given.Specs(c.RememberTaken > 0), filtering, filtering)
+	s, findings := e.Source, e.Findings
+	if s != nil && findings.Fails("table") {
+		s = s.Only(e.Working...)
+	}
+	if s != nil && len(s.Tables) > 0 && filtering {
 		findings = append(append(findings, process.ExamineKey(ctx, db, s)...), db.DiagnosePublication(ctx, s))
 	}
 	if filtering && !findings.Fails("connection") {
@@ -66,7 +73,7 @@ func (c *doctorCommand) Run(ctx context.Context, in *cli.Input, given settings.S
 		}
 		findings = append(findings, probes...)
 	}
-	if s != nil && c.LookupURL != "" {
+	if s != nil && len(s.Tables) > 0 && c.LookupURL != "" {
 		findings = append(findings, standby.Diagnose(ctx, db, s, string(c.LookupURL), c.MaxStaleness))
 	}
 	// A --lookup-url that cannot be parsed has its own finding.
@@ -74,10 +81,15 @@ func (c *doctorCommand) Run(ctx context.Context, in *cli.Input, given settings.S
 		findings = append(findings, finder.Diagnose(ctx)...)
 	}
 	d := diagnosis{OK: findings.Err() == nil, Findings: findings}
-	if s != nil {
+	if !d.OK && findings[len(e.Findings):].Err() == nil {
+		d.Working = e.Working
+	}
+	if e.Source != nil {
 		d.Namespaces = map[string]string{}
-		for _, name := range s.Namespaces() {
-			d.Namespaces[name] = s.Namespace(name).ConfirmSQL()
+		for _, name := range e.Source.Namespaces() {
+			if described := e.Source.Namespace(name); described.Unusable() == nil {
+				d.Namespaces[name] = described.ConfirmSQL()
+			}
 		}
 		d.ConfirmSQL = d.Namespaces[""]
 		delete(d.Namespaces, "")
@@ -108,9 +120,12 @@ func (c *doctorCommand) print(d diagnosis) error {
 	for _, name := range slices.Sorted(maps.Keys(d.Namespaces)) {
 		fmt.Printf("\nPostgres confirms %s with:\n\n%s\n", name, printableLines(d.Namespaces[name]))
 	}
-	if d.OK {
+	switch {
+	case d.OK:
 		fmt.Println("\nVacancy can run on this database.")
-	} else {
+	case len(d.Working) > 0:
+		fmt.Printf("\nVacancy can run for %s, and takes up the other namespaces once each failure is cured.\n", strings.Join(d.Working, ", "))
+	default:
 		fmt.Println("\nVacancy cannot run on this database until each failure is cured.")
 	}
 	return nil

@@ -23,16 +23,19 @@ func (p *Process) connectPostgres(ctx context.Context) (err error) {
 	// RedisBloom's writer makes its own scans.
 	scans := p.streams() || p.Checker == settings.RedisBloom && p.Has(settings.Node)
 	specs := p.Specs(p.RememberTaken > 0 && p.Has(settings.API))
-	s, findings := Examine(ctx, p.DB, specs, scans, p.Checker != settings.Postgres)
+	e := Examine(ctx, p.DB, specs, scans, p.Checker != settings.Postgres)
+	if len(e.Working) == 0 {
+		return e.Findings.Err()
+	}
+	s := e.Source
 	// Vacancy's own table folds only ASCII.
-	if findings.Err() == nil && p.streams() && !s.Own {
-		findings = append(findings, ExamineKey(ctx, p.DB, s)...)
+	if p.streams() && !s.Own {
+		if err := ExamineKey(ctx, p.DB, s.Only(e.Working...)).Err(); err != nil {
+			return err
+		}
 	}
-	if err := findings.Err(); err != nil {
-		return err
-	}
-	for _, f := range findings {
-		if f.Level == source.Warning {
+	for _, f := range e.Findings {
+		if f.Level != source.OK {
 			p.Log.Warn(f.Detail, "cure", f.Cure)
 		}
 	}
@@ -43,12 +46,8 @@ func (p *Process) connectPostgres(ctx context.Context) (err error) {
 		}
 	}
 	if p.streams() {
-		statements, err := p.DB.Attach(ctx, s)
-		if err != nil {
+		if err := p.attach(ctx, e); err != nil {
 			return err
-		}
-		if len(statements) > 0 {
-			p.Log.Info("attached", "publication", p.Name)
 		}
 	}
 	p.Watch = source.NewWatch(p.DB, s)

@@ -61,7 +61,7 @@ func (p *Process) build(ctx context.Context) error {
 		if err := p.addChecks(ctx, filter, cache); err != nil {
 			return err
 		}
-		reporter.Checks, reporter.Ping = p.Checks.Counts, p.Checks.Lookups.Ping
+		reporter.Checks, reporter.PingEach = p.Checks.Counts, p.Checks.Lookups.PingEach
 	}
 	leftSlots, err := leftslot.New(p.DB, string(p.LookupURL))
 	if err != nil {

@@ -23,7 +23,7 @@ func (s *stage) embed(databaseURL, natsURL string) embedded {
 		DefaultNamespace: "accounts", Namespaces: map[string]vacancy.NamespaceConfig{
 			"accounts": {Tables: []vacancy.TableConfig{{Table: "accounts", Column: "name"}}},
 			"members":  {Tables: []vacancy.TableConfig{{Table: "members", Column: "name", Where: "NOT gone"}}},
-			"slug":     {Tables: []vacancy.TableConfig{{Table: "orgs", Column: "slug"}}},
+			"slug":     {Tables: []vacancy.TableConfig{{Table: "orgs", Column: "slug", ScopeColumn: "tenant"}}},
 		},
 	})
 	rig.Must(s.t, err)
@@ -42,7 +42,8 @@ func (e embedded) AskAll(names []string, query ...string) (answers []verdict.Res
 	if err != nil {
 		return nil, err
 	}
-	results, err := e.CheckAll(context.Background(), names, vacancy.Namespace(values.Get("namespace")), vacancy.MaxStaleness(asked))
+	results, err := e.CheckAll(context.Background(), names,
+		vacancy.Namespace(values.Get("namespace")), vacancy.Scope(values.Get("scope")), vacancy.MaxStaleness(asked))
 	if errors.Is(err, vacancy.ErrUnavailable) {
 		return nil, rig.Refusal{Status: http.StatusServiceUnavailable, Body: err.Error()}
 	}

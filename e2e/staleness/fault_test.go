@@ -42,7 +42,7 @@ func postgresFamilies() []family {
 }
 
 func clusterFamilies() []family {
-	return []family{{leaderKilled()}, {namespaceAdded()}, cacheFaults()}
+	return []family{{leaderKilled()}, {namespaceAdded()}, cacheFaults(), columnFaults()}
 }
 
 // Groups of about equal length run side by side, each on a stage of its own.

@@ -17,8 +17,13 @@ func TestTheSuiteCatchesEachDisabledGuard(t *testing.T) {
 	for _, guard := range []struct{ name, file, sound, disabled, fault string }{
 		{"staleness check", "pkg/proof/proof.go", "r.State == Proven && r.Age <= bound", "r.State == Proven", "node to NATS cut"},
 		{"chain check", "pkg/wire/message.go", "m.Prev != last.ID", "false", "missing a middle message"},
-		{"source id", "pkg/wire/message.go", "p.Source == h.Source", "true", "filled partition"},
-		{"own source", "services/node/node.go", "!c.Watch.Sees(reading.Source)", "false", "beside a copy"},
+		{"source id", "pkg/wire/columns.go", "!slices.Contains(ids, column.Source)", "false", "table given a filled partition"},
+		{"source id of untagged keys", "pkg/wire/message.go", "p.Source == h.Source", "true", "untagged keys"},
+		{"own source", "internal/protocol/columnkey/plan.go", "slices.Contains(seen, c.Source)",
+			"(true || slices.Contains(seen, c.Source))", "nodes beside a copy"},
+		{"own source of untagged keys", "services/node/node.go", "!c.Watch.Sees(reading.Source)", "false", "untagged keys"},
+		{"any keys", "services/worker/decode_keys.go", "Value{Any: true}, true", "Value{}, false", "between tenants"},
+		{"coverage only shrinks", "pkg/wire/columns.go", "!m.Opens", "true", "swapped by renaming|fewer columns"},
 		{"read-only server", "internal/postgres/pgurl/pgurl.go", "Writable: sameFunc(", "Writable: false && sameFunc(", "made read-only"},
 		{"xmin test", "internal/protocol/remember/remember.go", "e.Xmin > max(floor, s.highest[e.Bucket%Buckets].Load())", "true", "delete waiting"},
 		{"emptying when a worker takes the slot", "pkg/chain/batcher.go", "{ b.tracking = true }", "{ b.tracking, b.pending.Tracked = true, true }", "one backend killed"},
@@ -26,8 +31,14 @@ func TestTheSuiteCatchesEachDisabledGuard(t *testing.T) {
 		{"standby's position", "internal/postgres/standby/notes.go", "note.position <= s.position", "true", "lookup-url standby"},
 		{"standby's timeline", "internal/postgres/standby/timeline.go", "return t.streaming", "return min(t.streaming, t.recorded)", "lookup-url standby"},
 		{"renewal of plans", "pkg/source/confirm_plans.go", "!s.plansAge()", "true", "labels swapped"},
-		{"snapshot-consistent scan", "services/worker/rebuild.go", "k.DB.ScanForRebuild(", `func(ctx context.Context, _ any, _ wire.ID, _ func(string)) (*source.Scan, error) {
-			return k.DB.ScanNow(ctx, s, 0) }(`, "not visible"},
+		{"snapshot-consistent scan", "services/worker/rebuild.go", "k.DB.ScanFor(",
+			`func(ctx context.Context, _ any, h wire.Header, _ func(string)) (*source.Scan, error) {
+				scan, err := k.DB.ScanNow(ctx, s, 0)
+				if err == nil {
+					scan.Select(h.Coverage.Columns)
+				}
+				return scan, err
+			}(`, "not visible"},
 	} {
 		t.Run(guard.name, func(t *testing.T) {
 			original, err := filepath.Abs(filepath.Join("../..", guard.file))

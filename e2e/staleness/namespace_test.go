@@ -10,24 +10,35 @@ import (
 	"github.com/vacancy/vacancy/internal/rig"
 )
 
-// configure writes the fleet's file. Names go to accounts unless a check says
-// otherwise, and each further namespace is the column of that name in orgs.
-func (s *stage) configure(further ...string) {
+// Padding is never moved out of its row, so a row with much of it has its longer values moved instead.
+const orgsSQL = `CREATE TABLE orgs (id serial PRIMARY KEY, tenant text DEFAULT 'home', slug text, team text UNIQUE, padding text,
+	UNIQUE (tenant, slug)); ALTER TABLE orgs ALTER padding SET STORAGE PLAIN; `
+
+// configure writes the fleet's file.
+func (s *stage) configure(further ...string) { s.writeConfig(s.config, further...) }
+
+// writeConfig writes a file of settings. Names go to accounts unless a check says otherwise,
+// and each further namespace is the column of that name in orgs. Slugs are scoped by tenant.
+func (s *stage) writeConfig(path string, further ...string) {
 	const table = "[[namespaces.%s.tables]]\ntable = %q\ncolumn = %q\n%s\n"
 	text := "default-namespace = \"accounts\"\n" + fmt.Sprintf(table, "accounts", "accounts", "name", "") +
 		fmt.Sprintf(table, "members", "members", "name", `where = "NOT gone"`)
 	for _, column := range further {
-		text += fmt.Sprintf(table, column, "orgs", column, "")
+		text += fmt.Sprintf(table, column, "orgs", column, map[string]string{"slug": `scope-column = "tenant"`}[column])
 	}
-	rig.Must(s.t, os.WriteFile(s.config, []byte(text), 0o600))
+	rig.Must(s.t, os.WriteFile(path, []byte(text), 0o600))
 }
 
 func (s *stage) attach() { s.db().Run("attach", "--name", deployment, "--config", s.config).Want(0) }
 
 // trafficIn starts traffic in a further namespace.
 func (s *stage) trafficIn(column string, embedded ...rig.Asker) *rig.Traffic {
+	query := []string{"namespace=" + column}
+	if column == "slug" {
+		query = append(query, "scope=home")
+	}
 	return (&rig.Traffic{
-		Bound: bound, Nodes: s.nodes, Embedded: embedded, Prefix: column, Query: []string{"namespace=" + column}, Rest: 200 * time.Millisecond,
+		Bound: bound, Nodes: s.nodes, Embedded: embedded, Prefix: column, Query: query, Rest: 200 * time.Millisecond,
 		Write: func(ctx context.Context, name string) error {
 			return s.commit(ctx, "INSERT INTO orgs ("+column+") VALUES ($1)", name)
 		},

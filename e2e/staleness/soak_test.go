@@ -21,7 +21,7 @@ func TestSoak(t *testing.T) {
 	seed := rig.Seeds(t, 1)[0]
 	t.Logf("repeat this schedule with `make soak SEED=%d`", seed)
 	random := rand.New(rand.NewPCG(seed, 0))
-	families := slices.Concat(fleetFamilies(), postgresFamilies(), []family{cacheFaults()})
+	families := slices.Concat(fleetFamilies(), postgresFamilies(), []family{cacheFaults(), columnFaults()})
 	faults, processes, links := slices.Concat(families...), processFaults(), linkFaults()
 
 	s := newStage(t, false)

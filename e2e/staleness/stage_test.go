@@ -46,7 +46,7 @@ type stage struct {
 	nodes    []*rig.Vacancy
 	embedded embedded
 	config   string
-	// traffic is in the default namespace, and slugs in the second.
+	// traffic is in the default namespace, and slugs in one tenant of a scoped one.
 	traffic, slugs *rig.Traffic
 	churn          *churn
 	writes         sync.RWMutex // locked, it holds them all back
@@ -59,7 +59,7 @@ func newStage(t *testing.T, clustered bool) *stage {
 	s := &stage{t: t, links: map[string]link.Link{}, config: filepath.Join(t.TempDir(), "vacancy.toml")}
 	db := rig.NewCluster(t, "max_wal_size=256MB")
 	db.Do(tableSQL("accounts") + "INSERT INTO accounts (name) SELECT 'old.' || i FROM generate_series(1, 10000) i")
-	db.Do("CREATE TABLE orgs (id serial PRIMARY KEY, slug text UNIQUE, team text UNIQUE); " + membersSQL)
+	db.Do(orgsSQL + membersSQL)
 	s.configure("slug")
 	s.primary.Store(db)
 	s.ports = [2]int{db.Cluster.Port, rig.Port(t)}
@@ -166,6 +166,20 @@ func (s *stage) lead() *rig.Vacancy {
 
 func (s *stage) dropWalsender() {
 	s.db().Do("SELECT pg_terminate_backend(active_pid, 10000) FROM pg_replication_slots WHERE slot_name = $1", deployment)
+}
+
+func (s *stage) walsender() int {
+	return rig.Value[int](s.db(), "SELECT active_pid FROM pg_replication_slots WHERE slot_name = $1", deployment)
+}
+
+func (s *stage) awaitWalsenderAfter(pid int) {
+	s.db().Await("a new walsender", "SELECT coalesce(active_pid <> $1, false) FROM pg_replication_slots WHERE slot_name = $2", pid, deployment)
+}
+
+// awaitConfirmed waits until the slot will never again send what has been committed so far.
+func (s *stage) awaitConfirmed() {
+	const passed = "SELECT confirmed_flush_lsn >= $1::text::pg_lsn FROM pg_replication_slots WHERE slot_name = $2"
+	s.db().Await("the slot to move on", passed, rig.Value[string](s.db(), "SELECT pg_current_wal_lsn()::text"), deployment)
 }
 
 // awaitWrites waits until the traffic has committed some more names.

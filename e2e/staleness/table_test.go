@@ -41,7 +41,7 @@ func tableFaults() []fault {
 				INSERT INTO accounts (name) VALUES ('%s'); ALTER PUBLICATION %[1]s ADD TABLE accounts`, deployment, name), name)
 		}},
 		{name: "table put back in the publication under an open transaction", inject: func(s *stage) func() {
-			walsender := rig.Value[int](s.db(), "SELECT active_pid FROM pg_replication_slots WHERE slot_name = $1", deployment)
+			walsender := s.walsender()
 			s.db().Do("ALTER PUBLICATION " + deployment + " DROP TABLE accounts")
 			before, after := s.names(10), s.names(10)
 			more, hangUp := s.transaction(insertSQL, before)
@@ -50,7 +50,7 @@ func tableFaults() []fault {
 			more(insertSQL, after)
 			more("COMMIT")
 			s.traffic.Committed(slices.Concat(before, after)...)
-			s.db().Await("a new walsender", "SELECT coalesce(active_pid <> $1, false) FROM pg_replication_slots WHERE slot_name = $2", walsender, deployment)
+			s.awaitWalsenderAfter(walsender)
 			return nil
 		}},
 		{name: "table re-created", inject: func(s *stage) func() {

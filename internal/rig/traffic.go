@@ -24,6 +24,7 @@ type Traffic struct {
 	// Embedded are further checkers, in this process.
 	Embedded []Asker
 	// Write commits one name. After an error, either answer about it is right.
+	// If it is nil, the only names are those given to Committed.
 	Write func(ctx context.Context, name string) error
 	// Rest is how long each checker waits between batches. Default: 20 ms.
 	Rest time.Duration
@@ -78,7 +79,7 @@ func (tr *Traffic) Start(t testing.TB) *Traffic {
 	tr.stop = func() { cancel(); group.Wait() }
 	t.Cleanup(func() { tr.Halt() }) // a test that ends early still tells of a violation
 	group.Go(func() {
-		for pace.Sleep(ctx, writeEvery) {
+		for tr.Write != nil && pace.Sleep(ctx, writeEvery) {
 			tr.writeOne(ctx)
 		}
 	})

@@ -25,28 +25,30 @@ func (k *Keyer) Reset(plan *Plan, scope string) {
 	k.prefixes, k.anyName = k.prefixes[:0], k.anyName[:0]
 	for _, c := range plan.columns {
 		if c.scopeType == "" {
-			k.addPrefix(c.tag, Value{})
+			k.addPrefix(c.tag, nil)
 			continue
 		}
 		var room [namekey.MaxBytes]byte
-		written, known := appendScope(room[:0], c.scopeType, scope)
+		key, known := appendScope(room[:0], c.scopeType, scope)
 		k.scopeKnown = k.scopeKnown && known
-		prefix := k.addPrefix(c.tag, Value{Text: written})
+		prefix := k.addPrefix(c.tag, key)
 		k.anyName = append(k.anyName, bloom.Sum(append(prefix, anyValue)))
-		k.addPrefix(c.tag, Value{Any: true})
+		k.addPrefix(c.tag, []byte{anyValue})
 	}
 }
 
-// addPrefix returns the new prefix, which has room for any name after it.
-func (k *Keyer) addPrefix(tag Tag, scope Value) []byte {
+// addPrefix returns the new prefix, which has room for any name after it. It takes the scope's key as it
+// is: one that was cut in the middle of a character would not survive being folded again.
+func (k *Keyer) addPrefix(tag Tag, scopeKey []byte) []byte {
 	k.prefixes = slices.Grow(k.prefixes, 1)[:len(k.prefixes)+1]
 	last := &k.prefixes[len(k.prefixes)-1]
-	*last = tag.AppendKey(slices.Grow((*last)[:0], MaxBytes), scope, Value{})
+	*last = append(slices.Grow((*last)[:0], MaxBytes), tag[:]...)
+	*last = append(append(*last, scopeKey...), separator)
 	return *last
 }
 
-// appendScope appends a check's scope in a form that has the same key as the stored value.
-// known is false if there is none.
+// appendScope appends the key of the stored value that equals a check's scope.
+// known is false if there is no telling.
 func appendScope(dst []byte, as wire.ScopeType, scope string) (_ []byte, known bool) {
 	switch as {
 	case wire.TextScope:
@@ -60,11 +62,12 @@ func appendScope(dst []byte, as wire.ScopeType, scope string) (_ []byte, known b
 	return dst, false
 }
 
-// appendUUID puts the hyphens where Postgres prints them. Case does not matter to a key.
+// appendUUID writes a UUID as Postgres prints it.
 func appendUUID(dst []byte, text string) (_ []byte, known bool) {
 	digits := 0
 	for _, c := range []byte(text) {
-		switch lower := c | 0x20; {
+		lower := c | 0x20 // which leaves a digit as it is
+		switch {
 		case c == '-':
 			continue
 		case (c < '0' || c > '9') && (lower < 'a' || lower > 'f'):
@@ -72,7 +75,7 @@ func appendUUID(dst []byte, text string) (_ []byte, known bool) {
 		case digits == 8 || digits == 12 || digits == 16 || digits == 20:
 			dst = append(dst, '-')
 		}
-		dst = append(dst, c)
+		dst = append(dst, lower)
 		digits++
 	}
 	return dst, digits == 32

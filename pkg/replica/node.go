@@ -196,7 +196,9 @@ func (n *Node) promote(now proof.Instant) {
 	if c == nil {
 		return
 	}
-	if old == nil || old.asOf.Load() == nil ||
+	// One that has lost every column will never have a proof. The worker rebuilds only once it sees that filter serving.
+	exhausted := c.header.Coverage != nil && len(c.header.Coverage.Columns) == 0
+	if exhausted || old == nil || old.asOf.Load() == nil ||
 		c.provenSince(*old.asOf.Load()) || c.reading(now).Within(n.bound/2) {
 		n.guard.Empty(now) // c may start past changes that the old filter had not read
 		n.serving.Store(c)

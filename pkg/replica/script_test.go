@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -34,6 +35,9 @@ const (
 //	wait|suspend|set-clock DURATION
 //	expect SUBJECT, condemn SCAN, add NAME, break OBJECT
 //	message … [changes=ROW:XID,…] [xid=PROBE] [cache=one] [tracked=no]
+//	announce … columns=a,b    tagged keys, whose columns have these source ids
+//	message … [opens=a,b] [columns=a,b]  what a new session forwards, and what its probes name
+//	check NAME in=a,b         a namespace of these columns
 //	ask NAME                  a look-up begins
 //	found NAME row=ROW xmin=XID [cache=one]
 //	recall NAME
@@ -102,6 +106,18 @@ func (c command) get(key, fallback string) string { return cmp.Or(c.options[key]
 
 func (c command) list(key string) []string {
 	return strings.FieldsFunc(c.options[key], func(r rune) bool { return r == ',' })
+}
+
+// coverage returns the columns that an option lists, or nil if it is not given.
+func (c command) coverage(key string) *wire.Coverage {
+	if _, given := c.options[key]; !given {
+		return nil
+	}
+	coverage := &wire.Coverage{}
+	for _, name := range c.list(key) {
+		coverage.Columns = append(coverage.Columns, wire.Column{Table: name, Source: id(name)})
+	}
+	return coverage
 }
 
 func id(name string) (id wire.ID) {
@@ -176,7 +192,7 @@ func (w *world) do(c command) string {
 	case "break":
 		w.node.Break(w.loaded[c.operand], errors.New("the tail is gone"), w.now)
 	case "check":
-		return w.check(c.operand)
+		return w.check(c.operand, c.list("in"))
 	case "ask":
 		w.asked[c.operand] = w.guard.Era()
 	case "found":
@@ -189,15 +205,27 @@ func (w *world) do(c command) string {
 	case "report":
 		return w.report()
 	case "checkpoint":
-		h, _, ok := w.node.Checkpoint()
-		if !ok {
-			return "no checkpoint"
-		}
-		return fmt.Sprintf("checkpoint scan=%s after=%d names=%d deleted=%d", label(h.Scan), h.After.Seq, h.Names, h.Deleted)
+		return w.checkpoint()
 	default:
 		w.t.Fatalf("unknown command %q", c.verb)
 	}
 	return ""
+}
+
+func (w *world) checkpoint() string {
+	h, _, ok := w.node.Checkpoint()
+	if !ok {
+		return "no checkpoint"
+	}
+	text := fmt.Sprintf("checkpoint scan=%s after=%d names=%d deleted=%d", label(h.Scan), h.After.Seq, h.Names, h.Deleted)
+	if h.Coverage == nil {
+		return text
+	}
+	var columns []string
+	for _, c := range h.Coverage.Columns {
+		columns = append(columns, c.Table)
+	}
+	return fmt.Sprintf("%s columns=%v", text, columns)
 }
 
 func (w *world) number(text string) uint64 {
@@ -212,7 +240,7 @@ func (w *world) announce(c command) {
 	after, names := c.get("after", "1"), c.list("names")
 	h := wire.Header{
 		Scan: id(c.get("scan", c.operand)), Source: id(c.get("source", "one")), Subject: c.get("subject", "users"),
-		After: wire.Link{Seq: w.number(after), ID: id(after)}, Names: uint64(len(names)),
+		After: wire.Link{Seq: w.number(after), ID: id(after)}, Names: uint64(len(names)), Coverage: c.coverage("columns"),
 	}
 	w.stored[c.operand] = snapshot{h, names}
 	w.node.Announce(wire.Announcement{Object: c.operand, Header: h})
@@ -252,6 +280,14 @@ func (w *world) message(c command) string {
 			Source: id(c.get("source", "one")), Tokens: []wire.Token{token}, Cache: id(c.get("cache", "one")), XID: w.number(c.get("xid", "0")),
 		})
 	}
+	if probed := c.coverage("columns"); probed != nil {
+		for i := range m.Probes {
+			m.Probes[i].Source, m.Probes[i].Sources = wire.ID{}, probed.Sources()
+		}
+	}
+	if forwarded := c.coverage("opens"); forwarded != nil {
+		m.Opens, m.Forwards = true, forwarded.Sources()
+	}
 	for _, change := range c.list("changes") {
 		row, xid, _ := strings.Cut(change, ":")
 		m.Changes = append(m.Changes, wire.Change{Bucket: remember.Bucket([]byte(row)), XID: w.number(xid)})
@@ -268,7 +304,7 @@ func (w *world) message(c command) string {
 	return ""
 }
 
-func (w *world) check(name string) string {
+func (w *world) check(name string, columns []string) string {
 	maybe := make([]bool, 1)
 	r := w.node.Lookup(w.now, []bloom.Hash{hash(name)}, maybe)
 	switch {
@@ -278,6 +314,8 @@ func (w *world) check(name string) string {
 		return "ask-postgres reason=void"
 	case !r.Within(bound):
 		return fmt.Sprintf("ask-postgres reason=stale age=%s", r.Age)
+	case slices.ContainsFunc(columns, func(column string) bool { return !r.Coverage.Has(id(column)) }):
+		return "ask-postgres reason=not_covered"
 	case maybe[0]:
 		return "ask-postgres reason=maybe"
 	}

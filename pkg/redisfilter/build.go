@@ -1,9 +1,9 @@
 package redisfilter
 
 import (
+	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
-	"strconv"
 
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/wire"
@@ -16,13 +16,17 @@ type Build struct {
 	Header wire.Header
 }
 
-// columns returns the field that counts the columns of a filter with tagged keys. Since they
-// are only ever dropped, the count tells a reader whether the header that it has is current.
+// columns returns a digest of the columns of a filter with tagged keys, which tells a reader whether the
+// header that it has is current. A count would not do: Redis may lose one drop, and then be given another.
 func (b Build) columns() string {
 	if b.Header.Coverage == nil {
 		return ""
 	}
-	return strconv.Itoa(len(b.Header.Coverage.Columns))
+	digest := sha256.New()
+	for _, id := range b.Header.Coverage.Sources() {
+		digest.Write(id[:])
+	}
+	return wire.ID(digest.Sum(nil)).String()
 }
 
 func (b Build) revision() string { return b.ID.String() + b.columns() }

@@ -34,13 +34,19 @@ type Reader struct {
 	*Store
 	sender uint64
 	field  string
-	known  atomic.Pointer[Build] // the last build seen, whose geometry gives offsets
+	known  atomic.Pointer[knownBuild]
+}
+
+// knownBuild is the last build that a reader saw, whose geometry gives offsets.
+type knownBuild struct {
+	build    Build
+	revision string
 }
 
 // Reader returns the reader for the process whose tokens bear sender.
 func (s *Store) Reader(sender uint64) *Reader {
 	r := &Reader{Store: s, sender: sender, field: tokenField(sender)}
-	r.known.Store(&Build{})
+	r.known.Store(&knownBuild{})
 	return r
 }
 
@@ -57,8 +63,9 @@ type Answer struct {
 // runs, so callers keep to a batch's worth of hashes.
 func (r *Reader) Lookup(ctx context.Context, hashes []bloom.Hash, maybe []bool) (Answer, error) {
 	for range swapTries {
-		build := r.known.Load()
-		args := append(make([]any, 0, 2+2*len(hashes)), build.revision(), r.field)
+		known := r.known.Load()
+		build := &known.build
+		args := append(make([]any, 0, 2+2*len(hashes)), known.revision, r.field)
 		reply, err := r.run(ctx, r.scripts.check, r.appendGets(args, *build, hashes)...).StringSlice()
 		switch {
 		case err != nil:
@@ -83,7 +90,7 @@ func (r *Reader) Lookup(ctx context.Context, hashes []bloom.Hash, maybe []bool) 
 func (r *Reader) learn(reply []string) error {
 	build, err := parseBuild(reply[0], reply[1])
 	if err == nil {
-		r.known.Store(&build)
+		r.known.Store(&knownBuild{build, build.revision()})
 	}
 	return err
 }
@@ -94,7 +101,7 @@ func (r *Reader) Signup(ctx context.Context, h bloom.Hash, keep time.Duration) e
 	// The random half makes each entry distinct, so that a swap can tell a new one.
 	entry := binary.LittleEndian.AppendUint64(item(h), rand.Uint64())
 	for range swapTries {
-		build := *r.known.Load()
+		build := r.known.Load().build
 		args := []any{build.ID.String(), entry, keep.Milliseconds(), build.Header.Geometry.Probes}
 		reply, err := r.run(ctx, r.scripts.signup, r.appendPuts(args, build, []bloom.Hash{h})...).StringSlice()
 		if err != nil {

@@ -9,6 +9,9 @@ import (
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
+// cachedColumn is the one whose taken names are remembered.
+const cachedColumn = 0
+
 func bucketOf(name string) uint32 { return remember.Bucket([]byte(name)) }
 
 func (db *database) newXID() uint64 {
@@ -26,18 +29,18 @@ func (db *database) xmin() uint64 {
 }
 
 // popular returns one of the few rows that checks ask about.
-func (w *world) popular() (name string, ok bool) {
+func (w *world) popular() (_ row, ok bool) {
 	if len(w.db.rows) == 0 {
-		return "", false
+		return row{}, false
 	}
-	return w.db.rows[w.IntN(min(3, len(w.db.rows)))].name, true
+	return w.db.rows[w.IntN(min(3, len(w.db.rows)))], true
 }
 
 // deleteRow puts a delete in the WAL, which queries may not see for a while.
 func (w *world) deleteRow() {
-	if name, ok := w.popular(); ok && w.IntN(12) == 0 {
-		c := commit{xid: w.db.newXID(), frees: name, until: w.now + time.Duration(w.IntN(2)*w.IntN(500))*time.Millisecond}
-		w.db.wal = append(w.db.wal, record{change: &wire.Change{Bucket: bucketOf(name), XID: c.xid}, commits: true})
+	if r, ok := w.popular(); ok && w.IntN(12) == 0 {
+		c := commit{xid: w.db.newXID(), frees: r.name, until: w.now + time.Duration(w.IntN(2)*w.IntN(500))*time.Millisecond}
+		w.db.wal = append(w.db.wal, record{table: r.table, change: &wire.Change{Bucket: bucketOf(r.name), XID: c.xid}, commits: true})
 		w.db.committing, w.db.durableXID = append(w.db.committing, c), c.xid
 	}
 }
@@ -50,9 +53,9 @@ func (w *world) free(name string) {
 
 // detachPartition frees a name with nothing in the WAL, and under the same source id.
 func (w *world) detachPartition() {
-	if name, ok := w.popular(); ok {
+	if r, ok := w.popular(); ok {
 		w.db.cacheID = w.newID()
-		w.free(name)
+		w.free(r.name)
 	}
 }
 
@@ -77,16 +80,19 @@ func (w *world) lookUp(n *node) {
 	if n.asking.name != "" {
 		n.entries[n.asking.name] = n.asking.entry
 	}
-	if name, ok := w.popular(); ok {
-		n.asking = lookup{name, n.guard.Era().Entry(w.db.cacheID, w.db.xmin(), bucketOf(name))}
+	if r, ok := w.popular(); ok && w.db.columnOf[r.table] == cachedColumn {
+		n.asking = lookup{r.name, n.guard.Era().Entry(w.db.cacheID, w.db.xmin(), bucketOf(r.name))}
 	}
 }
 
 // judgeCache is the second promise.
 func (w *world) judgeCache(n *node) {
 	reading := n.core.Lookup(w.clock(n), nil, nil)
+	if !reading.Within(bound) || !w.covered(reading.Coverage)[cachedColumn] {
+		return
+	}
 	for name, entry := range n.entries {
-		if !reading.Within(bound) || !n.guard.Answers(entry) {
+		if !n.guard.Answers(entry) {
 			continue
 		}
 		w.recalled++

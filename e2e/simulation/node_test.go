@@ -26,13 +26,12 @@ type node struct {
 	// both at once, no machine could tell the time.
 	suspends bool
 	skew     proof.Instant
-	provenAt time.Duration // the true time of the last proof that answered
+	provenAt proofs
 }
 
 func (w *world) newNode(suspends bool) node {
 	tokens := proof.NewLedger(w.Uint64())
 	n := node{core: replica.NewNode(bound, tokens), tokens: tokens, suspends: suspends}
-	n.core.Expect(subject)
 	if w.remembers && suspends {
 		n.guard, n.entries = &remember.Guard{}, map[string]remember.Entry{}
 		n.core.Remember(n.guard)
@@ -69,6 +68,7 @@ func (w *world) sendToken(n *node) {
 
 func (w *world) load(n *node) {
 	if w.nats.announced != nil {
+		n.core.Expect(w.subject)
 		n.core.Announce(*w.nats.announced)
 	}
 	object, wanted := n.core.Wanted(w.clock(n))
@@ -111,21 +111,30 @@ func (w *world) judge(n *node) {
 	w.hold(&n.provenAt, func(hashes []bloom.Hash, maybe []bool) proof.Reading { return n.core.Lookup(w.clock(n), hashes, maybe) })
 }
 
-// hold is the promise, held to the age that the filter itself claims.
-func (w *world) hold(provenAt *time.Duration, lookup func([]bloom.Hash, []bool) proof.Reading) {
-	hashes, maybe := make([]bloom.Hash, len(w.db.rows)), make([]bool, len(w.db.rows))
-	for i, r := range w.db.rows {
-		hashes[i] = r.hash
-	}
-	reading := lookup(hashes, maybe)
+// hold is the promise for each column that the filter claims, held to the age that it claims.
+func (w *world) hold(provenAt *proofs, lookup func([]bloom.Hash, []bool) proof.Reading) {
+	reading := lookup(nil, nil)
 	if !reading.Within(bound) {
 		return
 	}
 	w.answers++
-	*provenAt = w.now - reading.Age
+	covered := w.covered(reading.Coverage)
+	for column := range covered {
+		if covered[column] {
+			provenAt[column] = w.now - reading.Age
+		}
+	}
+	if covered != w.fleet.has {
+		w.partial++
+	}
+	hashes, maybe := make([]bloom.Hash, len(w.db.rows)), make([]bool, len(w.db.rows))
 	for i, r := range w.db.rows {
-		if age := w.now - r.returned; !maybe[i] && age > min(bound, reading.Age) {
-			w.broken = fmt.Errorf("%s was available %s after its commit, under a proof of age %s", r.name, age, reading.Age)
+		hashes[i] = w.hashOf(r, reading.Coverage != nil)
+	}
+	lookup(hashes, maybe)
+	for i, r := range w.db.rows {
+		if age, column := w.now-r.returned, w.db.columnOf[r.table]; covered[column] && !maybe[i] && age > reading.Age {
+			w.broken = fmt.Errorf("%s was available in column %d %s after its commit, under a proof of age %s", r.name, column, age, reading.Age)
 		}
 	}
 }

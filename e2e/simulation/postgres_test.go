@@ -13,10 +13,11 @@ import (
 
 // database is Postgres as the protocol knows it. A position is a count of records.
 type database struct {
-	source, origin wire.ID
-	wal            []record
-	rows           []row    // visible
-	committing     []commit // in the WAL, and not yet visible
+	catalog
+	origin     wire.ID
+	wal        []record
+	rows       []row    // visible
+	committing []commit // in the WAL, and not yet visible
 
 	cacheID             wire.ID
 	lastXID, durableXID uint64 // given out; in the WAL
@@ -28,6 +29,7 @@ type database struct {
 
 // record is a name, a change or a probe. The last of a transaction commits it.
 type record struct {
+	table   int
 	name    string
 	change  *wire.Change
 	probe   *wire.Probe
@@ -36,12 +38,15 @@ type record struct {
 
 type row struct {
 	name     string
-	hash     bloom.Hash
-	returned time.Duration
+	table    int
+	untagged bloom.Hash
+	tagged   [maxColumns]bloom.Hash
+	returned time.Duration // or when its table last changed its name
 }
 
 type commit struct {
 	xid   uint64
+	table int
 	frees string
 	names []string
 	until time.Duration // it cannot finish before this
@@ -58,47 +63,55 @@ func (w *world) commit() {
 	if w.IntN(3) > 0 {
 		return
 	}
-	c := commit{xid: w.db.newXID()}
+	c := commit{xid: w.db.newXID(), table: w.anyTable()}
 	w.db.durableXID = c.xid
 	for left := 1 + w.IntN(3); left > 0; left-- {
 		c.names = append(c.names, w.newName())
-		w.db.wal = append(w.db.wal, record{name: c.names[len(c.names)-1], commits: left == 1})
+		w.db.wal = append(w.db.wal, record{table: c.table, name: c.names[len(c.names)-1], commits: left == 1})
 	}
 	w.db.committing = append(w.db.committing, c)
 }
 
 // hangCommit has a commit wait for a synchronous standby.
 func (w *world) hangCommit() {
-	name := w.newName()
-	w.db.durableXID = w.db.newXID()
-	w.db.wal = append(w.db.wal, record{name: name, commits: true})
-	w.db.committing = append(w.db.committing, commit{xid: w.db.lastXID, names: []string{name}, until: w.now + time.Duration(w.IntN(1500))*time.Millisecond})
+	c := commit{xid: w.db.newXID(), table: w.anyTable(), names: []string{w.newName()}}
+	c.until = w.now + time.Duration(w.IntN(1500))*time.Millisecond
+	w.db.wal = append(w.db.wal, record{table: c.table, name: c.names[0], commits: true})
+	w.db.committing, w.db.durableXID = append(w.db.committing, c), c.xid
 }
 
 func (w *world) finishCommit() {
 	if at := slices.IndexFunc(w.db.committing, func(c commit) bool { return c.until <= w.now }); at >= 0 {
-		w.show(w.db.committing[at].names...)
+		w.show(w.db.committing[at].table, w.db.committing[at].names...)
 		w.free(w.db.committing[at].frees)
 		w.db.committing = slices.Delete(w.db.committing, at, at+1)
 	}
 }
 
-func (w *world) show(names ...string) {
+func (w *world) show(table int, names ...string) {
 	for _, name := range names {
-		h, _ := namekey.Hash(name)
-		w.db.rows = append(w.db.rows, row{name, h, w.now})
+		r := row{name: name, table: table, returned: w.now}
+		r.untagged, _ = namekey.Hash(name)
+		for column := 0; w.fleet.tagged && column < maxColumns; column++ {
+			r.tagged[column] = bloom.Sum(taggedKey(column, name))
+		}
+		w.db.rows = append(w.db.rows, r)
 	}
 }
 
 // commitUnstreamed attaches a filled partition.
 func (w *world) commitUnstreamed() {
-	w.db.source = w.newID()
-	w.show(w.newName())
+	table := w.anyTable()
+	w.db.state[table] = w.newID()
+	w.show(table, w.newName())
 }
 
 // restartPostgres also moves the slot back, since it is saved only now and then.
 func (w *world) restartPostgres() {
-	w.db.source, w.db.origin, w.db.holder = w.newID(), w.newID(), nil
+	for table := range w.db.state {
+		w.db.state[table] = w.newID()
+	}
+	w.db.origin, w.db.holder = w.newID(), nil
 	w.db.confirmed = w.db.boundary(w.IntN(w.db.confirmed + 1))
 }
 

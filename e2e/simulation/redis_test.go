@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"maps"
-	"time"
 
 	"github.com/vacancy/vacancy/internal/protocol/sharedfilter"
 	"github.com/vacancy/vacancy/pkg/bloom"
@@ -46,18 +45,26 @@ func (w *world) failOverRedis() {
 	w.redis = redis{live: w.redis.backup, backup: w.copyOf(w.redis.live)}
 }
 
+// expect has the fleet go by the kind of keys that was last announced. Redis keeps the two kinds apart.
+func (w *world) expect(subject string) {
+	if subject != w.subject {
+		w.subject, w.redis, w.superseded = subject, w.superseded, w.redis
+		w.reader.view.Expect(subject)
+	}
+}
+
 // reader is an API server on the shared filter.
 type reader struct {
 	view     *sharedfilter.View
 	tokens   *proof.Ledger
 	sender   uint64
-	provenAt time.Duration
+	provenAt proofs
 }
 
 func (w *world) newReader() reader {
 	sender := w.Uint64()
 	tokens := proof.NewLedger(sender)
-	return reader{view: sharedfilter.NewView(subject, tokens), tokens: tokens, sender: sender}
+	return reader{view: sharedfilter.NewView(w.subject, tokens), tokens: tokens, sender: sender}
 }
 
 func (w *world) trueClock() proof.Instant { return proof.Instant{Mono: w.now, Wall: w.now} }
@@ -81,7 +88,7 @@ type writer struct {
 }
 
 func (w *world) write(k *writer) {
-	if live := w.redis.live; live.stored().Feedable(subject) {
+	if live := w.redis.live; live.stored().Feedable(w.subject) {
 		if err := w.feed(live); err != nil {
 			live.Broken = err.Error()
 		}
@@ -121,7 +128,7 @@ func (w *world) endUpload(k *writer, err error) {
 
 func (w *world) trySwap(k *writer) {
 	live, next, target := w.redis.live, w.redis.next, w.nats.lastSeq()
-	if live.stored().Feedable(subject) {
+	if live.stored().Feedable(w.subject) {
 		target = min(target, live.last.Seq)
 	}
 	due, insist := k.swap.Due(next.last.Seq, target, bound, w.trueClock())
@@ -131,7 +138,7 @@ func (w *world) trySwap(k *writer) {
 	}
 }
 
-// feed gives b its next message, names first.
+// feed gives b its next message, names and drops first.
 func (w *world) feed(b *build) error {
 	seq, m, err := w.nats.after(b.last)
 	if m == nil {
@@ -143,6 +150,7 @@ func (w *world) feed(b *build) error {
 	for key := range m.Keys.All() {
 		b.filter.Add(bloom.Sum(key))
 	}
+	b.Header.Coverage = b.Header.Coverage.After(*m)
 	nonces, _ := sharedfilter.Proofs(*m, b.Header)
 	maps.Copy(b.nonces, nonces)
 	b.last = wire.Link{Seq: seq, ID: m.ID}

@@ -20,25 +20,39 @@ const (
 
 type world struct {
 	*rand.Rand
-	now     time.Duration // true time, which only the judge reads
-	db      database
-	nats    broker
-	workers [2]worker
-	nodes   [2]node
-	redis   redis
-	writers [2]writer
-	reader  reader
+	now        time.Duration // true time, which only the judge reads
+	db         database
+	nats       broker
+	workers    [2]worker
+	nodes      [2]node
+	redis      redis
+	superseded redis // under the other kind of keys
+	writers    [2]writer
+	reader     reader
 
+	fleet     settings // of the nodes, and of each worker that has not been reconfigured
+	subject   string   // of the last announcement
 	remembers bool
 	recalled  int // answers from a cache
 	answers   int // by a filter within the bound
+	partial   int // of those, by one that had lost some columns
 	broken    error
 }
 
 func newWorld(seed uint64) *world {
 	w := &world{Rand: rand.New(rand.NewPCG(seed, 0))}
 	w.nats.objects = map[string][]byte{}
-	w.db.source, w.db.origin, w.db.cacheID, w.db.freed = w.newID(), w.newID(), w.newID(), map[string]time.Duration{}
+	w.db.origin, w.db.cacheID, w.db.freed = w.newID(), w.newID(), map[string]time.Duration{}
+	for table := range maxColumns {
+		w.db.columnOf[table], w.db.state[table] = table, w.newID()
+	}
+	// A third of the schedules have one untagged column, and the rest have up to three tagged ones.
+	w.fleet.tagged = seed%3 > 0
+	w.fleet.has[0] = true
+	for column := range w.IntN(maxColumns + 1) {
+		w.fleet.has[column] = column == 0 || w.fleet.tagged
+	}
+	w.workers[0].settings, w.workers[1].settings = w.fleet, w.fleet
 	w.remembers = seed%4 == 0 // a cache's buckets are costly to make
 	for i := range w.nodes {
 		w.nodes[i] = w.newNode(i == 0)
@@ -103,6 +117,7 @@ func (w *world) fault() {
 		func() { w.writers[w.IntN(2)] = writer{} }, func() { w.reader = w.newReader() },
 		w.detachPartition, func() { w.killBackend(n) },
 		w.restartPostgres, w.advanceSlot, w.commitUnstreamed, w.hangCommit,
+		w.swapTables, w.swapTables, w.swapTables, func() { w.reconfigure(worker) }, func() { w.reconfigure(worker) },
 	}
 	faults[w.IntN(len(faults))]()
 }
@@ -120,11 +135,17 @@ func (w *world) run() error {
 	}
 	// Always falling back would be no better than no filter.
 	calm := w.now
+	for i := range w.workers {
+		if k := &w.workers[i]; k.settings != w.fleet {
+			w.crash(k)
+			k.settings = w.fleet
+		}
+	}
 	for range 100 * steps {
 		if w.move(); w.broken != nil {
 			return w.broken
 		}
-		if w.nodes[0].provenAt > calm && w.nodes[1].provenAt > calm && w.reader.provenAt > calm {
+		if w.provenSince(w.nodes[0].provenAt, calm) && w.provenSince(w.nodes[1].provenAt, calm) && w.provenSince(w.reader.provenAt, calm) {
 			return nil
 		}
 	}
@@ -140,17 +161,18 @@ func TestThePromiseHoldsOnEverySchedule(t *testing.T) {
 		}
 		count = 1
 	}
-	var answers, recalled int
+	var answers, partial, recalled int
 	for seed := first; seed < first+count; seed++ {
 		w := newWorld(seed)
 		if err := w.run(); err != nil {
 			t.Fatalf("VACANCY_SEED=%d: %v", seed, err)
 		}
-		answers, recalled = answers+w.answers, recalled+w.recalled
+		answers, partial, recalled = answers+w.answers, partial+w.partial, recalled+w.recalled
 	}
-	t.Logf("seeds %d to %d: %d fresh filters held every name, and %d remembered names were right", first, first+count-1, answers, recalled)
-	if count > 1 && recalled == 0 {
-		t.Error("no cache ever answered")
+	t.Logf("seeds %d to %d: %d fresh filters held every name, %d of them for some columns only, and %d remembered names were right",
+		first, first+count-1, answers, partial, recalled)
+	if count > 1 && (recalled == 0 || partial == 0) {
+		t.Error("no cache ever answered, or no filter that had lost a column")
 	}
 }
 

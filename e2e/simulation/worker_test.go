@@ -9,9 +9,8 @@ import (
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
-const subject = "users.username"
-
 type worker struct {
+	settings
 	*session
 	requested bool // an operator wants a rebuild
 }
@@ -19,6 +18,10 @@ type worker struct {
 // session is one tenure of the slot. Each of its jobs takes several moves, so
 // that anything can come between them.
 type session struct {
+	columnOf [maxColumns]int // as it was when the session began, like identity
+	identity identity
+	scans    wire.Header // the subject and ids that follow from identity
+
 	batch   *chain.Batcher
 	read    int
 	tracks  bool
@@ -39,8 +42,12 @@ func (w *world) takeSlot(k *worker) {
 	if k.session != nil || w.db.holder != nil {
 		return
 	}
-	s := &session{read: w.db.confirmed}
-	s.batch, _ = chain.Resume(w.db.origin, uint64(w.db.confirmed), w.nats.lastSeq(), w.nats.message(w.nats.lastSeq()))
+	s := &session{read: w.db.confirmed, columnOf: w.db.columnOf, identity: w.db.identify(k.settings)}
+	s.scans = s.identity.header(k.tagged)
+	s.batch, _ = chain.Resume(w.origin(k.tagged), uint64(w.db.confirmed), w.nats.lastSeq(), w.nats.message(w.nats.lastSeq()))
+	if k.tagged {
+		s.batch.Open(s.scans.Coverage.Sources())
+	}
 	// Some workers are of an older release.
 	if s.tracks = w.IntN(5) > 0; s.tracks {
 		s.batch.Track()
@@ -69,11 +76,16 @@ func (w *world) read(k *worker) {
 		}
 		r := w.db.wal[s.read]
 		s.read++
-		if s.batch.Enter(); r.probe != nil {
+		s.batch.Enter()
+		switch column := s.columnOf[r.table]; {
+		case r.probe != nil:
 			s.batch.Probe(*r.probe)
-		} else if r.change == nil {
+		case !k.has[column]:
+		case r.change == nil && k.tagged:
+			s.batch.Key(taggedKey(column, r.name))
+		case r.change == nil:
 			s.batch.Name([]byte(r.name))
-		} else if s.tracks {
+		case s.tracks:
 			s.batch.Change(r.change.Bucket, r.change.XID)
 		}
 		if r.commits {
@@ -122,8 +134,14 @@ func (w *world) probe(k *worker) {
 		s.probe.XID = w.db.newXID()
 		w.db.durableXID = s.probe.XID
 		w.db.wal, s.probe = append(w.db.wal, record{probe: s.probe, commits: true}), nil
+	case len(s.tokens) > 0 && w.db.identify(k.settings) != s.identity:
+		w.nats.tokens = append(s.tokens, w.nats.tokens...)
+		w.crash(k)
 	case len(s.tokens) > 0:
-		s.probe, s.tokens = &wire.Probe{Source: w.db.source, Cache: w.db.cacheID, Tokens: s.tokens}, nil
+		s.probe, s.tokens = &wire.Probe{Source: s.scans.Source, Cache: w.db.cacheID, Tokens: s.tokens}, nil
+		if k.tagged {
+			s.probe.Sources = s.scans.Coverage.Sources()
+		}
 	default:
 		s.tokens, w.nats.tokens = w.nats.tokens, nil
 	}
@@ -133,12 +151,13 @@ func (w *world) maintain(k *worker) {
 	s := k.session
 	switch {
 	case s == nil:
+	case s.identity == identity{}: // there is nothing to scan
 	case s.rebuild == nil:
 		if facts := w.survey(s); facts.RebuildCause() != "" || k.requested {
 			k.requested, s.awaited = false, nil
 			s.rebuild = &wire.Header{
-				Scan: w.newID(), Generation: facts.Generation() + 1, Source: facts.Source, Subject: subject,
-				After: s.batch.Last(), Geometry: bloom.Geometry{Blocks: 32, Probes: 5},
+				Scan: w.newID(), Generation: facts.Generation() + 1, Source: facts.Source, Subject: facts.Subject, Coverage: facts.Wanted,
+				After: s.batch.Last(), Geometry: bloom.Geometry{Blocks: 32, Probes: 5}, Rate: 0.01,
 			}
 			for _, c := range w.db.committing {
 				s.awaited = append(s.awaited, c.xid)
@@ -146,12 +165,14 @@ func (w *world) maintain(k *worker) {
 		}
 	case slices.ContainsFunc(w.db.committing, func(c commit) bool { return slices.Contains(s.awaited, c.xid) }):
 		// Creating the slot waits for open writers.
-	case s.rebuild.Source != w.db.source:
+	case w.db.identify(k.settings) != s.identity:
 		s.rebuild = nil
 	default:
 		filter := bloom.New(s.rebuild.Geometry)
 		for _, r := range w.db.rows {
-			filter.Add(r.hash)
+			if k.has[w.db.columnOf[r.table]] {
+				filter.Add(w.hashOf(r, k.tagged))
+			}
 		}
 		w.announce(*s.rebuild, filter)
 		s.rebuild = nil
@@ -159,7 +180,12 @@ func (w *world) maintain(k *worker) {
 }
 
 func (w *world) survey(s *session) chain.Facts {
-	facts := chain.Facts{Source: w.db.source, Announced: w.nats.announced, Nodes: w.reports()}
+	facts := chain.Facts{Source: s.scans.Source, Subject: s.scans.Subject, Wanted: s.scans.Coverage}
+	facts.Announced, facts.Nodes = w.nats.announced, w.reports()
+	// The first node stands for the one in the worker's process.
+	if own, _, ok := w.nodes[0].core.Checkpoint(); ok {
+		facts.Own = &own
+	}
 	if a := facts.Announced; a != nil {
 		after := a.Header.After
 		facts.Stored = w.nats.objects[a.Object] != nil
@@ -175,6 +201,7 @@ func (w *world) announce(h wire.Header, f *bloom.Filter) {
 	}
 	w.nats.announced = &wire.Announcement{Object: w.newID().String(), Header: h}
 	w.nats.objects[w.nats.announced.Object] = snapshot.Bytes()
+	w.expect(h.Subject)
 }
 
 func (w *world) checkpoint(n *node) {

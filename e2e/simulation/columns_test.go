@@ -1,0 +1,152 @@
+package simulation
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/vacancy/vacancy/internal/protocol/columnkey"
+	"github.com/vacancy/vacancy/pkg/bloom"
+	"github.com/vacancy/vacancy/pkg/wire"
+)
+
+// The settings name up to this many columns, each of which is in one table at a time.
+// Both are known by number: a table's stands for its OID, and a column's for its name.
+const maxColumns = 3
+
+const untaggedSubject, taggedSubject = "users.username", "keyed columns"
+
+var keyed, tags = func() (columns [maxColumns]wire.Column, tags [maxColumns]columnkey.Tag) {
+	for i := range columns {
+		columns[i] = wire.Column{Table: fmt.Sprint("table", i), Name: "name"}
+		tags[i] = columnkey.TagOf(columns[i])
+	}
+	return columns, tags
+}()
+
+func taggedKey(column int, name string) []byte {
+	return tags[column].AppendKey(make([]byte, 0, 32), columnkey.Value{}, columnkey.Value{Text: []byte(name)})
+}
+
+// catalog is what source ids are made of.
+type catalog struct {
+	columnOf [maxColumns]int     // by table
+	state    [maxColumns]wire.ID // by table
+}
+
+// settings are one worker's.
+type settings struct {
+	tagged bool
+	has    [maxColumns]bool
+}
+
+// identity holds the source id of each column that a worker has, and zero for the others.
+type identity [maxColumns]wire.ID
+
+func (c *catalog) identify(s settings) (ids identity) {
+	for table, column := range c.columnOf {
+		if s.has[column] {
+			ids[column] = c.state[table]
+			ids[column][8+column] = 1
+		}
+	}
+	return ids
+}
+
+// header returns the subject and ids of a scan, and so of a probe.
+func (ids identity) header(tagged bool) wire.Header {
+	if !tagged {
+		h := wire.Header{Subject: untaggedSubject}
+		for column, id := range ids {
+			for i := range id {
+				h.Source[(i+column)%len(id)] ^= id[i]
+			}
+		}
+		return h
+	}
+	h := wire.Header{Subject: taggedSubject, Coverage: &wire.Coverage{}}
+	for column, id := range ids {
+		if c := keyed[column]; id != (wire.ID{}) {
+			c.Source = id
+			h.Coverage.Columns = append(h.Coverage.Columns, c)
+		}
+	}
+	return h
+}
+
+// origin leaves the tables out if the keys are tagged.
+func (w *world) origin(tagged bool) wire.ID {
+	origin := w.db.origin
+	if !tagged {
+		origin[8] = byte(1 + w.db.columnOf[0])
+	}
+	return origin
+}
+
+// covered says which of the fleet's columns a filter answers for. A node would also want to have read
+// their ids itself, but it may have done so long ago, and so the promise must hold without that.
+func (w *world) covered(coverage *wire.Coverage) (has [maxColumns]bool) {
+	if coverage == nil {
+		return w.fleet.has
+	}
+	for _, c := range coverage.Columns {
+		for column := range keyed {
+			has[column] = has[column] || c.Table == keyed[column].Table
+		}
+	}
+	return has
+}
+
+// hashOf returns the hash of a row's key, by the column that its table now holds.
+func (w *world) hashOf(r row, tagged bool) bloom.Hash {
+	if tagged {
+		return r.tagged[w.db.columnOf[r.table]]
+	}
+	return r.untagged
+}
+
+// anyTable returns a table to write to. With tagged keys, it may be one that the settings do not name.
+func (w *world) anyTable() int {
+	if !w.fleet.tagged {
+		return 0
+	}
+	return w.IntN(maxColumns)
+}
+
+// swapTables exchanges the names of two tables, or changes them back, which restores their source ids.
+func (w *world) swapTables() {
+	if !w.fleet.tagged {
+		return
+	}
+	w.db.columnOf[0], w.db.columnOf[1], w.db.cacheID = w.db.columnOf[1], w.db.columnOf[0], w.newID()
+	for i, r := range w.db.rows {
+		if r.table <= 1 {
+			w.db.rows[i].returned = w.now
+		}
+	}
+}
+
+// reconfigure restarts a worker with the fleet's settings, with fewer columns, or as a release that has no tagged keys.
+func (w *world) reconfigure(k *worker) {
+	w.crash(k)
+	k.settings = w.fleet
+	switch w.IntN(4) {
+	case 0:
+		k.tagged = false
+	case 1, 2:
+		if k.tagged {
+			k.has[w.IntN(maxColumns)] = false
+		}
+	}
+}
+
+// proofs holds, for each column, the true time of the last proof under which it was answered.
+type proofs [maxColumns]time.Duration
+
+func (w *world) provenSince(p proofs, since time.Duration) bool {
+	for column, at := range p {
+		if w.fleet.has[column] && at <= since {
+			return false
+		}
+	}
+	return true
+}

@@ -150,3 +150,37 @@ func TestBackoffDoublesUpToALimit(t *testing.T) {
 		}
 	}
 }
+
+// covering returns a coverage with one column for each letter. A capital is the same column under another id.
+func covering(letters string) *wire.Coverage {
+	coverage := &wire.Coverage{}
+	for _, letter := range []byte(letters) {
+		coverage.Columns = append(coverage.Columns, wire.Column{Name: strings.ToLower(string(letter)), Source: wire.ID{letter}})
+	}
+	return coverage
+}
+
+func TestOnlyAWantedColumnThatIsNotCoveredCallsForARebuild(t *testing.T) {
+	for name, c := range map[string]struct {
+		wanted, announced, own *wire.Coverage
+		want                   string
+	}{
+		"the same":                {covering("ab"), covering("ba"), covering("ba"), ""},
+		"a column removed":        {covering("a"), covering("ab"), covering("a"), ""},
+		"a column added":          {covering("ab"), covering("a"), covering("a"), `does not cover "b"`},
+		"a column rewritten":      {covering("aB"), covering("ab"), covering("a"), `does not cover "b"`},
+		"a column gone and back":  {covering("ab"), covering("ab"), covering("a"), `a gap in "b"`},
+		"all gone and back":       {covering("a"), covering("a"), covering(""), `a gap in "a"`},
+		"after untagged keys":     {covering("a"), nil, nil, `does not cover "a"`},
+		"untagged after the tags": {nil, covering("a"), covering("a"), "source changed"},
+	} {
+		f := healthy()
+		f.Wanted, f.Announced.Header.Coverage, f.Own.Coverage = c.wanted, c.announced, c.own
+		if c.announced != nil {
+			f.Announced.Header.Source, f.Own.Source = wire.ID{}, wire.ID{}
+		}
+		if got := f.RebuildCause(); (got == "") != (c.want == "") || !strings.Contains(got, c.want) {
+			t.Errorf("%s: cause %q, want %q", name, got, c.want)
+		}
+	}
+}

@@ -29,10 +29,13 @@ func TestARememberedNameIsForgottenWhateverItsKey(t *testing.T) {
 	if v.Metric("vacancy_cache_entries") != 4 {
 		t.Error("a change to one row emptied the cache")
 	}
-	for _, query := range []string{"scope=2", "scope=1&max_staleness=0", "scope=1&exclude=" + rig.Value[string](db, "SELECT gen_random_uuid()::text")} {
+	for _, query := range []string{"scope=1&max_staleness=0", "scope=1&exclude=" + rig.Value[string](db, "SELECT gen_random_uuid()::text")} {
 		if got := v.Check("stays", query); got.Source != verdict.Postgres {
 			t.Errorf("%s got %+v", query, got)
 		}
+	}
+	if got := v.Check("stays", "scope=2"); !got.Available {
+		t.Errorf("another tenant got %+v", got)
 	}
 	if got := v.Check("STAYS", "scope=1"); !got.Available {
 		t.Errorf("another name with the same filter key got %+v", got)

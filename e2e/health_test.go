@@ -36,7 +36,7 @@ func TestStatusIsNotHealthyWhileLookUpsFail(t *testing.T) {
 	v := db.Serve(tableT("--database-url", url)...).CatchUp()
 	for _, c := range []struct{ fault, cause, cure, mend string }{
 		{"REVOKE SELECT ON t FROM " + role, "permission denied", "GRANT SELECT ON", "GRANT SELECT ON t TO " + role},
-		{"ALTER TABLE t RENAME name TO handle", `column "name" does not exist`, "undo that change", "ALTER TABLE t RENAME handle TO name"},
+		{"ALTER TABLE t RENAME name TO handle", "has no column name", "restore it", "ALTER TABLE t RENAME handle TO name"},
 	} {
 		db.Do(c.fault)
 		awaitState(t, v, health.Failing, "get a 503", c.cause, c.cure)

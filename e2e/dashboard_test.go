@@ -148,6 +148,10 @@ func TestTheDashboardFollowsAFleetThatFails(t *testing.T) {
 	}
 	b.see("#namespaces", "handles\t7\t")
 	b.see("#server", "Primary")
+	db.Do("ALTER TABLE released_handles RENAME TO gone")
+	b.see("#namespace-states", "handles Failing", "released_handles", "emails Healthy")
+	db.Do("ALTER TABLE gone RENAME TO released_handles")
+	state("Healthy")
 
 	db.Do("ALTER TABLE users REPLICA IDENTITY NOTHING")
 	state("Harming")

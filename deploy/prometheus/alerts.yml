@@ -37,6 +37,16 @@ groups:
         annotations:
           summary: "Node {{ $labels.node }} is stale, so its checks go to Postgres."
 
+      # A node is fresh while any of its namespaces is. In Kubernetes, the label is renamed exported_namespace.
+      - alert: VacancyNamespaceStale
+        expr: |
+          max by (job, namespace, exported_namespace) (vacancy_namespace_state{state="falling_back", namespace!=""}) == 1
+            unless on (job) vacancy_node_fresh == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Checks of {{ or $labels.exported_namespace $labels.namespace }} go to Postgres; vacancy status says why."
+
       # Only a fleet with filters needs a worker, and a dead one exports nothing.
       - alert: VacancyNoActiveWorker
         expr: count by (job) (vacancy_filter_generation) unless max by (job) (vacancy_worker_active) == 1

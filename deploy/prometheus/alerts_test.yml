@@ -75,6 +75,22 @@ tests:
           - exp_labels: {severity: warning, node: a}
             exp_annotations: {summary: "Node a is stale, so its checks go to Postgres."}
 
+  - name: a namespace falls back by itself, or with its whole node
+    interval: 1m
+    input_series:
+      - {series: 'vacancy_namespace_state{job="alone", namespace="orgs", state="falling_back"}', values: 1x9}
+      - {series: 'vacancy_namespace_state{job="alone", namespace="users", state="falling_back"}', values: 0x9}
+      - {series: 'vacancy_node_fresh{job="alone", node="a"}', values: 1x9}
+      - {series: 'vacancy_namespace_state{job="whole", namespace="orgs", state="falling_back"}', values: 1x9}
+      - {series: 'vacancy_node_fresh{job="whole", node="a"}', values: 0x9}
+    alert_rule_test:
+      - {alertname: VacancyNamespaceStale, eval_time: 4m}
+      - alertname: VacancyNamespaceStale
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: alone, namespace: orgs}
+            exp_annotations: {summary: Checks of orgs go to Postgres; vacancy status says why.}
+
   - name: workers die or idle, unless a standby takes over or there is no filter
     interval: 1m
     input_series:

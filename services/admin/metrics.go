@@ -41,6 +41,10 @@ func (m metrics) fleet(status Status) {
 	for _, state := range health.States() {
 		m.with("state", string(state)).
 			gauge("fleet_state", "1 for the state of the whole fleet, as this process hears it.", truth(state == status.State))
+		for _, n := range status.Namespaces {
+			m.with("namespace", n.Name).with("state", string(state)).
+				gauge("namespace_state", "1 for the state of a namespace, as this process hears it.", truth(state == n.State))
+		}
 	}
 	for _, code := range health.Codes() {
 		warns := slices.ContainsFunc(status.Warnings, func(w health.Warning) bool { return w.Code == code })
@@ -125,6 +129,7 @@ func (m metrics) worker(w wire.WorkerReport) {
 	m.counter("stream_restarts_total", "Slots given up because the stream could not go on.", w.Restarts)
 	m.counter("probes_total", "Probes written to the WAL.", w.Probes)
 	m.counter("published_names_total", "Names published to the stream.", w.Published)
+	m.counter("any_keys_total", `Keys published with "any" for a name or scope that an update left out.`, w.AnyKeys)
 	if n := len(w.Rebuilds); n > 0 {
 		m.gauge("rebuild_last_duration_seconds", "How long this worker's last scan took.", seconds(w.Rebuilds[n-1].ElapsedMS))
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/verdict"
 	"github.com/vacancy/vacancy/pkg/web"
 )
@@ -19,12 +20,15 @@ func (s *Server) sample(c echo.Context) error {
 	if described == nil {
 		return web.Refuse(http.StatusBadRequest, "there is no namespace %.50q", name)
 	}
+	if err := described.Unusable(); err != nil {
+		return web.Unavailable(hint.Line(err), nil)
+	}
 	if err := described.CheckScope(scope); err != nil {
 		return web.Refuse(http.StatusBadRequest, "%v", err)
 	}
 	names, err := s.DB.Sample(c.Request().Context(), described, scope, sampleNames)
 	if err != nil {
-		return web.Unavailable(err.Error(), nil)
+		return web.Unavailable(hint.Line(cmp.Or(described.Problem(), err)), nil)
 	}
 	return c.JSON(http.StatusOK, verdict.Batch{Names: append([]string{}, names...)})
 }

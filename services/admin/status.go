@@ -18,6 +18,8 @@ type Status struct {
 	Summary  string            `json:"summary"`
 	Warnings []health.Warning  `json:"warnings"`
 	Nodes    []wire.NodeReport `json:"nodes"`
+	// Namespaces has the state of each that a live node has. A deployment that names none has one, with an empty name.
+	Namespaces []health.Namespace `json:"namespaces"`
 	// Worker is the active worker or, if there is none, one that can say why.
 	Worker   wire.WorkerReport   `json:"worker"`
 	Standbys []wire.WorkerReport `json:"standbys"`
@@ -34,6 +36,6 @@ func (s *Server) status() Status {
 	f := s.Roster.Survey(dev != nil && dev.Paused)
 	return Status{
 		State: f.State, Healthy: f.State == health.Healthy, Summary: f.Summary, Warnings: f.Warnings,
-		Nodes: f.Nodes, Worker: f.Worker, Standbys: f.Standbys, Dev: dev,
+		Nodes: f.Nodes, Namespaces: f.Namespaces, Worker: f.Worker, Standbys: f.Standbys, Dev: dev,
 	}
 }

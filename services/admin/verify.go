@@ -1,12 +1,14 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -16,6 +18,7 @@ import (
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/namekey"
 	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/web"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
@@ -27,6 +30,8 @@ const (
 	maxExamples = 10
 	// verifyGrace is how long, beyond its bound, a node may take to show a proof.
 	verifyGrace = 5 * time.Second
+	// verifyLockWait is how long one locked table may hold up the verification of the others.
+	verifyLockWait = 2 * time.Second
 )
 
 // Verification is one line of the answer to POST /v1/verify.
@@ -40,14 +45,17 @@ type Verification struct {
 // VerifiedNode is what one node's filter was found to lack.
 type VerifiedNode struct {
 	ID       string   `json:"id"`
+	Shown    uint64   `json:"shown"` // names of which it said whether it holds them
 	Missing  int      `json:"missing"`
 	Examples []string `json:"examples,omitempty"`
 	// Unverified says why the node was not shown every name.
 	Unverified string `json:"unverified,omitempty"`
 
-	scan     wire.ID // of its filter, before the table was read
-	patience time.Duration
-	swapped  bool
+	scan      wire.ID // of its filter, before the table was read
+	patience  time.Duration
+	swapped   bool
+	givenUp   bool
+	uncovered []wire.ID // columns that its filter lacks
 }
 
 var errSwapped = errors.New("filters were swapped during every try")
@@ -84,85 +92,186 @@ func (s *Server) verify(c echo.Context) error {
 	return tell(result)
 }
 
-// verifyOnce shows every name of one snapshot to every node. A reply counts only
-// with a proof later than the snapshot, so a young name is never a miss.
-func (s *Server) verifyOnce(ctx context.Context, tell func(Verification) error) (v Verification, err error) {
-	var longest time.Duration
+// verifier is one try at showing every stored name to every node. A reply counts only
+// with a proof later than the name's snapshot, so a young name is never a miss.
+type verifier struct {
+	*Server
+	result Verification
+	tell   func(Verification) error
+	pause  time.Duration // the longest that a node may keep the scan waiting
+
+	scan *source.Scan // nil until it is needed, and after it has failed
+	seen time.Time    // just after scan's snapshot
+	// halted is why the names could not be shown, as against read. It ends the try.
+	halted error
+}
+
+func (s *Server) verifyOnce(ctx context.Context, tell func(Verification) error) (Verification, error) {
+	v := &verifier{Server: s, tell: tell}
+	defer v.closeScan()
 	for _, n := range s.Roster.Nodes() {
 		if n.HasFilter() {
 			patience := time.Duration(n.BoundMS)*time.Millisecond + verifyGrace
-			longest = max(longest, patience)
-			v.Nodes = append(v.Nodes, VerifiedNode{ID: n.ID, patience: patience})
+			v.pause = max(v.pause, patience)
+			v.result.Nodes = append(v.result.Nodes, VerifiedNode{ID: n.ID, patience: patience})
 		}
 	}
-	eachNode(v.Nodes, func(n *VerifiedNode) {
+	v.eachNode(func(n *VerifiedNode) {
 		reply, _ := s.Bus.Verify(ctx, n.ID, wire.VerifyRequest{}) // show meets any lasting failure again
 		n.scan = reply.Scan
 	})
-	scan, err := s.DB.ScanNow(ctx, s.Watch.Source(), longest)
-	if err != nil {
-		return v, err
-	}
-	defer scan.Close()
-	seen := time.Now()
+	err := v.showAll(ctx)
+	return v.result, err
+}
 
-	chunk := min(verifyChunk, s.Bus.MaxMessageBytes()/hashBytes)
-	var names []string
-	var hashes []bloom.Hash
-	flush := func() error {
-		eachNode(v.Nodes, func(n *VerifiedNode) { s.show(ctx, n, names, hashes, seen) })
-		if slices.ContainsFunc(v.Nodes, func(n VerifiedNode) bool { return n.swapped }) {
-			return errSwapped
-		}
-		v.Names += uint64(len(names))
-		names, hashes = names[:0], hashes[:0]
-		return tell(v)
+// showAll goes on past a keyed column that it cannot read, so that one namespace's fault stays there.
+func (v *verifier) showAll(ctx context.Context) error {
+	announced, err := v.Bus.Announced(ctx)
+	if err != nil {
+		return err
 	}
-	err = scan.Names(func(name []byte) error {
-		h, _ := namekey.Hash(name)
+	if announced == nil || announced.Header.Coverage == nil {
+		if err := v.openScan(ctx); err != nil {
+			return err
+		}
+		return v.showRows(ctx, wire.Column{})
+	}
+	columns, omitted := v.verifiable(announced.Header.Coverage)
+	for _, column := range columns {
+		if err := v.openScan(ctx); err != nil {
+			return err
+		}
+		err := v.showColumn(ctx, column)
+		if v.halted != nil {
+			return v.halted
+		}
+		if err != nil {
+			omitted = append(omitted, hint.Line(err))
+			v.closeScan()
+		}
+	}
+	for _, why := range omitted {
+		v.eachNode(func(n *VerifiedNode) { n.omit(why) })
+	}
+	return nil
+}
+
+func (v *verifier) showColumn(ctx context.Context, column wire.Column) error {
+	if err := v.scan.LimitLockWaits(verifyLockWait); err != nil {
+		return fmt.Errorf("scan %s: %w", column, err)
+	}
+	v.scan.Select([]wire.Column{column})
+	return v.showRows(ctx, column)
+}
+
+func (v *verifier) openScan(ctx context.Context) (err error) {
+	if v.scan == nil {
+		v.scan, err = v.DB.ScanNow(ctx, v.Watch.Source(), v.pause)
+		v.seen = time.Now()
+	}
+	return err
+}
+
+func (v *verifier) closeScan() {
+	if v.scan != nil {
+		v.scan.Close()
+		v.scan = nil
+	}
+}
+
+// chunk is some names of one keyed column or, with the zero column, of untagged keys.
+type chunk struct {
+	column wire.Column
+	names  []string
+	hashes []bloom.Hash
+}
+
+// showRows shows the nodes all that the scan reads.
+func (v *verifier) showRows(ctx context.Context, column wire.Column) error {
+	c, size := chunk{column: column}, min(verifyChunk, v.Bus.MaxMessageBytes()/hashBytes)
+	flush := func() error {
+		v.halted = v.showChunk(ctx, c)
+		c.names, c.hashes = c.names[:0], c.hashes[:0]
+		return v.halted
+	}
+	err := v.scan.Rows(func(_ *wire.Column, name []byte, h bloom.Hash) error {
 		// An example need not be whole, and a chunk must be bounded.
-		names, hashes = append(names, string(name[:min(len(name), namekey.MaxBytes)])), append(hashes, h)
-		if len(names) < chunk {
+		c.names, c.hashes = append(c.names, string(name[:min(len(name), namekey.MaxBytes)])), append(c.hashes, h)
+		if len(c.names) < size {
 			return nil
 		}
 		return flush()
 	})
-	if err == nil {
-		err = flush()
+	if err != nil {
+		return cmp.Or(v.halted, err)
 	}
-	return v, err
+	return flush()
 }
 
-func eachNode(nodes []VerifiedNode, do func(*VerifiedNode)) {
+func (v *verifier) showChunk(ctx context.Context, c chunk) error {
+	v.eachNode(func(n *VerifiedNode) { v.show(ctx, n, c) })
+	if slices.ContainsFunc(v.result.Nodes, func(n VerifiedNode) bool { return n.swapped }) {
+		return errSwapped
+	}
+	v.result.Names += uint64(len(c.names))
+	return v.tell(v.result)
+}
+
+func (v *verifier) eachNode(do func(*VerifiedNode)) {
 	var group sync.WaitGroup
-	for i := range nodes {
-		if nodes[i].Unverified == "" {
-			group.Go(func() { do(&nodes[i]) })
+	for i := range v.result.Nodes {
+		if n := &v.result.Nodes[i]; !n.givenUp {
+			group.Go(func() { do(n) })
 		}
 	}
 	group.Wait()
 }
 
-func (s *Server) show(ctx context.Context, n *VerifiedNode, names []string, hashes []bloom.Hash, seen time.Time) {
+func (v *verifier) show(ctx context.Context, n *VerifiedNode, c chunk) {
+	if slices.Contains(n.uncovered, c.column.Source) {
+		return
+	}
+	// A node gives the same reply when it is stale as when it lacks the column. So it lacks
+	// the column if it gives that reply just after it has shown a late enough proof.
+	var proven bool
 	for began := time.Now(); ; {
-		reply, err := s.Bus.Verify(ctx, n.ID, wire.VerifyRequest{Hashes: hashes, Within: time.Since(seen)})
-		if err == nil && reply.Fresh {
-			// A later scan rightly lacks the names deleted since our snapshot.
-			n.swapped = len(reply.Missing) > 0 && reply.Scan != n.scan
-			n.Missing += len(reply.Missing)
-			for _, i := range reply.Missing {
-				if i >= 0 && i < len(names) && len(n.Examples) < maxExamples {
-					n.Examples = append(n.Examples, names[i])
-				}
-			}
+		reply, err := v.Bus.Verify(ctx, n.ID, wire.VerifyRequest{Hashes: c.hashes, Within: time.Since(v.seen), Column: c.column.Source})
+		switch {
+		case err == nil && reply.Fresh:
+			n.record(reply, c.names)
 			return
-		}
-		if time.Since(began) > n.patience || !pace.Sleep(ctx, 50*time.Millisecond) {
-			n.Unverified = "its filter is stale"
+		case err == nil && proven:
+			n.uncovered = append(n.uncovered, c.column.Source)
+			n.omit("its filter does not cover " + c.column.String())
+			return
+		case time.Since(began) > n.patience || !pace.Sleep(ctx, 50*time.Millisecond):
+			why := "its filter is stale"
 			if err != nil {
-				n.Unverified = fmt.Sprintf("it does not answer (%s)", hint.Line(err))
+				why = fmt.Sprintf("it does not answer (%s)", hint.Line(err))
 			}
+			n.omit(why)
+			n.givenUp = true
 			return
+		case err == nil && c.column.Source != (wire.ID{}):
+			proof, _ := v.Bus.Verify(ctx, n.ID, wire.VerifyRequest{Within: time.Since(v.seen)}) // the next turn meets any lasting failure
+			proven = proof.Fresh
 		}
 	}
+}
+
+func (n *VerifiedNode) record(reply wire.VerifyReply, names []string) {
+	// A later scan rightly lacks the names deleted since our snapshot.
+	n.swapped = len(reply.Missing) > 0 && reply.Scan != n.scan
+	n.Shown += uint64(len(names))
+	n.Missing += len(reply.Missing)
+	for _, i := range reply.Missing {
+		if i >= 0 && i < len(names) && len(n.Examples) < maxExamples {
+			n.Examples = append(n.Examples, names[i])
+		}
+	}
+}
+
+// omit adds a reason why the node was not shown every name.
+func (n *VerifiedNode) omit(why string) {
+	n.Unverified = strings.TrimPrefix(n.Unverified+"; "+why, "; ")
 }

@@ -98,7 +98,19 @@ func (s *Server) Handler() http.Handler {
 }
 
 func (s *Server) ready(c echo.Context) error {
-	switch err := s.checker.Ready(c.Request().Context()); {
+	q, err := parseQuery(c)
+	if err != nil {
+		return err
+	}
+	var namespaces []string
+	if q.Namespace != "" {
+		// The refusal lists no names, since this route needs no token.
+		if s.checker.Watch.Source().Namespace(q.Namespace) == nil {
+			return web.Refuse(http.StatusBadRequest, "there is no namespace %.50q", q.Namespace)
+		}
+		namespaces = []string{q.Namespace}
+	}
+	switch err := s.checker.Ready(c.Request().Context(), namespaces...); {
 	case errors.Is(err, check.ErrRefused):
 		return web.Unavailable(check.ErrRefused.Error(), err)
 	case err != nil:

@@ -15,8 +15,7 @@ func verify(ctx context.Context, f Filter, q wire.VerifyRequest) (reply wire.Ver
 	for from := 0; from == 0 || from < len(maybe); from += verdict.MaxBatch {
 		to := min(from+verdict.MaxBatch, len(maybe))
 		reading := f.Lookup(ctx, q.Hashes[from:to], maybe[from:to])
-		covered := reading.Coverage.Has(q.Column) || reading.Coverage == nil && q.Column == wire.ID{}
-		if !reading.Within(q.Within) || !covered && len(maybe) > 0 || from > 0 && reading.Scan != reply.Scan {
+		if !reading.Within(q.Within) || !covers(reading.Coverage, q) || from > 0 && reading.Scan != reply.Scan {
 			return wire.VerifyReply{Scan: reading.Scan}
 		}
 		reply.Scan = reading.Scan
@@ -28,4 +27,13 @@ func verify(ctx context.Context, f Filter, q wire.VerifyRequest) (reply wire.Ver
 		}
 	}
 	return reply
+}
+
+// covers reports whether a filter has the kind of keys that q asks about.
+// A request with neither column nor hashes asks only about the proof.
+func covers(coverage *wire.Coverage, q wire.VerifyRequest) bool {
+	if q.Column != (wire.ID{}) {
+		return coverage.Has(q.Column)
+	}
+	return coverage == nil || len(q.Hashes) == 0
 }

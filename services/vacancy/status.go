@@ -5,12 +5,14 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/vacancy/vacancy/internal/report/health"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/pace"
 	"github.com/vacancy/vacancy/pkg/wire"
@@ -54,6 +56,13 @@ func (c *statusCommand) print(status admin.Status) error {
 	}
 	fmt.Printf("%s\n\n", printable(status.Summary))
 	t := newTable()
+	if slices.ContainsFunc(status.Namespaces, func(n health.Namespace) bool { return n.Name != "" }) {
+		t.row("NAMESPACE", "STATE", "SUMMARY")
+		for _, n := range status.Namespaces {
+			t.row(cmp.Or(n.Name, "-"), string(n.State), n.Summary)
+		}
+		t.row()
+	}
 	if status.Worker.ID != "" {
 		t.row("WORKER", "STATE", "RETAINED WAL", "LAST REBUILD")
 		for _, w := range append([]wire.WorkerReport{status.Worker}, status.Standbys...) {
@@ -66,6 +75,8 @@ func (c *statusCommand) print(status admin.Status) error {
 		state, staleness := "fresh", "unknown"
 		if !n.Fresh {
 			state = "stale: " + string(n.Reason)
+		} else if slices.ContainsFunc(n.Namespaces, func(part wire.NamespaceReport) bool { return !part.Fresh }) {
+			state = "partly stale"
 		}
 		if n.Failing != "" {
 			state += ", failing"
@@ -92,6 +103,10 @@ func (c *statusCommand) print(status admin.Status) error {
 		if w.Problem != "" {
 			t.row(w.ID + ": " + w.Problem)
 		}
+	}
+	if w := status.Worker; w.AnyKeys > 0 {
+		t.row(w.ID + ": has published " + plural(w.AnyKeys, `"any" key`) + ", for updates that left out a TOASTed name or scope; " +
+			"each sends more checks to Postgres until the next rebuild")
 	}
 	for _, warning := range status.Warnings {
 		t.row("warning: " + warning.Text)

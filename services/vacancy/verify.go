@@ -31,7 +31,7 @@ func (c *verifyCommand) Run(ctx context.Context) error {
 		return errNo
 	}
 	if slices.ContainsFunc(result.Nodes, func(n admin.VerifiedNode) bool { return n.Unverified != "" }) {
-		return hint.With(errors.New("not every node could be verified"), "run `vacancy status` to see why")
+		return hint.With(errors.New("not every node could be verified in full"), "run `vacancy status` to see why")
 	}
 	return nil
 }
@@ -65,10 +65,13 @@ func (c *verifyCommand) print(result admin.Verification) error {
 		switch {
 		case n.Missing > 0:
 			t.row(n.ID, fmt.Sprintf("LACKS %d of %s, such as %q", n.Missing, plural(result.Names, "name"), n.Examples))
-		case n.Unverified != "":
-			t.row(n.ID, "not verified: "+n.Unverified)
-		default:
+		case n.Unverified == "":
 			t.row(n.ID, "holds all "+plural(result.Names, "name"))
+		case n.Shown > 0:
+			t.row(n.ID, "holds the "+plural(n.Shown, "name")+" that it was shown")
+		}
+		if n.Unverified != "" {
+			t.row(n.ID, "not verified: "+n.Unverified)
 		}
 	}
 	return t.Flush()

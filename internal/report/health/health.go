@@ -25,6 +25,8 @@ const (
 // States lists them all.
 func States() []State { return []State{Healthy, FallingBack, Failing, Harming} }
 
+func (s State) severity() int { return slices.Index(States(), s) }
+
 // Fleet is all that one process has heard.
 type Fleet struct {
 	Nodes []wire.NodeReport
@@ -41,14 +43,19 @@ type Fleet struct {
 type Assessment struct {
 	State State
 	// Summary is one sentence on that state, its cause and its cure.
-	Summary  string
-	Warnings []Warning
+	Summary    string
+	Warnings   []Warning
+	Namespaces []Namespace
 }
 
 // Assess returns the worst state that any report shows.
 func Assess(f Fleet) Assessment {
 	state, summary := f.state()
-	return Assessment{state, sentence(summary), f.warnings(state)}
+	warnings, namespaces := f.warnings(state), f.namespaces()
+	if worst, clause := worstOf(namespaces); worst != Healthy && worst.severity() >= state.severity() {
+		state, summary = worst, clause
+	}
+	return Assessment{state, sentence(summary), warnings, namespaces}
 }
 
 func (f Fleet) state() (State, string) {
@@ -97,6 +104,8 @@ func (f Fleet) cause(node wire.NodeReport) string {
 		return "replication is paused"
 	case f.NoNATS != "":
 		return f.NoNATS
+	case node.Reason == wire.NotCovered && worker.Rebuilding == nil:
+		return strings.TrimSuffix(node.Detail+"; "+f.rebuildFailure(), "; ")
 	case f.workerProblem() != "":
 		return f.workerProblem()
 	case node.Reason == wire.WrongSubject || node.Reason == wire.TooLarge || node.Reason == wire.Unavailable || node.Reason == wire.WrongSource && worker.Rebuilding == nil:
@@ -105,14 +114,19 @@ func (f Fleet) cause(node wire.NodeReport) string {
 		return "a rebuild is waiting for " + worker.Rebuilding.Blocker
 	case worker.Rebuilding != nil && node.Reason != wire.Lagging:
 		return "a rebuild is under way (" + worker.Rebuilding.Cause + ")"
-	}
-	if n := len(worker.Rebuilds); n > 0 && worker.Rebuilds[n-1].Error != "" && node.Reason != wire.Lagging {
-		return "the last rebuild failed: " + worker.Rebuilds[n-1].Error
-	}
-	if node.Reason == wire.Loading {
+	case f.rebuildFailure() != "" && node.Reason != wire.Lagging:
+		return f.rebuildFailure()
+	case node.Reason == wire.Loading:
 		return cmp.Or(node.Detail, "the filter is loading")
 	}
 	return cmp.Or(node.Detail, "replication is further behind than the bound")
+}
+
+func (f Fleet) rebuildFailure() string {
+	if n := len(f.Worker.Rebuilds); n > 0 && f.Worker.Rebuilds[n-1].Error != "" {
+		return "the last rebuild failed: " + f.Worker.Rebuilds[n-1].Error
+	}
+	return ""
 }
 
 func (f Fleet) workerProblem() string {

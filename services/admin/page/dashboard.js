@@ -5,19 +5,13 @@ import { clock, sentence } from "../assets/format.js";
 import { request } from "../assets/request.js";
 import { showAnswers } from "./answers.js";
 import { showControls, wireControls } from "./controls.js";
-import { showFleet } from "./fleet.js";
+import { STATES, showFleet } from "./fleet.js";
 import { History } from "./history.js";
 import { showRebuilds } from "./rebuilds.js";
 import { showStaleness } from "./staleness.js";
 
 const POLL_MS = 1000;
 const TIMEOUT_MS = 4000;
-const STATES = {
-  healthy: ["good", "Healthy"],
-  falling_back: ["warn", "Falling back"],
-  failing: ["bad", "Failing"],
-  harming: ["harm", "Harming"],
-};
 
 const past = new History();
 let latest; // status

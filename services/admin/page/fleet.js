@@ -1,8 +1,33 @@
-// The fleet as it is now: its key figures, nodes and workers.
+// The fleet as it is now: its key figures, namespaces, nodes and workers.
 
 import { byId, el, fill, say } from "../assets/dom.js";
 import { NONE, bytes, capital, count, counted, duration, percent, sentence } from "../assets/format.js";
 import { figures, hasFilter, headline, isLoaded } from "./figures.js";
+
+// The tone and label of each state of health.
+export const STATES = {
+  healthy: ["good", "Healthy"],
+  falling_back: ["warn", "Falling back"],
+  failing: ["bad", "Failing"],
+  harming: ["harm", "Harming"],
+};
+
+function badge(tone, label) {
+  const element = el("span", { className: "state" }, label);
+  element.dataset.tone = tone;
+  return element;
+}
+
+// Those in trouble come first, each with its cause and cure.
+function showNamespaces(namespaces = []) {
+  const well = ({ state }) => state === "healthy";
+  byId("namespace-card").hidden = !namespaces.some(({ name }) => name);
+  fill("namespace-states", namespaces.toSorted((a, b) => well(a) - well(b)).map((namespace) => {
+    const item = el("li", {}, el("b", {}, namespace.name || "Unnamed"), " ", badge(...STATES[namespace.state]));
+    if (!well(namespace)) item.append(el("p", { className: "note" }, namespace.summary));
+    return item;
+  }));
+}
 
 function showFigures(status, samples) {
   const worst = headline(status);
@@ -19,20 +44,18 @@ function showFigures(status, samples) {
 function state(node) {
   if (node.failing) return ["bad", "Failing"];
   if (!hasFilter(node)) return ["idle", "No filter"];
+  if (node.fresh && node.namespaces?.some(({ fresh }) => !fresh)) return ["warn", "Partly stale"];
   return node.fresh ? ["good", "Fresh"] : ["warn", capital((node.reason ?? "stale").replaceAll("_", " "))];
 }
 
 function nodeRows(node) {
-  const [tone, label] = state(node);
-  const badge = el("span", { className: "state" }, label);
-  badge.dataset.tone = tone;
   const staleness = node.staleness_ms === null ? "Unknown" : duration(node.worst_staleness_ms ?? node.staleness_ms);
   const filter = [String(node.generation), count(node.names), bytes(node.bytes), percent(node.fill)];
   const lag = node.replication_lag_ms === undefined ? NONE : duration(node.replication_lag_ms);
   const cells = [hasFilter(node) ? staleness : NONE, lag, ...filter.map((text) => (isLoaded(node) ? text : NONE))];
   const row = el("tr", {},
     el("th", { scope: "row" }, node.id, el("span", { className: "note" }, ` ${node.checker}${node.writer ? ", writer" : ""}`)),
-    el("td", {}, badge),
+    el("td", {}, badge(...state(node))),
     ...cells.map((text) => el("td", { className: "number" }, text)),
   );
   return node.detail ? [row, remark(sentence(node.detail), "detail")] : [row];
@@ -48,6 +71,7 @@ function describeWorkers({ worker, standbys }) {
 
 export function showFleet(status, samples) {
   showFigures(status, samples);
+  showNamespaces(status.namespaces);
   fill("nodes", status.nodes.length > 0 ? status.nodes.flatMap(nodeRows) : [remark("No node is reporting.")]);
   say("workers", describeWorkers(status));
 }

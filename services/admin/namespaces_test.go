@@ -41,6 +41,7 @@ func TestAnOperatorCanWorkAroundABrokenNamespace(t *testing.T) {
 		v.API + "/readyz": 200, v.API + "/readyz?namespace=pages": 200,
 		v.API + "/readyz?namespace=orgs": 503, v.API + "/readyz?namespace=nope": 400,
 		v.Admin + "/v1/sample?namespace=orgs": 503, v.Admin + "/v1/sample?namespace=pages&scope=1": 200,
+		v.Admin + "/readyz": 200, v.Admin + "/readyz?namespace=orgs": 503, v.Admin + "/readyz?namespace=nope": 400,
 	} {
 		if got := rig.Fetch(t, http.MethodGet, url, ""); got.Status != status {
 			t.Errorf("%s got %+v", url, got)

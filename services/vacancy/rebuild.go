@@ -173,7 +173,8 @@ func (w *rebuildWait) followSwaps(nodes []wire.NodeReport) (swapped []string, al
 	for _, n := range nodes {
 		switch {
 		case !n.HasFilter():
-		case n.Generation >= w.ticket.Generation && n.Fresh:
+		// A node whose every namespace is broken has swapped, though it will not be fresh until one is mended.
+		case n.Generation >= w.ticket.Generation && (n.Fresh || n.Reason == wire.NotCovered):
 			swapped = append(swapped, n.ID)
 		default:
 			laggards = append(laggards, fmt.Sprintf("%s (generation %d, %s)", n.ID, n.Generation, cmp.Or(string(n.Reason), "fresh")))

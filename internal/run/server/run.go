@@ -101,11 +101,27 @@ func (s *Server) serveAdmin(w http.ResponseWriter, r *http.Request) {
 	switch o, probe := s.open.Load(), r.URL.Path == "/readyz"; {
 	case r.URL.Path == "/healthz":
 		fmt.Fprintln(w, "ok")
-	case o == nil, probe && (s.draining.Load() || o.Checks != nil && o.Checks.Ready(r.Context()) != nil):
+	case o == nil, probe && s.draining.Load():
 		web.Unavailable("not ready", nil).Send(w)
 	case probe:
-		fmt.Fprintln(w, "ready")
+		o.serveReadiness(w, r)
 	default:
 		o.admin.ServeHTTP(w, r)
 	}
+}
+
+func (o *opened) serveReadiness(w http.ResponseWriter, r *http.Request) {
+	var namespaces []string
+	if name := r.URL.Query().Get("namespace"); name != "" {
+		if o.Watch.Source().Namespace(name) == nil {
+			web.Refuse(http.StatusBadRequest, "there is no namespace %.50q", name).Send(w)
+			return
+		}
+		namespaces = []string{name}
+	}
+	if o.Checks != nil && o.Checks.Ready(r.Context(), namespaces...) != nil {
+		web.Unavailable("not ready", nil).Send(w)
+		return
+	}
+	fmt.Fprintln(w, "ready")
 }

@@ -90,7 +90,12 @@ func newFigures(title string, contenders ...*contender) *table {
 // race runs the contenders in turn, several times over, so that a change in the
 // machine's speed falls on all of them.
 func race(b *testing.B, taken []string, rate float64, contenders ...*contender) {
-	for i := range 1 + rounds {
+	raceFor(b, rounds, round, taken, rate, contenders...)
+}
+
+// raceFor is race, with so many rounds of a given length.
+func raceFor(b *testing.B, count int, length time.Duration, taken []string, rate float64, contenders ...*contender) {
+	for i := range 1 + count {
 		for _, c := range contenders {
 			target, err := url.Parse(c.url)
 			rig.Must(b, err)
@@ -102,7 +107,7 @@ func race(b *testing.B, taken []string, rate float64, contenders ...*contender) 
 			}
 			before := statements()
 			result, err := load.Run(b.Context(), load.Config{
-				URL: target, Connections: 50, Duration: round, Rate: rate, Batch: max(c.batch, 1),
+				URL: target, Connections: 50, Duration: length, Rate: rate, Batch: max(c.batch, 1),
 				Taken: taken, TakenShare: 0.1, Queries: c.queries, Skew: c.skew,
 			})
 			if err != nil || len(result.Errors) > 0 {

@@ -19,13 +19,16 @@ func mixedPairs(t *testing.T, release *rig.Release) []mixedPair {
 	return []mixedPair{{"released worker", release.Binary(t), rig.Binary(t)}, {"released node", rig.Binary(t), release.Binary(t)}}
 }
 
+// fleetLayouts are the ways in which a worker and its nodes can divide the roles.
+var fleetLayouts = []struct{ name, checker, workerRoles, nodeRoles string }{
+	{"memory", "memory", "worker", "api"},
+	{"the node writes to Redis", "redis", "worker", "node,api"},
+	{"the worker writes to Redis", "redis", "worker,node", "api"},
+}
+
 func mixFleets(t *testing.T, release *rig.Release) {
 	for _, pair := range mixedPairs(t, release) {
-		for _, layout := range []struct{ name, checker, workerRoles, nodeRoles string }{
-			{"memory", "memory", "worker", "api"},
-			{"the node writes to Redis", "redis", "worker", "node,api"},
-			{"the worker writes to Redis", "redis", "worker,node", "api"},
-		} {
+		for _, layout := range fleetLayouts {
 			t.Run(pair.name+", "+layout.name, func(t *testing.T) {
 				t.Parallel()
 				db := releasedDatabase(t, release)

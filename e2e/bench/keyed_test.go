@@ -46,7 +46,7 @@ func BenchmarkKeyedColumns(b *testing.B) {
 	taggedBefore := serve(fmt.Sprint("both namespaces, ", release), released, handlesFile+slugsFile)
 	tagged := serve("both namespaces", today, handlesFile+slugsFile)
 	// The target is close to the noise, so the rounds are many and short.
-	raceFor(b, 21, 500*time.Millisecond, rig.Value[[]string](db, "SELECT array_agg(username) FROM users"), 0, all...)
+	raceFor(b, 21, 400*time.Millisecond, rig.Value[[]string](db, "SELECT array_agg(username) FROM users"), 0, all...)
 	for _, c := range []*contender{plainBefore, plain, taggedBefore} {
 		c.server.Terminate()
 	}
@@ -95,7 +95,9 @@ func freeSlugsReachingPostgres(b *testing.B, v *rig.Vacancy) (share float64) {
 
 // checkHandlesWhileSlugsRebuild rewrites the table of slugs several times, and returns what checks of handles saw.
 func checkHandlesWhileSlugsRebuild(b *testing.B, db *rig.Database, v *rig.Vacancy) rig.Tally {
-	traffic := &rig.Traffic{Bound: time.Second, Nodes: []*rig.Vacancy{v}, Write: db.Writer(), Query: []string{inHandles}, Rest: time.Millisecond}
+	traffic := &rig.Traffic{
+		Bound: time.Second, Nodes: []*rig.Vacancy{v}, Write: db.Writer(), Query: []string{inHandles}, Rest: time.Millisecond,
+	}
 	traffic.Start(b)
 	for range 5 {
 		before := v.AwaitFleet(1).Worker.Snapshot.Header.Generation

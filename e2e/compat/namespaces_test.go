@@ -73,7 +73,9 @@ func (d *namespaced) traffic(node *rig.Vacancy, prefix string) (each []*rig.Traf
 			_, err := d.db.Exec(ctx, p.insertSQL, []string{name})
 			return err
 		}
-		traffic := &rig.Traffic{Bound: time.Second, Nodes: []*rig.Vacancy{node}, Write: write, Prefix: prefix, Query: p.query, Rest: checkEvery}
+		traffic := &rig.Traffic{
+			Bound: time.Second, Nodes: []*rig.Vacancy{node}, Write: write, Prefix: prefix, Query: p.query, Rest: checkEvery,
+		}
 		each = append(each, traffic.Start(d.t))
 	}
 	return each
@@ -98,7 +100,7 @@ func (d *namespaced) wantTaggedKeys(v *rig.Vacancy) {
 	v.Await(foreignNames[0], verdict.Taken, verdict.Maybe, elsewhere.query...)
 	if d.redis != nil {
 		prefix := "{" + d.db.Name + "}:v1:plain:"
-		d.redis.Await("2", "HGET", prefix+"tagged:meta", "columns")
+		d.redis.Await("", "HGET", prefix+"tagged:meta", "columns")
 		rig.Eventually(d.t, "the release's filter to leave Redis", func() error {
 			left, err := d.redis.Client.Exists(d.t.Context(), prefix+"meta", prefix+"filter").Result()
 			rig.Must(d.t, err)

@@ -109,7 +109,8 @@ func (f Facts) Settled() bool { return f.Swapped() && f.RebuildCause() == "" }
 // its generation.
 func (f Facts) Swapped() bool {
 	for _, n := range f.Nodes {
-		if n.HasFilter() && n.Reason != wire.WrongSubject && n.Reason != wire.TooLarge && (f.Announced == nil || n.Generation != f.Announced.Header.Generation) {
+		canLoad := n.HasFilter() && n.Reason != wire.WrongSubject && n.Reason != wire.TooLarge
+		if canLoad && (f.Announced == nil || n.Generation != f.Announced.Header.Generation) {
 			return false
 		}
 	}

@@ -62,7 +62,8 @@ func Open(name string, c Config) (*Store, error) {
 func connect(c Config) (redis.UniversalClient, error) {
 	// The parsers' own messages can quote the URL, password and all.
 	malformed := hint.With(fmt.Errorf("the Redis URL cannot be parsed for --redis-mode %s", c.Mode),
-		"write it as redis://user:password@host:6379, or rediss:// for TLS; add ?addr=host:port for further servers, and master_name=NAME for Sentinel")
+		"write it as redis://user:password@host:6379, or rediss:// for TLS; "+
+			"add ?addr=host:port for further servers, and master_name=NAME for Sentinel")
 	quiet := &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 	switch c.Mode {
 	case Sentinel:

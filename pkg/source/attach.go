@@ -111,7 +111,8 @@ func (db *DB) attachSQL(ctx context.Context, q querier, s *Source, change Change
 	}
 	name, list := quote(db.name), strings.Join(tables, ", ")
 	setOptions := fmt.Sprintf("ALTER PUBLICATION %s SET (%s)", name, options)
-	setTables, setMark := fmt.Sprintf("ALTER PUBLICATION %s SET TABLE %s", name, list), fmt.Sprintf("COMMENT ON PUBLICATION %s IS %s", name, quotedMark)
+	setTables := fmt.Sprintf("ALTER PUBLICATION %s SET TABLE %s", name, list)
+	setMark := fmt.Sprintf("COMMENT ON PUBLICATION %s IS %s", name, quotedMark)
 	if exists {
 		var statements []string
 		if other || unpublished != nil {
@@ -245,7 +246,8 @@ func (db *DB) DiagnosePublication(ctx context.Context, s *Source) Finding {
 		return Failed(check, err)
 	}
 	if problem == nil {
-		return Finding{check, Warning, "attached, but a generated column in the replica identity would make the application's UPDATE and DELETE fail", attachCure}
+		const detail = "attached, but a generated column in the replica identity would make the application's UPDATE and DELETE fail"
+		return Finding{check, Warning, detail, attachCure}
 	}
 	tables := make([]uint32, len(s.Tables))
 	for i, t := range s.Tables {

@@ -43,7 +43,8 @@ func (t Table) stillAbsentSQL(withIdentity bool) string {
 	}
 	return fmt.Sprintf(`SELECT %s FROM pg_catalog.pg_attribute a JOIN pg_catalog.pg_class c ON c.oid = a.attrelid
   JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
-WHERE n.nspname = ANY (%s) AND c.relname = %s AND a.attname = %s`, selected, schemas, pgsession.Literal(t.Name), pgsession.Literal(t.Column.Name))
+WHERE n.nspname = ANY (%s) AND c.relname = %s AND a.attname = %s`,
+		selected, schemas, pgsession.Literal(t.Name), pgsession.Literal(t.Column.Name))
 }
 
 // ConfirmArgs returns the arguments of ConfirmSQL.

@@ -49,7 +49,8 @@ func (w *Watch) ExplainLookupIn(s *Source, err error) error {
 	case Outdated(err) && s.problem != nil:
 		return s.problem // which is what doctor and serve would say
 	case code == insufficientPrivilege:
-		return hint.With(err, "run GRANT SELECT ON %s TO %s; under row security, the role also needs BYPASSRLS", strings.Join(tables, ", "), w.db.role())
+		return hint.With(err, "run GRANT SELECT ON %s TO %s; under row security, the role also needs BYPASSRLS",
+			strings.Join(tables, ", "), w.db.role())
 	case Outdated(err):
 		return hint.With(err, missingCure)
 	case Locked(err):
@@ -57,7 +58,8 @@ func (w *Watch) ExplainLookupIn(s *Source, err error) error {
 	case strings.HasPrefix(code, "22"): // values that come with a check have been vetted
 		return hint.With(err, "a value in --where no longer fits its column, as after an enum's label is renamed: undo that, or mend --where")
 	case code == queryCanceled, errors.Is(err, context.DeadlineExceeded):
-		return hint.With(err, "check that Postgres can be reached, that nothing has locked the table, and with `vacancy doctor` that an index serves it")
+		return hint.With(err,
+			"check that Postgres can be reached, that nothing has locked the table, and with `vacancy doctor` that an index serves it")
 	}
 	return hint.With(err, "check that Postgres is running and takes this login; `vacancy doctor` says more")
 }

@@ -68,7 +68,8 @@ func Open(ctx context.Context, url, name string) (*DB, error) {
 	target.Config.ShouldPing = func(_ context.Context, idle pgxpool.ShouldPingParams) bool {
 		return idle.IdleDuration > time.Second && db.current(idle.Conn.PgConn())
 	}
-	db.control, err = db.Pool(ctx, controlConns, queryTimeout, map[string]string{"synchronous_commit": "local", "lock_timeout": lockPatience.String()})
+	settings := map[string]string{"synchronous_commit": "local", "lock_timeout": lockPatience.String()}
+	db.control, err = db.Pool(ctx, controlConns, queryTimeout, settings)
 	if err != nil {
 		return nil, err
 	}

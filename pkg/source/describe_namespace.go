@@ -191,7 +191,8 @@ func (db *DB) describeNamespace(ctx context.Context, specs []Spec) (_ *Source, e
 // describeAbsent names an optional column that does not exist. t has what was found of its table.
 func (db *DB) describeAbsent(ctx context.Context, t Table) (Table, error) {
 	var table, column []string
-	err := db.control.QueryRow(ctx, `SELECT parse_ident($1)::name[], parse_ident($2)::name[]`, t.spec.Table, t.spec.Column).Scan(&table, &column)
+	err := db.control.QueryRow(ctx, `SELECT parse_ident($1)::name[], parse_ident($2)::name[]`, t.spec.Table, t.spec.Column).
+		Scan(&table, &column)
 	if err != nil || len(column) != 1 {
 		return t, hint.With(fmt.Errorf("%s is not a table, or %s is not a column", t.spec.Table, t.spec.Column), missingCure)
 	}

@@ -96,7 +96,8 @@ func (db *DB) describePlan(ctx context.Context, t *Table, l layout) error {
 	case code == insufficientPrivilege:
 		return hint.With(fmt.Errorf("read %s: %w", t.SQL(), err), "run GRANT SELECT ON %s TO %s", t.SQL(), db.role())
 	case t.spec.Where != "" && (strings.HasPrefix(code, "42") || strings.HasPrefix(code, "22")):
-		return hint.With(fmt.Errorf("try --where on %s: %w", t.SQL(), err), `write a condition on the table's columns, such as "deleted_at IS NULL"`)
+		return hint.With(fmt.Errorf("try --where on %s: %w", t.SQL(), err),
+			`write a condition on the table's columns, such as "deleted_at IS NULL"`)
 	default:
 		return fmt.Errorf("plan the confirming query on %s: %w", t.SQL(), err)
 	}

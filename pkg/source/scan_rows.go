@@ -87,7 +87,8 @@ func (s *Scan) checkScannedTables() error {
 		SELECT NOT $1::oid[] <@ ARRAY(SELECT oid FROM locked) OR EXISTS (
 		  SELECT FROM locked l WHERE l.oid NOT IN (SELECT oid FROM tree)
 		    AND NOT EXISTS (SELECT FROM pg_catalog.pg_class WHERE oid = l.oid AND relkind IN ('i', 'I', 't'))
-		    AND NOT EXISTS (SELECT FROM pg_catalog.pg_depend WHERE classid = 'pg_catalog.pg_class'::regclass AND objid = l.oid AND deptype = 'e'))`,
+		    AND NOT EXISTS (SELECT FROM pg_catalog.pg_depend
+		                    WHERE classid = 'pg_catalog.pg_class'::regclass AND objid = l.oid AND deptype = 'e'))`,
 		s.relations).Scan(&strayed)
 	if err != nil {
 		return fmt.Errorf("check which tables were scanned: %w", because(s.guard, err))

@@ -130,7 +130,9 @@ func (k *keeper) step(ctx context.Context, h *head) error {
 
 func (k *keeper) survey(ctx context.Context, h *head) (facts chain.Facts, stream bus.Stream, err error) {
 	wanted := k.Watch.Source().HeaderFor(k.identity)
-	facts = chain.Facts{Source: k.identity.ID, Subject: wanted.Subject, Wanted: wanted.Coverage, ConfiguredRate: k.Rate, Nodes: k.Roster.Nodes()}
+	facts = chain.Facts{
+		Source: k.identity.ID, Subject: wanted.Subject, Wanted: wanted.Coverage, ConfiguredRate: k.Rate, Nodes: k.Roster.Nodes(),
+	}
 	if stream, err = k.Bus.Stream(ctx); err != nil {
 		return facts, stream, err
 	}

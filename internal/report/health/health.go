@@ -108,7 +108,8 @@ func (f Fleet) cause(node wire.NodeReport) string {
 		return strings.TrimSuffix(node.Detail+"; "+f.rebuildFailure(), "; ")
 	case f.workerProblem() != "":
 		return f.workerProblem()
-	case node.Reason == wire.WrongSubject || node.Reason == wire.TooLarge || node.Reason == wire.Unavailable || node.Reason == wire.WrongSource && worker.Rebuilding == nil:
+	case node.Reason == wire.WrongSubject || node.Reason == wire.TooLarge || node.Reason == wire.Unavailable,
+		node.Reason == wire.WrongSource && worker.Rebuilding == nil:
 		return node.Detail
 	case worker.Rebuilding != nil && worker.Rebuilding.Blocker != "":
 		return "a rebuild is waiting for " + worker.Rebuilding.Blocker

@@ -46,6 +46,8 @@ func (f Facts) RebuildCause() string {
 	switch {
 	case a == nil:
 		return "there is no snapshot yet"
+	case f.Wanted != nil && a.Header.Coverage == nil:
+		return "each column is to have its own keys, and in the snapshot they share them"
 	case f.lacks(a.Header) != "":
 		return "the source changed: the snapshot does not cover " + f.lacks(a.Header)
 	case f.Wanted == nil && a.Header.Source != f.Source:

@@ -171,7 +171,7 @@ func TestOnlyAWantedColumnThatIsNotCoveredCallsForARebuild(t *testing.T) {
 		"a column rewritten":      {covering("aB"), covering("ab"), covering("a"), `does not cover "b"`},
 		"a column gone and back":  {covering("ab"), covering("ab"), covering("a"), `a gap in "b"`},
 		"all gone and back":       {covering("a"), covering("a"), covering(""), `a gap in "a"`},
-		"after untagged keys":     {covering("a"), nil, nil, `does not cover "a"`},
+		"after untagged keys":     {covering("a"), nil, nil, "its own keys"},
 		"untagged after the tags": {nil, covering("a"), covering("a"), "source changed"},
 	} {
 		f := healthy()

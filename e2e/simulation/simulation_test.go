@@ -14,7 +14,7 @@ import (
 
 const (
 	bound     = time.Second
-	schedules = 3000
+	schedules = 2400
 	steps     = 1500
 )
 

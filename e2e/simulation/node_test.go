@@ -134,7 +134,8 @@ func (w *world) hold(provenAt *proofs, lookup func([]bloom.Hash, []bool) proof.R
 	lookup(hashes, maybe)
 	for i, r := range w.db.rows {
 		if age, column := w.now-r.returned, w.db.columnOf[r.table]; covered[column] && !maybe[i] && age > reading.Age {
-			w.broken = fmt.Errorf("%s was available in column %d %s after its commit, under a proof of age %s", r.name, column, age, reading.Age)
+			w.broken = fmt.Errorf("%s was available in column %d %s after its commit, under a proof of age %s",
+				r.name, column, age, reading.Age)
 		}
 	}
 }

@@ -20,7 +20,8 @@ func columnFaults() []fault {
 // watchTenant judges names that have just been committed in a tenant.
 func (s *stage) watchTenant(tenant string, names []string) *rig.Traffic {
 	traffic := (&rig.Traffic{
-		Bound: bound, Nodes: s.nodes, Embedded: []rig.Asker{s.embedded}, Query: []string{"namespace=slug", "scope=" + tenant}, Rest: bound / 2,
+		Bound: bound, Nodes: s.nodes, Embedded: []rig.Asker{s.embedded},
+		Query: []string{"namespace=slug", "scope=" + tenant}, Rest: bound / 2,
 	}).Start(s.t)
 	traffic.Committed(names...)
 	return traffic

@@ -173,7 +173,8 @@ func (s *stage) walsender() int {
 }
 
 func (s *stage) awaitWalsenderAfter(pid int) {
-	s.db().Await("a new walsender", "SELECT coalesce(active_pid <> $1, false) FROM pg_replication_slots WHERE slot_name = $2", pid, deployment)
+	const replaced = "SELECT coalesce(active_pid <> $1, false) FROM pg_replication_slots WHERE slot_name = $2"
+	s.db().Await("a new walsender", replaced, pid, deployment)
 }
 
 // awaitConfirmed waits until the slot will never again send what has been committed so far.

@@ -30,7 +30,7 @@ func TestASlotLeftOnAFormerPrimaryIsReportedUntilItIsDropped(t *testing.T) {
 	warning := status.Warnings[slices.IndexFunc(status.Warnings, func(w health.Warning) bool { return w.Code == health.SlotLeft })].Text
 	cure := regexp.MustCompile(`SELECT \S+`).FindString(warning)
 	rig.Contains(t, warning, "left on "+oldHost+",")
-	rig.Contains(t, string(rig.Fetch(t, "GET", v.Admin+"/metrics", "").Body), `vacancy_fleet_warning{code="slot_left"} 1`)
+	rig.Contains(t, rig.Fetch(t, "GET", v.Admin+"/metrics", "").Body, `vacancy_fleet_warning{code="slot_left"} 1`)
 	both.Run("doctor").Want(0, "left on "+oldHost+",", cure)
 
 	v.Terminate()

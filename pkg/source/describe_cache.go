@@ -130,7 +130,7 @@ func (db *DB) describeIdentity(ctx context.Context, t *Table) error {
 		cause, cure = "this role cannot read its key", fmt.Sprintf("run GRANT SELECT (%s) ON %s TO %s", key[2:], t.SQL(), db.role())
 	case !deletes:
 		cause = "the publication omits deletes"
-		cure = "run ALTER PUBLICATION "+quote(db.name)+" SET (publish = 'insert, update, delete, truncate')"
+		cure = "run ALTER PUBLICATION " + quote(db.name) + " SET (publish = 'insert, update, delete, truncate')"
 	case !t.Indexed:
 		cause, cure = "no index serves the look-ups", "run "+t.indexSQL()
 	case !ofTheRowAlone(t.spec.Where, all, simple):

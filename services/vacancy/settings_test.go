@@ -42,7 +42,7 @@ func TestTheManualHasEachFlagWithItsDefaultAndNoOther(t *testing.T) {
 					!slices.ContainsFunc(strings.Split(flag.Enum, ","), lacks)
 			})
 			inProse := slices.Contains([]string{"config", "json", "print-config", "dry-run", "replace"}, flag.Name)
-			if !described && !(inProse && strings.Contains(string(text), "--"+flag.Name)) {
+			if !described && (!inProse || !strings.Contains(string(text), "--"+flag.Name)) {
 				t.Errorf("no row gives %s --%s with its default %q and values %q", command, flag.Name, flag.Default, flag.Enum)
 			}
 		}

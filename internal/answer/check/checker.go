@@ -116,8 +116,8 @@ func (c *Checker) Begin(q Question) (Inquiry, error) {
 	q.Namespace = in.Name
 	tables := c.Watch.Source().Namespace(in.Name)
 	inquiry := Inquiry{Question: q, In: in, Policy: in.Policy().Fit(tables.Width()), checker: c, source: tables}
-	if tables.Unusable() != nil {
-		return inquiry, nil // it is not the caller's mistake, and Check will say so
+	if len(tables.Tables) == 0 {
+		return inquiry, nil // the namespace is broken, which is not the caller's mistake: Check will say why
 	}
 	return inquiry, cmp.Or(tables.CheckScope(q.Scope), tables.CheckExclude(q.Exclude))
 }

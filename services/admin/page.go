@@ -1,12 +1,6 @@
 package admin
 
-import (
-	"embed"
-
-	"github.com/labstack/echo/v4"
-
-	"github.com/vacancy/vacancy/pkg/web"
-)
+import "embed"
 
 //go:embed page
 var page embed.FS
@@ -15,6 +9,3 @@ var page embed.FS
 //
 //go:embed denied.html
 var deniedPage []byte
-
-// routePage serves the dashboard.
-func routePage(e *echo.Echo) { web.RoutePage(e, page) }

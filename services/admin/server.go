@@ -75,7 +75,7 @@ func (s *Server) Handler() http.Handler {
 	if s.Dev != nil {
 		s.Dev.route(e)
 	}
-	routePage(e)
+	web.RoutePage(e, page)
 	return e
 }
 

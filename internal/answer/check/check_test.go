@@ -50,7 +50,7 @@ func newChecker(t *testing.T, kind string) (*rig.Database, *check.Checker, *held
 	db, err := source.Open(t.Context(), pg.URL, pg.Name)
 	rig.Must(t, err)
 	t.Cleanup(db.Close)
-	described, err := db.Describe(t.Context(), namespaces.Specs())
+	described, err := db.Describe(t.Context(), namespaces.Default.Specs())
 	rig.Must(t, err)
 	watch := source.NewWatch(db, described)
 	lookups, err := lookup.New(t.Context(), db, watch, 1)

@@ -11,7 +11,6 @@ import (
 	"github.com/vacancy/vacancy/internal/settings"
 	"github.com/vacancy/vacancy/pkg/namelist"
 	"github.com/vacancy/vacancy/pkg/policy"
-	"github.com/vacancy/vacancy/pkg/source"
 )
 
 // The kinds of name.
@@ -112,12 +111,4 @@ func (s *Set) Find(name string) (*Namespace, error) {
 	default:
 		return nil, fmt.Errorf("there is no namespace %.50q: give one of %s", name, known)
 	}
-}
-
-// Specs describes every namespace's tables to package source.
-func (s *Set) Specs() (specs []source.Spec) {
-	for _, n := range s.All {
-		specs = append(specs, n.Specs()...)
-	}
-	return specs
 }

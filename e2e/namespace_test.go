@@ -94,7 +94,7 @@ func TestBadParametersAndStrangersAreRefused(t *testing.T) {
 		{"suggest?name=a&namespace=nope", "", 400, "no namespace"},
 		{"check?name=a&exclude=1%27--", "", 400, "64-bit integer"},
 		{"check?name=a&exclude=99999999999999999999", "", 400, "64-bit integer"},
-		{"check?name=a@b.c&namespace=emails&exclude=1", "", 400, "no --id-column"},
+		{"check?name=a@b.c&namespace=emails&exclude=1", "", 401, "needs a token"},
 		{"check?name=a@b.c&namespace=emails", "", 401, "public = true"},
 		{"check", `{"names":["a@b.c"],"namespace":"emails"}`, 401, "needs a token"},
 		{"check", `{"names":["ann"],"exclude":1}`, 200, `"status":"available"`},
@@ -114,6 +114,7 @@ func TestBadParametersAndStrangersAreRefused(t *testing.T) {
 		namespaces.b = {tables = [{table = "users", column = "username"}]}`))
 	rig.Contains(t, rig.Fetch(t, http.MethodGet, open.API+"/v1/suggest?name=a@b.c&namespace=a", "").Body, `"suggestions":[]`)
 	rig.Contains(t, rig.Fetch(t, http.MethodGet, open.API+"/v1/check?name=a", "").Body, "namespace is required")
+	rig.Contains(t, rig.Fetch(t, http.MethodGet, open.API+"/v1/check?name=a@b.c&namespace=a&exclude=1", "").Body, "no --id-column")
 	db.Do("ALTER TABLE users DROP email")
 	open.AwaitReport(1, "no column email")
 	if got := rig.Fetch(t, http.MethodGet, open.API+"/readyz", ""); got.Status != http.StatusOK || open.Check("ann", "namespace=b").Status != verdict.Taken {
@@ -131,7 +132,11 @@ func TestTheWorkedFilesRun(t *testing.T) {
 			INSERT INTO auth_user VALUES (7, 'Ann', 'Ann@example.com'), (8, 'bob', '')`, map[string]client.Status{
 			"usernames \uff41nn": client.Taken, "usernames ann 7": client.Available, "usernames a!": client.Invalid, "emails ann@example.com": client.Taken,
 		}},
-		"organization": {`CREATE TABLE "user" (id text PRIMARY KEY, email text UNIQUE NOT NULL, username text UNIQUE, "displayUsername" text);
+		"after the next migration": {`CREATE TABLE users (id int PRIMARY KEY, handle text UNIQUE); INSERT INTO users VALUES (1, 'ann')`,
+			map[string]client.Status{"handles ann": client.Taken, "handles bob": client.Available}},
+		`table = "team"`: {`CREATE TABLE organization (slug text PRIMARY KEY); INSERT INTO organization VALUES ('acme')`,
+			map[string]client.Status{"slugs acme": client.Taken, "slugs other": client.Available}},
+		"namespaces.organizations": {`CREATE TABLE "user" (id text PRIMARY KEY, email text UNIQUE NOT NULL, username text UNIQUE, "displayUsername" text);
 			CREATE TABLE organization (id text PRIMARY KEY, slug text UNIQUE NOT NULL);
 			INSERT INTO "user" VALUES ('u''1', 'ann@example.com', 'ann', 'Ann'); INSERT INTO organization VALUES ('o1', 'acme')`, map[string]client.Status{
 			"usernames Ann": client.Taken, "usernames Ann u'1": client.Available, "usernames acme": client.Available,

@@ -11,8 +11,10 @@ import (
 )
 
 // Padding is never moved out of its row, so a row with much of it has its longer values moved instead.
+// They are not compressed, which could make them short enough to stay.
 const orgsSQL = `CREATE TABLE orgs (id serial PRIMARY KEY, tenant text DEFAULT 'home', slug text, team text UNIQUE, padding text,
-	UNIQUE (tenant, slug)); ALTER TABLE orgs ALTER padding SET STORAGE PLAIN; `
+	UNIQUE (tenant, slug)); ALTER TABLE orgs ALTER padding SET STORAGE PLAIN,
+	ALTER tenant SET STORAGE EXTERNAL, ALTER slug SET STORAGE EXTERNAL; `
 
 // configure writes the fleet's file.
 func (s *stage) configure(further ...string) { s.writeConfig(s.config, further...) }

@@ -49,7 +49,7 @@ func awaitNamespace(v *rig.Vacancy, name, what string, ok func(wire.NamespaceRep
 
 func TestANameInAnotherNamespaceOrTenantLooksLikeAnyFreeOne(t *testing.T) {
 	t.Parallel()
-	for _, checker := range []string{"memory", "redis"} {
+	for _, checker := range []string{"memory", "redis", "redisbloom"} {
 		t.Run(checker, func(t *testing.T) {
 			t.Parallel()
 			db := rig.NewDatabase(t)
@@ -116,7 +116,7 @@ func TestALockedTableFailsOnlyItsOwnNamespace(t *testing.T) {
 
 func TestARenamedTableStopsOnlyItsOwnNamespaceUntilItIsRestored(t *testing.T) {
 	t.Parallel()
-	for _, checker := range []string{"memory", "redis"} {
+	for _, checker := range []string{"memory", "redis", "redisbloom"} {
 		t.Run(checker, func(t *testing.T) {
 			t.Parallel()
 			db, config := rig.NewDatabase(t), namedFile(t, "vacancy.toml", apartFile)

@@ -49,7 +49,7 @@ func withToken(v *rig.Vacancy) *client.Client {
 
 func TestOneSlotAnswersAWholeSignupForm(t *testing.T) {
 	t.Parallel()
-	for _, checker := range []string{"memory", "redis", "postgres"} {
+	for _, checker := range []string{"memory", "redis", "redisbloom", "postgres"} {
 		t.Run(checker, func(t *testing.T) {
 			t.Parallel()
 			db, config := rig.NewDatabase(t), documentedFile(t, "released_handles")

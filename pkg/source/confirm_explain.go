@@ -32,10 +32,7 @@ func Outdated(err error) bool {
 // Locked reports whether a statement gave up waiting for a lock.
 func Locked(err error) bool { return Code(err) == lockNotAvailable }
 
-// ExplainLookup adds the cure to the error of a confirming query.
-func (w *Watch) ExplainLookup(err error) error { return w.ExplainLookupIn(w.Source(), err) }
-
-// ExplainLookupIn is ExplainLookup for one namespace.
+// ExplainLookupIn adds the cure to the error of one namespace's confirming query.
 func (w *Watch) ExplainLookupIn(s *Source, err error) error {
 	var tables []string
 	for _, t := range s.Tables {

@@ -31,3 +31,8 @@ func (db *DB) ScanForRebuild(ctx context.Context, s *Source, id wire.ID, waiting
 func (s *Scan) Names(visit func(name []byte) error) error {
 	return s.Rows(func(_ *wire.Column, name []byte, _ bloom.Hash) error { return visit(name) })
 }
+
+// ExplainLookup adds the cure to the error of a confirming query.
+//
+// Deprecated: Use ExplainLookupIn.
+func (w *Watch) ExplainLookup(err error) error { return w.ExplainLookupIn(w.Source(), err) }

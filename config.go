@@ -71,6 +71,11 @@ type Config struct {
 	LookupConnections int
 	// RememberTaken is how many taken names to remember. A fleet's workers need it too.
 	RememberTaken int
+	// RestBelow has Postgres answer, and spares it the cost of proofs, while fewer than
+	// this many names a second are asked. The default of 0 never rests.
+	RestBelow int
+	// FailoverSlot makes the slot a failover slot, on Postgres 17 or later.
+	FailoverSlot bool
 
 	// NATSURL joins the fleet on that server as a node, and that fleet must have a
 	// worker. Without it the Checker is its own worker, on an embedded server. Only

@@ -43,6 +43,7 @@ type Process struct {
 	ID              string        `placeholder:"ID" help:"This process's name in the fleet. Default: its host and port."`
 	DataDir         string        `type:"path" placeholder:"DIR" help:"Where the embedded NATS server keeps its data. Default: a temporary directory, so each start scans the table."`
 	LookupURL       Line          `secret:"" placeholder:"URL" help:"A standby or pooler for the confirming queries. Default: --database-url."`
+	FailoverSlot    bool          `help:"Make the slot a failover slot, which standbys can keep a copy of. Postgres 17 or later."`
 	WaitForPostgres bool          `library:"no" help:"Start while Postgres is down, and be unready until it is up."`
 	Drain           time.Duration `library:"no" default:"0s" between:"0s and 10m" help:"After SIGTERM, fail /readyz and go on serving for this long."`
 }
@@ -63,6 +64,7 @@ type Filter struct {
 	AuditRate         float64       `default:"0.0002" between:"0 and 1" help:"The share of the filter's answers to check again in Postgres, at most 100 a second."`
 	LookupConnections int           `default:"4" between:"1 and 64" help:"Connections for asking Postgres about names. 1 to 64."`
 	RememberTaken     int           `between:"0 and 10,000,000" placeholder:"N" help:"How many taken names a node may remember, up to 10,000,000. The worker needs it too. Default: 0, or 100,000 under dev."`
+	RestBelow         int           `between:"0 and 1,000,000" placeholder:"N" help:"Rest, and let Postgres answer, while fewer than this many names a second are asked. Default: 0, never."`
 }
 
 // HTTP says who may use the public and admin addresses, and how much.

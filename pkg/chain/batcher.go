@@ -14,7 +14,7 @@ import (
 const (
 	// maxBatchBytes keeps a message well under NATS's default payload limit of 1 MiB.
 	maxBatchBytes = 256 << 10
-	probeBytes    = 24
+	probeBytes    = 34
 	tokenBytes    = 19
 	changeBytes   = 15
 	trackingBytes = 28 // of a probe
@@ -28,7 +28,8 @@ type Batcher struct {
 	chain     wire.ID
 	last      wire.Link
 	confirmed uint64
-	limit     int // of a batch; 0 means maxBatchBytes
+	probedAt  uint64 // the LSN of the newest probe that has been published
+	limit     int    // of a batch; 0 means maxBatchBytes
 	tracking  bool
 
 	pending    wire.Message
@@ -144,6 +145,9 @@ func (b *Batcher) Take(id wire.ID) (m wire.Message, lastSeq uint64) {
 // Acked records that the stream has stored m at seq.
 func (b *Batcher) Acked(m wire.Message, seq uint64) {
 	b.last, b.confirmed = wire.Link{Seq: seq, ID: m.ID}, m.Position
+	for _, p := range m.Probes {
+		b.probedAt = max(b.probedAt, p.LSN)
+	}
 }
 
 // Last returns the last acknowledged message.
@@ -155,5 +159,5 @@ func (b *Batcher) Joins(l wire.Link, m *wire.Message) bool {
 	return m != nil && m.ID == l.ID && m.Chain == b.chain
 }
 
-// Confirmed returns the position up to which Postgres may discard WAL.
+// Confirmed returns the position that acknowledged messages cover. Postgres must keep any WAL past it.
 func (b *Batcher) Confirmed() uint64 { return b.confirmed }

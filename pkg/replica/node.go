@@ -229,3 +229,20 @@ func (n *Node) Checkpoint() (wire.Header, *bloom.Filter, bool) {
 	}
 	return r.describe(), r.filter, true
 }
+
+// Stranded is a filter whose chain has ended, as it does when Postgres restarts.
+type Stranded struct {
+	Header wire.Header
+	Filter *bloom.Filter
+	// Witnesses has the marks of the latest probes after its scan that have vouched for it.
+	Witnesses []wire.ID
+}
+
+// Stranded returns the serving filter, if its chain has broken and it has not been condemned.
+func (n *Node) Stranded() (Stranded, bool) {
+	r := n.serving.Load()
+	if r == nil || r.fault != wire.ChainBroken {
+		return Stranded{}, false
+	}
+	return Stranded{r.describe(), r.filter, r.witnesses}, true
+}

@@ -25,7 +25,12 @@ type Replica struct {
 	header wire.Header // After, Names, Deleted and Coverage follow the stream
 	fault  wire.StaleReason
 	detail string
+	// witnesses has the marks of the latest probes after its scan that have vouched for it.
+	witnesses []wire.ID
 }
+
+// keptWitnesses reach back for minutes, which is further than a standby's copy of the slot should lag.
+const keptWitnesses = 4096
 
 // Last returns the last message that r has applied.
 func (r *Replica) Last() wire.Link { return r.header.After }
@@ -59,6 +64,9 @@ func (r *Replica) apply(seq uint64, m wire.Message, tokens *proof.Ledger) {
 			continue
 		}
 		r.fault, r.detail = "", ""
+		if p.LSN > r.header.Position {
+			r.witnesses = append(r.witnesses[max(0, len(r.witnesses)+1-keptWitnesses):], p.Mark())
+		}
 		for _, t := range p.Tokens {
 			if at, ok := tokens.Date(t); ok && !r.provenSince(at) {
 				r.asOf.Store(&at)

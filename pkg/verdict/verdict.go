@@ -87,13 +87,14 @@ const (
 	Requested         Reason = "requested"
 	FilterUnavailable Reason = "filter_unavailable"
 	NoFilter          Reason = "no_filter"
+	Resting           Reason = "resting"
 	// Refused stands for every policy rule, in counts.
 	Refused Reason = "policy"
 )
 
 // Reasons lists the reasons under which answers are counted.
 func Reasons() []Reason {
-	return []Reason{Absent, Maybe, Stale, Loading, Requested, FilterUnavailable, NoFilter, Refused, Remembered}
+	return []Reason{Absent, Maybe, Stale, Loading, Requested, FilterUnavailable, NoFilter, Refused, Remembered, Resting}
 }
 
 // Source returns who answers for one of Reasons.

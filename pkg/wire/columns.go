@@ -20,6 +20,8 @@ type Column struct {
 	Absent bool `cbor:"7,keyasint,omitempty" json:"absent,omitempty"`
 	// Source is the column's own source id, which also digests all of the above.
 	Source ID `cbor:"8,keyasint" json:"source"`
+	// State is Source without the server's run, and so stays the same over a restart.
+	State ID `cbor:"9,keyasint,omitzero" json:"-"`
 }
 
 // ScopeType says how the scope of a check must be written to match the stored one.

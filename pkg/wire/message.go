@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
 	"iter"
@@ -73,6 +74,16 @@ type Probe struct {
 	// forwards. Caches has the cache id of each namespace, and Cache is a digest of those.
 	Sources []ID `cbor:"5,keyasint,omitempty"`
 	Caches  []ID `cbor:"6,keyasint,omitempty"`
+	// LSN is where the probe's commit record begins, which the worker adds as it reads the WAL.
+	LSN uint64 `cbor:"7,keyasint,omitempty"`
+}
+
+// Mark digests p's content and its place in the WAL. Tokens are random, so two servers that
+// hold a probe with the same mark have the same history up to it.
+func (p Probe) Mark() ID {
+	p.XID = 0 // only some workers add it
+	sum := sha256.Sum256(Encode(p))
+	return ID(sum[:])
 }
 
 // Vouches reports whether p's tokens prove anything of the filter that h describes.

@@ -59,6 +59,9 @@ type NodeReport struct {
 	StalenessMS *int64      `json:"staleness_ms"` // nil until a first proof
 	BoundMS     int64       `json:"bound_ms"`
 	UptimeMS    int64       `json:"uptime_ms"`
+	// Resting is set while traffic is so low that checks go to Postgres by choice. The node is
+	// then Fresh for as long as its tokens come back within the bound, though they are few.
+	Resting bool `json:"resting,omitempty"`
 	// LagMS is how long the latest token took to come back, and WorstMS the greatest
 	// staleness since the last report. Each is nil without a proof.
 	LagMS    *int64    `json:"replication_lag_ms,omitempty"`
@@ -72,6 +75,8 @@ type NodeReport struct {
 	Fill         float64 `json:"fill"`
 	ExpectedRate float64 `json:"expected_false_positive_rate"`
 	Checks       Checks  `json:"checks"`
+	// OwnStatements counts what its process has sent to Postgres since it started, but for look-ups.
+	OwnStatements uint64 `json:"own_statements,omitempty"`
 
 	// Writer marks the node that holds the lease on a filter in Redis.
 	Writer bool `json:"writer,omitempty"`
@@ -210,6 +215,7 @@ type WorkerReport struct {
 	Scans       uint64 `json:"scans"`
 	FailedScans uint64 `json:"failed_scans"`
 	Checkpoints uint64 `json:"checkpoints"`
+	Carries     uint64 `json:"carries"` // filters carried over a restart or failover, with no scan
 	Probes      uint64 `json:"probes"`
 	Published   uint64 `json:"published_names"`
 	// AnyKeys are keys published with "any" for a name or scope that an update left out.

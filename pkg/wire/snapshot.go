@@ -33,6 +33,10 @@ type Header struct {
 	Deleted  uint64         `cbor:"10,keyasint" json:"deleted"`
 	// Coverage is nil unless the keys are tagged. Then Source is zero, and Subject names no column.
 	Coverage *Coverage `cbor:"11,keyasint,omitzero" json:"coverage,omitempty"`
+	// Position is the LSN of the scan's snapshot. A filter without one is never carried over a restart.
+	Position uint64 `cbor:"12,keyasint,omitempty" json:"-"`
+	// State is Source without the server's run, and so stays the same over a restart.
+	State ID `cbor:"13,keyasint,omitzero" json:"-"`
 }
 
 // Announcement names the snapshot that nodes should load.

@@ -1,0 +1,69 @@
+package chain
+
+import (
+	"slices"
+	"time"
+
+	"github.com/vacancy/vacancy/pkg/wire"
+)
+
+// After a restart or failover, the server might be a restore that holds a row which was deleted before
+// the scan. A witness rules that out: a probe from after the scan, which the filter has applied and the
+// new server's slot sends again. The two servers then share their history up to that probe, and the slot
+// sends all that follows it. Comparing positions would prove nothing, since a slot that was made anew or
+// advanced on a restored server can stand anywhere.
+
+const (
+	// LongestHold and MostHeldBytes limit how far confirmations stay behind for the sake of a witness.
+	LongestHold   = time.Minute
+	MostHeldBytes = 64 << 20
+)
+
+// Confirmable is Confirmed, but held back so that the slot would send the newest published
+// probe again. held is the time since that probe was published.
+func (b *Batcher) Confirmable(held time.Duration) uint64 {
+	if b.probedAt == 0 || b.confirmed <= b.probedAt || held > LongestHold || b.confirmed-b.probedAt > MostHeldBytes {
+		return b.confirmed
+	}
+	return b.probedAt
+}
+
+// Opening is how a session began.
+type Opening struct {
+	// Wanted has the subject and ids that a scan would have now. First lists all of its columns.
+	Wanted wire.Header
+	First  wire.Link // the session's first message
+	// Resent has the Mark of each probe that the slot has sent since.
+	Resent []wire.ID
+}
+
+// Carry returns the header under which an old filter serves the chain that o opens, if there is
+// a witness. applied has the Mark of each probe after its scan that has vouched for that filter.
+// The caller must raise the generation.
+func Carry(old wire.Header, applied []wire.ID, o Opening) (_ wire.Header, ok bool) {
+	witnessed := slices.ContainsFunc(o.Resent, func(mark wire.ID) bool { return slices.Contains(applied, mark) })
+	carried, ok := Renewed(old, o.Wanted)
+	carried.After = o.First
+	return carried, ok && witnessed
+}
+
+// Renewed returns old under wanted's ids, less any columns whose catalogs have changed. It is ok only if
+// something is left, and the server's run is all that sets it apart. Without a witness it proves nothing.
+func Renewed(old, wanted wire.Header) (_ wire.Header, ok bool) {
+	if old.Position == 0 || old.Subject != wanted.Subject || (old.Coverage == nil) != (wanted.Coverage == nil) {
+		return old, false
+	}
+	if old.Coverage == nil {
+		ok = old.State != wire.ID{} && old.State == wanted.State && old.Source != wanted.Source
+		old.Source = wanted.Source
+		return old, ok
+	}
+	kept := &wire.Coverage{}
+	for _, c := range wanted.Coverage.Columns {
+		if slices.ContainsFunc(old.Coverage.Columns, func(was wire.Column) bool { return was.State == c.State && was.Source != c.Source }) {
+			kept.Columns = append(kept.Columns, c)
+		}
+	}
+	old.Coverage = kept
+	return old, slices.ContainsFunc(kept.Columns, func(c wire.Column) bool { return !c.Absent })
+}

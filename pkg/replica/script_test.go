@@ -41,7 +41,9 @@ const (
 //	ask NAME                  a look-up begins
 //	found NAME row=ROW xmin=XID [cache=one]
 //	recall NAME
-//	check NAME, wanted, report, checkpoint
+//	announce … position=N     the LSN of the scan
+//	message … lsn=N           that of its probes
+//	check NAME, wanted, report, checkpoint, stranded
 func TestScripts(t *testing.T) {
 	paths, err := filepath.Glob("testdata/*.txt")
 	if err != nil || len(paths) == 0 {
@@ -61,7 +63,7 @@ func runScript(t *testing.T, path string) {
 	w := &world{
 		t: t, node: NewNode(bound, tokens), tokens: tokens,
 		stored: map[string]snapshot{}, loaded: map[string]*Replica{},
-		asked: map[string]remember.Era{}, entries: map[string]remember.Entry{},
+		asked: map[string]remember.Era{}, entries: map[string]remember.Entry{}, probes: map[wire.ID]string{},
 	}
 	w.node.Remember(&w.guard)
 	w.node.Expect("users")
@@ -150,6 +152,7 @@ type world struct {
 	now    proof.Instant
 	stored map[string]snapshot
 	loaded map[string]*Replica
+	probes map[wire.ID]string // the name of each one's token, by its mark
 
 	guard   remember.Guard
 	asked   map[string]remember.Era
@@ -206,6 +209,8 @@ func (w *world) do(c command) string {
 		return w.report()
 	case "checkpoint":
 		return w.checkpoint()
+	case "stranded":
+		return w.stranded()
 	default:
 		w.t.Fatalf("unknown command %q", c.verb)
 	}
@@ -228,6 +233,18 @@ func (w *world) checkpoint() string {
 	return fmt.Sprintf("%s columns=%v", text, columns)
 }
 
+func (w *world) stranded() string {
+	s, ok := w.node.Stranded()
+	if !ok {
+		return "not stranded"
+	}
+	var witnesses []string
+	for _, mark := range s.Witnesses {
+		witnesses = append(witnesses, w.probes[mark])
+	}
+	return fmt.Sprintf("stranded scan=%s after=%d names=%d witnesses=%v", label(s.Header.Scan), s.Header.After.Seq, s.Header.Names, witnesses)
+}
+
 func (w *world) number(text string) uint64 {
 	n, err := strconv.ParseUint(text, 10, 64)
 	if err != nil {
@@ -241,6 +258,7 @@ func (w *world) announce(c command) {
 	h := wire.Header{
 		Scan: id(c.get("scan", c.operand)), Source: id(c.get("source", "one")), Subject: c.get("subject", "users"),
 		After: wire.Link{Seq: w.number(after), ID: id(after)}, Names: uint64(len(names)), Coverage: c.coverage("columns"),
+		Position: w.number(c.get("position", "0")),
 	}
 	w.stored[c.operand] = snapshot{h, names}
 	w.node.Announce(wire.Announcement{Object: c.operand, Header: h})
@@ -278,7 +296,9 @@ func (w *world) message(c command) string {
 		token := wire.Token{Sender: w.number(c.get("sender", fmt.Sprint(sender))), Nonce: uint64(hash(name))}
 		m.Probes = append(m.Probes, wire.Probe{
 			Source: id(c.get("source", "one")), Tokens: []wire.Token{token}, Cache: id(c.get("cache", "one")), XID: w.number(c.get("xid", "0")),
+			LSN: w.number(c.get("lsn", "0")),
 		})
+		w.probes[m.Probes[len(m.Probes)-1].Mark()] = name
 	}
 	if probed := c.coverage("columns"); probed != nil {
 		for i := range m.Probes {

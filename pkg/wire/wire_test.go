@@ -60,6 +60,36 @@ func TestEveryValueRoundTrips(t *testing.T) {
 	roundTrip(t, VerifyReply{Fresh: true, Scan: ID{1}, Missing: []int{0, 7}})
 }
 
+func TestWhatACarryNeedsRoundTrips(t *testing.T) {
+	probe, untagged, tagged := v1Probe(), v1Header(), v1Header()
+	probe.LSN, untagged.Position, untagged.State = math.MaxUint64, 1<<40, ID{6}
+	tagged.Coverage = &Coverage{Columns: []Column{{Table: "users", Source: ID{5}, State: ID{6}}}}
+	roundTrip(t, Message{Probes: []Probe{probe}})
+	roundTrip(t, untagged)
+	roundTrip(t, Announcement{Header: tagged})
+	roundTrip(t, WorkerReport{Carries: 2})
+	roundTrip(t, NodeReport{Resting: true, OwnStatements: 3})
+}
+
+func TestAMarkTellsProbesApartByContentAndPlace(t *testing.T) {
+	for name, c := range map[string]struct {
+		change func(*Probe)
+		same   bool
+	}{
+		"a transaction id, which only some workers add": {func(p *Probe) { p.XID = 9 }, true},
+		"another place":  {func(p *Probe) { p.LSN++ }, false},
+		"another token":  {func(p *Probe) { p.Tokens[1].Nonce++ }, false},
+		"another source": {func(p *Probe) { p.Source[0]++ }, false},
+		"other columns":  {func(p *Probe) { p.Sources = []ID{{1}} }, false},
+	} {
+		changed := v1Probe()
+		c.change(&changed)
+		if same := changed.Mark() == v1Probe().Mark(); same != c.same {
+			t.Errorf("%s: the mark is the same: %t", name, same)
+		}
+	}
+}
+
 func TestAnyKeysRoundTrip(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		want := rapid.SliceOf(rapid.SliceOfN(rapid.Byte(), 0, 256)).Draw(t, "keys")

@@ -30,6 +30,7 @@ groups:
         annotations:
           summary: "vacancy status warns of {{ $labels.code }}."
 
+      # A resting node's staleness passes the bound by design. It stays fresh while its tokens come back.
       - alert: VacancyNodeStale
         expr: vacancy_node_fresh == 0
         for: 5m

@@ -75,6 +75,28 @@ tests:
           - exp_labels: {severity: warning, node: a}
             exp_annotations: {summary: "Node a is stale, so its checks go to Postgres."}
 
+  - name: nodes rest for hours, and the tokens of one stop coming back
+    interval: 1m
+    input_series:
+      - {series: 'vacancy_node_resting{job="vacancy", node="a"}', values: 1x130}
+      - {series: 'vacancy_node_resting{job="vacancy", node="b"}', values: 1x130}
+      - {series: 'vacancy_node_fresh{job="vacancy", node="a"}', values: 1x130}
+      - {series: 'vacancy_node_fresh{job="vacancy", node="b"}', values: 1x120 0x9}
+      - {series: 'vacancy_node_staleness_seconds{job="vacancy", node="a"}', values: 29x130}
+      - {series: 'vacancy_node_max_staleness_seconds{job="vacancy", node="a"}', values: 1x130}
+      - {series: 'vacancy_checks_total{job="vacancy", source="postgres", reason="resting"}', values: 0+600x130}
+      - {series: 'vacancy_checks_total{job="vacancy", source="filter", reason="absent"}', values: 0x130}
+      - {series: 'vacancy_false_positives_total{job="vacancy"}', values: 0x130}
+      - {series: 'vacancy_filter_target_false_positive_ratio{job="vacancy"}', values: 0.001x130}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 2h, exp_samples: []}
+    alert_rule_test:
+      - alertname: VacancyNodeStale
+        eval_time: 126m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: vacancy, node: b}
+            exp_annotations: {summary: "Node b is stale, so its checks go to Postgres."}
+
   - name: a namespace falls back by itself, or with its whole node
     interval: 1m
     input_series:

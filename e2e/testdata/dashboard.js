@@ -39,6 +39,17 @@ const shown = figures({ worker: {}, nodes: [node("a", { lookups: { unused: "behi
 test("the shares are of the range", [shown.avoided[0], shown.cache[0]], ["80%", "10%"]);
 test("the server is named, with the reason", shown.server, ["Primary", "75% left the primary in the time shown. The replica is behind."]);
 
+const resting = node("r", { resting: true, staleness_ms: 29_000, own_statements: 9 });
+test("rest is no incident", [headline({ nodes: [resting] }).figure, headline({ nodes: [resting] }).tone], ["Resting", "idle"]);
+test("the headline is of those awake", headline({ nodes: [resting, node("a")] }).figure, "10 ms");
+test("or of one whose token is overdue", headline({ nodes: [{ ...resting, fresh: false }, node("a")] }).tone, "warn");
+
+const net = (nodes, answers, audited) => figures({ worker: {}, nodes }, [{ ...sample(1, answers), own_statements: 9, audited }]).net;
+test("the saving is net of audits too", net([node("a")], { absent: 70, remembered: 10, maybe: 20, resting: 5 }, 2)[0], "69");
+test("a loss points to rest", net([node("a")], { absent: 1 }), ["−8", "1 name spared, less 9 own statements. At low traffic, see --rest-below."]);
+test("unless all rest already", net([resting], { resting: 1 }), ["−9", "0 names spared, less 9 own statements."]);
+test("an unknown cost is not taken for none", shown.net[0], "–");
+
 const ticket = { worker: "w", instance: 1, generation: 5 };
 const failed = (...generations) => generations.map((generation) => ({ generation, error: "no room" }));
 const fleet = (built, rebuilds, instance = 1) => ({ worker: { id: "w", instance, snapshot: { header: { generation: built } }, rebuilds }, nodes: [{ generation: built }] });

@@ -4,6 +4,7 @@ const { explain, facts, quoted } = await load("words.js");
 
 test("loading", explain({ result: { reason: "loading" } }), "The filter is still loading, so Postgres was asked.");
 test("filter_unavailable", explain({ result: { reason: "filter_unavailable" } }), "The filter cannot be reached, so Postgres was asked.");
+test("resting", explain({ result: { reason: "resting" } }), "Traffic is so low that the filter is resting, so Postgres was asked.");
 
 const noon = new Date(2026, 0, 1, 12).getTime();
 const freshness = (source, staleness_ms) => facts({ result: { source, staleness_ms }, elapsed: 0 }, noon).freshness;

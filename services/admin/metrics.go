@@ -22,8 +22,10 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	m := metrics{out: out}
 	m.gauge("nats_connected", "Whether this process is connected to NATS.", truth(c.Bus.Err() == nil))
 	m.fleet(c.status())
+	var ownStatements uint64
 	for _, report := range c.OwnNodes {
 		n := report(context.Background())
+		ownStatements += n.OwnStatements
 		m.with("node", n.ID).node(n)
 		if n.AnswersChecks() {
 			m.checks(n.Checks)
@@ -32,6 +34,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 			m.lookups(*n.Lookups)
 		}
 	}
+	m.counter("own_statements_total", "Statements that this process sent to Postgres for itself: all but look-ups.", ownStatements)
 	if c.OwnWorker != nil {
 		m.worker(c.OwnWorker())
 	}
@@ -57,7 +60,8 @@ func (m metrics) node(n wire.NodeReport) {
 	if n.StalenessMS != nil {
 		staleness = seconds(*n.StalenessMS)
 	}
-	m.gauge("node_fresh", "Whether the node's proof is within the bound.", truth(n.Fresh))
+	m.gauge("node_fresh", "Whether the node's proof is within the bound or, at rest, its last token came back within it.", truth(n.Fresh))
+	m.gauge("node_resting", "Whether traffic is so low that the node sends few tokens, and its checks go to Postgres.", truth(n.Resting))
 	m.gauge("node_staleness_seconds", "The age of the node's proof; +Inf if it has none.", staleness)
 	if n.LagMS != nil {
 		m.gauge("node_replication_lag_seconds", "How long the node's latest token took to come back through the WAL.", seconds(*n.LagMS))
@@ -125,6 +129,7 @@ func (m metrics) worker(w wire.WorkerReport) {
 	m.gauge("rebuild_in_progress", "Whether this worker is rebuilding.", truth(w.Rebuilding != nil))
 	m.counter("rebuilds_total", "Scans begun.", w.Scans)
 	m.counter("rebuild_failures_total", "Scans that failed or gave way.", w.FailedScans)
+	m.counter("carries_total", "Filters carried over a restart or failover, with no scan.", w.Carries)
 	m.counter("checkpoints_total", "Checkpoints stored.", w.Checkpoints)
 	m.counter("stream_restarts_total", "Slots given up because the stream could not go on.", w.Restarts)
 	m.counter("probes_total", "Probes written to the WAL.", w.Probes)

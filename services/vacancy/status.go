@@ -64,30 +64,15 @@ func (c *statusCommand) print(status admin.Status) error {
 		t.row()
 	}
 	if status.Worker.ID != "" {
-		t.row("WORKER", "STATE", "RETAINED WAL", "LAST REBUILD")
+		t.row("WORKER", "STATE", "RETAINED WAL", "CARRIES", "LAST REBUILD")
 		for _, w := range append([]wire.WorkerReport{status.Worker}, status.Standbys...) {
-			t.row(w.ID, workerState(w), humanize.IBytes(uint64(max(0, w.RetainedWALBytes))), lastRebuild(w))
+			t.row(w.ID, workerState(w), humanize.IBytes(uint64(max(0, w.RetainedWALBytes))), strconv.FormatUint(w.Carries, 10), lastRebuild(w))
 		}
 		t.row()
 	}
 	t.row("NODE", "STATE", "STALENESS", "GENERATION", "NAMES", "MEMORY", "FILL", "FP EXPECTED", "FP OBSERVED", "AVOIDED", "REMEMBERED")
 	for _, n := range status.Nodes {
-		state, staleness := "fresh", "unknown"
-		if !n.Fresh {
-			state = "stale: " + string(n.Reason)
-		} else if slices.ContainsFunc(n.Namespaces, func(part wire.NamespaceReport) bool { return !part.Fresh }) {
-			state = "partly stale"
-		}
-		if n.Failing != "" {
-			state += ", failing"
-		}
-		if n.Writer {
-			state += " (writer)"
-		}
-		if n.StalenessMS != nil {
-			staleness = fmt.Sprintf("%d ms", *n.StalenessMS)
-		}
-		t.row(n.ID, state, staleness, strconv.FormatUint(n.Generation, 10), humanize.Comma(int64(n.Names)), humanize.IBytes(n.Bytes),
+		t.row(n.ID, nodeState(n), staleness(n), strconv.FormatUint(n.Generation, 10), humanize.Comma(int64(n.Names)), humanize.IBytes(n.Bytes),
 			percent(n.Fill, n.Fill > 0), percent(n.ExpectedRate, true), percent(n.Checks.FalsePositiveRate()), percent(n.Checks.Avoided()), remembered(n.Cache))
 	}
 	t.row()
@@ -112,6 +97,39 @@ func (c *statusCommand) print(status admin.Status) error {
 		t.row("warning: " + warning.Text)
 	}
 	return t.Flush()
+}
+
+func nodeState(n wire.NodeReport) string {
+	var states []string
+	if n.Resting {
+		states = append(states, "resting")
+	}
+	switch {
+	case !n.Fresh:
+		states = append(states, "stale: "+string(n.Reason))
+	case slices.ContainsFunc(n.Namespaces, func(part wire.NamespaceReport) bool { return !part.Fresh }):
+		states = append(states, "partly stale")
+	case !n.Resting:
+		states = append(states, "fresh")
+	}
+	if n.Failing != "" {
+		states = append(states, "failing")
+	}
+	state := strings.Join(states, ", ")
+	if n.Writer {
+		state += " (writer)"
+	}
+	return state
+}
+
+func staleness(n wire.NodeReport) string {
+	switch {
+	case n.Resting && n.Fresh: // its proof grows old by design, and nothing is answered from it
+		return "-"
+	case n.StalenessMS == nil:
+		return "unknown"
+	}
+	return fmt.Sprintf("%d ms", *n.StalenessMS)
 }
 
 func remembered(cache *wire.CacheReport) string {

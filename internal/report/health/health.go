@@ -72,16 +72,34 @@ func (f Fleet) state() (State, string) {
 		return Failing, "no node can be heard: " + cmp.Or(f.NoNATS, "start one")
 	case len(missed) > 0 && !slices.ContainsFunc(f.Nodes, wire.NodeReport.AnswersChecks):
 		return Failing, fmt.Sprintf("no API node is left, since %s fell silent: %s", named(missed), silentCure)
+	case len(stale) > 0 && len(having(stale, rests)) == len(stale):
+		return FallingBack, fmt.Sprintf("%s resting, and would be stale on waking: %s", counted(stale, total), f.whyStale(stale))
 	case len(stale) == 1:
 		return FallingBack, fmt.Sprintf("node %s is stale, so its checks go to Postgres: %s", stale[0].ID, f.whyStale(stale))
 	case len(stale) > 1:
 		return FallingBack, fmt.Sprintf("%d of %d nodes are stale, so their checks go to Postgres: %s", len(stale), total, f.whyStale(stale))
 	case !slices.ContainsFunc(f.Nodes, wire.NodeReport.HasFilter):
 		return Healthy, "no filter is in use, so every check goes to Postgres"
+	case slices.ContainsFunc(f.Nodes, rests):
+		return Healthy, f.whyResting()
 	case total == 1:
 		return Healthy, "the node is fresh, so its filter answers for free names"
 	}
 	return Healthy, fmt.Sprintf("all %d nodes are fresh, so their filters answer for free names", total)
+}
+
+func rests(n wire.NodeReport) bool { return n.Resting }
+
+// whyResting describes a healthy fleet in which some nodes rest.
+func (f Fleet) whyResting() string {
+	resting := having(f.Nodes, rests)
+	who := counted(resting, len(f.Nodes))
+	// A node that serves no API has no traffic, so it rests however busy the others are.
+	answering := having(f.Nodes, func(n wire.NodeReport) bool { return n.AnswersChecks() && n.HasFilter() })
+	if len(answering) > 0 && !slices.ContainsFunc(answering, rests) {
+		return "every API node is fresh, so filters answer for free names; " + who + " resting, with no checks to answer"
+	}
+	return who + " resting: below --rest-below, checks go straight to Postgres, which is spared the cost of proofs"
 }
 
 const silentCure = "start a replacement or, if the process is running, mend its link to NATS"
@@ -119,6 +137,8 @@ func (f Fleet) cause(node wire.NodeReport) string {
 		return f.rebuildFailure()
 	case node.Reason == wire.Loading:
 		return cmp.Or(node.Detail, "the filter is loading")
+	case node.Resting:
+		return cmp.Or(node.Detail, "the last token did not come back within the bound")
 	}
 	return cmp.Or(node.Detail, "replication is further behind than the bound")
 }
@@ -152,6 +172,17 @@ func named(nodes []wire.NodeReport) string {
 		return "node " + nodes[0].ID
 	}
 	return fmt.Sprintf("node %s and %d more", nodes[0].ID, len(nodes)-1)
+}
+
+// counted begins a clause about some of a fleet's nodes, up to its verb.
+func counted(nodes []wire.NodeReport, total int) string {
+	switch len(nodes) {
+	case 1:
+		return "node " + nodes[0].ID + " is"
+	case total:
+		return fmt.Sprintf("all %d nodes are", total)
+	}
+	return fmt.Sprintf("%d of %d nodes are", len(nodes), total)
 }
 
 func sentence(text string) string { return strings.ToUpper(text[:1]) + text[1:] + "." }

@@ -54,3 +54,36 @@ func TestTheWorstReportDecidesTheState(t *testing.T) {
 		}
 	}
 }
+
+func TestRestIsHealthyForAsLongAsTokensComeBack(t *testing.T) {
+	node := func(id string, answers, resting, fresh bool) wire.NodeReport {
+		n := api(id)
+		if n.Resting, n.Fresh = resting, fresh; !fresh {
+			n.Reason = wire.Lagging
+		}
+		if !answers {
+			n.Checks = wire.Checks{}
+		}
+		return n
+	}
+	own, awake, resting := node("worker", false, true, true), node("a", true, false, true), node("b", true, true, true)
+	stale, overdue := node("c", true, false, false), node("d", true, true, false)
+	for _, c := range []struct {
+		nodes   []wire.NodeReport
+		state   State
+		summary string
+	}{
+		{[]wire.NodeReport{resting}, Healthy, "Node b is resting: below --rest-below, checks go straight to Postgres"},
+		{[]wire.NodeReport{own, resting}, Healthy, "All 2 nodes are resting: "},
+		{[]wire.NodeReport{own, awake, resting}, Healthy, "2 of 3 nodes are resting: "},
+		{[]wire.NodeReport{own, awake}, Healthy, "Every API node is fresh, so filters answer for free names; node worker is resting"},
+		{[]wire.NodeReport{awake, overdue}, FallingBack, "Node d is resting, and would be stale on waking: the last token did not come back"},
+		{[]wire.NodeReport{resting, stale}, FallingBack, "Node c is stale, so its checks go to Postgres"},
+		{[]wire.NodeReport{own, stale, overdue}, FallingBack, "2 of 3 nodes are stale"},
+	} {
+		got := Assess(Fleet{Nodes: c.nodes, Worker: wire.WorkerReport{ID: "worker", Active: true}})
+		if got.State != c.state || !strings.HasPrefix(got.Summary, c.summary) || len(got.Warnings) > 0 {
+			t.Errorf("want %q, got %+v", c.summary, got)
+		}
+	}
+}

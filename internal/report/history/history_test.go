@@ -91,3 +91,23 @@ func TestLagIsUnknownWhileNoTokenComesBack(t *testing.T) {
 		}
 	}
 }
+
+func TestARestingNodeHasNoStalenessUntilItsTokenIsOverdue(t *testing.T) {
+	for _, fresh := range []bool{true, false} {
+		h := New(start)
+		h.Hear(start+500, wire.NodeReport{ID: "a", Resting: true, Fresh: fresh, BoundMS: 1000, StalenessMS: new(int64(29_000))})
+		page := h.Since(start+5000, 0)
+		if n := page.Samples[0].Nodes["a"]; !n.Resting || n.Fresh != fresh || (n.StalenessMS == nil) != fresh || (len(page.Episodes) == 0) != fresh {
+			t.Errorf("fresh is %t: got %+v", fresh, page)
+		}
+	}
+}
+
+func TestWhatVacancyCostsIsSummedOverTheFleet(t *testing.T) {
+	h := New(start)
+	h.Hear(start+1000, wire.NodeReport{ID: "worker", Fresh: true, UptimeMS: 1000, OwnStatements: 5})
+	h.Hear(start+1000, wire.NodeReport{ID: "api", Fresh: true, UptimeMS: 1000, OwnStatements: 2, Checks: wire.Checks{Audited: 3}})
+	if s := h.Since(start+5000, 0).Samples[0]; s.OwnStatements != 7 || s.Audited != 3 || len(s.Answers) > 0 {
+		t.Errorf("got %+v", s)
+	}
+}

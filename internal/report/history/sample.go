@@ -7,7 +7,7 @@ import (
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
-// Sample is the second that ends at At. Its counts are of names, in the whole fleet.
+// Sample is the second that ends at At. Its counts are of the whole fleet, and all but OwnStatements are of names.
 type Sample struct {
 	At               int64           `json:"at"`
 	RetainedWALBytes int64           `json:"retained_wal_bytes"`
@@ -18,6 +18,9 @@ type Sample struct {
 	Namespaces  map[string]map[string]uint64 `json:"namespaces,omitempty"`
 	Unanswered  uint64                       `json:"unanswered"`
 	ByLookupURL uint64                       `json:"by_lookup_url"`
+	Audited     uint64                       `json:"audited"`
+
+	OwnStatements uint64 `json:"own_statements"`
 }
 
 // Node is the worst that a node reported of one second.
@@ -26,6 +29,7 @@ type Node struct {
 	LagMS       *int64 `json:"replication_lag_ms"`
 	BoundMS     int64  `json:"bound_ms"`
 	Fresh       bool   `json:"fresh"`
+	Resting     bool   `json:"resting,omitempty"` // for any part of the second
 }
 
 func (s *Sample) note(n wire.NodeReport) {
@@ -33,13 +37,17 @@ func (s *Sample) note(n wire.NodeReport) {
 	if !known && len(s.Nodes) >= maxNodes {
 		return
 	}
+	// At rest a proof grows old by design, and nothing is answered from it.
+	if n.Resting && n.Fresh {
+		n.WorstMS, n.StalenessMS = nil, nil
+	}
 	worst := greater(before.StalenessMS, cmp.Or(n.WorstMS, n.StalenessMS))
 	fresh := n.Fresh && (before.Fresh || !known) && (worst == nil || *worst <= n.BoundMS)
 	// While tokens are overdue, the last one's lag says nothing of this second.
 	if !n.Fresh && n.LagMS != nil && (n.StalenessMS == nil || *n.StalenessMS-*n.LagMS > second) {
 		n.LagMS = nil
 	}
-	s.Nodes[n.ID] = Node{worst, greater(before.LagMS, n.LagMS), n.BoundMS, fresh}
+	s.Nodes[n.ID] = Node{worst, greater(before.LagMS, n.LagMS), n.BoundMS, fresh, before.Resting || n.Resting}
 }
 
 func greater(a, b *int64) *int64 {
@@ -49,13 +57,16 @@ func greater(a, b *int64) *int64 {
 	return a
 }
 
-// counter names one of a report's counts: a reason, perhaps of one namespace, or one of these two.
+// counter names one of a report's counts: a reason, perhaps of one namespace, or one of those below.
 type counter struct{ namespace, name string }
 
-var unanswered, byLookupURL = counter{name: "unanswered"}, counter{name: "by_lookup_url"}
+var (
+	unanswered, byLookupURL = counter{name: "unanswered"}, counter{name: "by_lookup_url"}
+	audited, ownStatements  = counter{name: "audited"}, counter{name: "own_statements"}
+)
 
 func counts(n wire.NodeReport) map[counter]uint64 {
-	all := map[counter]uint64{unanswered: n.Checks.Unanswered}
+	all := map[counter]uint64{unanswered: n.Checks.Unanswered, audited: n.Checks.Audited, ownStatements: n.OwnStatements}
 	if n.Lookups != nil {
 		all[byLookupURL] = n.Lookups.ByURL
 	}
@@ -76,6 +87,10 @@ func (s *Sample) add(c counter, count uint64) {
 		s.Unanswered += count
 	case c == byLookupURL:
 		s.ByLookupURL += count
+	case c == audited:
+		s.Audited += count
+	case c == ownStatements:
+		s.OwnStatements += count
 	case c.namespace == "":
 		s.Answers[c.name] += count
 	default:

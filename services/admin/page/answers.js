@@ -10,6 +10,7 @@ const BANDS = [
   { colour: "filter", label: "Filter", source: "Filter", usual: "absent", reasons: { absent: "Absent" } },
   { colour: "cache", label: "Cache", source: "Cache", reasons: { remembered: "Remembered" } },
   { colour: "confirmed", label: "Postgres", source: "Postgres", usual: "maybe", reasons: { maybe: "Maybe taken", requested: "Asked for", no_filter: "No filter" } },
+  { colour: "resting", label: "Resting", source: "Postgres", reasons: { resting: "Node resting" } },
   { colour: "fallback", label: "Fallback", source: "Postgres", usual: "stale", reasons: { stale: "Filter stale", loading: "Filter loading", filter_unavailable: "Filter unavailable" } },
   { colour: "policy", label: "Policy", source: "Policy", usual: "policy", reasons: { policy: "Invalid or reserved" } },
   { colour: "unanswered", label: "Unanswered", source: "None", reasons: { unanswered: "Got a 503" } },

@@ -43,7 +43,7 @@ export class Chart {
   #tap;
 
   // options: scale and axis are uPlot's for y; underlay paints behind the
-  // lines; keys are further entries for the legend, which lists a stacked chart
+  // lines; keys gives further entries for the legend, which lists a stacked chart
   // from the bottom up.
   constructor(name, options) {
     this.#name = name;
@@ -106,6 +106,6 @@ export class Chart {
     if (this.#options.stacked) entries.reverse();
     if (entries.length > MAX_LEGEND) entries.splice(MAX_LEGEND, Infinity, el("li", {}, `and ${entries.length - MAX_LEGEND} more`));
     if (pointed) entries.unshift(el("li", {}, el("b", {}, `At ${clock(this.#view.samples[index].at)}`)));
-    fill(`${this.#name}-legend`, [...entries, ...(this.#options.keys?.() ?? [])]);
+    fill(`${this.#name}-legend`, [...entries, ...(this.#options.keys?.(this.#view) ?? [])]);
   }
 }

@@ -5,13 +5,16 @@ import { sum, totals } from "./shares.js";
 
 export const hasFilter = (node) => node.checker !== "postgres";
 export const isLoaded = (node) => hasFilter(node) && node.generation > 0;
+// At rest a proof grows old by design, so its age matters only once a token is overdue.
+export const restsWell = (node) => node.resting && node.fresh;
 const most = (nodes, of) => nodes.toSorted((a, b) => of(b) - of(a))[0];
 // A node with no proof is as stale as can be.
 const stalenessOf = (node) => (node.staleness_ms === null ? Number.MAX_VALUE : (node.worst_staleness_ms ?? node.staleness_ms));
 
 // headline is of the node that is furthest towards its bound, or past it.
 export function headline({ nodes }) {
-  const node = most(nodes.filter(hasFilter), (node) => stalenessOf(node) / node.bound_ms);
+  const node = most(nodes.filter((node) => hasFilter(node) && !restsWell(node)), (node) => stalenessOf(node) / node.bound_ms);
+  if (!node && nodes.some(restsWell)) return { tone: "idle", figure: "Resting", bound: "", share: 0, note: "No answer comes from a filter, so none is stale" };
   if (!node) return { tone: "idle", figure: NONE, bound: "", share: 0, note: nodes.length > 0 ? "No filter is in use" : "No node is reporting" };
   const share = stalenessOf(node) / node.bound_ms;
   const proven = node.staleness_ms !== null;
@@ -36,6 +39,19 @@ function cache(nodes, { cached, lookups }) {
   if (caches.length === 0 && cached === 0) return ["Off", "See --remember-taken"];
   const off = caches.find((one) => one.off)?.off;
   return [percent(cached / lookups), off ? sentence(off) : `${counted(sum(caches.map((one) => one.entries)), "name")} remembered`];
+}
+
+// saving credits a query for each name spared, as if none had come in a batch. It takes no credit
+// for look-ups that shared a statement, nor for names that the audit asked about after all.
+function saving(nodes, { avoided, audited, own }, seconds) {
+  if (own === 0 && !nodes.some((node) => node.own_statements)) return { own: [NONE, "No process counts them"], net: [NONE, "The cost is not known"] };
+  const net = avoided - audited - own;
+  const terms = `${counted(avoided, "name")} spared, less ${audited > 0 ? `${count(audited)} audited and ` : ""}${counted(own, "own statement")}.`;
+  const couldRest = nodes.some((node) => hasFilter(node) && node.fresh && !node.resting);
+  return {
+    own: [count(own), `${(own / Math.max(1, seconds)).toFixed(1)} a second in the time shown, for probes and catalog readings`],
+    net: [count(net).replace("-", "−"), net >= 0 ? `${terms} Fewer if names came in batches.` : couldRest ? `${terms} At low traffic, see --rest-below.` : terms],
+  };
 }
 
 function server(nodes, { byURL, lookups, avoided }) {
@@ -67,6 +83,7 @@ export function figures({ nodes, worker }, samples) {
     lag: lag(nodes),
     behind: slot(worker.behind_bytes, "WAL that it has not yet confirmed"),
     avoided: [percent(answers.avoided / answers.lookups), answers.lookups ? `${count(answers.avoided)} of ${count(answers.lookups)} in the time shown` : "None in the time shown"],
+    ...saving(nodes, answers, samples.filter((sample) => !sample.gap).length),
     cache: cache(nodes, answers),
     server: server(nodes, answers),
     ...filter(nodes),

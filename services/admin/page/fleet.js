@@ -2,7 +2,7 @@
 
 import { byId, el, fill, say } from "../assets/dom.js";
 import { NONE, bytes, capital, count, counted, duration, percent, sentence } from "../assets/format.js";
-import { figures, hasFilter, headline, isLoaded } from "./figures.js";
+import { figures, hasFilter, headline, isLoaded, restsWell } from "./figures.js";
 
 // The tone and label of each state of health.
 export const STATES = {
@@ -45,14 +45,15 @@ function state(node) {
   if (node.failing) return ["bad", "Failing"];
   if (!hasFilter(node)) return ["idle", "No filter"];
   if (node.fresh && node.namespaces?.some(({ fresh }) => !fresh)) return ["warn", "Partly stale"];
-  return node.fresh ? ["good", "Fresh"] : ["warn", capital((node.reason ?? "stale").replaceAll("_", " "))];
+  if (node.fresh) return node.resting ? ["idle", "Resting"] : ["good", "Fresh"];
+  return ["warn", capital(`${node.resting ? "resting, " : ""}${(node.reason ?? "stale").replaceAll("_", " ")}`)];
 }
 
 function nodeRows(node) {
   const staleness = node.staleness_ms === null ? "Unknown" : duration(node.worst_staleness_ms ?? node.staleness_ms);
   const filter = [String(node.generation), count(node.names), bytes(node.bytes), percent(node.fill)];
   const lag = node.replication_lag_ms === undefined ? NONE : duration(node.replication_lag_ms);
-  const cells = [hasFilter(node) ? staleness : NONE, lag, ...filter.map((text) => (isLoaded(node) ? text : NONE))];
+  const cells = [hasFilter(node) && !restsWell(node) ? staleness : NONE, lag, ...filter.map((text) => (isLoaded(node) ? text : NONE))];
   const row = el("tr", {},
     el("th", { scope: "row" }, node.id, el("span", { className: "note" }, ` ${node.checker}${node.writer ? ", writer" : ""}`)),
     el("td", {}, badge(...state(node))),

@@ -10,7 +10,8 @@ function divide(answers) {
 }
 
 export function totals(samples) {
-  return { ...divide(samples.map((sample) => sample.answers)), byURL: sum(samples.map((sample) => sample.by_lookup_url ?? 0)) };
+  const of = (field) => sum(samples.map((sample) => sample[field] ?? 0));
+  return { ...divide(samples.map((sample) => sample.answers)), byURL: of("by_lookup_url"), audited: of("audited"), own: of("own_statements") };
 }
 
 export function byNamespace(samples) {

@@ -1,4 +1,4 @@
-// Every node's staleness and replication lag, with the periods of fallback shaded.
+// Every node's staleness and replication lag, with the periods of fallback and of rest shaded.
 
 import { el, fill, say } from "../assets/dom.js";
 import { NONE, duration } from "../assets/format.js";
@@ -17,15 +17,27 @@ const logarithmic = {
     filter: (_, ticks) => ticks,
     values: (_, ticks) => ticks.map(duration),
   },
-  underlay: shadeFallbacks,
+  underlay: shade,
 };
-const staleness = new Chart("staleness", { ...logarithmic, keys: () => [el("li", {}, key("fallback", "band"), "Fallback to Postgres")] });
+const band = (name, label) => el("li", {}, key(name, "band"), label);
+const keys = ({ samples }) => [band("fallback", "Fallback to Postgres"), ...(samples.some(allRest) ? [band("resting", "All resting")] : [])];
+const staleness = new Chart("staleness", { ...logarithmic, keys });
 const replication = new Chart("replication", logarithmic);
 
-function shadeFallbacks(plot, view) {
+function allRest(sample) {
+  const nodes = Object.values(sample.nodes);
+  return nodes.length > 0 && nodes.every((node) => node.resting && node.fresh);
+}
+
+function shade(plot, view) {
   const { ctx, bbox } = plot;
   const x = (time) => plot.valToPos(Math.max(time, view.from), "x", true);
   ctx.save();
+  // The seconds are filled as one shape, so that no seam shows between them.
+  const rests = new Path2D();
+  for (const { at } of view.samples.filter(allRest)) rests.rect(x(at - 1000), bbox.top, x(at) - x(at - 1000), bbox.height);
+  ctx.fillStyle = `${colour("resting")}40`;
+  ctx.fill(rests);
   ctx.fillStyle = `${colour("fallback")}30`;
   for (const { from, to } of periods(view.episodes)) ctx.fillRect(x(from), bbox.top, Math.max(2, x(to) - x(from)), bbox.height);
   ctx.restore();
@@ -34,7 +46,7 @@ function shadeFallbacks(plot, view) {
 function nodeLine(samples, id, i, figure) {
   const heard = samples.map((sample) => (Object.hasOwn(sample.nodes, id) ? sample.nodes[id] : null));
   const values = heard.map((node) => (node && node[figure] !== null ? Math.max(1, node[figure]) : null));
-  const read = (index) => (values[index] ? duration(heard[index][figure]) : heard[index] ? "unknown" : NONE);
+  const read = (index) => (values[index] ? duration(heard[index][figure]) : heard[index]?.resting ? "resting" : heard[index] ? "unknown" : NONE);
   return { label: id, colour: `node-${i % NODE_COLOURS}`, values, read };
 }
 

@@ -13,6 +13,7 @@ const REASONS = {
   requested: "The check asked for Postgres.",
   filter_unavailable: "The filter cannot be reached, so Postgres was asked.",
   no_filter: "This server has no filter, so Postgres was asked.",
+  resting: "Traffic is so low that the filter is resting, so Postgres was asked.",
 };
 
 const TONES = { idle: "idle", checking: "busy", available: "good", yours: "good", taken: "bad", held: "bad" };

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"crypto/subtle"
 	"fmt"
 	"time"
 
@@ -27,7 +28,7 @@ func taggedKey(column int, name string) []byte {
 	return tags[column].AppendKey(make([]byte, 0, 32), columnkey.Value{}, columnkey.Value{Text: []byte(name)})
 }
 
-// catalog is what source ids are made of.
+// catalog is what source ids are made of, beside the server's run.
 type catalog struct {
 	columnOf [maxColumns]int     // by table
 	state    [maxColumns]wire.ID // by table
@@ -39,34 +40,45 @@ type settings struct {
 	has    [maxColumns]bool
 }
 
-// identity holds the source id of each column that a worker has, and zero for the others.
-type identity [maxColumns]wire.ID
+// identity is what a worker reads of the catalogs: the state of each column that it has, and zero for the others.
+type identity struct {
+	run    wire.ID
+	states [maxColumns]wire.ID
+}
 
-func (c *catalog) identify(s settings) (ids identity) {
-	for table, column := range c.columnOf {
+func (db *database) identify(s settings) identity {
+	ids := identity{run: db.run}
+	for table, column := range db.columnOf {
 		if s.has[column] {
-			ids[column] = c.state[table]
-			ids[column][8+column] = 1
+			ids.states[column] = db.state[table]
+			ids.states[column][8+column] = 1
 		}
 	}
 	return ids
+}
+
+// source returns the source id that a state has in this run of the server.
+func (ids identity) source(state wire.ID) wire.ID {
+	subtle.XORBytes(state[:], state[:], ids.run[:])
+	return state
 }
 
 // header returns the subject and ids of a scan, and so of a probe.
 func (ids identity) header(tagged bool) wire.Header {
 	if !tagged {
 		h := wire.Header{Subject: untaggedSubject}
-		for column, id := range ids {
+		for column, id := range ids.states {
 			for i := range id {
-				h.Source[(i+column)%len(id)] ^= id[i]
+				h.State[(i+column)%len(id)] ^= id[i]
 			}
 		}
+		h.Source = ids.source(h.State)
 		return h
 	}
 	h := wire.Header{Subject: taggedSubject, Coverage: &wire.Coverage{}}
-	for column, id := range ids {
-		if c := keyed[column]; id != (wire.ID{}) {
-			c.Source = id
+	for column, state := range ids.states {
+		if c := keyed[column]; state != (wire.ID{}) {
+			c.State, c.Source = state, ids.source(state)
 			h.Coverage.Columns = append(h.Coverage.Columns, c)
 		}
 	}
@@ -75,7 +87,7 @@ func (ids identity) header(tagged bool) wire.Header {
 
 // origin leaves the tables out if the keys are tagged.
 func (w *world) origin(tagged bool) wire.ID {
-	origin := w.db.origin
+	origin := w.db.run
 	if !tagged {
 		origin[8] = byte(1 + w.db.columnOf[0])
 	}

@@ -14,7 +14,7 @@ import (
 // database is Postgres as the protocol knows it. A position is a count of records.
 type database struct {
 	catalog
-	origin     wire.ID
+	run        wire.ID // new at each start
 	wal        []record
 	rows       []row    // visible
 	committing []commit // in the WAL, and not yet visible
@@ -104,15 +104,6 @@ func (w *world) commitUnstreamed() {
 	table := w.anyTable()
 	w.db.state[table] = w.newID()
 	w.show(table, w.newName())
-}
-
-// restartPostgres also moves the slot back, since it is saved only now and then.
-func (w *world) restartPostgres() {
-	for table := range w.db.state {
-		w.db.state[table] = w.newID()
-	}
-	w.db.origin, w.db.holder = w.newID(), nil
-	w.db.confirmed = w.db.boundary(w.IntN(w.db.confirmed + 1))
 }
 
 // advanceSlot is someone else's doing, or the slot dropped and made again.

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"runtime/debug"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -22,6 +24,8 @@ type world struct {
 	*rand.Rand
 	now        time.Duration // true time, which only the judge reads
 	db         database
+	images     []database // of db, oldest first
+	upheaval   upheaval   // the last
 	nats       broker
 	workers    [2]worker
 	nodes      [2]node
@@ -33,16 +37,17 @@ type world struct {
 	fleet     settings // of the nodes, and of each worker that has not been reconfigured
 	subject   string   // of the last announcement
 	remembers bool
-	recalled  int // answers from a cache
-	answers   int // by a filter within the bound
-	partial   int // of those, by one that had lost some columns
+	recalled  int            // answers from a cache
+	answers   int            // by a filter within the bound
+	partial   int            // of those, by one that had lost some columns
+	carries   [upheavals]int // by what came before each
 	broken    error
 }
 
 func newWorld(seed uint64) *world {
 	w := &world{Rand: rand.New(rand.NewPCG(seed, 0))}
 	w.nats.objects = map[string][]byte{}
-	w.db.origin, w.db.cacheID, w.db.freed = w.newID(), w.newID(), map[string]time.Duration{}
+	w.db.run, w.db.cacheID, w.db.freed = w.newID(), w.newID(), map[string]time.Duration{}
 	for table := range maxColumns {
 		w.db.columnOf[table], w.db.state[table] = table, w.newID()
 	}
@@ -58,6 +63,7 @@ func newWorld(seed uint64) *world {
 		w.nodes[i] = w.newNode(i == 0)
 	}
 	w.reader = w.newReader()
+	w.copyDatabase()
 	return w
 }
 
@@ -71,6 +77,9 @@ func (w *world) move() {
 		w.commit()
 	case 2:
 		w.finishCommit()
+		if w.IntN(4) == 0 {
+			w.copyDatabase()
+		}
 	case 3, 4, 5:
 		w.read(worker)
 	case 6, 7:
@@ -116,18 +125,29 @@ func (w *world) fault() {
 		w.failOverRedis, func() { w.redis.live = nil }, func() { w.redis.next = nil },
 		func() { w.writers[w.IntN(2)] = writer{} }, func() { w.reader = w.newReader() },
 		w.detachPartition, func() { w.killBackend(n) },
-		w.restartPostgres, w.advanceSlot, w.commitUnstreamed, w.hangCommit,
+		w.restartPostgres, w.failOver, w.restore, w.advanceSlot, w.commitUnstreamed, w.hangCommit,
 		w.swapTables, w.swapTables, w.swapTables, func() { w.reconfigure(worker) }, func() { w.reconfigure(worker) },
 	}
 	faults[w.IntN(len(faults))]()
 }
 
+// upset is a fault of the server, or a rebuild, which a restore can then go back past.
+func (w *world) upset() {
+	rebuild := func() { w.workers[0].requested, w.workers[1].requested = true, true }
+	faults := []func(){w.restartPostgres, w.failOver, w.failOver, w.restore, w.restore, rebuild, w.fault, w.fault}
+	faults[w.IntN(len(faults))]()
+}
+
 func (w *world) run() error {
 	// Some schedules are calm, and some are storms.
-	rarity := 10 + w.IntN(200)
+	rarity, fault := 10+w.IntN(200), w.fault
+	// A carry needs a filter in good order, so some leave it time to recover between upheavals.
+	if w.IntN(4) == 0 {
+		rarity, fault = 100+rarity, w.upset
+	}
 	for range steps {
 		if w.IntN(rarity) == 0 {
-			w.fault()
+			fault()
 		}
 		if w.move(); w.broken != nil {
 			return w.broken
@@ -153,6 +173,8 @@ func (w *world) run() error {
 }
 
 func TestThePromiseHoldsOnEverySchedule(t *testing.T) {
+	// Each emptied cache leaves 8 MiB of garbage beside a tiny heap. At the default pace, collecting it is half of the work.
+	defer debug.SetGCPercent(debug.SetGCPercent(800))
 	first, count := uint64(rand.Uint32()), uint64(schedules)
 	if text := os.Getenv("VACANCY_SEED"); text != "" {
 		var err error
@@ -162,17 +184,29 @@ func TestThePromiseHoldsOnEverySchedule(t *testing.T) {
 		count = 1
 	}
 	var answers, partial, recalled int
+	carries := map[bool]*[upheavals]int{false: {}, true: {}} // by whether the keys are tagged
 	for seed := first; seed < first+count; seed++ {
 		w := newWorld(seed)
 		if err := w.run(); err != nil {
 			t.Fatalf("VACANCY_SEED=%d: %v", seed, err)
 		}
 		answers, partial, recalled = answers+w.answers, partial+w.partial, recalled+w.recalled
+		for after, n := range w.carries {
+			carries[w.fleet.tagged][after] += n
+		}
 	}
 	t.Logf("seeds %d to %d: %d fresh filters held every name, %d of them for some columns only, and %d remembered names were right",
 		first, first+count-1, answers, partial, recalled)
 	if count > 1 && (recalled == 0 || partial == 0) {
 		t.Error("no cache ever answered, or no filter that had lost a column")
+	}
+	for _, tagged := range []bool{false, true} {
+		n := carries[tagged]
+		t.Logf("tagged keys %t: %d carries after a restart, %d after a failover, %d after a restore",
+			tagged, n[restarted], n[failedOver], n[restored])
+		if count > 1 && slices.Contains(n[:], 0) {
+			t.Error("one of those never led to a carry")
+		}
 	}
 }
 

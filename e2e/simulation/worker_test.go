@@ -3,6 +3,7 @@ package simulation
 import (
 	"bytes"
 	"slices"
+	"time"
 
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/chain"
@@ -20,11 +21,11 @@ type worker struct {
 type session struct {
 	columnOf [maxColumns]int // as it was when the session began, like identity
 	identity identity
-	scans    wire.Header // the subject and ids that follow from identity
+	opening       // whose Wanted has the subject and ids that follow from identity
+	released bool // it is of a release that tracks no changes, and carries no filter
 
 	batch   *chain.Batcher
 	read    int
-	tracks  bool
 	sending *wire.Message
 	lastSeq uint64
 
@@ -43,17 +44,18 @@ func (w *world) takeSlot(k *worker) {
 		return
 	}
 	s := &session{read: w.db.confirmed, columnOf: w.db.columnOf, identity: w.db.identify(k.settings)}
-	s.scans = s.identity.header(k.tagged)
+	s.Wanted = s.identity.header(k.tagged)
 	s.batch, _ = chain.Resume(w.origin(k.tagged), uint64(w.db.confirmed), w.nats.lastSeq(), w.nats.message(w.nats.lastSeq()))
 	if k.tagged {
-		s.batch.Open(s.scans.Coverage.Sources())
+		s.batch.Open(s.Wanted.Coverage.Sources())
 	}
-	// Some workers are of an older release.
-	if s.tracks = w.IntN(5) > 0; s.tracks {
+	if s.released = w.IntN(5) == 0; !s.released {
 		s.batch.Track()
+		s.unasked = w.newProbe(s, nil)
+		s.probe, s.began = s.unasked, w.now
 	}
 	m, lastSeq := s.batch.Take(w.newID())
-	s.sending, s.lastSeq = &m, lastSeq
+	s.sending, s.lastSeq, s.First = &m, lastSeq, wire.Link{Seq: lastSeq + 1, ID: m.ID}
 	k.session, w.db.holder = s, s
 	w.publish(k)
 }
@@ -79,13 +81,13 @@ func (w *world) read(k *worker) {
 		s.batch.Enter()
 		switch column := s.columnOf[r.table]; {
 		case r.probe != nil:
-			s.batch.Probe(*r.probe)
+			s.batch.Probe(s.readProbe(r.probe, s.read-1))
 		case !k.has[column]:
 		case r.change == nil && k.tagged:
 			s.batch.Key(taggedKey(column, r.name))
 		case r.change == nil:
 			s.batch.Name([]byte(r.name))
-		case s.tracks:
+		case !s.released:
 			s.batch.Change(r.change.Bucket, r.change.XID)
 		}
 		if r.commits {
@@ -114,7 +116,9 @@ func (w *world) publish(k *worker) {
 		w.nats.stream = append(w.nats.stream, s.sending)
 		s.batch.Acked(*s.sending, w.nats.lastSeq())
 		if s.sending = nil; w.db.holder == s {
-			w.db.confirmed = int(s.batch.Confirmed())
+			// Now and then, the newest probe has been held for too long.
+			held := time.Duration(w.IntN(65)) * time.Second
+			w.db.confirmed = max(w.db.confirmed, int(s.batch.Confirmable(held)))
 		}
 	}
 }
@@ -138,30 +142,34 @@ func (w *world) probe(k *worker) {
 		w.nats.tokens = append(s.tokens, w.nats.tokens...)
 		w.crash(k)
 	case len(s.tokens) > 0:
-		s.probe, s.tokens = &wire.Probe{Source: s.scans.Source, Cache: w.db.cacheID, Tokens: s.tokens}, nil
-		if k.tagged {
-			s.probe.Sources = s.scans.Coverage.Sources()
-		}
+		s.probe, s.tokens = w.newProbe(s, s.tokens), nil
 	default:
 		s.tokens, w.nats.tokens = w.nats.tokens, nil
 	}
+}
+
+func (w *world) newProbe(s *session, tokens []wire.Token) *wire.Probe {
+	p := &wire.Probe{Source: s.Wanted.Source, Cache: w.db.cacheID, Tokens: tokens}
+	if s.Wanted.Coverage != nil {
+		p.Sources = s.Wanted.Coverage.Sources()
+	}
+	return p
 }
 
 func (w *world) maintain(k *worker) {
 	s := k.session
 	switch {
 	case s == nil:
-	case s.identity == identity{}: // there is nothing to scan
+	case s.identity.states == [maxColumns]wire.ID{}: // there is nothing to scan
+	case s.carrying != nil:
+		w.finishCarry(s)
 	case s.rebuild == nil:
-		if facts := w.survey(s); facts.RebuildCause() != "" || k.requested {
-			k.requested, s.awaited = false, nil
-			s.rebuild = &wire.Header{
-				Scan: w.newID(), Generation: facts.Generation() + 1, Source: facts.Source, Subject: facts.Subject, Coverage: facts.Wanted,
-				After: s.batch.Last(), Geometry: bloom.Geometry{Blocks: 32, Probes: 5}, Rate: 0.01,
-			}
-			for _, c := range w.db.committing {
-				s.awaited = append(s.awaited, c.xid)
-			}
+		facts := w.survey(s)
+		if facts.RebuildCause() == "" && !k.requested {
+			return
+		}
+		if wait := w.considerCarry(s, facts); !wait {
+			w.startRebuild(k, facts)
 		}
 	case slices.ContainsFunc(w.db.committing, func(c commit) bool { return slices.Contains(s.awaited, c.xid) }):
 		// Creating the slot waits for open writers.
@@ -174,13 +182,26 @@ func (w *world) maintain(k *worker) {
 				filter.Add(w.hashOf(r, k.tagged))
 			}
 		}
+		if !s.released {
+			s.rebuild.Position = uint64(len(w.db.wal))
+		}
 		w.announce(*s.rebuild, filter)
 		s.rebuild = nil
 	}
 }
 
+func (w *world) startRebuild(k *worker, facts chain.Facts) {
+	h := k.Wanted
+	h.Scan, h.Generation, h.After = w.newID(), facts.Generation()+1, k.batch.Last()
+	h.Geometry, h.Rate = bloom.Geometry{Blocks: 32, Probes: 5}, 0.01
+	k.rebuild, k.requested, k.awaited = &h, false, nil
+	for _, c := range w.db.committing {
+		k.awaited = append(k.awaited, c.xid)
+	}
+}
+
 func (w *world) survey(s *session) chain.Facts {
-	facts := chain.Facts{Source: s.scans.Source, Subject: s.scans.Subject, Wanted: s.scans.Coverage}
+	facts := chain.Facts{Source: s.Wanted.Source, Subject: s.Wanted.Subject, Wanted: s.Wanted.Coverage}
 	facts.Announced, facts.Nodes = w.nats.announced, w.reports()
 	// The first node stands for the one in the worker's process.
 	if own, _, ok := w.nodes[0].core.Checkpoint(); ok {

@@ -1,6 +1,6 @@
 // Package bench measures Vacancy beside the alternatives, as ratios within one
 // run. Each benchmark rewrites its own figures in docs/performance.md, and prints
-// on the terminal whether they meet their targets. Memory is read from /proc, so
+// on the terminal whether they meet their targets. Memory and CPU are read from /proc, so
 // those parts need Linux.
 package bench
 
@@ -38,6 +38,18 @@ func grow(db *rig.Database, rows int) {
 	db.Do("SELECT setval(pg_get_serial_sequence('users', 'id'), $1)", rows)
 	db.Do("VACUUM (ANALYZE) users")
 	db.Do("CHECKPOINT")
+}
+
+// warmCopy starts a copy of a filled cluster, with its table and indexes in shared buffers.
+func warmCopy(b *testing.B, db *rig.Database) *rig.Database {
+	twin := db.StartCopy(rig.Port(b))
+	twin.Do("CREATE EXTENSION pg_prewarm")
+	twin.Do("SELECT pg_prewarm('users'), pg_prewarm(indexrelid) FROM pg_index WHERE indrelid = 'users'::regclass")
+	return twin
+}
+
+func shuffledNames(db *rig.Database) []string {
+	return rig.Value[[]string](db, "SELECT array_agg(username ORDER BY random()) FROM users")
 }
 
 func median(values []float64) float64 {

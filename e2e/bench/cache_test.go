@@ -34,6 +34,21 @@ func reaching(b *testing.B, v *rig.Vacancy, taken []string, checks uint64) float
 	return 1 - float64(avoided)/float64(done)
 }
 
+// warm fills a server's cache with 3 million checks of the skewed mix.
+func warm(b *testing.B, checkURL string, taken []string) {
+	target, err := url.Parse(checkURL)
+	rig.Must(b, err)
+	for done := uint64(0); done < 3_000_000; {
+		result, err := load.Run(b.Context(), load.Config{
+			URL: target, Connections: 4, Duration: 500 * time.Millisecond, Batch: verdict.MaxBatch, Taken: taken, TakenShare: 0.1, Skew: skew,
+		})
+		if err != nil || len(result.Errors) > 0 {
+			b.Fatalf("warm the cache: %v, %v", result.Errors, err)
+		}
+		done += result.Checks
+	}
+}
+
 // updateOthers updates 1,000 rows a second that no check asks about, until it is stopped.
 func updateOthers(b *testing.B, db *rig.Database, first, count int) (stop func()) {
 	ctx, cancel := context.WithCancel(b.Context())
@@ -67,14 +82,15 @@ func BenchmarkCache(b *testing.B) {
 		} else {
 			cache.server.Terminate()
 		}
-		cache = serve("cache", "--remember-taken", "100000")
+		cache = serve("cache", remembering...)
 		reaching(b, cache.server, taken, 3_000_000)
 		share := reaching(b, cache.server, taken, 200_000)
 		stop()
 		targets.add(c.name, fmt.Sprintf("%.2f%%", 100*share), fmt.Sprintf("at most %g%%", 100*c.target), share <= c.target)
 	}
 
-	base, rival := baseline(b, db.URL, taken)
+	base, poolSize := bestBaseline(b, db.URL, taken, contender{})
+	rival := &contender{name: fmt.Sprint("baseline with a 1 s cache, pool of ", poolSize), url: startBaseline(b, db.URL, poolSize, "-cache")}
 	postgres, memory := serve("postgres", "--checker", "postgres"), serve("memory")
 	health := &contender{name: "/healthz", url: cache.server.API + "/healthz", server: cache.server}
 	batches := &contender{name: "memory, remembering, in batches", url: cache.url, server: cache.server, batch: verdict.MaxBatch}
@@ -86,7 +102,6 @@ func BenchmarkCache(b *testing.B) {
 	race(b, taken, 0, all...)
 	targets.atLeast("remembering ÷ /healthz", cache.over(health), 0.9)
 	targets.atLeast("remembering ÷ postgres", cache.over(postgres), 1.6)
-	targets.atLeast("batches ÷ baseline", batches.over(base), 200)
 	publish(b, "cache", newFigures("", all...), targets.figures)
 	targets.print()
 }

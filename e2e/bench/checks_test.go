@@ -1,13 +1,10 @@
 package bench
 
 import (
-	"cmp"
 	"fmt"
 	"net/http"
 	"net/url"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -30,10 +27,12 @@ type contender struct {
 	batch     int
 	queries   []string
 	skew      float64
-	server    *rig.Vacancy // nil for the baseline
+	server    *rig.Vacancy  // nil for the baseline
+	metered   *rig.Database // a cluster whose CPU is counted, or nil
 
 	results    []load.Result
 	statements float64
+	cpu        time.Duration
 }
 
 func (c *contender) median(of func(load.Result) float64) float64 {
@@ -105,7 +104,7 @@ func raceFor(b *testing.B, count int, length time.Duration, taken []string, rate
 				}
 				return c.server.Metric("vacancy_postgres_statements_total")
 			}
-			before := statements()
+			before, cpuBefore := statements(), c.meter(b)
 			result, err := load.Run(b.Context(), load.Config{
 				URL: target, Connections: 50, Duration: length, Rate: rate, Batch: max(c.batch, 1),
 				Taken: taken, TakenShare: 0.1, Queries: c.queries, Skew: c.skew,
@@ -115,32 +114,10 @@ func raceFor(b *testing.B, count int, length time.Duration, taken []string, rate
 			}
 			if i > 0 { // the first round warms up
 				c.results, c.statements = append(c.results, result), c.statements+statements()-before
+				c.cpu += c.meter(b) - cpuBefore
 			}
 		}
 	}
-}
-
-// baseline returns the baseline with whichever size of pool serves it best, and
-// the same with a one-second cache in front.
-func baseline(b *testing.B, databaseURL string, taken []string) (plain, cached *contender) {
-	binary := filepath.Join(b.TempDir(), "baseline")
-	if out, err := exec.Command("go", "build", "-o", binary, "./baseline").CombinedOutput(); err != nil {
-		b.Fatalf("%v: %s", err, out)
-	}
-	start := func(name string, size int, args ...string) *contender {
-		port := rig.Port(b)
-		args = append([]string{rig.Address(port), fmt.Sprint(databaseURL, "&pool_max_conns=", size)}, args...)
-		rig.NewProcess(b, binary, args, rig.Listening(port)).Start()
-		return &contender{name: fmt.Sprintf("%s, pool of %d", name, size), url: "http://" + rig.Address(port) + "/v1/check"}
-	}
-	sizes := []int{4, 16, 50}
-	var candidates []*contender
-	for _, size := range sizes {
-		candidates = append(candidates, start("baseline", size))
-	}
-	race(b, taken, 0, candidates...)
-	best := slices.MaxFunc(candidates, func(x, y *contender) int { return cmp.Compare(x.speed(), y.speed()) })
-	return &contender{name: best.name, url: best.url}, start("baseline with a 1 s cache", sizes[slices.Index(candidates, best)], "cache")
 }
 
 func BenchmarkChecks(b *testing.B) {
@@ -179,7 +156,7 @@ func compare(b *testing.B, section, title, databaseURL string) {
 	postgres, memory := serve("postgres"), serve("memory")
 	sample, err := rig.Decode[verdict.Batch](rig.Send(http.MethodGet, memory.server.Admin+"/v1/sample", ""))
 	rig.Must(b, err)
-	base, _ := baseline(b, databaseURL, sample.Names)
+	base, _ := bestBaseline(b, databaseURL, sample.Names, contender{})
 	fallback := &contender{name: "memory, falling back", url: memory.url + "?max_staleness=1ns", server: memory.server}
 	health := &contender{name: "/healthz", url: memory.server.API + "/healthz", server: memory.server}
 	batches := &contender{name: "memory, batches of 1,000", url: memory.url, server: memory.server, batch: verdict.MaxBatch}
@@ -207,13 +184,12 @@ func compare(b *testing.B, section, title, databaseURL string) {
 	for _, c := range singles {
 		labels, speeds = append(labels, c.name), append(speeds, c.speed())
 	}
-	chart(b, section, "Single checks a second: "+title, labels, speeds)
+	barChart(b, section, "Single checks a second: "+title, labels, speeds)
 	targets := newTargets()
 	targets.atLeast("memory ÷ baseline", memory.over(base), 2.5)
 	targets.atLeast("memory ÷ /healthz", memory.over(health), 0.7)
 	targets.atLeast("memory ÷ postgres", memory.over(postgres), 1.3)
 	targets.atLeast("falling back ÷ baseline", fallback.over(base), map[bool]float64{false: 1.5, true: 2}[section == "distant"])
-	targets.atLeast("batches ÷ baseline", batches.over(base), 25)
 	for i, name := range []string{"p50", "p95", "p99"} {
 		targets.atMost(name+" at the fixed rate ÷ baseline's", pacedMemory.quantiles()[i]/pacedBase.quantiles()[i], 1)
 	}

@@ -30,12 +30,11 @@ func BenchmarkFleet(b *testing.B) {
 			fleet.AddNode()
 		}
 		fleet.Settle()
-		const written = "SELECT (pg_current_wal_insert_lsn() - '0/0')::float8"
-		probes, wal := fleet.Workers[0].Metric("vacancy_probes_total"), rig.Value[float64](db, written)
+		probes, wal := fleet.Workers[0].Metric("vacancy_probes_total"), walWritten(db)
 		elapsed := seconds(func() { time.Sleep(10 * time.Second) })
 		rate := (fleet.Workers[0].Metric("vacancy_probes_total") - probes) / elapsed
 		most = max(most, rate)
-		figures.row(fmt.Sprint(nodes), fmt.Sprintf("%.1f", rate), whole((rig.Value[float64](db, written)-wal)/elapsed))
+		figures.row(fmt.Sprint(nodes), fmt.Sprintf("%.1f", rate), whole((walWritten(db)-wal)/elapsed))
 	}
 	targets, slowest := newTargets(), slices.Max(takeovers)
 	// A window can catch one probe more than its share.

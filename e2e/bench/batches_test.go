@@ -1,0 +1,75 @@
+package bench
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/vacancy/vacancy/pkg/verdict"
+)
+
+// Each contender has a cluster to itself, so that its CPU is no one else's.
+func BenchmarkBatches(b *testing.B) {
+	original := filled(b, 1_000_000)
+	taken := shuffledNames(original)
+	figures := newTable("", "Names/s", "p50 / p95 / p99, ms", "Avoided", "Postgres's CPU for each name, µs")
+	ratios, targets := newTable("÷ the baseline", "Speed", "Postgres's CPU"), newTargets()
+	for _, setting := range []struct {
+		name, title string
+		flags       []string
+	}{
+		{"plain", "no cache", nil},
+		{"lower-input", "`lower-input`", []string{"--table", "users", "--column", "username", "--match", "lower-input"}},
+		{"cache", "skewed, cache warm", remembering},
+	} {
+		b.Run(setting.name, func(b *testing.B) {
+			var baselineFlags []string
+			if setting.name == "lower-input" {
+				original.Do("CREATE UNIQUE INDEX as_stored ON users (username)")
+				defer original.Do("DROP INDEX as_stored")
+				baselineFlags = []string{"-indexed", "username"}
+			}
+			theirs, ours := warmCopy(b, original), warmCopy(b, original)
+			v := ours.Serve(setting.flags...).CatchUp()
+			kind := contender{batch: verdict.MaxBatch}
+			if setting.name == "cache" {
+				kind.skew = skew
+				warm(b, v.API+"/v1/check", taken)
+			}
+			base, _ := bestBaseline(b, theirs.URL, taken, kind, baselineFlags...)
+			base.metered = theirs
+			memory := &contender{name: "memory", url: v.API + "/v1/check", batch: kind.batch, skew: kind.skew, metered: ours}
+			race(b, taken, 0, base, memory)
+
+			for _, c := range []*contender{base, memory} {
+				cells := c.cells()
+				figures.row(setting.title+": "+c.name, cells[1], cells[2], cells[3], fmt.Sprintf("%.3f", c.microsecondsEach()))
+			}
+			speed, cpu := memory.over(base), memory.microsecondsEach()/base.microsecondsEach()
+			ratios.row(setting.title, times(speed), fmt.Sprintf("%.3f×", cpu))
+			if setting.name == "cache" {
+				targets.atLeast("Speed ÷ the baseline's, cache warm", speed, 4)
+				targets.add("Postgres's CPU ÷ the baseline's, cache warm", fmt.Sprintf("%.3f×", cpu), "at most 0.05×", cpu <= 0.05)
+			}
+		})
+	}
+	publish(b, "batches", figures, ratios)
+	targets.print()
+}
+
+// microsecondsEach returns the CPU time that the metered cluster spent on each name.
+func (c *contender) microsecondsEach() float64 {
+	var checks uint64
+	for _, r := range c.results {
+		checks += r.Checks
+	}
+	return float64(c.cpu.Microseconds()) / float64(checks)
+}
+
+// meter reads the CPU time of c's cluster, if it has one to itself.
+func (c *contender) meter(b *testing.B) time.Duration {
+	if c.metered == nil {
+		return 0
+	}
+	return postgresCPU(b, c.metered)
+}

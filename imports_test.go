@@ -56,7 +56,7 @@ func TestModuleHasNoReplace(t *testing.T) {
 var layers = [][]string{
 	{"client", "migrations", "pkg/hint", "pkg/pace", "pkg/bloom", "pkg/namekey", "pkg/verdict", "pkg/wire", "pkg/proof"},
 	{"internal/protocol", "pkg/chain", "pkg/replica", "internal/report", "pkg/policy"},
-	{"internal/host", "pkg/namelist", "internal/postgres/pgurl", "internal/postgres/pgsession"},
+	{"internal/host", "pkg/namelist", "internal/postgres/pgurl", "internal/postgres/pgsession", "internal/postgres/rest"},
 	{"pkg/source", "pkg/bus", "pkg/redisfilter", "pkg/web", "pkg/load", "pkg/devserver"},
 	{"pkg/lookup", "pkg/users", "internal/postgres/standby", "internal/postgres/leftslot"},
 	{"internal/settings", "internal/answer"},

@@ -109,8 +109,8 @@ func (c *Checker) Health() Health {
 	return Health{f.State == health.Healthy, string(f.State), f.Summary}
 }
 
-// WaitForFilter returns once the filter answers. Checks are right without it, so
-// call it only to keep load off Postgres. If ctx ends first, the error says what
+// WaitForFilter returns once the filter answers, or the checker rests. Checks are right
+// without it, so call it only to keep load off Postgres. If ctx ends first, the error says what
 // the filter is waiting for.
 func (c *Checker) WaitForFilter(ctx context.Context) error {
 	for !c.closed.Load() {

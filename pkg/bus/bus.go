@@ -142,6 +142,25 @@ func (b *Bus) OnToken(ctx context.Context, handle func(wire.Token)) error {
 	return listen(ctx, b, "token", func(t wire.Token, _ *nats.Msg) { handle(t) })
 }
 
+// CallRoll tells the nodes that a probe is about to be written, which their tokens can share.
+func (b *Bus) CallRoll() { send(b, "roll", wire.Token{}) }
+
+// OnRollCall calls handle for each CallRoll until ctx ends.
+func (b *Bus) OnRollCall(ctx context.Context, handle func()) error {
+	return listen(ctx, b, "roll", func(wire.Token, *nats.Msg) { handle() })
+}
+
+// SlotHeld reports whether some worker says, before ctx ends, that it is reading the slot.
+func (b *Bus) SlotHeld(ctx context.Context) bool {
+	_, err := call[wire.Token, wire.Token](ctx, b, "holder", wire.Token{})
+	return err == nil
+}
+
+// HoldSlot answers SlotHeld until ctx ends.
+func (b *Bus) HoldSlot(ctx context.Context) error {
+	return serve(ctx, b, "holder", func(t wire.Token) wire.Token { return t })
+}
+
 // RequestRebuild asks the active worker for a scan.
 func (b *Bus) RequestRebuild(ctx context.Context, r wire.RebuildRequest) (wire.RebuildTicket, error) {
 	ticket, err := call[wire.RebuildRequest, wire.RebuildTicket](ctx, b, "rebuild", r)

@@ -225,6 +225,8 @@ func (c *Coalescer) serve(ctx context.Context, parts [][]*request, reviewer *rev
 	for _, part := range parts {
 		name := part[0].Namespace
 		switch {
+		case err == nil && c.watch.Superseded(ctx, name, described.Namespace(name)):
+			c.requeue(part)
 		case !ofNamespace:
 			if err == nil && c.isAside() {
 				c.trouble.mark(name, false)
@@ -278,9 +280,6 @@ func (c *Coalescer) ask(ctx context.Context, parts [][]*request, reviewer *revie
 	ctx, cancel := context.WithTimeout(ctx, timeout+timeout/4)
 	defer cancel()
 	err := c.db.OnPrimary(ctx, c.pool, func(conn *pgx.Conn) error {
-		if err := c.watch.Source().RenewPlans(ctx, conn); err != nil {
-			return err
-		}
 		// Only now, since callers may have left while we were connecting.
 		statements, err := c.compose(parts)
 		if err != nil || statements.Len() == 0 {
@@ -288,7 +287,7 @@ func (c *Coalescer) ask(ctx context.Context, parts [][]*request, reviewer *revie
 		}
 		reviewer.begin(conn.PgConn(), slices.Concat(parts...))
 		defer reviewer.end(ctx)
-		return conn.SendBatch(ctx, statements).Close()
+		return c.watch.Send(ctx, conn, statements)
 	})
 	if err != nil {
 		return fmt.Errorf("ask Postgres: %w", err)
@@ -299,6 +298,9 @@ func (c *Coalescer) ask(ctx context.Context, parts [][]*request, reviewer *revie
 func (c *Coalescer) askStandby(ctx context.Context, parts [][]*request) error {
 	statements, err := c.compose(parts)
 	if err != nil || statements.Len() == 0 {
+		return err
+	}
+	if err := c.watch.ReadCatalogs(ctx); err != nil {
 		return err
 	}
 	age, err := c.standby.Send(ctx, statements)

@@ -89,10 +89,9 @@ func (c *Coalescer) try(ctx context.Context, s *source.Source) error {
 		asked = []string{}
 	}
 	return c.db.OnPrimary(ctx, c.pingPool, func(conn *pgx.Conn) error {
-		if err := c.watch.Source().RenewPlans(ctx, conn); err != nil {
-			return err
-		}
-		_, err := conn.Exec(ctx, s.ConfirmSQL(), s.ConfirmArgs(asked, asked)...)
-		return err
+		batch := &pgx.Batch{}
+		batch.Queue(s.ConfirmSQL(), s.ConfirmArgs(asked, asked)...)
+		c.db.Sent().Add(1)
+		return c.watch.Send(ctx, conn, batch)
 	})
 }

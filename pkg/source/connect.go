@@ -10,12 +10,14 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/multitracer"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/vacancy/vacancy/internal/postgres/pgsession"
 	"github.com/vacancy/vacancy/internal/postgres/pgurl"
 	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/pace"
 )
 
 const (
@@ -32,14 +34,19 @@ type DB struct {
 	name    string
 	target  *pgurl.Target
 	control *pgxpool.Pool
-	server  atomic.Pointer[string] // that the newest connection reached
-	turns   atomic.Int64           // for look-ups, by the newest description
+	server  atomic.Pointer[string] // that the newest connection reached; another pointer means another server
+	moved   pace.Bell              // rings when that changes
+	pooled  bool                   // sessions may be shared, so nothing is kept in them
+	sent    pgsession.Counter
+	turns   atomic.Int64 // for look-ups, by the newest description
 	gate    pgsession.Gate
 }
 
 // Open connects to the primary at url. name is the deployment's, and so that of
 // its slot, publication and probes.
-func Open(ctx context.Context, url, name string) (*DB, error) {
+func Open(ctx context.Context, url, name string) (*DB, error) { return open(ctx, url, name, false) }
+
+func open(ctx context.Context, url, name string, pooled bool) (*DB, error) {
 	target, err := pgurl.Parse(url)
 	if err != nil {
 		return nil, err
@@ -48,26 +55,27 @@ func Open(ctx context.Context, url, name string) (*DB, error) {
 	if conn.ConnectTimeout == 0 {
 		conn.ConnectTimeout = connectTimeout
 	}
-	maps.Copy(conn.RuntimeParams, map[string]string{
-		"application_name":              name,
-		"client_encoding":               "UTF8",
-		"default_transaction_isolation": "read committed",
-		"jit":                           "off",
-		"row_security":                  "off", // an error, rather than hidden rows
-	})
-	db := &DB{name: name, target: &target}
+	conn.RuntimeParams["application_name"], conn.RuntimeParams["client_encoding"] = name, "UTF8"
+	if pooled {
+		conn.DefaultQueryExecMode = pgx.QueryExecModeExec // a pooler would not keep a prepared statement
+	} else {
+		maps.Copy(conn.RuntimeParams, sessionSettings())
+	}
+	db := &DB{name: name, target: &target, pooled: pooled, moved: pace.NewBell()}
+	db.server.Store(new(""))
 	prepare := target.Config.BeforeConnect
 	target.Config.BeforeConnect = func(ctx context.Context, config *pgx.ConnConfig) error {
 		if err := prepare(ctx, config); err != nil {
 			return err
 		}
-		return db.gate.Admit(ctx, config)
+		if err := db.gate.Admit(ctx, config); err != nil {
+			return err
+		}
+		config.Tracer = multitracer.New(config.Tracer, &db.sent)
+		return nil
 	}
 	target.Config.PrepareConn = func(_ context.Context, conn *pgx.Conn) (bool, error) { return db.current(conn.PgConn()), nil }
-	// A pool pings before it calls PrepareConn, and a server that the URL has left may be silent.
-	target.Config.ShouldPing = func(_ context.Context, idle pgxpool.ShouldPingParams) bool {
-		return idle.IdleDuration > time.Second && db.current(idle.Conn.PgConn())
-	}
+	target.Config.ShouldPing = db.mayBeDead
 	settings := map[string]string{"synchronous_commit": "local", "lock_timeout": lockPatience.String()}
 	db.control, err = db.Pool(ctx, controlConns, queryTimeout, settings)
 	if err != nil {
@@ -80,7 +88,20 @@ func Open(ctx context.Context, url, name string) (*DB, error) {
 	return db, nil
 }
 
-const poolerCure = "connect to Postgres directly: a pooler cannot carry replication or keep session settings"
+// sessionSettings are those of every session.
+func sessionSettings() map[string]string {
+	return map[string]string{
+		"default_transaction_isolation": "read committed",
+		"jit":                           "off",
+		"row_security":                  "off", // an error, rather than hidden rows
+	}
+}
+
+// Sent counts the statements that this process sends for itself, as opposed to look-ups for checks.
+func (db *DB) Sent() *pgsession.Counter { return &db.sent }
+
+const poolerCure = "connect to Postgres directly: a pooler cannot carry replication or keep session settings, " +
+	"so only --checker postgres runs through one"
 
 // configure makes every connection from config have its start-up parameters as
 // settings, though a proxy drop them, and also those of later that the server has.
@@ -112,7 +133,7 @@ func (db *DB) configure(config *pgx.ConnConfig, later map[string]string) {
 func (db *DB) connectError(err error) error {
 	cure := "check --database-url, and that it leads to the running primary"
 	switch code := Code(err); {
-	case errors.Is(err, pgsession.ErrPooled), code == protocolViolation: // PgBouncer's answer to a setting that it does not know
+	case metPooler(err):
 		cure = poolerCure
 	case (code == undefinedObject || code == invalidParameter) && len(db.target.Extra) > 0:
 		cure = "a URL parameter that psql does not have is sent to the server as a setting: remove or mend " + strings.Join(db.target.Extra, ", ")
@@ -150,9 +171,14 @@ func (db *DB) Control() *pgxpool.Pool { return db.control }
 func (db *DB) Pool(ctx context.Context, size int32, timeout time.Duration, settings map[string]string) (*pgxpool.Pool, error) {
 	config := db.target.Config.Copy()
 	config.MaxConns, config.MinConns = size, 0
-	maps.Copy(config.ConnConfig.RuntimeParams, settings)
-	config.ConnConfig.RuntimeParams["statement_timeout"] = fmt.Sprint(timeout.Milliseconds())
-	db.configure(config.ConnConfig, nil)
+	all := map[string]string{"statement_timeout": fmt.Sprint(timeout.Milliseconds())}
+	maps.Copy(all, settings)
+	if db.pooled {
+		db.configurePooled(config.ConnConfig, all)
+	} else {
+		maps.Copy(config.ConnConfig.RuntimeParams, all)
+		db.configure(config.ConnConfig, nil)
+	}
 	pool, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
 		return nil, fmt.Errorf("create connection pool: %w", err)
@@ -169,6 +195,10 @@ func (db *DB) Connect(ctx context.Context, settings map[string]string) (*pgx.Con
 		"statement_timeout": "0", "lock_timeout": "0", "transaction_timeout": "0",
 		"idle_session_timeout": "0", "idle_in_transaction_session_timeout": "0",
 	})
+	return db.dial(ctx, config)
+}
+
+func (db *DB) dial(ctx context.Context, config *pgx.ConnConfig) (*pgx.Conn, error) {
 	if err := db.target.Config.BeforeConnect(ctx, config); err != nil {
 		return nil, db.connectError(err)
 	}

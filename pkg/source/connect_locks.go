@@ -50,7 +50,7 @@ func (s *Source) locks() (u lockUse) {
 
 // inTurn calls read while conn holds one of so many turns, or at once given 0.
 func (db *DB) inTurn(ctx context.Context, conn *pgx.Conn, turns int, read func() error) error {
-	if turns == 0 {
+	if turns == 0 || db.pooled { // there, a look-up's prelude takes it
 		return read()
 	}
 	defer func() {

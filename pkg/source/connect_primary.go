@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -24,7 +25,35 @@ var ErrReadOnly = errors.New("the server has been made read-only")
 // noteServer records which server a new connection has reached.
 func (db *DB) noteServer(conn *pgconn.PgConn, server string) {
 	conn.CustomData()[serverKey] = server
-	db.server.Store(&server)
+	if last := db.server.Load(); *last != server {
+		db.server.Store(&server)
+		db.moved.Ring()
+	}
+}
+
+// findServer opens a connection, only to learn which server the URL leads to now. An old one stays with its server.
+func (db *DB) findServer(ctx context.Context) error {
+	conn, err := db.dial(ctx, db.target.Config.ConnConfig.Copy())
+	if err != nil {
+		return err
+	}
+	defer Hangup(conn.PgConn())
+	server, _, err := Backend(ctx, conn.PgConn())
+	if err == nil {
+		db.noteServer(conn.PgConn(), server)
+	}
+	return err
+}
+
+// mayBeDead reports whether an idle connection needs a ping. One that the server has closed shows it at no cost to
+// Postgres. One that a firewall has dropped does not, but that takes minutes.
+func (db *DB) mayBeDead(_ context.Context, idle pgxpool.ShouldPingParams) bool {
+	conn := idle.Conn.PgConn()
+	// A server that the URL has left may be silent, and its connections are dropped anyway.
+	if idle.IdleDuration < time.Second || !db.current(conn) {
+		return false
+	}
+	return idle.IdleDuration > time.Minute || conn.CheckConn() != nil //nolint:staticcheck // its successor is the ping that this saves
 }
 
 // current reports whether conn is still to the server that the URL leads to.

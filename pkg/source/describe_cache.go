@@ -68,6 +68,13 @@ func (db *DB) specsCacheID(ctx context.Context, specs []Spec) (wire.ID, error) {
 	return wire.ID(sum), nil
 }
 
+func tableNames(specs []Spec) (names []string) {
+	for _, spec := range specs {
+		names = append(names, spec.Table)
+	}
+	return names
+}
+
 // CacheID returns the cache id under which s was described.
 func (s *Source) CacheID() wire.ID { return s.cacheID }
 

@@ -71,7 +71,9 @@ func checkPlannedHere(ctx context.Context, q querier, s *Source, scanned []wire.
 func (db *DB) describePlan(ctx context.Context, t *Table, l layout) error {
 	var plan planNode
 	try := func(tx pgx.Tx) (err error) {
-		if _, err := tx.Exec(ctx, "SET LOCAL enable_seqscan = off"); err != nil {
+		// Through a pooler, the session has none of its usual settings.
+		settings := fmt.Sprint("SET LOCAL enable_seqscan = off; SET LOCAL row_security = off; SET LOCAL lock_timeout = ", lockPatience.Milliseconds())
+		if _, err := tx.Exec(ctx, settings); err != nil {
 			return err
 		}
 		if plan, err = planLookup(ctx, tx, *t); err != nil {

@@ -2,22 +2,22 @@ package source
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"maps"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/vacancy/vacancy/internal/postgres/rest"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/pace"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
 const (
-	watchEvery = 2 * time.Second
-	// redescribeGap keeps look-ups that go on failing from describing a namespace without pause.
+	// watchEvery is longer than the time between pings and between probes, so that their readings usually serve.
+	watchEvery = 3500 * time.Millisecond
+	// redescribeGap keeps a namespace from being described without pause, while its look-ups fail or its catalogs churn.
 	redescribeGap = 250 * time.Millisecond
 )
 
@@ -25,33 +25,43 @@ const (
 // change of type, collation, index or size, and a restore into another cluster.
 // It also follows the source's identity on the server that the URL leads to.
 type Watch struct {
+	// Rest, if it is set before any role is made, slows the process's periodic statements while traffic is low.
+	Rest *rest.Switch
+
 	db         *DB
 	current    atomic.Pointer[Source]
 	storing    sync.Mutex
 	namespaces map[string]*watched
 	harm       atomic.Pointer[error]
+	catalogs   atomic.Pointer[catalogs]
+	changed    pace.Bell // the catalogs
 
-	seen      atomic.Pointer[Identity]
-	doubted   atomic.Pointer[wire.ID] // the last id that was not the one seen
-	doubt     pace.Bell
-	announced atomic.Pointer[wire.Header]
+	identifying sync.Mutex
+	sighting    atomic.Pointer[sighting]
+	unseen      Identity                // stays empty
+	doubted     atomic.Pointer[wire.ID] // the last id that was not the one seen
+	doubt       pace.Bell
+	filtering   atomic.Bool // some filter needs the ids
+	announced   atomic.Pointer[wire.Header]
 }
 
 // watched is held while its namespace is being described.
 type watched struct {
 	sync.Mutex
-	shape    string // of the catalogs when it was last described
+	under    atomic.Pointer[wire.ID] // the digest that was read before it was last described
 	failedAt time.Time
 }
 
 // NewWatch starts from s. Its tables stay those of the same qualified names, unless they are optional.
 func NewWatch(db *DB, s *Source) *Watch {
-	w := &Watch{db: db, doubt: pace.NewBell(), namespaces: map[string]*watched{}}
-	w.seen.Store(&Identity{})
+	w := &Watch{db: db, changed: pace.NewBell(), doubt: pace.NewBell(), namespaces: map[string]*watched{}}
+	w.catalogs.Store(&catalogs{})
+	w.sighting.Store(&sighting{})
 	w.doubted.Store(&wire.ID{})
 	w.current.Store(s)
 	for name := range s.namespaces {
 		w.namespaces[name] = &watched{}
+		w.namespaces[name].under.Store(&wire.ID{})
 	}
 	return w
 }
@@ -72,46 +82,71 @@ func (w *Watch) Run(ctx context.Context, log *slog.Logger) error {
 	var looker sync.WaitGroup
 	defer looker.Wait()
 	looker.Go(func() { w.keepLooking(ctx, log) })
+	var reviewed wire.ID // the digest under which all was last found well
 	warned := map[string]string{}
-	for pace.Sleep(ctx, watchEvery) {
-		if harm, err := w.db.Harm(ctx, w.Source()); err == nil {
-			w.harm.Store(&harm)
+	for ctx.Err() == nil {
+		wait := watchEvery
+		digest, err := w.digest(ctx, watchEvery)
+		if err == nil {
+			wait -= time.Since(w.catalogs.Load().at)
 		}
-		for _, name := range w.Source().order {
-			w.refresh(ctx, name)
-			var problem string
-			if err := w.Source().namespaces[name].problem; err != nil {
-				problem = hint.Line(InNamespace(name, err))
+		if err == nil && digest != reviewed {
+			if w.review(ctx, digest) {
+				reviewed = digest
 			}
-			if problem != "" && problem != warned[name] {
-				log.Warn("the table has changed, and checks keep to its earlier rule", "error", problem)
-			}
-			warned[name] = problem
+			w.warnOfProblems(log, warned)
 		}
+		pace.Sleep(ctx, redescribeGap)
+		w.Rest.Wait(ctx, w.changed, wait-redescribeGap)
 	}
 	return nil
 }
 
-// refresh describes a namespace again if its shape has changed, or if the last try failed.
-func (w *Watch) refresh(ctx context.Context, name string) {
+// review makes the dear readings, after the catalogs have changed. It reports whether all is well. If not, the
+// cure may lie outside the digest, as when a table that has been renamed away is mended, so they are made again.
+func (w *Watch) review(ctx context.Context, digest wire.ID) (well bool) {
+	harm, err := w.db.Harm(ctx, w.Source())
+	if err == nil {
+		w.harm.Store(&harm)
+	}
+	well = err == nil && harm == nil
+	for _, name := range w.Source().order {
+		well = w.refresh(ctx, name, digest) && well
+	}
+	if w.filtering.Load() {
+		_, err = w.Identify(ctx, watchEvery)
+	}
+	return well && err == nil
+}
+
+func (w *Watch) warnOfProblems(log *slog.Logger, warned map[string]string) {
+	for name, part := range w.Source().namespaces {
+		var problem string
+		if part.problem != nil {
+			problem = hint.Line(InNamespace(name, part.problem))
+		}
+		if problem != "" && problem != warned[name] {
+			log.Warn("the table has changed, and checks keep to its earlier rule", "error", problem)
+		}
+		warned[name] = problem
+	}
+}
+
+// refresh describes a namespace again, unless it is sound and was described under this digest. It reports whether that is now so.
+func (w *Watch) refresh(ctx context.Context, name string, digest wire.ID) bool {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	n := w.namespaces[name]
 	n.Lock()
 	defer n.Unlock()
-	before := w.Source().namespaces[name]
-	shape, err := w.db.readShape(ctx, before.specs)
-	if err == nil && shape == n.shape && before.problem == nil {
-		return
+	if *n.under.Load() == digest && w.Source().namespaces[name].problem == nil {
+		return true
 	}
-	// With no answer at all, Postgres is out of reach. A refusal gets its cause and cure from describing.
-	if (err == nil || Code(err) != "") && w.describe(ctx, name) {
-		n.shape = shape
-	}
+	return w.describe(ctx, name)
 }
 
-// Redescribe describes a namespace at once, after a look-up has found the description stale
-// to be out of date. It reports whether there is now another statement to try.
+// Redescribe describes a namespace at once, after a look-up has found that the description stale
+// may be out of date. It reports whether there is now another statement to try.
 func (w *Watch) Redescribe(ctx context.Context, name string, stale *Source) bool {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
@@ -130,7 +165,7 @@ func (w *Watch) Redescribe(ctx context.Context, name string, stale *Source) bool
 
 // describe replaces a namespace's description or, if it cannot, records why.
 func (w *Watch) describe(ctx context.Context, name string) (described bool) {
-	before := w.Source().namespaces[name]
+	before, digest := w.Source().namespaces[name], w.catalogs.Load().digest
 	database, err := w.db.describeDatabase(ctx)
 	if err != nil {
 		return false
@@ -153,36 +188,9 @@ func (w *Watch) describe(ctx context.Context, name string) (described bool) {
 	s.systemID, s.database = database.systemID, database.database
 	w.db.turns.Store(int64(s.locks().turns()))
 	w.current.Store(s)
+	w.namespaces[name].under.Store(&digest)
 	if listColumns(part.Tables) != listColumns(before.Tables) {
 		w.doubt.Ring()
 	}
 	return err == nil
-}
-
-// readShape digests what a description rests on, taking no lock on the tables.
-func (db *DB) readShape(ctx context.Context, specs []Spec) (shape string, err error) {
-	err = db.control.QueryRow(ctx, `
-		SELECT concat_ws('|', (SELECT system_identifier FROM pg_catalog.pg_control_system()), string_agg(concat_ws(':', t,
-		  EXISTS (`+claimedSQL+` AND objid = t), has_any_column_privilege(t, 'SELECT'), row_security_active(t),
-		  (SELECT concat_ws('/', xmin, length(relpages::text), relpages > 15) FROM pg_catalog.pg_class WHERE oid = t),
-		  (SELECT sum(xmin::text::bigint) FROM pg_catalog.pg_attribute WHERE attrelid = t),
-		  (`+strings.ReplaceAll(treeSQL, "$1", "t")+`
-		   SELECT count(*) || '/' || sum(indexrelid::bigint + indisvalid::int + indisready::int)
-		   FROM tree LEFT JOIN pg_catalog.pg_index ON indrelid = tree.oid)), ','))
-		FROM (SELECT to_regclass(name)::oid FROM unnest($1::text[]) name) tables(t)`, tableNames(specs)).Scan(&shape)
-	if err != nil {
-		return "", fmt.Errorf("read the table's shape: %w", err)
-	}
-	if !specs[0].Remember {
-		return shape, nil
-	}
-	cacheID, err := db.specsCacheID(ctx, specs)
-	return shape + cacheID.String(), err
-}
-
-func tableNames(specs []Spec) (names []string) {
-	for _, spec := range specs {
-		names = append(names, spec.Table)
-	}
-	return names
 }

@@ -102,8 +102,12 @@ func (db *DB) DiagnoseServer(ctx context.Context, streaming bool) (Findings, err
 	fs.judge("version", version >= 150000, "Postgres "+versionText,
 		Failure, "Postgres "+versionText+" is too old", "upgrade to Postgres 15 or later")
 	fs = append(fs, Finding{Check: "primary", Level: OK, Detail: "the server is a primary"}) // Open accepts no other
-	// Nor does it accept a session that is shared, or that loses its settings.
-	fs.judge("connection", pid == conn.Conn().PgConn().PID(), "direct",
+	// Nor does it accept a session that is shared, or that loses its settings, unless it keeps nothing there.
+	route := "direct"
+	if db.pooled {
+		route = "through a pooler, so each look-up makes its own settings"
+	}
+	fs.judge("connection", db.pooled || pid == conn.Conn().PgConn().PID(), route,
 		Warning, "the connection passes through a proxy, which must never share its session", poolerCure)
 	if !streaming {
 		return fs, nil

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/vacancy/vacancy/pkg/pace"
@@ -27,6 +28,9 @@ const (
 // it holds anyone up: an ALTER TABLE queued behind it would block the
 // application's writes.
 type Scan struct {
+	// Position is the LSN of the snapshot that ScanFor took: the scan sees every commit before it.
+	Position uint64
+
 	columns   []wire.Column // that exist
 	tagged    bool
 	conn      *pgx.Conn
@@ -51,14 +55,19 @@ func (db *DB) ScanFor(ctx context.Context, s *Source, h wire.Header, waiting fun
 	// This drops the temporary slot, once its snapshot has been imported.
 	defer Hangup(exporter)
 	slot := db.name + "_scan_" + strings.ToLower(rand.Text()[:8])
-	snapshot, err := db.CreateSlot(ctx, exporter, slot, true, waiting)
+	created, err := db.createSlot(ctx, exporter, slot, true, waiting)
 	if err != nil {
 		return nil, err
 	}
-	scan, err := db.openScan(ctx, s, "SET TRANSACTION SNAPSHOT '"+snapshot+"'", stallLimit)
+	position, err := pglogrepl.ParseLSN(created.ConsistentPoint)
+	if err != nil {
+		return nil, fmt.Errorf("read the scan's position: %w", err)
+	}
+	scan, err := db.openScan(ctx, s, "SET TRANSACTION SNAPSHOT '"+created.SnapshotName+"'", stallLimit)
 	if err != nil {
 		return nil, err
 	}
+	scan.Position = uint64(position)
 	if h.Coverage != nil {
 		scan.Select(h.Coverage.Columns)
 	}

@@ -41,16 +41,17 @@ func (row idRow) identity(t Table) ColumnIdentity {
 	switch {
 	case c.Problem != nil:
 	case t.absent && missing:
-		c.Source = id(row.server, "does not exist")
+		c.Source, c.State = id(row.server, "does not exist"), id("does not exist")
 	case t.absent:
 		c.Problem = hint.With(errors.New(c.String()+" has come to exist"), "it is taken up within seconds")
 	case row.problem != "":
 		c.Problem = t.explainProblem(row.problem)
 	case row.scopeType == "":
-		c.Source = id(row.id)
+		c.Source, c.State = id(row.id), id(row.state)
 	default:
 		c.Scope, c.ScopeType = t.Scope.Name, row.scopeType
 		c.Source, c.unscoped = id(row.id, c.Scope, string(c.ScopeType), row.scopeID), id(row.id)
+		c.State = id(row.state, c.Scope, string(c.ScopeType), row.scopeID)
 	}
 	return c
 }
@@ -91,7 +92,7 @@ func (s *Source) taggedSubject() string {
 // It leaves out the columns of a namespace with a Problem, which might fail the scan of all.
 func (s *Source) HeaderFor(identity Identity) wire.Header {
 	if !s.tagged {
-		return wire.Header{Source: identity.ID, Subject: s.Subject()}
+		return wire.Header{Source: identity.ID, State: identity.state, Subject: s.Subject()}
 	}
 	coverage := identity.Coverage()
 	coverage.Columns = slices.DeleteFunc(coverage.Columns, func(c wire.Column) bool { return !s.canScan(c) })

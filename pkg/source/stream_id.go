@@ -33,6 +33,7 @@ type Identity struct {
 
 	// untagged is the id of all the columns together, for a filter with untagged keys.
 	untagged wire.ID
+	state    wire.ID // untagged, without the server's run
 }
 
 // Identify reads s's identity from the catalogs, taking no lock on its tables.
@@ -60,12 +61,12 @@ func identify(ctx context.Context, q querier, s *Source, publication string) (id
 			identity.Relations, exists = append(identity.Relations, c.Relation), exists || c.Problem == nil
 		}
 	}
-	var parts []string
+	var parts, states []string
 	for i, t := range s.eachColumn {
-		parts = append(parts, t.String()+rows[i].id)
+		parts, states = append(parts, t.String()+rows[i].id), append(states, t.String()+rows[i].state)
 	}
 	if identity.Problem == nil {
-		identity.untagged = digest(parts)
+		identity.untagged, identity.state = digest(parts), digest(states)
 	}
 	identity.ID = identity.untagged
 	if s.tagged && exists {
@@ -90,7 +91,7 @@ func unstreamed(ctx context.Context, q querier, s *Source, publication string) (
 }
 
 type idRow struct {
-	id        string
+	id, state string
 	problem   problem
 	relation  uint32
 	version   int    // of the server
@@ -105,7 +106,7 @@ func readIDs(ctx context.Context, q querier, tables []Table, publication string)
 	for i, t := range tables {
 		batch.Queue(idSQL, t.Schema, t.Name, t.Column.Name, publication, t.scopeName()).QueryRow(func(found pgx.Row) error {
 			row := &rows[i]
-			err := found.Scan(&row.id, &row.relation, &row.problem, &row.version, &row.server, &row.scopeID, &row.scopeType)
+			err := found.Scan(&row.id, &row.relation, &row.problem, &row.version, &row.state, &row.server, &row.scopeID, &row.scopeType)
 			if !t.Rule.deterministic { // id.sql knows the column's collation, but not the index's
 				row.problem = nondeterministic
 			}

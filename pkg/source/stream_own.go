@@ -18,40 +18,103 @@ import (
 // process reads them on its own URL, and believes a filter only about the ids that it has seen there.
 
 const (
-	// lookEvery is longer than watchEvery, since each look opens a connection.
-	lookEvery = 3 * time.Second
-	lookGap   = 100 * time.Millisecond
+	// A look opens a connection, which costs Postgres as much as many queries. So looks are frequent
+	// only while the fleet's filter is of some other source, which may mean that the URL is about to move.
+	lookEvery, doubtfulLookEvery = 30 * time.Second, 3 * time.Second
+	lookGap                      = 100 * time.Millisecond
 )
 
+// sighting is an identity, with what it was read under.
+type sighting struct {
+	Identity
+	server *string
+	digest wire.ID
+	source *Source
+}
+
 func (w *Watch) keepLooking(ctx context.Context, log *slog.Logger) {
-	for ok := true; ok; ok = pace.Sleep(ctx, lookGap) && w.doubt.Wait(ctx, lookEvery) {
-		if err := w.look(ctx); err != nil {
+	for ctx.Err() == nil {
+		began := time.Now()
+		err := w.Look(ctx)
+		if err != nil {
 			log.Debug("could not read the source id", "error", err)
+		}
+		pace.Sleep(ctx, lookGap)
+		for due := false; !due && time.Since(began) < lookEvery; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-w.doubt:
+				due = true
+			case <-w.db.moved:
+				due = true
+			case <-time.After(doubtfulLookEvery):
+				due = err != nil || w.foreign() && !w.Rest.Slow()
+			}
 		}
 	}
 }
 
-// look reads the identity on a new connection: an old one stays with its server,
-// wherever the URL has come to lead.
-func (w *Watch) look(ctx context.Context) error {
-	conn, err := w.db.Connect(ctx, nil)
-	if err != nil {
+// foreign reports whether the fleet has announced a filter with none of the ids that this process has seen.
+func (w *Watch) foreign() bool {
+	h, seen := w.announced.Load(), w.seen()
+	if h == nil || h.Coverage == nil {
+		return h != nil && h.Source != seen.untagged
+	}
+	return !slices.ContainsFunc(seen.columnIDs(), h.Coverage.Has)
+}
+
+// Doubt has the Watch look at once.
+func (w *Watch) Doubt() { w.doubt.Ring() }
+
+// Look finds out where the URL leads now, and reads the source id there if a filter needs it.
+func (w *Watch) Look(ctx context.Context) error {
+	if err := w.db.findServer(ctx); err != nil || !w.filtering.Load() {
 		return err
 	}
-	defer Hangup(conn.PgConn())
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
-	defer cancel()
-	identity, err := identify(ctx, conn, w.Source(), w.db.name)
-	if err == nil {
-		w.seen.Store(&identity)
-	}
+	_, err := w.Identify(ctx, 0)
 	return err
+}
+
+// Identify returns the source's identity as it was no more than maxAge ago. It reads the ids, and so returns
+// another pointer, only if the catalogs may have changed.
+func (w *Watch) Identify(ctx context.Context, maxAge time.Duration) (*Identity, error) {
+	now := sighting{server: w.db.server.Load(), source: w.Source()}
+	var err error
+	if now.digest, err = w.digest(ctx, maxAge); err != nil {
+		return nil, err
+	}
+	w.identifying.Lock()
+	defer w.identifying.Unlock()
+	// A problem is not kept, since it may have come and gone between two equal digests.
+	last := w.sighting.Load()
+	if last.server == now.server && last.digest == now.digest && last.source == now.source && last.sound() {
+		return &last.Identity, nil
+	}
+	if now.Identity, err = w.db.Identify(ctx, now.source); err != nil {
+		return nil, err
+	}
+	w.sighting.Store(&now)
+	return &now.Identity, nil
+}
+
+func (i *Identity) sound() bool {
+	return !slices.ContainsFunc(i.Columns, func(c ColumnIdentity) bool { return c.Problem != nil })
+}
+
+// seen returns the identity last read, unless a newer connection has reached another server.
+func (w *Watch) seen() *Identity {
+	last := w.sighting.Load()
+	if last.server != w.db.server.Load() {
+		return &w.unseen
+	}
+	return &last.Identity
 }
 
 // Sees reports whether id is the source id of untagged keys that this process last read. While
 // Postgres cannot be reached, the last reading stands; a new mismatch has it look again at once.
 func (w *Watch) Sees(id wire.ID) bool {
-	if id == w.seen.Load().untagged && id != (wire.ID{}) {
+	if id == w.seen().untagged && id != (wire.ID{}) {
 		return true
 	}
 	if *w.doubted.Load() != id {
@@ -62,13 +125,16 @@ func (w *Watch) Sees(id wire.ID) bool {
 }
 
 // Problem returns why the source had no id when it was last read, if it had none.
-func (w *Watch) Problem() error { return w.seen.Load().Problem }
+func (w *Watch) Problem() error { return w.seen().Problem }
 
 // Expect returns the subject that a filter must have to serve this process, and whether its keys are
 // tagged. A node takes whichever kind the fleet's worker last announced. a may be nil.
 func (w *Watch) Expect(a *wire.Announcement) (subject string, tagged bool) {
+	if !w.filtering.Swap(true) {
+		w.doubt.Ring()
+	}
 	last := w.announced.Load()
-	if a != nil && (last == nil || last.Scan != a.Header.Scan) {
+	if a != nil && (last == nil || last.Scan != a.Header.Scan || last.Generation != a.Header.Generation) {
 		last = &a.Header
 		w.announced.Store(last)
 		w.doubt.Ring() // so that it has looked by the time of the new filter's proof
@@ -88,7 +154,7 @@ type keptPlan struct {
 
 // Plan says how a filter with some coverage answers for a namespace. It is cheap while neither changes.
 func (w *Watch) Plan(namespace *Source, coverage *wire.Coverage) *columnkey.Plan {
-	seen := w.seen.Load()
+	seen := w.seen()
 	if kept := namespace.plan.Load(); kept != nil && kept.Coverage == coverage && kept.seen == seen {
 		return kept.Plan
 	}
@@ -111,7 +177,7 @@ func (w *Watch) WhyUnserved(namespace *Source, plan *columnkey.Plan) (wire.Stale
 	if plan.Foreign {
 		reason = wire.WrongSource
 	}
-	for _, c := range w.seen.Load().Columns {
+	for _, c := range w.seen().Columns {
 		if slices.ContainsFunc(namespace.all(), func(t Table) bool { return t.is(c.Column) }) {
 			problem = cmp.Or(problem, c.Problem)
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/vacancy/vacancy/internal/postgres/pgsession"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
@@ -38,6 +39,7 @@ type Slot struct {
 	Server    string // as Backend names it
 	Exists    bool
 	Lost      bool   // Postgres has invalidated it
+	Failover  bool   // standbys may keep a copy of it
 	Holder    uint32 // the process streaming from it, or 0
 	Confirmed pglogrepl.LSN
 	Retained  int64 // bytes of WAL that it keeps
@@ -65,16 +67,17 @@ func (db *DB) Slot(ctx context.Context) (Slot, error) {
 	err := db.control.QueryRow(ctx, `
 		SELECT (`+serverSQL+`), s.slot_name IS NOT NULL,
 		       s.slot_name IS NOT NULL AND (s.database IS DISTINCT FROM current_database() OR s.plugin <> 'pgoutput'),
-		       coalesce(s.wal_status = 'lost' OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL, false),
+		       coalesce(s.wal_status = 'lost' OR later ->> 'invalidation_reason' IS NOT NULL, false), coalesce(later -> 'failover' = 'true', false),
 		       coalesce(s.active_pid, 0), coalesce(s.confirmed_flush_lsn, '0/0')::text,
 		       coalesce(pg_current_wal_lsn() - s.restart_lsn, 0)::bigint,
 		       greatest(pg_current_wal_lsn() - s.confirmed_flush_lsn, 0)::bigint,
 		       current_setting('synchronous_standby_names'), current_setting('max_slot_wal_keep_size') = '-1',
 		       pg_snapshot_xmin(now)::text::bigint,
 		       pg_snapshot_xmax(now)::text::bigint + age(xid(pg_snapshot_xmax(now))) -- xmax itself can be below open transactions
-		FROM pg_current_snapshot() now LEFT JOIN pg_catalog.pg_replication_slots s ON s.slot_name = $1`, db.name).
-		Scan(&slot.Server, &slot.Exists, &foreign, &slot.Lost, &slot.Holder, &slot.Confirmed, &slot.Retained, &slot.Behind, &standbys, &slot.Uncapped,
-			&slot.OldestXID, &slot.NextXID)
+		FROM pg_current_snapshot() now LEFT JOIN pg_catalog.pg_replication_slots s ON s.slot_name = `+pgsession.Literal(db.name)+`,
+		     to_jsonb(s) later -- has the columns that only later versions do`).
+		Scan(&slot.Server, &slot.Exists, &foreign, &slot.Lost, &slot.Failover, &slot.Holder, &slot.Confirmed, &slot.Retained, &slot.Behind,
+			&standbys, &slot.Uncapped, &slot.OldestXID, &slot.NextXID)
 	if err != nil {
 		return slot, fmt.Errorf("read slot %s: %w", db.name, err)
 	}
@@ -91,13 +94,19 @@ func (db *DB) Slot(ctx context.Context) (Slot, error) {
 // CreateSlot creates a pgoutput slot on conn, telling waiting of each open
 // transaction that holds it up. A temporary slot exports its snapshot.
 func (db *DB) CreateSlot(ctx context.Context, conn *pgconn.PgConn, name string, temporary bool, waiting func(blocker string)) (snapshot string, err error) {
+	created, err := db.createSlot(ctx, conn, name, temporary, waiting)
+	return created.SnapshotName, err
+}
+
+func (db *DB) createSlot(ctx context.Context, conn *pgconn.PgConn, name string, temporary bool, waiting func(blocker string),
+) (created pglogrepl.CreateReplicationSlotResult, _ error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
 	defer cancel(nil)
 	_, pid, err := Backend(ctx, conn)
 	if err != nil {
-		return "", err
+		return created, err
 	}
 	watcher.Go(func() {
 		poll(ctx, cancel, func() error {
@@ -112,11 +121,21 @@ func (db *DB) CreateSlot(ctx context.Context, conn *pgconn.PgConn, name string, 
 	if temporary {
 		options.SnapshotAction = "EXPORT_SNAPSHOT"
 	}
-	created, err := pglogrepl.CreateReplicationSlot(ctx, conn, quote(name), "pgoutput", options)
+	created, err = pglogrepl.CreateReplicationSlot(ctx, conn, quote(name), "pgoutput", options)
 	if err != nil {
-		return "", fmt.Errorf("create slot %s: %w", name, because(ctx, err))
+		return created, fmt.Errorf("create slot %s: %w", name, because(ctx, err))
 	}
-	return created.SnapshotName, nil
+	return created, nil
+}
+
+// SetFailover says, on a replication connection, whether standbys may keep a copy of the slot. It needs Postgres 17.
+func (db *DB) SetFailover(ctx context.Context, conn *pgconn.PgConn, failover bool) error {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	if err := conn.Exec(ctx, fmt.Sprintf("ALTER_REPLICATION_SLOT %s (FAILOVER %t)", quote(db.name), failover)).Close(); err != nil {
+		return fmt.Errorf("set whether slot %s is a failover slot: %w", db.name, err)
+	}
+	return nil
 }
 
 // ErrForeignSlot means that the deployment's name is in use on this server.

@@ -25,7 +25,6 @@ type Memory struct {
 	epoch     time.Time
 	gauge     *gauge
 	changed   pace.Bell    // something worth a report at once
-	loaded    pace.Bell    // a new filter is waiting for a proof
 	following atomic.Int32 // filters that are being fed
 
 	mu       sync.Mutex
@@ -39,7 +38,7 @@ type Memory struct {
 func NewMemory(c Config) *Memory {
 	tokens, epoch := proof.NewLedger(rand.Uint64()), time.Now()
 	return &Memory{
-		Config: c, epoch: epoch, gauge: newGauge(epoch, c.Bound), changed: pace.NewBell(), loaded: pace.NewBell(),
+		Config: c, epoch: epoch, gauge: c.newGauge(epoch), changed: pace.NewBell(),
 		core: replica.NewNode(c.Bound, tokens), tokens: tokens,
 	}
 }
@@ -83,13 +82,21 @@ func (m *Memory) Checkpoint() (wire.Header, *bloom.Filter, bool) {
 	return m.core.Checkpoint()
 }
 
+// Stranded returns the filter, if its chain has broken.
+func (m *Memory) Stranded() (replica.Stranded, bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.core.Stranded()
+}
+
 // Report describes the filter.
 func (m *Memory) Report(context.Context) wire.NodeReport {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	now := m.now()
 	report := m.core.Report(now)
-	if reading := m.observe(now); report.Fresh && reading.State == proof.Void {
+	reading := m.observe(now)
+	if expected := report.Fresh || report.Reason == wire.Lagging && m.Watch.Rest.Resting(); expected && reading.State == proof.Void {
 		report.Fresh, report.StalenessMS = false, nil
 		report.Reason, report.Detail = m.wrongSource()
 	}
@@ -114,11 +121,14 @@ func (m *Memory) Changed() pace.Bell { return m.changed }
 func (m *Memory) Run(ctx context.Context) error {
 	var parts sync.WaitGroup
 	defer parts.Wait()
+	if err := m.gauge.answerRollCalls(ctx, m.Bus); err != nil {
+		return err
+	}
 	parts.Go(func() {
-		m.sendTokens(ctx, m.loaded, func(nonce uint64) wire.Token {
+		m.gauge.sendTokens(ctx, m.Bus, func(nonce uint64, now proof.Instant) wire.Token {
 			m.mu.Lock()
 			defer m.mu.Unlock()
-			return m.tokens.Issue(nonce, m.now())
+			return m.tokens.Issue(nonce, now)
 		})
 	})
 	var retired atomic.Bool
@@ -183,7 +193,7 @@ func (m *Memory) load(ctx context.Context) *replica.Replica {
 		return nil
 	}
 	m.Log.Info("loaded a snapshot", "generation", header.Generation, "names", header.Names)
-	m.loaded.Ring()
+	m.gauge.early.Ring() // it cannot serve until it has a proof
 	return r
 }
 

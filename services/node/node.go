@@ -4,21 +4,16 @@
 package node
 
 import (
-	"context"
 	"log/slog"
-	"math/rand/v2"
 	"runtime/debug"
 	"time"
 
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/pace"
 	"github.com/vacancy/vacancy/pkg/proof"
 	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
-
-const tokensPerBound = 4
 
 // Config is a node's settings and what it works with.
 type Config struct {
@@ -36,14 +31,6 @@ type Config struct {
 func (c Config) returnMemory() {
 	if !c.Guest {
 		debug.FreeOSMemory()
-	}
-}
-
-// sendTokens asks for a proof several times a bound, and whenever early rings,
-// until ctx ends. issue must note the time.
-func (c Config) sendTokens(ctx context.Context, early pace.Bell, issue func(nonce uint64) wire.Token) {
-	for ok := true; ok; ok = early.Wait(ctx, c.Bound/tokensPerBound) {
-		c.Bus.SendToken(issue(rand.Uint64()))
 	}
 }
 

@@ -69,10 +69,16 @@ func (r *Reporter) report(ctx context.Context, toFleet bool) wire.NodeReport {
 
 // Run reports, and answers verify requests, until ctx ends.
 func (r *Reporter) Run(ctx context.Context) error {
-	var changed pace.Bell
+	changed := pace.NewBell()
 	if r.Filter != nil {
 		changed = r.Filter.Changed()
-		err := r.Bus.OnVerify(ctx, r.ID, func(q wire.VerifyRequest) wire.VerifyReply { return verify(ctx, r.Filter, q) })
+		err := r.Bus.OnVerify(ctx, r.ID, func(q wire.VerifyRequest) wire.VerifyReply {
+			reply := verify(ctx, r.Filter, q)
+			if filter, ok := r.Filter.(gauged); ok && !reply.Fresh {
+				filter.lagGauge().early.Ring() // the request will be made again, and the next token may be far off
+			}
+			return reply
+		})
 		if err != nil {
 			return err
 		}
@@ -80,7 +86,7 @@ func (r *Reporter) Run(ctx context.Context) error {
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
 	if r.Ping != nil || r.PingEach != nil {
-		watcher.Go(func() { r.watchLookups(ctx) })
+		watcher.Go(func() { r.watchLookups(ctx, changed) })
 	}
 	instance, memory := rand.Uint32(), memlimit.Bytes()
 	last := wire.NodeReport{Reason: wire.Loading}
@@ -116,7 +122,11 @@ func logChange(log *slog.Logger, last, now wire.NodeReport) {
 		log.Error("the application's writes fail", "cause", now.Harming)
 	}
 	switch {
-	case now.Fresh && (!last.Fresh || now.Generation != last.Generation):
+	case now.Fresh && now.Resting:
+		if !last.Resting || !last.Fresh {
+			log.Info("resting, so checks go to Postgres", "node", now.ID)
+		}
+	case now.Fresh && (!last.Fresh || last.Resting || now.Generation != last.Generation):
 		log.Info("fresh", "node", now.ID, "generation", now.Generation)
 	case !now.Fresh && now.Reason != last.Reason:
 		log.Warn("stale, so checks go to Postgres", "node", now.ID, "reason", now.Reason, "detail", now.Detail)

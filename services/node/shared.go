@@ -36,7 +36,6 @@ type Shared struct {
 	epoch     time.Time
 	gauge     *gauge
 	changed   pace.Bell
-	prove     pace.Bell
 	questions *pace.Queue[question]
 
 	view   *sharedfilter.View
@@ -51,9 +50,9 @@ func NewShared(c Config, store *redisfilter.Store, timeout time.Duration) *Share
 	sender := rand.Uint64()
 	s := &Shared{
 		Config: c, redis: store.Reader(sender), timeout: timeout, epoch: time.Now(),
-		questions: pace.NewQueue[question](sharedQueue), changed: pace.NewBell(), prove: pace.NewBell(), tokens: proof.NewLedger(sender),
+		questions: pace.NewQueue[question](sharedQueue), changed: pace.NewBell(), tokens: proof.NewLedger(sender),
 	}
-	s.gauge = newGauge(s.epoch, c.Bound)
+	s.gauge = c.newGauge(s.epoch)
 	s.view = sharedfilter.NewView(c.expect(store), s.tokens)
 	return s
 }
@@ -105,11 +104,14 @@ func (s *Shared) Changed() pace.Bell { return s.changed }
 func (s *Shared) Run(ctx context.Context) error {
 	var parts sync.WaitGroup
 	defer parts.Wait()
+	if err := s.gauge.answerRollCalls(ctx, s.Bus); err != nil {
+		return err
+	}
 	parts.Go(func() {
-		s.sendTokens(ctx, s.prove, func(nonce uint64) wire.Token {
+		s.gauge.sendTokens(ctx, s.Bus, func(nonce uint64, now proof.Instant) wire.Token {
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			return s.tokens.Issue(nonce, proof.At(time.Now(), s.epoch))
+			return s.tokens.Issue(nonce, now)
 		})
 	})
 	for range sharedTrips {
@@ -120,6 +122,7 @@ func (s *Shared) Run(ctx context.Context) error {
 	}
 	var last proof.Reading
 	var scan wire.ID
+	var generation uint64
 	turns := redisPace(watchEvery)
 	for failed := false; turns.wait(ctx, failed); {
 		s.view.Expect(s.expect(s.redis.Store))
@@ -131,9 +134,9 @@ func (s *Shared) Run(ctx context.Context) error {
 			_ = s.redis.Condemn(ctx, reading.Scan) // the next round tries again
 		}
 		// A new filter is swapped in once it holds a token of ours.
-		if a := s.announced(); a != nil && a.Header.Scan != scan {
-			scan = a.Header.Scan
-			s.prove.Ring()
+		if a := s.announced(); a != nil && (a.Header.Scan != scan || a.Header.Generation != generation) {
+			scan, generation = a.Header.Scan, a.Header.Generation
+			s.gauge.early.Ring()
 		}
 		if reading.Scan != last.Scan || reading.Within(s.Bound) != last.Within(s.Bound) {
 			s.changed.Ring()

@@ -52,7 +52,7 @@ func (c *doctorCommand) Run(ctx context.Context, in *cli.Input, given settings.S
 	if err := server.CheckTokens(server.Config{Config: config}); err != nil {
 		return err
 	}
-	db, err := openDatabase(ctx, c.Database)
+	db, err := config.OpenDatabase(ctx)
 	if err != nil {
 		return err
 	}
@@ -72,6 +72,9 @@ func (c *doctorCommand) Run(ctx context.Context, in *cli.Input, given settings.S
 			probes = source.Findings{source.Failed("probes", err)}
 		}
 		findings = append(findings, probes...)
+		if c.FailoverSlot {
+			findings = append(findings, db.DiagnoseFailover(ctx))
+		}
 	}
 	if s != nil && len(s.Tables) > 0 && c.LookupURL != "" {
 		findings = append(findings, standby.Diagnose(ctx, db, s, string(c.LookupURL), c.MaxStaleness))

@@ -31,6 +31,8 @@ type decoder struct {
 	streaming layouts // of the open streamed block, or nil
 	rows      int     // changed rows since any other message
 	probed    bool    // the last message was a probe
+	commit    uint64  // where the open transaction's commit record begins; 0 if it is streamed
+	received  uint64  // how far the walsender has said that it has read
 
 	// recentXID, which is nil unless changes are tracked, gives a full transaction id
 	// within 2^31 of any in the stream.
@@ -75,7 +77,8 @@ func (d *decoder) decode(data []byte) (replyWanted bool, err error) {
 		if err != nil {
 			return false, fmt.Errorf("decode a keepalive: %w", err)
 		}
-		d.batch.Keepalive(uint64(keepalive.ServerWALEnd))
+		d.received = uint64(keepalive.ServerWALEnd)
+		d.batch.Keepalive(d.received)
 		return keepalive.ReplyRequested, nil
 	}
 	xlog, err := pglogrepl.ParseXLogData(data[1:])
@@ -112,12 +115,13 @@ func (d *decoder) handle(message pglogrepl.Message) error {
 		}
 		// Any role may write a message with our prefix. What is no probe is not ours.
 		if p, err := wire.DecodeProbe(m.Content); err == nil {
-			p.XID = d.xid
+			p.XID, p.LSN = d.xid, d.commit
 			d.batch.Probe(p)
 			d.probed = true
 		}
 	case *pglogrepl.BeginMessage:
 		d.enter(m.Xid)
+		d.commit = uint64(m.FinalLSN)
 	case *pglogrepl.CommitMessage:
 		d.batch.Commit(uint64(m.TransactionEndLSN))
 	case *pglogrepl.StreamStartMessageV2:
@@ -193,7 +197,9 @@ func (d *decoder) layoutOf(oid uint32, row *pglogrepl.TupleData) (layout, error)
 }
 
 func (d *decoder) enter(xid uint32) {
-	if d.batch.Enter(); d.recentXID != nil {
+	d.batch.Enter()
+	d.commit = 0
+	if d.recentXID != nil {
 		d.xid = widen(xid, d.recentXID())
 	}
 }

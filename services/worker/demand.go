@@ -86,6 +86,18 @@ func (d *demand) next(facts chain.Facts) (o order, backoff time.Duration) {
 	return order{generation: d.known, cause: cause, chosen: overlay(facts.Chosen(), d.asked)}, 0
 }
 
+// carry returns the generation for a filter that is carried over a restart. It refuses
+// while a request is waiting, since that has been promised a scan.
+func (d *demand) carry(facts chain.Facts) (generation uint64, allowed bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.wanted != 0 {
+		return 0, false
+	}
+	d.known = max(d.known, facts.Generation()) + 1
+	return d.known, true
+}
+
 func (d *demand) ended(o order, succeeded bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()

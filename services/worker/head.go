@@ -1,17 +1,59 @@
 package worker
 
 import (
+	"slices"
 	"sync"
+	"time"
 
 	"github.com/vacancy/vacancy/pkg/chain"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
+// keptResent is how many of a session's first probes may be witnesses. Any one will do.
+const keptResent = 4096
+
 // head is the growing end of the chain. A session writes to it, and the keeper
 // reads where it has got to.
 type head struct {
 	sync.Mutex
-	batch *chain.Batcher // nil until the session has taken the slot
+	batch    *chain.Batcher // nil until the session has taken the slot
+	probedAt time.Time      // when a probe was last published
+
+	// A session writes a probe with this token at once. Any that the slot sends before it are from earlier sessions.
+	greeting wire.Token
+	greeted  bool
+	first    wire.Link
+	resent   []wire.ID // their marks
+}
+
+// acked records that the stream has stored m at seq.
+func (h *head) acked(m wire.Message, seq uint64) {
+	h.Lock()
+	defer h.Unlock()
+	h.batch.Acked(m, seq)
+	if h.first == (wire.Link{}) {
+		h.first = h.batch.Last()
+	}
+	for _, p := range m.Probes {
+		h.probedAt, h.greeted = time.Now(), h.greeted || slices.Contains(p.Tokens, h.greeting)
+		if !h.greeted && len(h.resent) < keptResent {
+			h.resent = append(h.resent, p.Mark())
+		}
+	}
+}
+
+// opening returns how the session began, and whether the slot has sent all that it had from before.
+func (h *head) opening(wanted wire.Header) (_ chain.Opening, complete bool) {
+	h.Lock()
+	defer h.Unlock()
+	return chain.Opening{Wanted: wanted, First: h.first, Resent: h.resent}, h.greeted
+}
+
+// confirmable returns the position up to which Postgres may discard WAL.
+func (h *head) confirmable() uint64 {
+	h.Lock()
+	defer h.Unlock()
+	return h.batch.Confirmable(time.Since(h.probedAt))
 }
 
 // last returns the last acknowledged message.

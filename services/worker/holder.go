@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/vacancy/vacancy/internal/postgres/rest"
+	"github.com/vacancy/vacancy/pkg/chain"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/pace"
 	"github.com/vacancy/vacancy/pkg/source"
@@ -33,6 +35,7 @@ type holder struct {
 	keeper *keeper // outlives sessions, for as long as they continue its chain
 	escape escape
 
+	droppedOn string // the server's run in which dropBacklog last acted
 	walsender uint32 // the last session's, which holds the slot for a moment after it
 	// patience is how long the walsender may be silent. It doubles when it runs
 	// out, or a transaction that is slow to decode would be restarted for ever.
@@ -79,6 +82,11 @@ func (h *holder) run(ctx context.Context) {
 				"if it is a worker, give every process the same --nats-url; if not, end the slot's active_pid")
 		}
 		h.status.setProblem(replication, err)
+		if standby && err == nil && wait != hurryEvery {
+			pace.Sleep(ctx, wait)
+			h.standBy(ctx)
+			wait = 0
+		}
 	}
 }
 
@@ -111,7 +119,13 @@ func (h *holder) hold(ctx context.Context) error {
 		return err
 	}
 	s := newSession(h.Config, h.status, h.tokens, h.patience)
-	if err = s.open(ctx, slot.Exists); err == nil {
+	if s.identity, err = h.DB.Identify(ctx, s.source); err != nil {
+		return err
+	}
+	if slot.Exists, err = h.dropBacklog(ctx, s, slot); err != nil {
+		return err
+	}
+	if err = s.open(ctx, slot); err == nil {
 		err = h.serve(ctx, s)
 	}
 	s.close()
@@ -121,6 +135,35 @@ func (h *holder) hold(ctx context.Context) error {
 		return errStandby
 	}
 	return err
+}
+
+// dropBacklog drops a slot that is far behind and cannot continue the chain, as on a former primary. Decoding it would
+// take long, and a scan would follow anyway. It does so once in a server's run, and reports whether the slot still exists.
+func (h *holder) dropBacklog(ctx context.Context, s *session, slot source.Slot) (exists bool, _ error) {
+	if !slot.Exists || slot.Behind <= chain.MostHeldBytes || h.droppedOn == slot.Server {
+		return slot.Exists, nil
+	}
+	if _, continues, err := s.resume(ctx, slot); err != nil || continues {
+		return true, err
+	}
+	h.Log.Info("the slot is far behind and its chain is gone, so it is being replaced", "behind_bytes", slot.Behind)
+	if err := h.DB.DropSlot(ctx); err != nil {
+		return true, err
+	}
+	h.droppedOn = slot.Server
+	return false, nil
+}
+
+// standBy returns once the slot may be free. Postgres is spared the question while the active worker answers.
+func (h *holder) standBy(ctx context.Context) {
+	for began := time.Now(); time.Since(began) < rest.Every; pace.Sleep(ctx, retakeEvery) {
+		asking, cancel := context.WithTimeout(ctx, retakeEvery)
+		held := h.Bus.SlotHeld(asking)
+		cancel()
+		if !held {
+			return
+		}
+	}
 }
 
 // serve runs an open session, and lends its end of the chain to the keeper.
@@ -135,6 +178,9 @@ func (h *holder) serve(ctx context.Context, s *session) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	if err := h.Bus.OnRebuild(ctx, func(r wire.RebuildRequest) wire.RebuildTicket { return k.request(ctx, r) }); err != nil {
+		return err
+	}
+	if err := h.Bus.HoldSlot(ctx); err != nil {
 		return err
 	}
 	return s.run(ctx)

@@ -31,7 +31,8 @@ type keeper struct {
 
 	// The rest belongs to the goroutine that reviews.
 	shelf           shelf
-	build           *build // nil unless a rebuild is under way
+	build           *build    // nil unless a rebuild is under way
+	carryUntil      time.Time // after which a restart costs a scan
 	checkpointRests pace.Backoff
 	checkpointAt    time.Time // the next try, after a failure
 	checkpointError error
@@ -40,6 +41,7 @@ type keeper struct {
 func startKeeper(ctx context.Context, c *Config, s *status, d *demand, identity source.Identity) *keeper {
 	k := &keeper{
 		Config: c, status: s, demand: d, identity: identity, review: pace.NewBell(), shelf: shelf{bus: c.Bus},
+		carryUntil:      time.Now().Add(witnessPatience),
 		checkpointRests: pace.Backoff{First: 2 * reviewEvery, Most: 5 * time.Minute},
 	}
 	ctx, k.cancel = context.WithCancel(ctx)
@@ -110,6 +112,9 @@ func (k *keeper) step(ctx context.Context, h *head) error {
 	if b := k.build; b != nil && b.scanned.Load() {
 		k.finishRebuild(ctx, facts.Announced)
 		return nil
+	}
+	if busy, err := k.carry(ctx, h, facts.Announced); busy || err != nil {
+		return err
 	}
 	if err := k.shelf.tidy(ctx, facts, stream, k.build); err != nil {
 		return err

@@ -3,19 +3,26 @@ package worker
 import (
 	"context"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
 const (
-	// probesPerBound caps the load on Postgres, however many nodes there are.
+	// These cap the load on Postgres, however many nodes there are.
 	probesPerBound = 10
-	maxProbeBytes  = 64 << 10 // ample for bus.MaxNodes tokens
+	longestGap     = time.Second
+	// longestSilence keeps a probe within chain.LongestHold, so that a restart finds a witness under any bound.
+	longestSilence = 45 * time.Second
+	// rollCallTime is how long a probe waits for the tokens of other nodes, unless the bound is tight.
+	rollCallTime  = 20 * time.Millisecond
+	maxProbeBytes = 64 << 10 // ample for bus.MaxNodes tokens
 )
 
 // tokenBox holds the tokens that are waiting for a probe. It outlives sessions, so that
@@ -55,41 +62,83 @@ func (b *tokenBox) putBack(tokens []wire.Token) {
 	}
 }
 
-// probe writes the tokens that nodes send into the WAL.
+func (b *tokenBox) count() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.waiting)
+}
+
+// probe writes the tokens that nodes send into the WAL. Its first probe is unasked, as is any after a long silence.
 func (s *session) probe(ctx context.Context) error {
-	var next time.Time
-	for s.tokens.arrived.Wait(ctx, time.Minute) && pace.Sleep(ctx, time.Until(next)) {
-		tokens := s.tokens.take()
-		if len(tokens) == 0 {
-			continue
-		}
-		next = time.Now().Add(s.Bound / probesPerBound)
+	var last time.Time
+	for tokens := []wire.Token{s.head.greeting}; ctx.Err() == nil; {
+		tokens = append(tokens, s.tokens.take()...)
 		if err := s.writeProbe(ctx, tokens); err != nil {
 			s.tokens.putBack(tokens)
 			return err
 		}
+		last, tokens = time.Now(), nil
+		pace.Sleep(ctx, min(s.Bound/probesPerBound, longestGap))
+		for s.tokens.count() == 0 && time.Since(last) < longestSilence && ctx.Err() == nil {
+			s.tokens.arrived.Wait(ctx, longestSilence-time.Since(last))
+		}
+		if s.tokens.count() == 0 {
+			tokens = []wire.Token{{Nonce: rand.Uint64()}}
+		}
+		s.callRoll(ctx)
 	}
 	return nil
 }
 
+// callRoll gives the other nodes a moment to send their tokens too, so that one probe serves the fleet.
+func (s *session) callRoll(ctx context.Context) {
+	nodes := len(slices.DeleteFunc(s.Roster.Nodes(), func(n wire.NodeReport) bool { return !n.HasFilter() }))
+	if s.tokens.count() >= nodes {
+		return
+	}
+	s.Bus.CallRoll()
+	ctx, cancel := context.WithTimeout(ctx, min(rollCallTime, s.Bound/50))
+	defer cancel()
+	for s.tokens.count() < nodes && ctx.Err() == nil {
+		s.tokens.arrived.Wait(ctx, rollCallTime)
+	}
+}
+
 func (s *session) writeProbe(ctx context.Context, tokens []wire.Token) error {
 	// After the tokens: the id vouches for all that came before they were sent.
-	id, err := s.identify(ctx)
-	if err != nil || id == (wire.ID{}) {
+	identity, err := s.identify(ctx, 0)
+	if err != nil || identity.ID == (wire.ID{}) {
 		return err
 	}
-	p := wire.Probe{Source: id, Tokens: tokens}
+	p := wire.Probe{Source: identity.ID, Tokens: tokens}
 	if s.source.Tagged() {
 		p.Source, p.Sources = wire.ID{}, s.identity.Coverage().Sources()
 	}
 	if s.Track {
-		if p.Cache, p.Caches, err = s.DB.CacheIDs(ctx, s.Watch.Source()); err != nil {
+		if err := s.cache.renew(ctx, s.Config, identity); err != nil {
 			return err
 		}
+		p.Cache, p.Caches = s.cache.all, s.cache.each
 	}
 	if err := s.DB.Probe(ctx, p); err != nil {
 		return err
 	}
 	s.status.update(func(r *wire.WorkerReport) { r.Probes++ })
 	return nil
+}
+
+// cacheIDs are what probes say of the cache.
+type cacheIDs struct {
+	under *source.Identity
+	all   wire.ID
+	each  []wire.ID
+}
+
+// renew reads the ids, unless it has under this very identity. The Watch returns another whenever the catalogs have changed.
+func (c *cacheIDs) renew(ctx context.Context, config *Config, identity *source.Identity) (err error) {
+	if c.under != identity {
+		c.all, c.each, err = config.DB.CacheIDs(ctx, config.Watch.Source())
+		c.under = identity
+	}
+	return err
 }

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
@@ -47,7 +46,7 @@ func (s *session) read(ctx context.Context) error {
 			time.Sleep(gatherRows)
 		}
 		// Not ReceiveMessage, which on failure writes to the connection while
-		// confirmPositions may be doing so.
+		// sendUpdates may be doing so.
 		message, err := s.conn.Frontend().Receive()
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			err = fmt.Errorf("Postgres said nothing for %s", s.patience) //nolint:staticcheck // a proper noun
@@ -108,8 +107,9 @@ func (s *session) consume(d *decoder, data []byte) (full bool, err error) {
 	s.head.Lock()
 	defer s.head.Unlock()
 	replyWanted, err := d.decode(data)
+	s.received.Store(d.received)
 	if replyWanted {
-		s.confirm.Ring()
+		s.reply.Ring()
 	}
 	if count := d.anyKeys; count > 0 {
 		d.anyKeys = 0
@@ -160,34 +160,15 @@ func (s *session) publishBatch(ctx context.Context) error {
 		return err
 	}
 	// Postgres may discard what we confirm, so this follows the stream's ack.
-	s.head.Lock()
-	s.head.batch.Acked(m, seq)
-	s.head.Unlock()
+	s.head.acked(m, seq)
+	if len(m.Probes) > 0 || m.Position > s.guarded.Load()+guardBytes {
+		s.advanced.Ring()
+	}
 
 	var names uint64
 	for range m.Keys.All() {
 		names++
 	}
 	s.status.update(func(r *wire.WorkerReport) { r.Published += names })
-	return nil
-}
-
-// confirmPositions sends status updates, also while NATS blocks.
-func (s *session) confirmPositions(ctx context.Context) error {
-	var asked time.Time
-	for s.confirm.Wait(ctx, statusEvery) {
-		position := pglogrepl.LSN(s.confirmable.Load())
-		// Asking for a reply tells an idle server from a lost one.
-		ask := time.Since(asked) >= statusEvery
-		if ask {
-			asked = time.Now()
-		}
-		err := pglogrepl.SendStandbyStatusUpdate(ctx, s.conn, pglogrepl.StandbyStatusUpdate{
-			WALWritePosition: position, WALFlushPosition: position, WALApplyPosition: position, ReplyRequested: ask,
-		})
-		if err != nil {
-			return fmt.Errorf("confirm %s: %w", position, err)
-		}
-	}
 	return nil
 }

@@ -154,6 +154,7 @@ func (k *keeper) scan(ctx context.Context, h *head, b *build) error {
 	}
 	defer scan.Close()
 	header.Scan, header.Generation, header.After, header.Rate = newID(), b.generation, after, cmp.Or(b.chosen.Rate, k.Rate)
+	header.Position = scan.Position
 
 	if b.expected > 0 {
 		if err := k.fill(scan, b, b.expected); err != nil || chain.Suits(header.Capacity, header.Names, b.chosen.Capacity) {

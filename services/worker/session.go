@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	mathrand "math/rand/v2"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -26,7 +27,6 @@ const (
 	senderTimeout = 6 * time.Second
 	firstPatience = 8 * time.Second
 	maxPatience   = 10 * time.Minute
-	guardEvery    = 500 * time.Millisecond
 )
 
 // SQLSTATEs that a walsender ends with.
@@ -50,32 +50,32 @@ type session struct {
 	server   string
 	pid      uint32
 
-	head        *head
-	continued   bool          // the chain, and not started a new one
-	confirmable atomic.Uint64 // the position that has passed the gate
-	recentXID   atomic.Uint64
+	head      *head
+	continued bool // the chain, and not started a new one
+	recentXID atomic.Uint64
+	cache     cacheIDs
 
-	filled, drained, confirm pace.Bell
+	received     atomic.Uint64 // how far the walsender has read
+	guarded      atomic.Uint64 // how far had been published when the slot was last read
+	confirmation atomic.Uint64 // a position that has just passed the gate, or 0
+
+	filled, drained, advanced, reply pace.Bell
 }
 
 func newSession(c *Config, s *status, tokens *tokenBox, patience time.Duration) *session {
 	return &session{
-		Config: c, status: s, tokens: tokens, patience: patience, source: c.Watch.Source(), head: &head{},
-		filled: pace.NewBell(), drained: pace.NewBell(), confirm: pace.NewBell(),
+		Config: c, status: s, tokens: tokens, patience: patience, source: c.Watch.Source(),
+		head:   &head{greeting: wire.Token{Nonce: mathrand.Uint64()}},
+		filled: pace.NewBell(), drained: pace.NewBell(), advanced: pace.NewBell(), reply: pace.NewBell(),
 	}
 }
 
-// open connects and takes the slot. The caller must close s whatever it returns.
-func (s *session) open(ctx context.Context, slotExists bool) error {
-	identity, err := s.DB.Identify(ctx, s.source)
-	if err != nil {
-		return err
-	}
+// open connects and takes the slot, as it was just found. The caller must close s whatever it returns.
+func (s *session) open(ctx context.Context, found source.Slot) (err error) {
 	// An existing slot is read even so, lest it keep WAL.
-	if identity.Problem != nil && !slotExists {
-		return identity.Problem
+	if s.identity.Problem != nil && !found.Exists {
+		return s.identity.Problem
 	}
-	s.identity = identity
 	s.conn, err = s.DB.Replicate(ctx, map[string]string{
 		"logical_decoding_work_mem": "4MB", // stream large transactions, so that probes pass them
 		"wal_sender_timeout":        fmt.Sprint(senderTimeout.Milliseconds()),
@@ -83,10 +83,10 @@ func (s *session) open(ctx context.Context, slotExists bool) error {
 	if err != nil {
 		return err
 	}
-	if err := s.take(ctx, slotExists); err != nil {
+	if err := s.take(ctx, found); err != nil {
 		return err
 	}
-	s.status.setProblem(replication, identity.Problem)
+	s.status.setProblem(replication, s.identity.Problem)
 	return nil
 }
 
@@ -97,18 +97,23 @@ func (s *session) close() {
 }
 
 // take starts streaming, and continues the chain or starts a new one.
-func (s *session) take(ctx context.Context, slotExists bool) (err error) {
+func (s *session) take(ctx context.Context, found source.Slot) (err error) {
 	if s.server, s.pid, err = source.Backend(ctx, s.conn); err != nil {
 		return err
 	}
 	name := s.DB.Name()
-	if !slotExists {
+	if !found.Exists {
 		_, err := s.DB.CreateSlot(ctx, s.conn, name, false, func(blocker string) {
 			if blocker != "" {
 				s.status.setProblem(replication, errors.New("creating the slot waits for "+blocker))
 			}
 		})
 		if err != nil {
+			return err
+		}
+	}
+	if failover := found.Exists && found.Failover; failover != s.FailoverSlot {
+		if err := s.DB.SetFailover(ctx, s.conn, s.FailoverSlot); err != nil {
 			return err
 		}
 	}
@@ -134,16 +139,9 @@ func (s *session) take(ctx context.Context, slotExists bool) (err error) {
 	if err != nil {
 		return err
 	}
-	stream, err := s.Bus.Stream(ctx)
-	if err != nil {
+	if s.head.batch, s.continued, err = s.resume(ctx, slot); err != nil {
 		return err
 	}
-	tail, err := stream.Message(ctx, stream.LastSeq)
-	if err != nil {
-		return err
-	}
-	origin := s.source.Origin(s.server, s.identity.Relations)
-	s.head.batch, s.continued = chain.Resume(origin, uint64(slot.Confirmed), stream.LastSeq, tail)
 	if s.source.Tagged() {
 		s.head.batch.Open(s.identity.Coverage().Sources())
 	}
@@ -159,11 +157,25 @@ func (s *session) take(ctx context.Context, slotExists bool) (err error) {
 	return nil
 }
 
+// resume returns a batcher for the slot, and whether it continues the chain in the stream.
+func (s *session) resume(ctx context.Context, slot source.Slot) (_ *chain.Batcher, continued bool, _ error) {
+	stream, err := s.Bus.Stream(ctx)
+	if err != nil {
+		return nil, false, err
+	}
+	tail, err := stream.Message(ctx, stream.LastSeq)
+	if err != nil {
+		return nil, false, err
+	}
+	batch, continued := chain.Resume(s.source.Origin(slot.Server, s.identity.Relations), uint64(slot.Confirmed), stream.LastSeq, tail)
+	return batch, continued, nil
+}
+
 func (s *session) run(ctx context.Context) error {
 	s.status.publish(func(r *wire.WorkerReport) { r.Active = true })
 	defer s.status.publish(func(r *wire.WorkerReport) { r.Active = false })
 	group, ctx := errgroup.WithContext(ctx)
-	for _, part := range []func(context.Context) error{s.read, s.forward, s.confirmPositions, s.guard, s.probe} {
+	for _, part := range []func(context.Context) error{s.read, s.forward, s.sendUpdates, s.guard, s.probe} {
 		group.Go(func() error { return part(ctx) })
 	}
 	group.Go(func() error {
@@ -189,42 +201,22 @@ func (s *session) ownSlot(ctx context.Context) (source.Slot, error) {
 	return slot, err
 }
 
-// guard ends the session if it must not go on, and lets positions through the gate.
-func (s *session) guard(ctx context.Context) error {
-	var g gate
-	for pace.Sleep(ctx, guardEvery) {
-		position := s.head.published()
-		slot, err := s.ownSlot(ctx)
-		if err != nil {
-			return err
-		}
-		if g.observe(position, slot); s.confirmable.Swap(g.passed) != g.passed {
-			s.confirm.Ring()
-		}
-		// Probes read it too, but under a long bound they are few.
-		if _, err := s.identify(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // errSourceChanged ends a session, so that no walsender outlives the catalogs
 // that it began with.
 var errSourceChanged = errors.New("the source id has changed")
 
-// identify reads the source id. An id read here is of the tables whose names
-// this session forwards.
-func (s *session) identify(ctx context.Context) (wire.ID, error) {
-	identity, err := s.DB.Identify(ctx, s.Watch.Source())
+// identify returns the source's identity as it was no more than maxAge ago. It is
+// of the tables whose names this session forwards.
+func (s *session) identify(ctx context.Context, maxAge time.Duration) (*source.Identity, error) {
+	identity, err := s.Watch.Identify(ctx, maxAge)
 	if err != nil {
-		return wire.ID{}, err
+		return nil, err
 	}
 	if identity.ID != s.identity.ID || !s.source.Tagged() && !slices.Equal(identity.Relations, s.identity.Relations) {
-		return wire.ID{}, errSourceChanged
+		return nil, errSourceChanged
 	}
 	s.status.setProblem(replication, identity.Problem)
-	return identity.ID, nil
+	return identity, nil
 }
 
 func newID() (id wire.ID) {

@@ -3,8 +3,8 @@
 // number of workers, the one that holds the slot is active.
 //
 // It has two parts that fail apart. A session decodes the slot, publishes and
-// confirms. A keeper reviews, rebuilds, checkpoints and purges. The holder starts
-// both, and gives up a position in the slot that no session can get past.
+// confirms. A keeper reviews, rebuilds, carries, checkpoints and purges. The holder
+// starts both, and gives up a position in the slot that no session can get past.
 package worker
 
 import (
@@ -15,6 +15,7 @@ import (
 
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/bus"
+	"github.com/vacancy/vacancy/pkg/replica"
 	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
@@ -31,6 +32,10 @@ type Config struct {
 	// Own returns the filter of the node in this process, if it is following
 	// the chain.
 	Own func() (wire.Header, *bloom.Filter, bool)
+	// Stranded, if set, returns that filter once its chain has broken, so that it can be carried over a restart.
+	Stranded func() (replica.Stranded, bool)
+	// FailoverSlot lets standbys keep a copy of the slot.
+	FailoverSlot bool
 	// Paused, if set, holds back all that the worker would publish while it is
 	// true. It is for showing what lag looks like.
 	Paused func() bool

@@ -38,6 +38,7 @@ type keyed struct {
 // that Postgres was needed and did not answer, and then no result counts.
 func (q *Inquiry) Check(ctx context.Context, names []string, results []verdict.Result) error {
 	c, counts := q.checker, &q.checker.counts[q.In.Index]
+	c.Watch.Rest.Asked(len(names))
 	if err := q.source.Unusable(); err != nil {
 		counts.unanswered.Add(uint64(len(names)))
 		return err

@@ -28,6 +28,8 @@ func (c *Checker) consult(ctx context.Context, tables *source.Source, bound time
 		return proof.Reading{}, verdict.NoFilter
 	case bound == 0:
 		return proof.Reading{}, verdict.Requested
+	case c.Watch.Rest.Resting():
+		return proof.Reading{}, verdict.Resting
 	}
 	reading := c.Filter.Lookup(ctx, hashes, maybe)
 	if reading.State == proof.Proven && reading.Coverage != plan.Coverage {

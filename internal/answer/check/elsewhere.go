@@ -46,7 +46,9 @@ func (c *Checker) LookupReport() *wire.LookupReport {
 		return nil
 	}
 	report := &wire.LookupReport{ByURL: e.byURL.Load(), ByPrimary: e.byPrimary.Load()}
-	if problem := e.Server.Problem(); problem != nil {
+	if c.Watch.Rest.Resting() {
+		report.Detail = "the node is resting, so the primary answers"
+	} else if problem := e.Server.Problem(); problem != nil {
 		report.Unused = string(standby.ReasonFor(problem))
 		report.Detail = strings.Join(strings.Fields(hint.Line(problem)), " ") // pgx gives each host's error a line of its own
 	} else if e.Server.LeadsToPrimary() {

@@ -56,9 +56,9 @@ var (
 	ErrNoAnswerer = errors.New("neither the filter nor Postgres can answer")
 )
 
-// Fresh reports whether the filter may answer now for every namespace.
+// Fresh reports whether the filter may answer now for every namespace, or need not because the node is resting.
 func (c *Checker) Fresh(ctx context.Context) bool {
-	return !slices.ContainsFunc(c.Namespaces.All, func(n *namespace.Namespace) bool { return !c.fresh(ctx, n.Name) })
+	return c.Watch.Rest.Resting() || !slices.ContainsFunc(c.Namespaces.All, func(n *namespace.Namespace) bool { return !c.fresh(ctx, n.Name) })
 }
 
 func (c *Checker) fresh(ctx context.Context, namespace string) bool {

@@ -17,6 +17,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/vacancy/vacancy/internal/postgres/pgurl"
+	"github.com/vacancy/vacancy/internal/postgres/rest"
 	"github.com/vacancy/vacancy/pkg/pace"
 	"github.com/vacancy/vacancy/pkg/proof"
 	"github.com/vacancy/vacancy/pkg/source"
@@ -35,6 +36,9 @@ const (
 
 // Server is whatever a look-up URL leads to.
 type Server struct {
+	// Rest, if it is set before Run, stops the notes while the process rests. They cost the primary more than a few look-ups do.
+	Rest *rest.Switch
+
 	primary *source.DB
 	pool    *pgxpool.Pool
 	demand  demand
@@ -97,7 +101,10 @@ func (s *Server) Run(ctx context.Context) error {
 	every := min(s.bound/notesPerBound, slowestNotes)
 	retries := pace.Backoff{First: every, Most: slowestRetries}
 	for ctx.Err() == nil {
-		_, err := s.Compare(ctx)
+		var err error = Starting
+		if !s.Rest.Slow() {
+			_, err = s.Compare(ctx)
+		}
 		s.mu.Lock()
 		if time.Now().After(s.refusedUntil) {
 			s.problem = err
@@ -130,6 +137,7 @@ func (s *Server) Compare(ctx context.Context) (time.Duration, error) {
 	s.notes.add(latest)
 	s.settings = found
 	s.mu.Unlock()
+	s.primary.Sent().Add(1) // the transaction that follows
 	return s.ask(ctx, nil)
 }
 

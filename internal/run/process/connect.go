@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/vacancy/vacancy/internal/host/files"
+	"github.com/vacancy/vacancy/internal/postgres/rest"
 	"github.com/vacancy/vacancy/internal/settings"
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/hint"
@@ -14,9 +15,17 @@ import (
 	"github.com/vacancy/vacancy/pkg/source"
 )
 
+// OpenDatabase connects to the primary. Only with no filter may that be through a pooler.
+func (c *Config) OpenDatabase(ctx context.Context) (*source.DB, error) {
+	if c.Checker == settings.Postgres {
+		return source.OpenForLookups(ctx, c.DatabaseURL, c.Name)
+	}
+	return source.Open(ctx, c.DatabaseURL, c.Name)
+}
+
 // connectPostgres runs doctor's checks, and attaches if this process may stream.
 func (p *Process) connectPostgres(ctx context.Context) (err error) {
-	if p.DB, err = source.Open(ctx, p.DatabaseURL, p.Name); err != nil {
+	if p.DB, err = p.OpenDatabase(ctx); err != nil {
 		return err
 	}
 	p.onClose(p.DB.Close)
@@ -26,6 +35,12 @@ func (p *Process) connectPostgres(ctx context.Context) (err error) {
 	e := Examine(ctx, p.DB, specs, scans, p.Checker != settings.Postgres)
 	if len(e.Working) == 0 {
 		return e.Findings.Err()
+	}
+	if p.streams() && p.FailoverSlot {
+		e.Findings = append(e.Findings, p.DB.DiagnoseFailover(ctx))
+		if err := e.Findings[len(e.Findings)-1:].Err(); err != nil {
+			return settings.Blame("failover-slot", err)
+		}
 	}
 	s := e.Source
 	// Vacancy's own table folds only ASCII.
@@ -51,6 +66,7 @@ func (p *Process) connectPostgres(ctx context.Context) (err error) {
 		}
 	}
 	p.Watch = source.NewWatch(p.DB, s)
+	p.Watch.Rest = rest.New(p.RestBelow)
 	p.parts = append(p.parts, func(ctx context.Context) error { return p.Watch.Run(ctx, p.Log) })
 	return nil
 }

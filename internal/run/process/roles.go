@@ -2,6 +2,7 @@ package process
 
 import (
 	"context"
+	"time"
 
 	"github.com/vacancy/vacancy/internal/answer/check"
 	"github.com/vacancy/vacancy/internal/postgres/leftslot"
@@ -9,6 +10,7 @@ import (
 	"github.com/vacancy/vacancy/internal/settings"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/lookup"
+	"github.com/vacancy/vacancy/pkg/pace"
 	"github.com/vacancy/vacancy/pkg/wire"
 	"github.com/vacancy/vacancy/services/node"
 	"github.com/vacancy/vacancy/services/worker"
@@ -71,6 +73,25 @@ func (p *Process) build(ctx context.Context) error {
 	reporter.Describe = func(report *wire.NodeReport) { p.describe(report, leftSlots) }
 	p.parts = append(p.parts, func(ctx context.Context) error { return p.Files.Run(ctx, p.Log) })
 	p.addReporter(reporter)
+	if rest := p.Watch.Rest; rest != nil {
+		p.parts = append(p.parts, func(ctx context.Context) error {
+			return rest.Run(ctx, func(ctx context.Context) error { return p.wake(ctx, filter) })
+		})
+	}
+	return nil
+}
+
+// wake reads the source id again, since the last reading may be half a minute old. It then gives the
+// node's next token time to come back, so that waking does not show as a fallback. filter may be nil.
+func (p *Process) wake(ctx context.Context, filter check.Filter) error {
+	if err := p.Watch.Look(ctx); err != nil || filter == nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, min(p.MaxStaleness, time.Second))
+	defer cancel()
+	for ok := true; ok && !filter.Lookup(ctx, nil, nil).Within(p.MaxStaleness); {
+		ok = pace.Sleep(ctx, 5*time.Millisecond)
+	}
 	return nil
 }
 
@@ -78,7 +99,7 @@ func (p *Process) describe(report *wire.NodeReport, leftSlots *leftslot.Finder) 
 	if problem := leftSlots.Problem(); problem != nil {
 		report.SlotLeft = hint.Line(problem)
 	}
-	report.StaleFile = p.Files.Problem()
+	report.StaleFile, report.OwnStatements = p.Files.Problem(), p.DB.Sent().Load()
 	if p.Checks != nil {
 		report.Cache, report.Lookups = p.Checks.CacheReport(), p.Checks.LookupReport()
 	}
@@ -91,7 +112,8 @@ func (p *Process) addReporter(r *node.Reporter) {
 func (p *Process) addWorker(own *node.Memory) {
 	w := worker.New(worker.Config{
 		ID: p.ID, Bound: p.MaxStaleness, Rate: p.FalsePositiveRate, Paused: p.Paused, Track: p.RememberTaken > 0,
-		DB: p.DB, Watch: p.Watch, Bus: p.Bus, Roster: p.Roster, Own: own.Checkpoint, Log: p.Log.With("role", settings.Worker),
+		DB: p.DB, Watch: p.Watch, Bus: p.Bus, Roster: p.Roster, Own: own.Checkpoint, Stranded: own.Stranded,
+		FailoverSlot: p.FailoverSlot, Log: p.Log.With("role", settings.Worker),
 	})
 	p.parts, p.WorkerReport = append(p.parts, w.Run), w.Report
 }
@@ -109,6 +131,7 @@ func (p *Process) addChecks(ctx context.Context, filter check.Filter, cache *che
 			return err
 		}
 		p.onClose(server.Close)
+		server.Rest = p.Watch.Rest
 		elsewhere = &check.Elsewhere{Server: server, Lookups: lookups.Via(server)}
 		p.parts = append(p.parts, server.Run, elsewhere.Lookups.Run)
 	}

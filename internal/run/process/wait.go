@@ -11,7 +11,6 @@ import (
 	"github.com/vacancy/vacancy/internal/postgres/pgsession"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/pace"
-	"github.com/vacancy/vacancy/pkg/source"
 )
 
 // OpenWhenUp is Open, which waits for as long as Postgres is down.
@@ -35,7 +34,7 @@ func OpenWhenUp(ctx context.Context, c Config) (*Process, error) {
 
 // outage returns why Postgres takes no connection, unless waiting would not mend that.
 func (c *Config) outage(ctx context.Context) error {
-	db, err := source.Open(ctx, c.DatabaseURL, c.Name)
+	db, err := c.OpenDatabase(ctx)
 	if err == nil {
 		db.Close()
 	}

@@ -1,0 +1,70 @@
+package source
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/vacancy/vacancy/internal/postgres/pgsession"
+	"github.com/vacancy/vacancy/pkg/wire"
+)
+
+// Descriptions, source ids and cache ids are dear to read, and seldom change. One cheap statement
+// digests all that they rest on, and whoever in the process sends it shares the reading with the rest.
+
+//go:embed digest.sql
+var digestSQL string
+
+// catalogs is one reading of the digest.
+type catalogs struct {
+	digest wire.ID
+	at     time.Time // just before it was read
+}
+
+// digestSQL returns the statement for s's tables.
+func (s *Source) digestSQL(publication string) string {
+	var tables []string
+	for _, t := range s.all() {
+		tables = append(tables, "("+pgsession.Literal(t.Schema)+", "+pgsession.Literal(t.Name)+")")
+	}
+	_, statement, _ := strings.Cut(digestSQL, "\nWITH")
+	return strings.NewReplacer("@tables", strings.Join(tables, ", "), "@publication", pgsession.Literal(publication)).Replace("WITH" + statement)
+}
+
+// queueDigest adds a reading of the catalogs to a batch.
+func (w *Watch) queueDigest(batch *pgx.Batch) {
+	began := time.Now()
+	batch.Queue(w.Source().digestSQL(w.db.name)).QueryRow(func(row pgx.Row) error {
+		var sum []byte
+		if err := row.Scan(&sum); err != nil {
+			return fmt.Errorf("read the catalogs: %w", err)
+		}
+		w.db.sent.Add(1)
+		w.storing.Lock()
+		defer w.storing.Unlock()
+		if last := w.catalogs.Load(); began.After(last.at) {
+			w.catalogs.Store(&catalogs{wire.ID(sum), began})
+			if last.digest != wire.ID(sum) {
+				w.changed.Ring()
+			}
+		}
+		return nil
+	})
+}
+
+// digest returns a reading of the catalogs that is no older than maxAge.
+func (w *Watch) digest(ctx context.Context, maxAge time.Duration) (wire.ID, error) {
+	if last := w.catalogs.Load(); time.Since(last.at) < maxAge {
+		return last.digest, nil
+	}
+	err := w.db.ReadPrimary(pgsession.Uncounted(ctx), func(ctx context.Context, conn *pgx.Conn) error {
+		batch := &pgx.Batch{}
+		w.queueDigest(batch)
+		return conn.SendBatch(ctx, batch).Close()
+	})
+	return w.catalogs.Load().digest, err
+}

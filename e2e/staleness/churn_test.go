@@ -49,6 +49,16 @@ func (s *stage) startChurn() *churn {
 			return nil
 		})
 	}
+	if s.rester != nil {
+		rig.Background(s.t, func(ctx context.Context) error {
+			for pace.Sleep(ctx, bound/5) {
+				if !s.traffic.Lull.Load() {
+					c.ask(s.rester)
+				}
+			}
+			return nil
+		})
+	}
 	return c
 }
 

@@ -28,6 +28,7 @@ type fault struct {
 	prepare func(*stage) // may be nil
 	// inject causes the fault, and returns what ends it, if anything need.
 	inject func(*stage) (heal func())
+	costs  cost
 }
 
 // family holds faults of one kind, such as those of the slot. One of them is its sample.
@@ -38,7 +39,7 @@ func fleetFamilies() []family {
 }
 
 func postgresFamilies() []family {
-	return []family{slotFaults(), serverFaults(), tableFaults(), transactionFaults(), settingFaults(), {overload()}}
+	return []family{slotFaults(), serverFaults(), restoreFaults(), tableFaults(), transactionFaults(), settingFaults(), {overload()}}
 }
 
 func clusterFamilies() []family {
@@ -49,13 +50,14 @@ func clusterFamilies() []family {
 func TestThePromiseHoldsUnderEveryFault(t *testing.T) {
 	t.Parallel()
 	for _, group := range []struct {
-		name      string
-		clustered bool
-		families  []family
+		name     string
+		layout   layout
+		families []family
 	}{
 		{name: "fleet", families: fleetFamilies()},
 		{name: "postgres", families: postgresFamilies()},
-		{name: "cluster", families: clusterFamilies(), clustered: true},
+		{name: "cluster", families: clusterFamilies(), layout: layout{clustered: true}},
+		{name: "resting", families: []family{{restartWhileResting()}}, layout: layout{rests: true}},
 	} {
 		faults := slices.DeleteFunc(slices.Concat(group.families...), func(f fault) bool { return !chosen(t, f.name, f.tier) })
 		if len(faults) == 0 {
@@ -63,7 +65,7 @@ func TestThePromiseHoldsUnderEveryFault(t *testing.T) {
 		}
 		t.Run(group.name, func(t *testing.T) {
 			t.Parallel()
-			s := newStage(t, group.clustered)
+			s := newStage(t, group.layout)
 			for _, f := range faults {
 				s.suffer(f, 4*bound)
 			}
@@ -77,7 +79,10 @@ func (s *stage) suffer(f fault, hold time.Duration) {
 	if f.prepare != nil {
 		f.prepare(s)
 	}
-	s.settle()
+	if f.costs == noScan {
+		s.readyToCarry()
+	}
+	before := s.effort()
 	s.traffic.Take(s.t)
 	s.slugs.Take(s.t)
 	s.churn.take()
@@ -95,7 +100,9 @@ func (s *stage) suffer(f fault, hold time.Duration) {
 		node.CatchUp()
 	}
 	recovered := time.Since(healed)
-	s.settle()
+	if err := f.costs.check(before, s.effort()); err != nil {
+		s.t.Errorf("%s: %v", f.name, err)
+	}
 	s.traffic.Sweep()
 	s.slugs.Sweep()
 

@@ -24,6 +24,7 @@ func TestTheSuiteCatchesEachDisabledGuard(t *testing.T) {
 		{"own source of untagged keys", "services/node/node.go", "!c.Watch.Sees(reading.Source)", "false", "untagged keys"},
 		{"any keys", "services/worker/decode_keys.go", "Value{Any: true}, true", "Value{}, false", "between tenants"},
 		{"coverage only shrinks", "pkg/replica/replica.go", "Coverage.After(m)", "Coverage", "swapped by renaming|fewer columns"},
+		{"witness", "pkg/chain/carry.go", "ok && witnessed", "ok && (true || witnessed)", "files restored"},
 		{"read-only server", "internal/postgres/pgurl/pgurl.go", "Writable: sameFunc(", "Writable: false && sameFunc(", "made read-only"},
 		{"xmin test", "internal/protocol/remember/remember.go", "e.Xmin > max(floor, s.highest[e.Bucket%Buckets].Load())", "true", "delete waiting"},
 		{"emptying when a worker takes the slot", "pkg/chain/batcher.go", "{ b.tracking = true }", "{ b.tracking, b.pending.Tracked = true, true }", "one backend killed"},

@@ -13,7 +13,8 @@ import (
 
 const (
 	// Each process has 3 connections for catalogs and 1 to read the source id, and each checker 4 for look-ups and 1 to ping.
-	maxConnections = 5*(3+1) + 3*(4+1)
+	maxConnections    = 5*(3+1) + 3*(4+1)
+	resterConnections = (3 + 1) + (4 + 1)
 	// maxHeap is far above what the bounded queue can hold, and far below a flood.
 	maxHeap = 256 << 20
 )
@@ -25,6 +26,10 @@ func overload() fault {
 		defer stop()
 		var clients sync.WaitGroup
 		var answered, refused atomic.Int64
+		allowed := maxConnections + 1 // one more, should a scan be under way
+		if s.rester != nil {
+			allowed += resterConnections
+		}
 		names := rig.Names("flood", verdict.MaxBatch)
 		for i := range 80 {
 			clients.Go(func() {
@@ -42,8 +47,7 @@ func overload() fault {
 		}
 		rig.Eventually(s.t, "both answers and refusals", func() error {
 			connections := rig.Value[int](s.db(), "SELECT count(*) FROM pg_stat_activity WHERE application_name = $1 AND backend_type = 'client backend'", deployment)
-			// One more, should a scan be under way.
-			if heap := s.nodes[1].Metric("go_memstats_heap_inuse_bytes"); connections > maxConnections+1 || heap > maxHeap {
+			if heap := s.nodes[1].Metric("go_memstats_heap_inuse_bytes"); connections > allowed || heap > maxHeap {
 				s.t.Errorf("the flood took %d connections and %.0f bytes of heap", connections, heap)
 			}
 			return rig.Expect(answered.Load() > 40 && refused.Load() > 40, []int64{answered.Load(), refused.Load()})

@@ -19,9 +19,9 @@ type report struct {
 
 // row sums a fault's runs. Its times are the longest.
 type row struct {
-	name                                                    string
-	runs, checks, violations, byFilter, remembered, refused int
-	fallBack, recover                                       time.Duration
+	name                                                             string
+	runs, checks, violations, byFilter, remembered, resting, refused int
+	fallBack, recover                                                time.Duration
 }
 
 func (r *report) add(name string, tally rig.Tally, began time.Time, recovered time.Duration) {
@@ -31,7 +31,10 @@ func (r *report) add(name string, tally rig.Tally, began time.Time, recovered ti
 	if at < 0 {
 		at, r.rows = len(r.rows), append(r.rows, &row{name: name})
 	}
-	run := row{runs: 1, checks: tally.Checks, violations: len(tally.Violations), byFilter: tally.ByFilter, remembered: tally.Remembered, refused: tally.Refused, recover: recovered}
+	run := row{
+		runs: 1, checks: tally.Checks, violations: len(tally.Violations), byFilter: tally.ByFilter,
+		remembered: tally.Remembered, resting: tally.Resting, refused: tally.Refused, recover: recovered,
+	}
 	if !tally.FirstFallback.IsZero() {
 		run.fallBack = max(tally.FirstFallback.Sub(began), time.Millisecond)
 	}
@@ -44,8 +47,20 @@ func (x *row) absorb(other row) {
 	x.violations += other.violations
 	x.byFilter += other.byFilter
 	x.remembered += other.remembered
+	x.resting += other.resting
 	x.refused += other.refused
 	x.fallBack, x.recover = max(x.fallBack, other.fallBack), max(x.recover, other.recover)
+}
+
+// total sums every row.
+func (r *report) total() *row {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	total := &row{name: "all"}
+	for _, x := range r.rows {
+		total.absorb(*x)
+	}
+	return total
 }
 
 func (r *report) print(w io.Writer) {
@@ -53,18 +68,16 @@ func (r *report) print(w io.Writer) {
 		return
 	}
 	fmt.Fprintf(w, "\nThe bound is %s. Up to two thirds of the names checked are free, and the filter can answer only those.\n\n", bound)
-	table, total := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0), &row{name: "all"}
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	defer table.Flush()
-	fmt.Fprintln(table, "FAULT\tRUNS\tCHECKS\tVIOLATIONS\tBY THE FILTER\tBY THE CACHE\t503s\tFELL BACK AFTER\tRECOVERED IN")
-	for _, x := range r.rows {
-		total.absorb(*x)
-	}
-	for _, x := range append(r.rows, total) {
+	fmt.Fprintln(table, "FAULT\tRUNS\tCHECKS\tVIOLATIONS\tBY THE FILTER\tBY THE CACHE\tAT REST\t503s\tFELL BACK AFTER\tRECOVERED IN")
+	for _, x := range append(r.rows, r.total()) {
 		fallBack := "-"
 		if x.fallBack > 0 {
 			fallBack = fmt.Sprintf("%.2f s", x.fallBack.Seconds())
 		}
-		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%.0f%%\t%d\t%d\t%s\t%.2f s\n",
-			x.name, x.runs, x.checks, x.violations, 100*float64(x.byFilter)/float64(max(x.checks, 1)), x.remembered, x.refused, fallBack, x.recover.Seconds())
+		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%.0f%%\t%d\t%d\t%d\t%s\t%.2f s\n",
+			x.name, x.runs, x.checks, x.violations, 100*float64(x.byFilter)/float64(max(x.checks, 1)),
+			x.remembered, x.resting, x.refused, fallBack, x.recover.Seconds())
 	}
 }

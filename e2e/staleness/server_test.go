@@ -1,7 +1,6 @@
 package staleness
 
 import (
-	"context"
 	"os"
 	"syscall"
 	"time"
@@ -41,49 +40,71 @@ func slotFaults() []fault {
 
 func serverFaults() []fault {
 	stop := func(name string, signal syscall.Signal) fault {
-		return fault{name: name, inject: func(s *stage) func() {
-			rig.Must(s.t, s.db().Cluster.Stop(signal))
-			return func() {
-				rig.Must(s.t, s.db().Cluster.Start(context.Background()))
-				s.db().Reset()
-			}
-		}}
+		return fault{name: name, costs: noScan, inject: func(s *stage) func() { return s.db().Halt(signal) }}
 	}
 	return []fault{
 		stop("Postgres restarted", syscall.SIGINT),
 		stop("Postgres crashed", syscall.SIGQUIT),
-		{name: "Postgres restored from an older copy", inject: func(s *stage) func() {
-			since, older := time.Now(), s.db().BackUp(s.db().Cluster.Port)
-			s.awaitWrites()
-			s.retire(since)
-			// It takes writes before it is open to the fleet, as a restore does.
-			port := older.Port
-			older.Port = 0
-			rig.Must(s.t, older.Start(context.Background()))
-			names, offline := s.names(100), rig.Connect(s.t, older, "postgres")
-			offline.Do("INSERT INTO accounts (name) SELECT unnest($1::text[])", names)
-			offline.Close()
-			rig.Must(s.t, older.Close())
-			s.traffic.Committed(names...)
-			older.Port = port
-			return func() {
-				rig.Must(s.t, older.Start(context.Background()))
-				s.primary.Store(rig.Connect(s.t, older, "postgres"))
-			}
+		{name: "Postgres failed over", tier: sample, costs: aScan, inject: func(s *stage) func() {
+			return s.failOver(s.db().StartCopy(s.otherPort(), "--write-recovery-conf"), s.awaitWrites)
 		}},
-		{name: "Postgres failed over", tier: sample, inject: func(s *stage) func() {
-			db, since := s.db().StartCopy(s.otherPort(), "--write-recovery-conf"), time.Now()
-			s.db().AwaitReplay(db)
-			// From here it falls behind, while the fleet can still connect to it.
-			db.Set("primary_conninfo", "")
-			s.awaitWrites()
-			s.retire(since)
-			return func() {
-				db.Do("SELECT pg_promote()")
-				s.primary.Store(db)
-			}
+		{name: "Postgres failed over with its slot, and lost the last WAL", costs: noScan, inject: func(s *stage) func() {
+			return s.failOver(s.db().StartStandbyWithSlot(s.otherPort(), deployment), s.deleteOldNames)
 		}},
+		failback("Postgres failed back", anything, 0),
+		failback("Postgres failed back, to a slot with a large backlog", aScan, 80),
+		workerKilledWhileCarrying(),
 	}
+}
+
+// failOver crashes the primary for good, once it has done something that the standby never hears of.
+func (s *stage) failOver(standby *rig.Database, lost func()) (promote func()) {
+	since := time.Now()
+	s.nodes[1].CatchUp() // so that the standby gets a probe from after the last scan
+	s.db().AwaitReplay(standby)
+	// From here it falls behind, while the fleet can still connect to it.
+	standby.Set("primary_conninfo", "")
+	standby.Await("the standby to stop streaming", "SELECT NOT EXISTS (SELECT FROM pg_stat_wal_receiver)")
+	lost()
+	s.retire(since)
+	return func() { s.promote(standby); s.judgeOldNames() }
+}
+
+func (s *stage) promote(standby *rig.Database) {
+	standby.Do("SELECT pg_promote()")
+	s.primary.Store(standby)
+}
+
+// failback leaves the slot on the first server, which follows the second while that writes so many megabytes.
+func failback(name string, costs cost, megabytes int) fault {
+	var first *rig.Database
+	return fault{name: name, tier: heavy, costs: costs, prepare: func(s *stage) {
+		first = s.db()
+		second := first.StartCopy(s.otherPort(), "--write-recovery-conf")
+		first.AwaitReplay(second)
+		// A clean shutdown sends the standby everything.
+		start := first.Halt(syscall.SIGINT)
+		s.promote(second)
+		first.Follow(second)
+		start()
+		for range megabytes {
+			second.Do("SELECT pg_logical_emit_message(true, 'filler', repeat('x', 1 << 20))")
+		}
+		s.traffic.Sweep()
+		second.AwaitReplay(first)
+	}, inject: func(s *stage) func() {
+		second := s.db()
+		second.Halt(syscall.SIGINT)
+		return func() {
+			s.promote(first)
+			s.discard(second)
+			s.nodes[1].CatchUp()
+			decoded := rig.Value[int](first, "SELECT total_bytes FROM pg_stat_replication_slots WHERE slot_name = $1", deployment)
+			if megabytes > 0 && decoded > megabytes<<20/2 {
+				s.t.Errorf("%s: Postgres decoded %d bytes", name, decoded)
+			}
+		}
+	}}
 }
 
 // discard crashes a server for good.

@@ -23,18 +23,33 @@ func TestSoak(t *testing.T) {
 	random := rand.New(rand.NewPCG(seed, 0))
 	families := slices.Concat(fleetFamilies(), postgresFamilies(), []family{cacheFaults(), columnFaults()})
 	faults, processes, links := slices.Concat(families...), processFaults(), linkFaults()
+	upheavals := slices.Concat(serverFaults(), restoreFaults())
 
-	s := newStage(t, false)
+	s := newStage(t, layout{rests: true})
 	// Pools and buffers fill before the first reading.
 	s.suffer(overload(), bound)
-	before := s.footprint()
-	for end := time.Now().Add(length); time.Now().Before(end) && !t.Failed(); {
+	before, end := s.footprint(), time.Now().Add(length)
+	s.suffer(restartWhileResting(), bound)
+	endLulls := s.lullNowAndThen(rand.New(rand.NewPCG(seed, 1)))
+	for time.Now().Before(end) && !t.Failed() {
 		f := faults[random.IntN(len(faults))]
-		if random.IntN(5) == 0 {
+		switch random.IntN(10) {
+		case 0:
+			f = upheavals[random.IntN(len(upheavals))]
+		case 1, 2:
 			f = together(processes[random.IntN(len(processes))], links[random.IntN(len(links))])
 		}
 		s.suffer(f, bound+time.Duration(random.Int64N(int64(8*bound))))
 	}
+	endLulls()
+	s.traffic.SweepLulled()
+	total, work := results.total(), s.effort()
+	t.Logf("%d answers came from the cache and %d had the reason resting; there were %d carries and %d scans",
+		total.remembered, total.resting, work.carries, work.scans)
+	if total.remembered == 0 || total.resting == 0 || work.carries == 0 {
+		t.Error("the soak must include the cache, resting and carries")
+	}
+
 	var after footprint
 	rig.Eventually(t, "the footprint to be as it was", func() error {
 		after = s.footprint()

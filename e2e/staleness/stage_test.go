@@ -18,6 +18,7 @@ import (
 
 	"github.com/vacancy/vacancy/e2e/link"
 	"github.com/vacancy/vacancy/internal/rig"
+	"github.com/vacancy/vacancy/pkg/wire"
 	"github.com/vacancy/vacancy/services/admin"
 )
 
@@ -45,6 +46,7 @@ type stage struct {
 	workers  []*rig.Vacancy
 	nodes    []*rig.Vacancy
 	embedded embedded
+	rester   *rig.Vacancy // a third node, on a stage that rests; the traffic's lulls are its alone
 	config   string
 	// traffic is in the default namespace, and slugs in one tenant of a scoped one.
 	traffic, slugs *rig.Traffic
@@ -53,10 +55,18 @@ type stage struct {
 
 	asynchronous atomic.Bool // writers use synchronous_commit = off
 	serial       int
+	work         map[uint32]wire.WorkerReport // the last report heard of each run of a worker
 }
 
-func newStage(t *testing.T, clustered bool) *stage {
+// layout is what sets one stage apart from another.
+type layout struct {
+	clustered bool // NATS has three servers, and no proxies
+	rests     bool // every process has --rest-below, and one more node gets little enough traffic now and then
+}
+
+func newStage(t *testing.T, l layout) *stage {
 	s := &stage{t: t, links: map[string]link.Link{}, config: filepath.Join(t.TempDir(), "vacancy.toml")}
+	s.work = map[uint32]wire.WorkerReport{}
 	db := rig.NewCluster(t, "max_wal_size=256MB")
 	db.Do(tableSQL("accounts") + "INSERT INTO accounts (name) SELECT 'old.' || i FROM generate_series(1, 10000) i")
 	db.Do(orgsSQL + membersSQL)
@@ -68,7 +78,7 @@ func newStage(t *testing.T, clustered bool) *stage {
 	rig.CopyDir(t, db.Cluster.Passfile(), passfile)
 
 	natsURL, replicas := "", "1"
-	if clustered {
+	if l.clustered {
 		s.nats, natsURL = rig.NewNATSCluster(t)
 		replicas = "3"
 	} else {
@@ -79,23 +89,35 @@ func newStage(t *testing.T, clustered bool) *stage {
 
 	start := func(role, roles string) (started []*rig.Vacancy) {
 		postgres, url := link.New(t, s.ports[:]...), natsURL
-		if s.links[role+" to Postgres"] = postgres; !clustered {
+		if s.links[role+" to Postgres"] = postgres; !l.clustered {
 			s.links[role+" to NATS"] = link.New(t, s.nats[0].Port)
 			url = "nats://" + s.links[role+" to NATS"].Addresses()
 		}
 		databaseURL := "postgres://postgres@" + postgres.Addresses() + "/postgres?sslmode=disable&target_session_attrs=read-write&passfile=" + passfile
+		flags := []string{
+			"--roles", roles, "--database-url", databaseURL, "--nats-url", url, "--nats-replicas", replicas, "--remember-taken", "10000",
+		}
+		if l.rests {
+			flags = append(flags, "--rest-below", restBelow)
+		}
 		if roles == "api" {
 			s.embedded = s.embed(databaseURL, url)
 		}
+		if roles == "api" && l.rests {
+			s.rester = s.launch(append(flags, "--id", "rester")...)
+		}
 		for i := range 2 {
-			started = append(started, s.launch("--id", fmt.Sprint(role, "-", i+1), "--roles", roles,
-				"--database-url", databaseURL, "--nats-url", url, "--nats-replicas", replicas, "--remember-taken", "10000"))
+			started = append(started, s.launch(append(flags, "--id", fmt.Sprint(role, "-", i+1))...))
 		}
 		return started
 	}
 	s.workers, s.nodes = start("worker", "worker"), start("node", "api")
 	s.settle()
-	s.traffic = (&rig.Traffic{Bound: bound, Nodes: s.nodes, Embedded: []rig.Asker{s.embedded}, Write: s.write, Rest: 40 * time.Millisecond}).Start(t)
+	s.traffic = &rig.Traffic{Bound: bound, Nodes: s.nodes, Embedded: []rig.Asker{s.embedded}, Write: s.write, Rest: 40 * time.Millisecond}
+	if l.rests {
+		s.traffic.Lulled = s.rester
+	}
+	s.traffic.Start(t)
 	s.slugs = s.trafficIn("slug", s.embedded)
 	s.churn = s.startChurn()
 	return s
@@ -133,7 +155,18 @@ func (s *stage) commitAs(ctx context.Context, durability, sql, name string) erro
 
 func (s *stage) askers() []rig.Asker { return []rig.Asker{s.nodes[0], s.nodes[1], s.embedded} }
 
-func (s *stage) settle() admin.Status { return s.nodes[1].AwaitFleet(5) }
+// settle waits until every process is fresh on the announced filter, and notes what the workers have done.
+func (s *stage) settle() admin.Status {
+	processes := 5
+	if s.rester != nil {
+		processes++
+	}
+	status := s.nodes[1].AwaitFleet(processes)
+	for _, w := range append(status.Standbys, status.Worker) {
+		s.work[w.Instance] = w
+	}
+	return status
+}
 
 // disown stops judging the names committed since a time.
 func (s *stage) disown(since time.Time) {

@@ -33,16 +33,21 @@ func (db *Database) BackUp(port int, options ...string) *devserver.Postgres {
 	if out, err := cmd.CombinedOutput(); err != nil {
 		db.t.Fatalf("pg_basebackup: %v: %s", err, out)
 	}
-	info, err := os.Stat(from.Data())
+	db.giveToServer(backup.Data())
+	return backup
+}
+
+// giveToServer gives a file or a tree to the user that db's server runs as.
+func (db *Database) giveToServer(root string) {
+	info, err := os.Stat(db.Cluster.Data())
 	Must(db.t, err)
 	owner := info.Sys().(*syscall.Stat_t)
-	Must(db.t, filepath.WalkDir(backup.Data(), func(path string, _ fs.DirEntry, err error) error {
+	Must(db.t, filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
 		return os.Lchown(path, int(owner.Uid), int(owner.Gid))
 	}))
-	return backup
 }
 
 // StartCopy starts a BackUp. With --write-recovery-conf it is a streaming standby.

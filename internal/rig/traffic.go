@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -23,6 +24,9 @@ type Traffic struct {
 	Nodes []*Vacancy
 	// Embedded are further checkers, in this process.
 	Embedded []Asker
+	// Lulled is a further checker, which Sweep leaves out. While Lull is set, it is asked only a few names a second.
+	Lulled Asker
+	Lull   atomic.Bool
 	// Write commits one name. After an error, either answer about it is right.
 	// If it is nil, the only names are those given to Committed.
 	Write func(ctx context.Context, name string) error
@@ -51,6 +55,7 @@ type Tally struct {
 	ByFilter   int      // of those, answered by a filter
 	Remembered int      // of those, answered by a cache
 	FellBack   int      // of those, sent to Postgres for want of a fresh filter
+	Resting    int      // of those, sent to Postgres by a node at rest
 	Refused    int      // requests answered with 503
 	Failed     int      // requests with no answer, or with any other error
 	Violations []string // false "available" and false "taken"
@@ -90,7 +95,21 @@ func (tr *Traffic) Start(t testing.TB) *Traffic {
 			}
 		})
 	}
+	if tr.Lulled != nil {
+		group.Go(func() { tr.askLulled(ctx) })
+	}
 	return tr
+}
+
+func (tr *Traffic) askLulled(ctx context.Context) {
+	const pause, few = 200 * time.Millisecond, 3 // two free names, and a recent one
+	for pace.Sleep(ctx, pause) {
+		names := tr.pick()
+		if tr.Lull.Load() {
+			names = names[:few]
+		}
+		_ = tr.ask(tr.Lulled, names) // it is in the tally
+	}
 }
 
 func (tr *Traffic) askers() []Asker {
@@ -140,6 +159,15 @@ func (tr *Traffic) Disown(since time.Time) {
 	}
 }
 
+// Forget stops judging names whose rows are about to be deleted.
+func (tr *Traffic) Forget(names ...string) {
+	tr.mu.Lock()
+	defer tr.mu.Unlock()
+	for _, name := range names {
+		delete(tr.commits, name)
+	}
+}
+
 // pick favours recent names, since a fault shows in them first.
 func (tr *Traffic) pick() []string {
 	tr.mu.Lock()
@@ -175,6 +203,8 @@ func (tr *Traffic) ask(node Asker, names []string) error {
 			tally.ByFilter++
 		} else if r.Source == verdict.Cache {
 			tally.Remembered++
+		} else if r.Reason == verdict.Resting {
+			tally.Resting++
 		} else if r.Reason != verdict.Maybe {
 			tally.FellBack++
 		}
@@ -195,7 +225,7 @@ func (tr *Traffic) judge(name string, r verdict.Result, began time.Time) string 
 	switch {
 	case r.Name != name || r.Source == verdict.Policy:
 		return "an answer that is not about " + name
-	case !r.Available && name[:len(freePrefix)] == freePrefix:
+	case !r.Available && strings.HasPrefix(name, freePrefix):
 		return `false "taken"`
 	case r.Available && committed && age > min(tr.Bound, time.Duration(r.StalenessMS)*time.Millisecond):
 		return fmt.Sprintf(`false "available", %s after the commit`, age.Round(time.Millisecond))
@@ -212,10 +242,24 @@ func (tr *Traffic) Sweep() {
 	tr.swept = len(tr.names)
 	tr.mu.Unlock()
 	for _, node := range tr.askers() {
-		CatchUp(tr.t, node, tr.Query...)
-		for batch := range slices.Chunk(names, verdict.MaxBatch) {
-			Eventually(tr.t, "an answer", func() error { return tr.ask(node, batch) })
-		}
+		tr.sweep(node, names)
+	}
+}
+
+// SweepLulled is Sweep for the lulled checker, and for every name so far. Lull must not be set.
+func (tr *Traffic) SweepLulled() {
+	tr.t.Helper()
+	tr.mu.Lock()
+	names := tr.names
+	tr.mu.Unlock()
+	tr.sweep(tr.Lulled, names)
+}
+
+func (tr *Traffic) sweep(node Asker, names []string) {
+	tr.t.Helper()
+	CatchUp(tr.t, node, tr.Query...)
+	for batch := range slices.Chunk(names, verdict.MaxBatch) {
+		Eventually(tr.t, "an answer", func() error { return tr.ask(node, batch) })
 	}
 }
 
@@ -241,7 +285,7 @@ func (t *Tally) Report(test testing.TB) {
 // Add counts other in t too.
 func (t *Tally) Add(other Tally) {
 	t.Checks, t.ByFilter, t.FellBack = t.Checks+other.Checks, t.ByFilter+other.ByFilter, t.FellBack+other.FellBack
-	t.Remembered += other.Remembered
+	t.Remembered, t.Resting = t.Remembered+other.Remembered, t.Resting+other.Resting
 	t.Refused, t.Failed, t.Violations = t.Refused+other.Refused, t.Failed+other.Failed, append(t.Violations, other.Violations...)
 }
 

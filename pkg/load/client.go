@@ -10,7 +10,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"sync/atomic"
 	"time"
 
 	"github.com/vacancy/vacancy/pkg/pace"
@@ -18,19 +17,17 @@ import (
 
 // client is one connection.
 type client struct {
-	*Config
+	*run
 	query        string
 	zipf         *rand.Zipf
 	conn         net.Conn
 	in           *bufio.Reader
 	request, out []byte
 	body         bytes.Buffer
-	result       Result
-	times        Histogram
 }
 
-func (c *client) run(ctx context.Context, began time.Time, sent *atomic.Int64) error {
-	end := began.Add(c.Duration)
+func (c *client) drive(ctx context.Context) error {
+	end := c.began.Add(c.Duration)
 	if err := c.conn.SetDeadline(end.Add(grace)); err != nil {
 		return err
 	}
@@ -44,7 +41,7 @@ func (c *client) run(ctx context.Context, began time.Time, sent *atomic.Int64) e
 		start := time.Now()
 		due := start
 		if c.Rate > 0 {
-			due = began.Add(time.Duration(float64(sent.Add(1)-1) / c.Rate * float64(time.Second)))
+			due = c.began.Add(time.Duration(float64(c.sent.Add(1)-1) / c.Rate * float64(time.Second)))
 		}
 		if !due.Before(end) || !start.Before(end) {
 			return nil
@@ -55,10 +52,9 @@ func (c *client) run(ctx context.Context, began time.Time, sent *atomic.Int64) e
 			pace.Sleep(ctx, due.Sub(start))
 			due = time.Now()
 		}
-		if err := c.exchange(); err != nil {
+		if err := c.exchange(due); err != nil {
 			return fmt.Errorf("check names at %s: %w", c.URL.Host, err)
 		}
-		c.times.Add(time.Since(due))
 	}
 	return ctx.Err()
 }
@@ -125,7 +121,7 @@ func (r *Result) tally(body []byte) {
 	}
 }
 
-func (c *client) exchange() error {
+func (c *client) exchange(due time.Time) error {
 	if _, err := c.conn.Write(c.request); err != nil {
 		return err
 	}
@@ -138,6 +134,10 @@ func (c *client) exchange() error {
 	if _, err := c.body.ReadFrom(response.Body); err != nil {
 		return err
 	}
+	took := time.Since(due)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.times.Add(took)
 	if response.StatusCode != http.StatusOK {
 		c.result.Errors[response.StatusCode]++
 		return nil

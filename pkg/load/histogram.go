@@ -21,13 +21,6 @@ func (h *Histogram) Add(d time.Duration) {
 	h.count++
 }
 
-func (h *Histogram) merge(other *Histogram) {
-	for i, n := range other.buckets {
-		h.buckets[i] += n
-	}
-	h.count += other.count
-}
-
 // MS returns a quantile in milliseconds, or 0 if nothing was counted.
 func (h *Histogram) MS(quantile float64) float64 {
 	var seen uint64

@@ -4,11 +4,13 @@ package load
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"math/rand/v2"
 	"net"
 	"net/url"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -50,8 +52,20 @@ type Result struct {
 	Errors map[int]uint64 `json:"errors,omitempty"`
 }
 
+// run is what the connections share.
+type run struct {
+	Config
+	began time.Time
+	sent  atomic.Int64
+
+	mu     sync.Mutex
+	result Result
+	times  Histogram
+}
+
 // Run makes the run, unless a connection fails.
 func Run(ctx context.Context, c Config) (Result, error) {
+	r := &run{Config: c, result: Result{Errors: map[int]uint64{}}}
 	clients := make([]*client, c.Connections)
 	for i := range clients {
 		conn, err := dial(ctx, c.URL)
@@ -59,7 +73,7 @@ func Run(ctx context.Context, c Config) (Result, error) {
 			return Result{}, err
 		}
 		defer conn.Close()
-		clients[i] = &client{Config: &c, conn: conn, in: bufio.NewReader(conn), result: Result{Errors: map[int]uint64{}}}
+		clients[i] = &client{run: r, conn: conn, in: bufio.NewReader(conn)}
 		if c.Skew > 1 {
 			clients[i].zipf = rand.NewZipf(rand.New(rand.NewPCG(rand.Uint64(), 0)), c.Skew, 1, uint64(len(c.Taken)-1))
 		}
@@ -68,38 +82,20 @@ func Run(ctx context.Context, c Config) (Result, error) {
 		}
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	var sent atomic.Int64
-	began := time.Now()
+	r.began = time.Now()
 	for _, cl := range clients {
-		group.Go(func() error { return cl.run(ctx, began, &sent) })
+		group.Go(func() error { return cl.drive(ctx) })
 	}
 	if err := group.Wait(); err != nil {
 		return Result{}, err
 	}
-	elapsed := time.Since(began)
-	total, times := Result{Errors: map[int]uint64{}}, new(Histogram)
-	for _, cl := range clients {
-		total.Checks += cl.result.Checks
-		total.Remembered += cl.result.Remembered
-		total.Avoided += cl.result.Avoided
-		total.FalsePositives += cl.result.FalsePositives
-		total.Invalid += cl.result.Invalid
-		for status, count := range cl.result.Errors {
-			total.Errors[status] += count
-		}
-		times.merge(&cl.times)
-	}
-	total.ChecksPerSecond = float64(total.Checks) / elapsed.Seconds()
-	total.P50MS, total.P95MS, total.P99MS = times.MS(0.50), times.MS(0.95), times.MS(0.99)
-	return total, nil
+	r.result.ChecksPerSecond = float64(r.result.Checks) / time.Since(r.began).Seconds()
+	r.result.P50MS, r.result.P95MS, r.result.P99MS = r.times.MS(0.50), r.times.MS(0.95), r.times.MS(0.99)
+	return r.result, nil
 }
 
 func dial(ctx context.Context, u *url.URL) (net.Conn, error) {
-	port := u.Port()
-	if port == "" {
-		port = u.Scheme
-	}
-	dialer, address := &net.Dialer{Timeout: grace}, net.JoinHostPort(u.Hostname(), port)
+	dialer, address := &net.Dialer{Timeout: grace}, net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), u.Scheme))
 	if u.Scheme == "https" {
 		return (&tls.Dialer{NetDialer: dialer}).DialContext(ctx, "tcp", address)
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -66,7 +65,7 @@ func (r *Reader) Lookup(ctx context.Context, hashes []bloom.Hash, maybe []bool) 
 		known := r.known.Load()
 		build := &known.build
 		args := append(make([]any, 0, 2+2*len(hashes)), known.revision, r.field)
-		reply, err := r.run(ctx, r.scripts.check, r.appendGets(args, *build, hashes)...).StringSlice()
+		reply, err := r.run(ctx, "check", r.appendGets(args, *build, hashes)...).StringSlice()
 		switch {
 		case err != nil:
 			return Answer{}, fmt.Errorf("read the shared filter: %w", err)
@@ -103,7 +102,7 @@ func (r *Reader) Signup(ctx context.Context, h bloom.Hash, keep time.Duration) e
 	for range swapTries {
 		build := r.known.Load().build
 		args := []any{build.ID.String(), entry, keep.Milliseconds(), build.Header.Geometry.Probes}
-		reply, err := r.run(ctx, r.scripts.signup, r.appendPuts(args, build, []bloom.Hash{h})...).StringSlice()
+		reply, err := r.run(ctx, "signup", r.appendPuts(args, build, []bloom.Hash{h})...).StringSlice()
 		if err != nil {
 			return fmt.Errorf("add a name to the shared filter: %w", err)
 		}
@@ -127,7 +126,7 @@ func (r *Reader) Measure(ctx context.Context, b Build) (bloom.Density, error) {
 	for i := range hashes {
 		hashes[i] = bloom.Hash(i) * (math.MaxUint64 / sampleBlocks)
 	}
-	reply, err := r.run(ctx, r.scripts.check, r.appendGets([]any{b.revision(), r.field}, b, hashes)...).StringSlice()
+	reply, err := r.run(ctx, "check", r.appendGets([]any{b.revision(), r.field}, b, hashes)...).StringSlice()
 	if err != nil || len(reply) != 3 {
 		return bloom.Density{}, err
 	}
@@ -157,7 +156,7 @@ func (s State) Exists() bool { return s.ID != wire.ID{} }
 // State reads the live filter's state. One that cannot be understood counts as
 // missing, so that the writer replaces it.
 func (s *Store) State(ctx context.Context) (State, error) {
-	reply, err := s.run(ctx, s.scripts.state).StringSlice()
+	reply, err := s.run(ctx, "state").StringSlice()
 	if err != nil {
 		return State{}, fmt.Errorf("read the shared filter: %w", err)
 	}
@@ -172,7 +171,7 @@ func (s *Store) State(ctx context.Context) (State, error) {
 	state.Last.Seq, errs[2] = strconv.ParseUint(reply[4], 10, 64)
 	state.Names, errs[3] = strconv.ParseUint(reply[5], 10, 64)
 	state.Bytes, errs[4] = strconv.ParseUint(reply[9], 10, 64)
-	if slices.ContainsFunc(errs, func(err error) bool { return err != nil }) {
+	if errors.Join(errs...) != nil {
 		return State{Writer: writer}, nil
 	}
 	return state, nil
@@ -189,7 +188,7 @@ func (s *Store) Break(ctx context.Context, build wire.ID, cause error) error {
 }
 
 func (s *Store) mark(ctx context.Context, build wire.ID, field, value string) error {
-	if err := s.run(ctx, s.scripts.mark, build.String(), field, value).Err(); err != nil {
+	if err := s.run(ctx, "mark", build.String(), field, value).Err(); err != nil {
 		return fmt.Errorf("mark the shared filter as %s: %w", field, err)
 	}
 	return nil

@@ -2,6 +2,7 @@ package redisfilter
 
 import (
 	_ "embed"
+	"strings"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -15,22 +16,15 @@ var (
 	filterLua string
 )
 
-// scripts holds one script for each function of filter.lua.
-type scripts struct {
-	ping, state, check, signup, mark, lease, release, begin, upload, apply, swap *redis.Script
-}
-
-func newScripts(bloom bool) scripts {
+// newScripts returns one script for each function of filter.lua, by its name.
+func newScripts(bloom bool) map[string]*redis.Script {
 	layout := plainLua
 	if bloom {
 		layout = bloomLua
 	}
-	script := func(function string) *redis.Script {
-		return redis.NewScript(layout + filterLua + "return " + function + "()")
+	scripts := map[string]*redis.Script{}
+	for function := range strings.FieldsSeq("ping state check signup mark lease release begin upload apply swap") {
+		scripts[function] = redis.NewScript(layout + filterLua + "return " + function + "()")
 	}
-	return scripts{
-		ping: script("ping"), state: script("state"), check: script("check"), signup: script("signup"), mark: script("mark"),
-		lease: script("lease"), release: script("release"),
-		begin: script("begin"), upload: script("upload"), apply: script("apply"), swap: script("swap"),
-	}
+	return scripts
 }

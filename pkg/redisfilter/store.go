@@ -45,7 +45,7 @@ type Store struct {
 	name    string
 	bloom   bool
 	tagged  atomic.Bool
-	scripts scripts
+	scripts map[string]*redis.Script
 }
 
 // Open returns at once, whether or not Redis is up.
@@ -119,10 +119,10 @@ func (s *Store) keys(bloom, tagged bool) []string {
 	return []string{prefix + "meta", prefix + "filter", prefix + "next:meta", prefix + "next:filter", prefix + "lease", prefix + "signups"}
 }
 
-func (s *Store) run(ctx context.Context, script *redis.Script, args ...any) *redis.Cmd {
+func (s *Store) run(ctx context.Context, function string, args ...any) *redis.Cmd {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	return script.Run(ctx, s.client, s.keys(s.bloom, s.tagged.Load()), args...)
+	return s.scripts[function].Run(ctx, s.client, s.keys(s.bloom, s.tagged.Load()), args...)
 }
 
 // ErrNoModule means that the server lacks the BF commands.
@@ -130,7 +130,7 @@ var ErrNoModule = errors.New("the Redis server has no RedisBloom module")
 
 // Ping checks that the server answers, and can hold this kind of filter.
 func (s *Store) Ping(ctx context.Context) error {
-	able, err := s.run(ctx, s.scripts.ping).Bool()
+	able, err := s.run(ctx, "ping").Bool()
 	switch {
 	case err == nil && able:
 		return nil

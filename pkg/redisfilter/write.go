@@ -10,8 +10,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/vacancy/vacancy/internal/protocol/sharedfilter"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/hint"
@@ -30,8 +28,8 @@ const (
 // writes, or another writer has been at work. Nothing was written.
 var ErrOvertaken = errors.New("the shared filter is not as this writer left it")
 
-func (s *Store) write(ctx context.Context, action string, script *redis.Script, args ...any) (int, error) {
-	outcome, err := s.run(ctx, script, args...).Int()
+func (s *Store) write(ctx context.Context, action, function string, args ...any) (int, error) {
+	outcome, err := s.run(ctx, function, args...).Int()
 	if err == nil && outcome == 0 {
 		err = ErrOvertaken
 	}
@@ -53,7 +51,7 @@ func (s *Store) Lease(id string) Lease { return Lease{s, id + "\n" + rand.Text()
 
 // Hold takes or extends the lease, and reports whether this process has it.
 func (l Lease) Hold(ctx context.Context, term time.Duration) (bool, error) {
-	held, err := l.run(ctx, l.scripts.lease, l.holder, term.Milliseconds()).Bool()
+	held, err := l.run(ctx, "lease", l.holder, term.Milliseconds()).Bool()
 	if err != nil {
 		return false, fmt.Errorf("take the writer's lease: %w", err)
 	}
@@ -62,7 +60,7 @@ func (l Lease) Hold(ctx context.Context, term time.Duration) (bool, error) {
 
 // Release lets another writer begin at once.
 func (l Lease) Release(ctx context.Context) {
-	_ = l.run(ctx, l.scripts.release, l.holder) // otherwise the lease runs out
+	_ = l.run(ctx, "release", l.holder) // otherwise the lease runs out
 }
 
 // Upload is a filter on its way into Redis, under a temporary key. Each part is
@@ -86,7 +84,7 @@ func (s *Store) Fits(h wire.Header) error {
 func (l Lease) Begin(ctx context.Context, h wire.Header) (*Upload, error) {
 	u := &Upload{Build: Build{Header: h}, store: l.Store}
 	rand.Read(u.ID[:])
-	_, err := l.write(ctx, "begin an upload", l.scripts.begin, l.holder, u.ID.String(), wire.Encode(h), h.Geometry.Bytes(), h.Rate, h.Capacity)
+	_, err := l.write(ctx, "begin an upload", "begin", l.holder, u.ID.String(), wire.Encode(h), h.Geometry.Bytes(), h.Rate, h.Capacity)
 	return u, err
 }
 
@@ -94,7 +92,7 @@ func (l Lease) Begin(ctx context.Context, h wire.Header) (*Upload, error) {
 func (u *Upload) Bytes(ctx context.Context, data []byte) error {
 	from := u.step
 	u.step += uint64(len(data))
-	_, err := u.store.write(ctx, "upload the filter", u.store.scripts.upload, u.ID.String(), from, u.step, from, data)
+	_, err := u.store.write(ctx, "upload the filter", "upload", u.ID.String(), from, u.step, from, data)
 	return err
 }
 
@@ -126,7 +124,7 @@ func (u *Upload) Finish(ctx context.Context) error {
 // apply puts hashes in b and then sets fields, provided that one has a value.
 func (s *Store) apply(ctx context.Context, b Build, field, value string, hashes []bloom.Hash, set ...any) error {
 	args := append([]any{b.ID.String(), field, value, b.Header.Geometry.Probes, len(set)}, set...)
-	_, err := s.write(ctx, "write to the shared filter", s.scripts.apply, s.appendPuts(args, b, hashes)...)
+	_, err := s.write(ctx, "write to the shared filter", "apply", s.appendPuts(args, b, hashes)...)
 	return err
 }
 
@@ -182,6 +180,6 @@ func (s *Store) Swap(ctx context.Context, b Build, insist bool) (swapped bool, e
 		}
 	}
 	args := s.appendPuts([]any{b.ID.String(), insist, newest, b.Header.Geometry.Probes}, b, hashes)
-	outcome, err := s.write(ctx, "swap the shared filter", s.scripts.swap, args...)
+	outcome, err := s.write(ctx, "swap the shared filter", "swap", args...)
 	return outcome == 1, err
 }

@@ -71,7 +71,7 @@ func Connect(name string, c Config, log *slog.Logger) (*Bus, error) {
 	conn.mender.Go(func() { conn.mend(ctx) })
 	return &Bus{
 		connection: conn, replicas: max(1, c.Replicas),
-		followers: &followers{failing: map[*following]failure{}}, ignored: &ignoredWrites{streams: map[string]standstill{}},
+		followers: new(followers), ignored: new(ignoredWrites),
 	}, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"net/url"
 	"strings"
 	"sync"
@@ -160,12 +161,7 @@ func (c *connection) refused() error {
 // mend repairs the connection each time that it breaks, until ctx ends.
 func (c *connection) mend(ctx context.Context) {
 	waits, last := retries(), time.Now()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-c.broke:
-		}
+	for c.broke.Wait(ctx, math.MaxInt64) {
 		if time.Since(last) > refusalLasts {
 			waits.Reset()
 		}

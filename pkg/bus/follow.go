@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,9 +38,10 @@ type Follower interface {
 // ordered one can stall after a restart.
 func (b *Bus) Follow(ctx context.Context, f Follower) error {
 	w := &following{Follower: f, bus: b, waits: retries()}
-	defer b.followers.note(w, nil)
+	defer b.followers.Delete(w)
 	for wait := time.Duration(0); pace.Sleep(ctx, wait); {
-		if _, wanted := f.Last(); !wanted {
+		last, wanted := f.Last()
+		if !wanted {
 			return nil
 		}
 		if b.Err() != nil {
@@ -47,14 +49,15 @@ func (b *Bus) Follow(ctx context.Context, f Follower) error {
 			wait = connectedEvery
 			continue
 		}
-		err := w.open(ctx)
+		err := w.open(ctx, last)
 		if err == nil || ctx.Err() != nil {
 			break
 		}
 		if broken, ok := errors.AsType[brokenChain](err); ok {
 			return broken.error
 		}
-		b.followers.note(w, orCheckJetStream(fmt.Errorf("follow stream %s: %w", b.name, err)))
+		w.failingSince = cmp.Or(w.failingSince, time.Now())
+		b.followers.Store(w, failure{orCheckJetStream(fmt.Errorf("follow stream %s: %w", b.name, err)), w.failingSince})
 		wait = w.waits.Next()
 	}
 	return nil
@@ -63,8 +66,9 @@ func (b *Bus) Follow(ctx context.Context, f Follower) error {
 // following is one call of Follow.
 type following struct {
 	Follower
-	bus   *Bus
-	waits *pace.Backoff
+	bus          *Bus
+	waits        *pace.Backoff
+	failingSince time.Time
 }
 
 // brokenChain marks an error that no other consumer would get past.
@@ -72,12 +76,12 @@ type brokenChain struct{ error }
 
 func (w *following) working() {
 	w.waits.Reset()
-	w.bus.followers.note(w, nil)
+	w.failingSince = time.Time{}
+	w.bus.followers.Delete(w)
 }
 
 // open feeds the follower from one new consumer, until it wants no more.
-func (w *following) open(ctx context.Context) error {
-	last, _ := w.Last()
+func (w *following) open(ctx context.Context, last wire.Link) error {
 	js := w.bus.js()
 	consumer, err := js.CreateConsumer(ctx, w.bus.name, jetstream.ConsumerConfig{
 		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: last.Seq + 1,

@@ -51,13 +51,7 @@ func (b *Bus) Err() error {
 // connected, the server has just refused it something, or it keeps failing to
 // follow the chain. A refusal is forgotten a few seconds after it last recurs.
 func (b *Bus) Problem() error {
-	if err := b.Err(); err != nil {
-		return err
-	}
-	if err := b.refused(); err != nil {
-		return err
-	}
-	return b.followers.problem()
+	return cmp.Or(b.Err(), b.refused(), b.followers.problem())
 }
 
 type failure struct {
@@ -67,28 +61,12 @@ type failure struct {
 
 // followers holds, for each call of Follow that is failing, its last error and
 // the time of its first.
-type followers struct {
-	mu      sync.Mutex
-	failing map[*following]failure
-}
-
-// note records how a follower's latest try went.
-func (fs *followers) note(f *following, err error) {
-	fs.mu.Lock()
-	defer fs.mu.Unlock()
-	if err == nil {
-		delete(fs.failing, f)
-		return
-	}
-	fs.failing[f] = failure{err, cmp.Or(fs.failing[f].at, time.Now())}
-}
+type followers struct{ sync.Map } // a failure by *following
 
 func (fs *followers) problem() error {
-	fs.mu.Lock()
-	defer fs.mu.Unlock()
 	oldest := failure{at: time.Now().Add(-lasting)}
-	for _, t := range fs.failing {
-		if t.at.Before(oldest.at) {
+	for _, value := range fs.Range {
+		if t := value.(failure); t.at.Before(oldest.at) {
 			oldest = t
 		}
 	}

@@ -137,7 +137,7 @@ func (b *Bus) Clear(ctx context.Context) error {
 func (b *Bus) wrote(ctx context.Context, stream string, err error) error {
 	ignored := unanswered(err) && b.refused() == nil
 	if !ignored {
-		b.ignored.forget(stream)
+		b.ignored.Delete(stream)
 	}
 	if !ignored && codeOf(err) != codeNotStored {
 		return b.explain(err)
@@ -155,7 +155,7 @@ func (b *Bus) wrote(ctx context.Context, stream string, err error) error {
 		return err
 	}
 	b.log.Warn("replacing a NATS stream that takes no writes", "stream", stream)
-	b.ignored.forget(stream)
+	b.ignored.Delete(stream)
 	replaceErr := b.js().DeleteStream(ctx, stream)
 	if replaceErr == nil {
 		_, replaceErr = b.js().CreateStream(ctx, info.Config)
@@ -164,10 +164,7 @@ func (b *Bus) wrote(ctx context.Context, stream string, err error) error {
 }
 
 // ignoredWrites counts the writes that each stream has ignored since it last grew.
-type ignoredWrites struct {
-	mu      sync.Mutex
-	streams map[string]standstill
-}
+type ignoredWrites struct{ sync.Map } // a standstill by the stream's name
 
 type standstill struct {
 	lastSeq uint64
@@ -175,19 +172,12 @@ type standstill struct {
 }
 
 func (w *ignoredWrites) count(stream string, lastSeq uint64) int {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	s := w.streams[stream]
+	earlier, _ := w.Load(stream)
+	s, _ := earlier.(standstill)
 	if s.lastSeq != lastSeq {
 		s = standstill{lastSeq: lastSeq}
 	}
 	s.writes++
-	w.streams[stream] = s
+	w.Store(stream, s)
 	return s.writes
-}
-
-func (w *ignoredWrites) forget(stream string) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	delete(w.streams, stream)
 }

@@ -1,15 +1,16 @@
 package web
 
 import (
-	"container/list"
 	"context"
 	"log/slog"
+	"math"
 	"net"
 	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"golang.org/x/time/rate"
 
 	"github.com/vacancy/vacancy/pkg/pace"
@@ -35,13 +36,8 @@ type door struct {
 	changed pace.Bell // a place is free, or the door has closed
 
 	mu   sync.Mutex
-	open map[net.Conn]*list.Element // its element of idle, or nil during a request
-	idle list.List                  // of idler, longest idle first
-}
-
-type idler struct {
-	conn  net.Conn
-	since time.Time
+	open map[net.Conn]bool
+	idle *simplelru.LRU[net.Conn, time.Time] // since when
 }
 
 func newDoor(listener net.Listener, limit int, log *slog.Logger) *door {
@@ -49,9 +45,10 @@ func newDoor(listener net.Listener, limit int, log *slog.Logger) *door {
 	warn := func() {
 		log.Warn("at the limit of connections, so idle ones are closed for new ones", "address", listener.Addr(), "limit", limit)
 	}
+	idle, _ := simplelru.NewLRU[net.Conn, time.Time](math.MaxInt, nil) // fails only for a size below 1
 	return &door{
 		Listener: listener, limit: limit, warn: func() { sometimes.Do(warn) },
-		changed: pace.NewBell(), open: map[net.Conn]*list.Element{},
+		changed: pace.NewBell(), open: map[net.Conn]bool{}, idle: idle,
 	}
 }
 
@@ -85,19 +82,18 @@ func (d *door) admit(conn net.Conn) (evicted net.Conn, wait time.Duration) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if len(d.open) >= d.limit {
-		front := d.idle.Front()
-		if front == nil {
+		longest, since, found := d.idle.GetOldest()
+		if !found {
 			return nil, idleAfter
 		}
-		longest := front.Value.(idler)
-		if early := idleAfter - time.Since(longest.since); early > 0 {
+		if early := idleAfter - time.Since(since); early > 0 {
 			return nil, early
 		}
-		evicted = longest.conn
-		d.idle.Remove(front)
+		evicted = longest
+		d.idle.Remove(evicted)
 		delete(d.open, evicted)
 	}
-	d.open[conn] = nil
+	d.open[conn] = true
 	return evicted, 0
 }
 
@@ -105,18 +101,13 @@ func (d *door) admit(conn net.Conn) (evicted net.Conn, wait time.Duration) {
 func (d *door) note(conn net.Conn, state http.ConnState) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	element, hasPlace := d.open[conn]
-	if !hasPlace {
+	if !d.open[conn] {
 		return
 	}
-	if element != nil {
-		d.idle.Remove(element)
-	}
+	d.idle.Remove(conn)
 	switch state {
 	case http.StateNew, http.StateIdle:
-		d.open[conn] = d.idle.PushBack(idler{conn, time.Now()})
-	case http.StateActive:
-		d.open[conn] = nil
+		d.idle.Add(conn, time.Now())
 	case http.StateClosed, http.StateHijacked:
 		delete(d.open, conn)
 		d.changed.Ring()

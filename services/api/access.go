@@ -39,11 +39,8 @@ func (s *Server) refuseOtherOrigins(next echo.HandlerFunc) echo.HandlerFunc {
 }
 
 func (s *Server) demandToken(next echo.HandlerFunc) echo.HandlerFunc {
-	if s.Tokens == nil {
-		return next
-	}
 	return func(c echo.Context) error {
-		if !s.showsToken(c.Request()) {
+		if s.Tokens != nil && !s.showsToken(c.Request()) {
 			return unauthorized(c, "the API token is missing or wrong")
 		}
 		return next(c)

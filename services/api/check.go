@@ -42,6 +42,19 @@ func (s *Server) begin(c echo.Context, o verdict.Options) (q check.Inquiry, err 
 	return q, nil
 }
 
+// beginOne is begin, for a request that has one name in its query string.
+func (s *Server) beginOne(c echo.Context) (name string, q check.Inquiry, err error) {
+	query, err := parseQuery(c)
+	if err != nil {
+		return "", q, err
+	}
+	if query.names != 1 {
+		return "", q, web.Refuse(http.StatusBadRequest, "give exactly one name, as in ?name=alice")
+	}
+	q, err = s.begin(c, query.Options)
+	return query.name, q, err
+}
+
 // answer checks names on a client's behalf.
 func (s *Server) answer(c echo.Context, q *check.Inquiry, names []string, results []verdict.Result) error {
 	if err := s.limiterFor(c.Request()).admit(c.Request(), len(names)); err != nil {
@@ -54,11 +67,7 @@ func (s *Server) answer(c echo.Context, q *check.Inquiry, names []string, result
 }
 
 func (s *Server) checkOne(c echo.Context) error {
-	name, o, err := parseName(c)
-	if err != nil {
-		return err
-	}
-	q, err := s.begin(c, o)
+	name, q, err := s.beginOne(c)
 	if err != nil {
 		return err
 	}

@@ -44,12 +44,3 @@ func parseQuery(c echo.Context) (q query, err error) {
 	}
 	return q, nil
 }
-
-// parseName reads a request that names one name in its query string.
-func parseName(c echo.Context) (string, verdict.Options, error) {
-	q, err := parseQuery(c)
-	if err == nil && q.names != 1 {
-		err = web.Refuse(http.StatusBadRequest, "give exactly one name, as in ?name=alice")
-	}
-	return q.name, q.Options, err
-}

@@ -80,7 +80,7 @@ func (s *Server) Handler() http.Handler {
 		e.Use(s.allowOrigins())
 	}
 	v1 := func(method, route string, usual int, handler echo.HandlerFunc) {
-		e.Add(method, route, s.timed(method+" "+route, usual)(s.demandToken(handler)))
+		e.Add(method, route, s.timed(method+" "+route, usual, s.demandToken(handler)))
 	}
 	v1(http.MethodGet, "/v1/check", http.StatusOK, s.checkOne)
 	v1(http.MethodPost, "/v1/check", http.StatusOK, s.checkMany)

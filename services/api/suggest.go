@@ -15,11 +15,7 @@ const (
 )
 
 func (s *Server) suggest(c echo.Context) error {
-	name, o, err := parseName(c)
-	if err != nil {
-		return err
-	}
-	q, err := s.begin(c, o)
+	name, q, err := s.beginOne(c)
 	if err != nil {
 		return err
 	}

@@ -21,20 +21,16 @@ func newTimings(registry prometheus.Registerer) *prometheus.HistogramVec {
 }
 
 // timed observes a route's requests. Its usual status needs no look-up of labels.
-func (s *Server) timed(route string, usual int) echo.MiddlewareFunc {
+func (s *Server) timed(route string, usual int, next echo.HandlerFunc) echo.HandlerFunc {
 	succeeded := s.timings.WithLabelValues(route, strconv.Itoa(usual))
-	return func(next echo.HandlerFunc) echo.HandlerFunc {
-		return func(c echo.Context) error {
-			began := time.Since(s.epoch)
-			err := next(c)
-			observer := succeeded
-			if err != nil {
-				if p, ok := errors.AsType[*web.Problem](err); ok {
-					observer = s.timings.WithLabelValues(route, strconv.Itoa(p.Status))
-				}
-			}
-			observer.Observe((time.Since(s.epoch) - began).Seconds())
-			return err
+	return func(c echo.Context) error {
+		began := time.Since(s.epoch)
+		err := next(c)
+		observer := succeeded
+		if p, ok := errors.AsType[*web.Problem](err); ok {
+			observer = s.timings.WithLabelValues(route, strconv.Itoa(p.Status))
 		}
+		observer.Observe((time.Since(s.epoch) - began).Seconds())
+		return err
 	}
 }

@@ -58,59 +58,51 @@ func malformed(where string, err error) error {
 	return fmt.Errorf("%s: %w", where, err)
 }
 
-// emitRecord passes on the name in an item of a JSON array, or in a line of NDJSON. The record must be valid JSON.
+// emitRecord passes on the name in an item of a JSON array, or in a line of NDJSON, which is empty for null.
+// The record must be valid JSON.
 func (l *List) emitRecord(record json.RawMessage, at Place, emit emitter) error {
-	name, err := l.name(record, at)
-	if err != nil {
-		return err
-	}
-	return emit(name, at)
-}
-
-// name returns a record's name, which is empty for null.
-func (l *List) name(record json.RawMessage, at Place) (string, error) {
 	switch {
 	case record[0] == '"' && l.options.Field != "":
-		return "", hint.With(fmt.Errorf("%s is a string, so it has no key %q", at, l.options.Field), "leave out %s", l.fieldFlag)
+		return hint.With(fmt.Errorf("%s is a string, so it has no key %q", at, l.options.Field), "leave out %s", l.fieldFlag)
 	case record[0] != '{':
-		return l.text(record, at)
+		return l.emitText(record, at, emit)
 	case l.options.Field != "":
-		return l.follow(l.options.Field, record, at.String(), at)
+		return l.follow(l.options.Field, record, at.String(), at, emit)
 	}
 	keys, values := members(record)
 	switch {
 	case len(keys) == 0:
-		return "", nil
+		return emit("", at)
 	case len(keys) > 1:
-		return "", l.several(keys, "key", at)
+		return l.several(keys, "key", at)
 	case l.loneKey != nil && *l.loneKey != keys[0]:
-		return "", fmt.Errorf("%s has the key %.40q, but the %ss before it have %.40q", at, keys[0], at.Unit, *l.loneKey)
+		return fmt.Errorf("%s has the key %.40q, but the %ss before it have %.40q", at, keys[0], at.Unit, *l.loneKey)
 	}
 	l.loneKey = &keys[0]
-	return l.text(values[0], at)
+	return l.emitText(values[0], at, emit)
 }
 
-// follow returns the name at path in an object, which errors call holder. It is empty if null or {} is on the way.
-func (l *List) follow(path string, object json.RawMessage, holder string, at Place) (string, error) {
+// follow passes on the name at path in an object, which errors call holder. It is empty if null or {} is on the way.
+func (l *List) follow(path string, object json.RawMessage, holder string, at Place, emit emitter) error {
 	keys, values := members(object)
 	if len(keys) == 0 {
-		return "", nil
+		return emit("", at)
 	}
 	key, rest, nested := splitPath(path, keys)
 	i, err := l.pick(key, keys, "key", holder)
 	if err != nil {
-		return "", err
+		return err
 	}
 	value := values[i]
 	if !nested || value[0] == 'n' {
-		return l.text(value, at)
+		return l.emitText(value, at, emit)
 	}
 	holder = fmt.Sprintf("%.40q in %s", keys[i], holder)
 	if value[0] != '{' {
-		return "", hint.With(fmt.Errorf("%s is %s, so it has no key %q", holder, kindOf(value), rest),
+		return hint.With(fmt.Errorf("%s is %s, so it has no key %q", holder, kindOf(value), rest),
 			"give %s a path that leads through objects alone", l.fieldFlag)
 	}
-	return l.follow(rest, value, holder, at)
+	return l.follow(rest, value, holder, at, emit)
 }
 
 // members returns an object's keys and values. Unlike a map, it keeps a key that is repeated.
@@ -130,22 +122,23 @@ func members(object json.RawMessage) (keys []string, values []json.RawMessage) {
 // replacement finds U+FFFD in a JSON string, written out or escaped.
 var replacement = regexp.MustCompile(`\x{FFFD}|\\u(?i:fffd)`)
 
-func (l *List) text(value json.RawMessage, at Place) (name string, err error) {
+func (l *List) emitText(value json.RawMessage, at Place, emit emitter) error {
 	if value[0] == '{' {
-		return "", hint.With(fmt.Errorf("the name in %s is an object, not a string", at),
+		return hint.With(fmt.Errorf("the name in %s is an object, not a string", at),
 			"give %s the path to a key inside it, as in profile.login", l.fieldFlag)
 	}
 	if value[0] != '"' && value[0] != 'n' {
-		return "", hint.With(fmt.Errorf("the name in %s is %s, not a string", at, kindOf(value)), "write each name in quotes")
+		return hint.With(fmt.Errorf("the name in %s is %s, not a string", at, kindOf(value)), "write each name in quotes")
 	}
+	var name string
 	if err := json.Unmarshal(value, &name); err != nil {
-		return "", malformed(at.String(), err)
+		return malformed(at.String(), err)
 	}
 	// encoding/json turns bad bytes and half surrogates into U+FFFD, which would be another name.
 	if replaced := strings.Count(name, "\ufffd"); replaced > 0 && (!utf8.Valid(value) || replaced > len(replacement.FindAll(value, -1))) {
-		return "", notText(at)
+		return notText(at)
 	}
-	return name, nil
+	return emit(name, at)
 }
 
 func kindOf(value json.RawMessage) string {

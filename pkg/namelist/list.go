@@ -70,8 +70,7 @@ type List struct {
 	reserved  bool    // whether it is a reserved list, which has no flag for its format
 	comments  bool    // whether a row that starts with # is left whole, as a comment
 	loneKey   *string // of the JSON objects so far, when there is no field
-	input     io.Reader
-	file      *os.File // nil unless Open opened it
+	input     io.ReadCloser
 	err       error
 }
 
@@ -85,7 +84,7 @@ func Open(path string, options Options) (*List, error) {
 		return nil, err
 	}
 	l := New(file, path, options)
-	l.file = file
+	l.input = file
 	return l, nil
 }
 
@@ -93,16 +92,11 @@ func Open(path string, options Options) (*List, error) {
 func New(r io.Reader, name string, options Options) *List {
 	verbatim := options.Format == Lines
 	options.Format = cmp.Or(options.Format, formatOf(name))
-	return &List{Name: name, options: options, fieldFlag: "--field", verbatim: verbatim, input: r}
+	return &List{Name: name, options: options, fieldFlag: "--field", verbatim: verbatim, input: io.NopCloser(r)}
 }
 
 // Close closes the file that Open opened.
-func (l *List) Close() error {
-	if l.file == nil {
-		return nil
-	}
-	return l.file.Close()
-}
+func (l *List) Close() error { return l.input.Close() }
 
 // Names reads the list, and can be used once. Err says whether that was all of it.
 func (l *List) Names() iter.Seq[string] {
@@ -172,7 +166,11 @@ func (l *List) readLines(emit emitter) error {
 		return hint.With(fmt.Errorf("a list of one name to a line has no field %q", l.options.Field),
 			"leave out %s, or end the file's name in .csv, .tsv, .json or .ndjson; --file also takes --format", l.fieldFlag)
 	}
-	r := NewReader(l.input)
+	return l.eachLine(NewReader(l.input), emit)
+}
+
+// eachLine passes on the lines that are not blank, and counts the others.
+func (l *List) eachLine(r *Reader, emit emitter) error {
 	defer func() { l.Blank = r.Blank }()
 	for name := range r.Names() {
 		if err := emit(name, atLine(r.Line)); err != nil {

@@ -25,12 +25,13 @@ type Reader struct {
 	Line  int // the number of the last line read
 	Blank int // lines skipped so far
 	lines *bufio.Scanner
+	limit int
 }
 
 // NewReader reads UTF-8, or UTF-16 behind a byte order mark. Bytes that are
 // neither pass through, for the caller to refuse by line.
 func NewReader(r io.Reader) *Reader {
-	return &Reader{lines: scanLines(r, MaxLineBytes)}
+	return &Reader{lines: scanLines(r, MaxLineBytes), limit: MaxLineBytes}
 }
 
 func decode(r io.Reader) io.Reader {
@@ -64,7 +65,7 @@ func (r *Reader) Names() iter.Seq[string] {
 func (r *Reader) Err() error {
 	err := r.lines.Err()
 	if errors.Is(err, bufio.ErrTooLong) {
-		return fmt.Errorf("line %d is over the limit of %d bytes: a list has one name to a line", r.Line+1, MaxLineBytes)
+		return fmt.Errorf("line %d is over the limit of %d bytes: a list has one name to a line", r.Line+1, r.limit)
 	}
 	return err
 }

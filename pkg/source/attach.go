@@ -77,24 +77,32 @@ func (db *DB) attachSQL(ctx context.Context, q querier, s *Source, change Change
 	if err != nil {
 		return nil, err
 	}
+	var version int
+	var quotedMark string
+	var hasOptions, omitsGenerated, owned bool
+	err = q.QueryRow(ctx, `SELECT current_setting('server_version_num')::int, quote_literal($1::text),
+		  coalesce(pubinsert AND pubupdate AND pubdelete AND pubtruncate AND pubviaroot, false),
+		  coalesce(to_jsonb(p) ->> 'pubgencols' <> 's', false), coalesce(pg_has_role(pubowner, 'USAGE'), false)
+		FROM (SELECT) one LEFT JOIN pg_catalog.pg_publication p ON pubname = $2`,
+		mark, db.name).Scan(&version, &quotedMark, &hasOptions, &omitsGenerated, &owned)
+	if err != nil {
+		return nil, fmt.Errorf("read publication %s: %w", db.name, err)
+	}
+	// A publication that streams s whole may need its options set even so: pg_upgrade to 18 leaves generated
+	// columns unpublished. Until that does harm, it is no reason to turn away a role that cannot mend it.
 	problem := unpublished
-	if problem == nil && !other {
-		if problem, err = db.outdated(ctx, q, s, ours); problem == nil {
+	switch {
+	case problem != nil || other:
+	case !omitsGenerated:
+		return nil, nil
+	case !ours || !owned:
+		if problem, err = db.findHarm(ctx, q, s.Tables, false); problem == nil {
 			return nil, err
 		}
 	}
 	if exists && !ours {
 		return nil, hint.With(fmt.Errorf("publication %s was not made by Vacancy, and does not suit it (%s)", db.name, problem.Error()),
 			"choose another --name")
-	}
-	var version int
-	var quotedMark string
-	var hasOptions bool
-	err = q.QueryRow(ctx, `SELECT current_setting('server_version_num')::int, quote_literal($1::text), EXISTS (
-		  SELECT FROM pg_catalog.pg_publication p WHERE pubname = $2 AND pubinsert AND pubupdate AND pubdelete AND pubtruncate AND pubviaroot
-		  AND coalesce(to_jsonb(p) ->> 'pubgencols', 's') = 's')`, mark, db.name).Scan(&version, &quotedMark, &hasOptions)
-	if err != nil {
-		return nil, fmt.Errorf("read the server version: %w", err)
 	}
 	// Whole rows: a column list or row filter that does not suit the replica
 	// identity fails the application's updates, and blocks ALTER COLUMN TYPE.
@@ -119,7 +127,7 @@ func (db *DB) attachSQL(ctx context.Context, q querier, s *Source, change Change
 			statements = append(statements, setTables)
 		}
 		// Setting them gives every column a new source id, even if they stay as they are.
-		if !hasOptions {
+		if !hasOptions || omitsGenerated {
 			statements = append(statements, setOptions)
 		}
 		if other {
@@ -160,24 +168,6 @@ func (db *DB) mayRepurpose(ctx context.Context, q querier, s *Source, purpose st
 		"choose another --name or, to change that deployment, run `vacancy attach --replace` with these settings")
 }
 
-// outdated says why a publication that streams s whole needs its options set even
-// so: pg_upgrade to 18 leaves generated columns unpublished. Until that does harm,
-// it is no reason to turn away a role that cannot mend it.
-func (db *DB) outdated(ctx context.Context, q querier, s *Source, ours bool) (reason, err error) {
-	var unpublished, owned bool
-	err = q.QueryRow(ctx, `SELECT coalesce(to_jsonb(p) ->> 'pubgencols' <> 's', false), pg_has_role(pubowner, 'USAGE')
-		FROM pg_catalog.pg_publication p WHERE pubname = $1`, db.name).Scan(&unpublished, &owned)
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("read publication %s: %w", db.name, err)
-	case !unpublished:
-		return nil, nil
-	case ours && owned:
-		return errors.New("it omits generated columns"), nil
-	}
-	return db.findHarm(ctx, q, s.Tables, false)
-}
-
 // LockTimeoutSQL opens each of Vacancy's DDL transactions, so that none holds up
 // the application for long while it waits.
 const LockTimeoutSQL = "SET LOCAL lock_timeout = '2s'"
@@ -194,15 +184,16 @@ func (db *DB) ddl(ctx context.Context, action, asOwner string, change func(pgx.T
 		}
 		return change(tx)
 	})
-	switch Code(err) {
-	case "":
-		return err
-	case insufficientPrivilege:
-		return hint.With(fmt.Errorf("%s publication %s: %w", action, db.name, err), "%s", asOwner)
-	case lockNotAvailable:
-		return hint.With(fmt.Errorf("%s publication %s: %w", action, db.name, err), "try again when the table is not being vacuumed or altered")
+	if Code(err) != "" {
+		err = fmt.Errorf("%s publication %s: %w", action, db.name, err)
 	}
-	return fmt.Errorf("%s publication %s: %w", action, db.name, err)
+	switch Code(err) {
+	case insufficientPrivilege:
+		return hint.With(err, "%s", asOwner)
+	case lockNotAvailable:
+		return hint.With(err, "try again when the table is not being vacuumed or altered")
+	}
+	return err
 }
 
 // Attach publishes s, which must have passed DiagnoseTables, and returns the

@@ -97,14 +97,11 @@ func (f Field) checkEnum(text string) error {
 
 // check holds f's value to its enum and between tags.
 func (f Field) check() error {
-	values := []reflect.Value{f.Value}
-	if f.Type.Kind() == reflect.Slice {
-		values = nil
-		for _, item := range f.Value.Seq2() {
-			values = append(values, item)
-		}
+	values := f.Value
+	if f.Type.Kind() != reflect.Slice {
+		values = reflect.ValueOf([]string{f.Value.String()})
 	}
-	for _, value := range values {
+	for _, value := range values.Seq2() {
 		if err := f.checkEnum(value.String()); err != nil {
 			return fmt.Errorf("%s %w", f.Key, err)
 		}

@@ -64,14 +64,15 @@ func (f *File) readTop(key string, value any) (err error) {
 	case "namespaces":
 		return f.readNamespaces(value)
 	}
-	field, known := find(Fields(&Settings{}, &Policy{}, &Table{}), key)
-	if !known || !field.IsFlag() {
+	fields := Fields(&Settings{}, &Policy{}, &Table{})
+	i := slices.IndexFunc(fields, func(f Field) bool { return f.Key == key && f.IsFlag() })
+	if i < 0 {
 		return refuse(key, "top-level keys are the flags of `vacancy serve`, default-namespace and namespaces", "unknown key")
 	}
-	_, perTable := find(Fields(&Table{}), key)
-	f.Flags[key], err = f.texts(field, value, perTable)
+	_, perTable := reflect.TypeFor[Table]().FieldByName(fields[i].Name)
+	f.Flags[key], err = f.texts(fields[i], value, perTable)
 	for _, text := range f.Flags[key] {
-		err = cmp.Or(err, field.checkEnum(text))
+		err = cmp.Or(err, fields[i].checkEnum(text))
 	}
 	return Blame(key, err)
 }
@@ -133,15 +134,6 @@ func (f *File) fill(path string, found, group any, others ...string) error {
 		}
 	}
 	return nil
-}
-
-func find(fields []Field, key string) (Field, bool) {
-	for _, f := range fields {
-		if f.Key == key {
-			return f, true
-		}
-	}
-	return Field{}, false
 }
 
 // texts checks the type of a setting's value, and spells it as the command line would.

@@ -166,9 +166,6 @@ func (f *Filter) Measure() Density {
 	}
 	var d Density
 	for set, count := range histogram {
-		if count == 0 {
-			continue
-		}
 		share, fill := float64(count)/float64(sampled), float64(set)/blockBits
 		d.Fill += share * fill
 		d.FalsePositiveRate += share * math.Pow(fill, float64(f.geometry.Probes))

@@ -3,6 +3,7 @@ package bloom
 import (
 	"encoding/binary"
 	"io"
+	"slices"
 	"sync/atomic"
 )
 
@@ -14,11 +15,11 @@ const chunkBlocks = 2048
 func (f *Filter) WriteTo(w io.Writer) (int64, error) {
 	var written int64
 	buf := make([]byte, 0, min(len(f.blocks), chunkBlocks)*BlockBytes)
-	for start := 0; start < len(f.blocks); start += chunkBlocks {
+	for chunk := range slices.Chunk(f.blocks, chunkBlocks) {
 		buf = buf[:0]
-		for i := start; i < min(start+chunkBlocks, len(f.blocks)); i++ {
+		for i := range chunk {
 			for word := range blockWords {
-				buf = binary.LittleEndian.AppendUint64(buf, atomic.LoadUint64(&f.blocks[i][word]))
+				buf = binary.LittleEndian.AppendUint64(buf, atomic.LoadUint64(&chunk[i][word]))
 			}
 		}
 		n, err := w.Write(buf)
@@ -35,17 +36,15 @@ func (f *Filter) WriteTo(w io.Writer) (int64, error) {
 func Read(r io.Reader, g Geometry) (*Filter, error) {
 	f := New(g)
 	buf := make([]byte, min(g.Blocks, chunkBlocks)*BlockBytes)
-	for rest := f.blocks; len(rest) > 0; {
-		n := min(len(rest), chunkBlocks)
-		if _, err := io.ReadFull(r, buf[:n*BlockBytes]); err != nil {
+	for chunk := range slices.Chunk(f.blocks, chunkBlocks) {
+		if _, err := io.ReadFull(r, buf[:len(chunk)*BlockBytes]); err != nil {
 			return nil, err
 		}
-		for i := range n {
+		for i := range chunk {
 			for word := range blockWords {
-				rest[i][word] = binary.LittleEndian.Uint64(buf[i*BlockBytes+word*8:])
+				chunk[i][word] = binary.LittleEndian.Uint64(buf[i*BlockBytes+word*8:])
 			}
 		}
-		rest = rest[n:]
 	}
 	return f, nil
 }

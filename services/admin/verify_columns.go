@@ -14,7 +14,11 @@ func (s *Server) verifiable(coverage *wire.Coverage) (columns []wire.Column, omi
 	all := s.Watch.Source()
 	for _, name := range all.Namespaces() {
 		namespace := all.Namespace(name)
-		if err := s.checkCovered(namespace, coverage); err != nil {
+		plan, err := s.Watch.Plan(namespace, coverage), namespace.Problem()
+		if !plan.Serves() {
+			_, err = s.Watch.WhyUnserved(namespace, plan)
+		}
+		if err != nil {
 			omitted = append(omitted, hint.Line(source.InNamespace(name, err)))
 			continue
 		}
@@ -25,13 +29,4 @@ func (s *Server) verifiable(coverage *wire.Coverage) (columns []wire.Column, omi
 		}
 	}
 	return columns, omitted
-}
-
-func (s *Server) checkCovered(namespace *source.Source, coverage *wire.Coverage) error {
-	plan := s.Watch.Plan(namespace, coverage)
-	if plan.Serves() {
-		return namespace.Problem()
-	}
-	_, why := s.Watch.WhyUnserved(namespace, plan)
-	return why
 }

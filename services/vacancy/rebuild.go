@@ -149,7 +149,7 @@ func (w *rebuildWait) followScan(ctx context.Context, worker wire.WorkerReport) 
 		w.awaiting = "an earlier scan"
 	default:
 		w.awaiting, w.busyAt = fmt.Sprintf("the scan (%s, %d of %d rows)", r.Phase, r.Rows, r.Total), time.Now()
-		w.progress.step(phaseLabel(r.Phase), int(r.Rows), int(r.Total))
+		w.progress.step(cmp.Or(phaseLabels[r.Phase], string(r.Phase)+" rows"), int(r.Rows), int(r.Total))
 		return nil
 	}
 	w.busyAt = time.Now()
@@ -157,16 +157,7 @@ func (w *rebuildWait) followScan(ctx context.Context, worker wire.WorkerReport) 
 	return nil
 }
 
-func phaseLabel(phase wire.Phase) string {
-	switch phase {
-	case wire.Waiting:
-		return "taking a snapshot"
-	case wire.Storing:
-		return "storing the filter"
-	default:
-		return string(phase) + " rows"
-	}
-}
+var phaseLabels = map[wire.Phase]string{wire.Waiting: "taking a snapshot", wire.Storing: "storing the filter"}
 
 func (w *rebuildWait) followSwaps(nodes []wire.NodeReport) (swapped []string, all bool) {
 	var laggards []string

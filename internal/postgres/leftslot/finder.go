@@ -93,19 +93,6 @@ func addressOf(config *pgx.ConnConfig) string {
 	return net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port)))
 }
 
-// config is read for each connection, since a password or certificate may have changed.
-func (h *host) config() (*pgx.ConnConfig, error) {
-	configs, err := h.list()
-	if err != nil {
-		return nil, err
-	}
-	i := slices.IndexFunc(configs, func(config *pgx.ConnConfig) bool { return addressOf(config) == h.address })
-	if i < 0 {
-		return nil, errors.New("the connection settings no longer name this host")
-	}
-	return configs[i], nil
-}
-
 // Problem names the hosts on which the slot was left and the cure, or returns nil.
 func (f *Finder) Problem() error {
 	var addresses []string
@@ -172,16 +159,19 @@ func (f *Finder) follow(ctx context.Context, h *host, log *slog.Logger) {
 	}
 }
 
-var errNewPrimary = errors.New("the primary changed meanwhile")
-
 // look returns unsettled with any error.
 func (f *Finder) look(ctx context.Context, h *host) (verdict, error) {
-	config, err := h.config()
+	// The URL is read for each connection, since a password or certificate may have changed.
+	configs, err := h.list()
 	if err != nil {
 		return unsettled, err
 	}
+	i := slices.IndexFunc(configs, func(config *pgx.ConnConfig) bool { return addressOf(config) == h.address })
+	if i < 0 {
+		return unsettled, errors.New("the connection settings no longer name this host")
+	}
 	before := f.db.Server()
-	there, err := f.db.SlotOn(ctx, config)
+	there, err := f.db.SlotOn(ctx, configs[i])
 	if err != nil {
 		return unsettled, err
 	}
@@ -192,7 +182,7 @@ func (f *Finder) look(ctx context.Context, h *host) (verdict, error) {
 		}
 		// Otherwise the primary itself, seen before a restart, could pass for another server.
 		if primary.Server != before {
-			return unsettled, errNewPrimary
+			return unsettled, errors.New("the primary changed meanwhile")
 		}
 	}
 	return h.judge.see(there, primary, time.Now()), nil

@@ -1,6 +1,7 @@
 package pgurl
 
 import (
+	"cmp"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -118,12 +119,7 @@ func applyClientParameters(conn *pgconn.Config) error {
 	for _, name := range withoutEffect {
 		p.take(name)
 	}
-	for _, apply := range []func(*pgconn.Config, parameters) error{refuseUnsupported, applyKeepalives, applyTLS} {
-		if err := apply(conn, p); err != nil {
-			return err
-		}
-	}
-	return nil
+	return cmp.Or(refuseUnsupported(conn, p), applyKeepalives(conn, p), applyTLS(conn, p))
 }
 
 func badValue(name, wanted string) error {

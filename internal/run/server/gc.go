@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"math"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -22,17 +23,14 @@ func governGC(ctx context.Context) error {
 	}
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/total:bytes"}}
 	collected := pace.NewBell()
-	for {
+	for ctx.Err() == nil {
 		// The runtime takes a share of the live heap, so each collection outdates the
 		// setting. Any collection frees this object, which is too large to share a block.
 		runtime.AddCleanup(new([32]byte), pace.Bell.Ring, collected)
 		metrics.Read(samples)
 		live, scanned := max(samples[0].Value.Uint64(), 4<<20), samples[1].Value.Uint64()
 		debug.SetGCPercent(int(max(1, 100*max(gcHeadroom, scanned)/live)))
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-collected:
-		}
+		collected.Wait(ctx, math.MaxInt64)
 	}
+	return nil
 }

@@ -71,10 +71,7 @@ func Listen(ctx context.Context, c Config) (*Server, error) {
 }
 
 func (s *Server) claim(ctx context.Context) (err error) {
-	if err := s.limitConnections(); err != nil {
-		return err
-	}
-	if err := s.readTokens(); err != nil {
+	if err := cmp.Or(s.limitConnections(), s.readTokens()); err != nil {
 		return err
 	}
 	if s.DataDir != "" {

@@ -8,7 +8,7 @@ STALENESS = $(TEST_WITH_BINARY) -v -timeout 30m -parallel 3 ./e2e/staleness
 LINT_VERSION = v2.12.2
 GOLANGCI ?= $(or $(shell command -v golangci-lint),go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION))
 
-.PHONY: run build servers test-binary test faults staleness compat soak guards chart bench lint dist
+.PHONY: run build servers test-binary test test-packages test-e2e faults staleness compat soak guards chart bench lint dist
 
 run: build
 	@scripts/need postgres
@@ -24,11 +24,18 @@ servers:
 test-binary:
 	go build $(RACE_FLAG) -ldflags=-w -o bin/vacancy-test ./services/vacancy
 
-# Tests with servers mostly wait, so more run at once than there are cores. The numbers suit two cores.
+# The packages' tests mostly compile and the end-to-end ones mostly wait, so they run side by side. The numbers suit two cores.
+# The faults come after, since their nodes keep a bound of half a second only on a machine with time to spare.
 test: servers test-binary
-	$(TEST_WITH_BINARY) -p 4 ./... ./e2e/simulation
-	$(TEST_WITH_BINARY) -v -timeout 30m -parallel 6 ./e2e
+	@$(MAKE) --no-print-directory -j2 test-e2e test-packages
 	VACANCY_TIER=sample $(STALENESS)
+
+test-packages:
+	$(TEST_WITH_BINARY) -p 3 ./... ./e2e/simulation
+
+# FULL=1 runs every case of the tests that repeat over many locales, seeds, checkers or faults of Redis.
+test-e2e:
+	$(TEST_WITH_BINARY) $(if $(FULL),,-short) -v -timeout 30m -parallel 6 ./e2e
 
 # The faults that `make test` leaves out, but for the heavy ones.
 faults: test-binary
@@ -43,7 +50,7 @@ staleness: test-binary
 # Compares this checkout with each release in internal/rig/release.go, which it builds from git's history.
 compat: test-binary
 	@scripts/need postgres redis
-	$(TEST_WITH_BINARY) -timeout 30m -parallel 4 ./e2e/compat
+	$(TEST_WITH_BINARY) -timeout 30m -parallel 6 ./e2e/compat
 
 # Random faults for DURATION. SEED repeats a schedule.
 DURATION ?= 20m

@@ -136,7 +136,7 @@ func (f *composeFleet) adminToken() string { return f.Configs["admin-token"].Con
 
 func TestComposeServesWithEveryChecker(t *testing.T) {
 	t.Parallel()
-	for _, checker := range []string{"memory", "redis", "redisbloom", "postgres"} {
+	for _, checker := range shortened(1, []string{"memory", "redis", "redisbloom", "postgres"}) {
 		t.Run(checker, func(t *testing.T) {
 			f := startCompose(t, checker)
 			first, second := f.servers["api-1"], f.servers["api-2"]

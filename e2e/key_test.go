@@ -45,8 +45,8 @@ func TestTheKeySplitsNoPairThatPostgresCallsEqual(t *testing.T) {
 	t.Parallel()
 	cluster := withLocales(t)
 	locales := []string{
-		"LOCALE 'en_US.UTF-8'", "LOCALE 'tr_TR.UTF-8'",
-		"LOCALE_PROVIDER icu ICU_LOCALE 'und'", "LOCALE_PROVIDER icu ICU_LOCALE 'tr'",
+		"LOCALE 'tr_TR.UTF-8'", "LOCALE_PROVIDER icu ICU_LOCALE 'und'",
+		"LOCALE 'en_US.UTF-8'", "LOCALE_PROVIDER icu ICU_LOCALE 'tr'",
 		"LOCALE_PROVIDER icu ICU_LOCALE 'lt'", "LOCALE_PROVIDER icu ICU_LOCALE 'el'",
 	}
 	functions := []string{"lower", "upper"}
@@ -54,7 +54,7 @@ func TestTheKeySplitsNoPairThatPostgresCallsEqual(t *testing.T) {
 		locales = append(locales, "LOCALE_PROVIDER builtin BUILTIN_LOCALE 'PG_UNICODE_FAST'", "LOCALE_PROVIDER builtin BUILTIN_LOCALE 'C.UTF-8'")
 		functions = append(functions, "casefold")
 	}
-	for i, locale := range locales {
+	for i, locale := range shortened(2, locales) {
 		t.Run(locale, func(t *testing.T) {
 			name := fmt.Sprint("locale", i)
 			cluster.Do("CREATE DATABASE " + name + " TEMPLATE template0 " + locale)

@@ -73,7 +73,7 @@ func (s *setUp) insert(db *rig.Database, table string) {
 
 func TestAStringThatIsInTheColumnIsNeverAvailable(t *testing.T) {
 	t.Parallel()
-	for _, seed := range rig.Seeds(t, 12) {
+	for _, seed := range shortened(3, rig.Seeds(t, 12)) {
 		t.Run(fmt.Sprint("VACANCY_SEED=", seed), func(t *testing.T) {
 			t.Parallel()
 			db, s := rig.NewDatabase(t), &setUp{Rand: rand.New(rand.NewPCG(seed, 0))}

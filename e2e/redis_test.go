@@ -59,7 +59,7 @@ func TestTwoServersOnOneRedisKeepThePromiseAndRecover(t *testing.T) {
 	t.Parallel()
 	for _, checker := range []string{"redis", "redisbloom"} {
 		t.Run(checker, func(t *testing.T) {
-			// This is the longest test. A parallel subtest would queue behind all the others, and end long after them.
+			// This is a long test. A parallel subtest would queue behind all the others, and end long after them.
 			newSharedFleet(t, checker).sufferEveryFault(t)
 		})
 	}
@@ -67,15 +67,25 @@ func TestTwoServersOnOneRedisKeepThePromiseAndRecover(t *testing.T) {
 
 func (f *sharedFleet) sufferEveryFault(t *testing.T) {
 	redis, v := f.redis, f.apis[0]
-	traffic := (&rig.Traffic{Bound: time.Second, Nodes: f.apis, Write: f.db.Writer()}).Start(t)
-	for _, fault := range []struct {
+	traffic := (&rig.Traffic{Bound: time.Second, Rest: 50 * time.Millisecond, Nodes: f.apis, Write: f.db.Writer()}).Start(t)
+	// A lost filter costs a replay of every message since the last scan, so the faults that cause a scan are spread among the others.
+	for _, fault := range shortened(3, []struct {
 		name   string
 		inject func()
 	}{
+		{"the chain broken", func() {
+			_, err := rig.JetStream(t, f.nats.URL).Publish(t.Context(), f.db.Name+".chain", []byte("rubbish"))
+			rig.Must(t, err)
+		}},
 		{"the filter key deleted", func() { redis.Do("DEL", f.key("filter")) }},
 		{"its other key deleted", func() { redis.Do("DEL", f.key("meta")) }},
 		{"the filter key overwritten", func() { redis.Do("SET", f.key("filter"), "\x00") }},
 		{"FLUSHALL", func() { redis.Do("FLUSHALL") }},
+		{"rebuilds under load", func() {
+			for range 3 {
+				v.Command("rebuild").Want(0, "on 5 nodes")
+			}
+		}},
 		{"Redis killed and restarted from an older dump", func() {
 			redis.Do("SAVE")
 			traffic.Sweep()
@@ -95,15 +105,6 @@ func (f *sharedFleet) sufferEveryFault(t *testing.T) {
 			rig.Eventually(t, "another writer", func() error { return rig.Expect(f.leaseHolder(t) != first, "the same") })
 			traffic.Sweep()
 			first.Resume()
-		}},
-		{"the chain broken", func() {
-			_, err := rig.JetStream(t, f.nats.URL).Publish(t.Context(), f.db.Name+".chain", []byte("rubbish"))
-			rig.Must(t, err)
-		}},
-		{"rebuilds under load", func() {
-			for range 3 {
-				v.Command("rebuild").Want(0, "on 5 nodes")
-			}
 		}},
 		{"the writer killed in mid-upload", func() {
 			writer := f.leaseHolder(t)
@@ -125,7 +126,7 @@ func (f *sharedFleet) sufferEveryFault(t *testing.T) {
 			writer.Kill()
 			v.AwaitStatus("the large filter", func(s admin.Status) bool { return s.Nodes[0].Capacity == 20_000_000 })
 		}},
-	} {
+	}) {
 		traffic.Sweep()
 		fault.inject()
 		traffic.Sweep()

@@ -82,6 +82,14 @@ func (b *Bus) explain(err error) error {
 	return withCure(err)
 }
 
+// failed is explain, with the action that failed in front. It returns nil for nil.
+func (b *Bus) failed(err error, action string, args ...any) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", fmt.Sprintf(action, args...), b.explain(err))
+}
+
 func unanswered(err error) bool {
 	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, nats.ErrTimeout)
 }

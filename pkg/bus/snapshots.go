@@ -29,10 +29,7 @@ func transferTime(size uint64) time.Duration {
 
 func (b *Bus) objects(ctx context.Context) (jetstream.ObjectStore, error) {
 	store, err := b.js().ObjectStore(ctx, b.name)
-	if err != nil {
-		return nil, fmt.Errorf("open object store %s: %w", b.name, b.explain(err))
-	}
-	return store, nil
+	return store, b.failed(err, "open object store %s", b.name)
 }
 
 // Store writes a snapshot. object must be a new name: overwriting an object
@@ -60,10 +57,7 @@ func (b *Bus) Store(ctx context.Context, object string, h wire.Header, f *bloom.
 // Load reads a snapshot.
 func (b *Bus) Load(ctx context.Context, object string) (wire.Header, *bloom.Filter, error) {
 	h, f, err := b.load(ctx, object)
-	if err != nil {
-		err = fmt.Errorf("load snapshot %s: %w", object, b.explain(err))
-	}
-	return h, f, err
+	return h, f, b.failed(err, "load snapshot %s", object)
 }
 
 func (b *Bus) load(ctx context.Context, object string) (wire.Header, *bloom.Filter, error) {
@@ -101,10 +95,10 @@ func (b *Bus) Stored(ctx context.Context, object string) (bool, error) {
 		return false, err
 	}
 	_, err = store.GetInfo(ctx, object)
-	if err != nil && !errors.Is(err, jetstream.ErrObjectNotFound) {
-		return false, fmt.Errorf("look up snapshot %s: %w", object, b.explain(err))
+	if errors.Is(err, jetstream.ErrObjectNotFound) {
+		return false, nil
 	}
-	return err == nil, nil
+	return err == nil, b.failed(err, "look up snapshot %s", object)
 }
 
 // Sweep removes from the object store all but the named snapshots. The store's
@@ -124,25 +118,25 @@ func (b *Bus) Sweep(ctx context.Context, keep []string) error {
 			continue
 		}
 		if err != nil {
-			return fmt.Errorf("look up snapshot %s: %w", object, b.explain(err))
+			return b.failed(err, "look up snapshot %s", object)
 		}
 		kept[prefix+"C."+info.NUID] = true
 		kept[prefix+"M."+base64.URLEncoding.EncodeToString([]byte(object))] = true
 	}
 	stream, err := b.js().Stream(ctx, b.objectStream())
 	if err != nil {
-		return fmt.Errorf("list snapshots: %w", b.explain(err))
+		return b.failed(err, "list snapshots")
 	}
 	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(prefix+">"))
 	if err != nil {
-		return fmt.Errorf("list snapshots: %w", b.explain(err))
+		return b.failed(err, "list snapshots")
 	}
 	for subject := range info.State.Subjects {
 		if kept[subject] {
 			continue
 		}
 		if err := stream.Purge(ctx, jetstream.WithPurgeSubject(subject)); err != nil {
-			return fmt.Errorf("remove an old snapshot: %w", b.explain(err))
+			return b.failed(err, "remove an old snapshot")
 		}
 	}
 	return nil
@@ -171,7 +165,7 @@ func (b *Bus) Announced(ctx context.Context) (*wire.Announcement, error) {
 		return nil, nil
 	}
 	if err != nil {
-		return nil, fmt.Errorf("read the announcement: %w", b.explain(err))
+		return nil, b.failed(err, "read the announcement")
 	}
 	if a, err := wire.Decode[wire.Announcement](entry.Value()); err == nil {
 		return &a, nil

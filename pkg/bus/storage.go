@@ -47,7 +47,7 @@ type account struct {
 func (b *Bus) account(ctx context.Context) (account, error) {
 	info, err := b.js().AccountInfo(ctx)
 	if err != nil {
-		return account{}, fmt.Errorf("read the NATS account's limits: %w", b.explain(err))
+		return account{}, b.failed(err, "read the NATS account's limits")
 	}
 	// Use counts every replica. So do limits and reservations, unless they are
 	// those of a tier: the streams with one number of replicas.
@@ -125,7 +125,7 @@ func (b *Bus) Clear(ctx context.Context) error {
 	}
 	for _, s := range streams {
 		if err := s.Purge(ctx); err != nil {
-			return fmt.Errorf("empty stream %s: %w", s.CachedInfo().Config.Name, b.explain(err))
+			return b.failed(err, "empty stream %s", s.CachedInfo().Config.Name)
 		}
 	}
 	return nil

@@ -81,10 +81,7 @@ func (b *Bus) create(ctx context.Context, maxBytes sizes) error {
 			Bucket: b.name, Description: owner, Replicas: b.replicas, MaxBytes: maxBytes[b.keyStream()],
 		})
 	}
-	if err != nil {
-		return fmt.Errorf("create the stream and buckets of %s with %d replicas: %w", b.name, b.replicas, b.explain(err))
-	}
-	return nil
+	return b.failed(err, "create the stream and buckets of %s with %d replicas", b.name, b.replicas)
 }
 
 // Remove deletes the stream and the buckets, if Vacancy made them, and returns
@@ -97,7 +94,7 @@ func (b *Bus) Remove(ctx context.Context) (removed []string, err error) {
 	for _, s := range streams {
 		name := s.CachedInfo().Config.Name
 		if err := b.js().DeleteStream(ctx, name); err != nil {
-			return removed, fmt.Errorf("remove stream %s: %w", name, b.explain(err))
+			return removed, b.failed(err, "remove stream %s", name)
 		}
 		removed = append(removed, name)
 	}
@@ -119,7 +116,7 @@ func (b *Bus) existingStreams(ctx context.Context) (found []jetstream.Stream, er
 		if err == nil {
 			found = append(found, s)
 		} else if !errors.Is(err, jetstream.ErrStreamNotFound) {
-			return nil, fmt.Errorf("look up stream %s: %w", name, b.explain(err))
+			return nil, b.failed(err, "look up stream %s", name)
 		}
 	}
 	return found, nil
@@ -152,7 +149,7 @@ type Stream struct {
 func (b *Bus) Stream(ctx context.Context) (Stream, error) {
 	s, err := b.js().Stream(ctx, b.name)
 	if err != nil {
-		return Stream{}, fmt.Errorf("look up stream %s: %w", b.name, b.explain(err))
+		return Stream{}, b.failed(err, "look up stream %s", b.name)
 	}
 	return Stream{b, s, s.CachedInfo().State}, nil
 }
@@ -167,7 +164,7 @@ func (s Stream) Message(ctx context.Context, seq uint64) (*wire.Message, error) 
 		return nil, nil
 	}
 	if err != nil {
-		return nil, fmt.Errorf("read message %d: %w", seq, s.bus.explain(err))
+		return nil, s.bus.failed(err, "read message %d", seq)
 	}
 	if m, err := wire.Decode[wire.Message](raw.Data); err == nil {
 		return &m, nil
@@ -182,7 +179,7 @@ func (s Stream) WholeAfter(ctx context.Context, seq uint64) (bool, error) {
 	}
 	info, err := s.stream.Info(ctx, jetstream.WithDeletedDetails(true))
 	if err != nil {
-		return false, fmt.Errorf("list deleted messages: %w", s.bus.explain(err))
+		return false, s.bus.failed(err, "list deleted messages")
 	}
 	return !slices.ContainsFunc(info.State.Deleted, func(deleted uint64) bool { return deleted > seq }), nil
 }
@@ -192,8 +189,5 @@ func (s Stream) Purge(ctx context.Context, seq uint64) error {
 	if seq <= s.FirstSeq {
 		return nil
 	}
-	if err := s.stream.Purge(ctx, jetstream.WithPurgeSequence(seq)); err != nil {
-		return fmt.Errorf("purge up to message %d: %w", seq, s.bus.explain(err))
-	}
-	return nil
+	return s.bus.failed(s.stream.Purge(ctx, jetstream.WithPurgeSequence(seq)), "purge up to message %d", seq)
 }

@@ -32,6 +32,12 @@ type rebuildCommand struct {
 	Timeout           time.Duration `default:"30m" help:"Stop waiting after this long. The rebuild itself goes on."`
 	Capacity          *uint64       `placeholder:"N" help:"Make room for at least this many names, now and in later rebuilds. 0 clears an earlier choice."`
 	FalsePositiveRate float64       `placeholder:"RATE" help:"Use this rate, until the worker's own setting changes."`
+
+	progress *progress
+	ticket   wire.RebuildTicket
+	busyAt   time.Time
+	awaiting string
+	blocked  uint64 // the generation last seen waiting for a transaction
 }
 
 // rebuilt is what the command prints.
@@ -48,21 +54,16 @@ func (c *rebuildCommand) Run(ctx context.Context) error {
 	waiting, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
 	began := time.Now()
-	w := &rebuildWait{
-		client: c.client(), request: wire.RebuildRequest{Rate: c.FalsePositiveRate},
-		progress: newProgress(), awaiting: "the worker",
-	}
-	if c.Capacity != nil {
-		w.request.Capacity = max(*c.Capacity, chain.MinCapacity)
-	}
-	result, err := w.wait(waiting)
-	w.progress.close()
+	c.progress, c.awaiting = newProgress(), "the worker"
+	result, err := c.wait(waiting)
+	c.progress.close()
 	switch {
 	case err == nil:
 	case ctx.Err() != nil:
 		return hint.With(errors.New("stopped waiting"), "the rebuild goes on by itself; `vacancy status --watch` shows it")
 	case waiting.Err() != nil:
-		return hint.With(fmt.Errorf("timed out after %s, waiting for %s", c.Timeout, w.awaiting), "the rebuild goes on by itself; `vacancy status` says more")
+		return hint.With(fmt.Errorf("timed out after %s, waiting for %s", c.Timeout, c.awaiting),
+			"the rebuild goes on by itself; `vacancy status` says more")
 	default:
 		return err
 	}
@@ -74,36 +75,25 @@ func (c *rebuildCommand) Run(ctx context.Context) error {
 	return err
 }
 
-// rebuildWait follows one request through the fleet's status.
-type rebuildWait struct {
-	client   jsonClient
-	request  wire.RebuildRequest
-	progress *progress
-
-	ticket   wire.RebuildTicket
-	busyAt   time.Time
-	awaiting string
-	blocked  uint64 // the generation last seen waiting for a transaction
-}
-
-func (w *rebuildWait) wait(ctx context.Context) (rebuilt, error) {
-	if err := w.ask(ctx); err != nil {
+// wait makes the request, and follows it through the fleet's status.
+func (c *rebuildCommand) wait(ctx context.Context) (rebuilt, error) {
+	if err := c.ask(ctx); err != nil {
 		return rebuilt{}, err
 	}
 	for pace.Sleep(ctx, pollEvery) {
-		status, err := get[admin.Status](ctx, w.client, "/v1/status")
+		status, err := get[admin.Status](ctx, c.client(), "/v1/status")
 		if err != nil {
 			return rebuilt{}, err
 		}
 		worker := status.Worker
-		if worker.Snapshot == nil || worker.Snapshot.Header.Generation < w.ticket.Generation {
-			if err := w.followScan(ctx, worker); err != nil {
+		if worker.Snapshot == nil || worker.Snapshot.Header.Generation < c.ticket.Generation {
+			if err := c.followScan(ctx, worker); err != nil {
 				return rebuilt{}, err
 			}
 			continue
 		}
-		w.busyAt = time.Now()
-		if swapped, all := w.followSwaps(status.Nodes); all {
+		c.busyAt = time.Now()
+		if swapped, all := c.followSwaps(status.Nodes); all {
 			h := worker.Snapshot.Header
 			return rebuilt{Generation: h.Generation, Names: h.Names, Capacity: h.Capacity, Rate: h.Rate, Nodes: swapped}, nil
 		}
@@ -111,25 +101,29 @@ func (w *rebuildWait) wait(ctx context.Context) (rebuilt, error) {
 	return rebuilt{}, ctx.Err()
 }
 
-func (w *rebuildWait) ask(ctx context.Context) error {
-	ticket, err := post[wire.RebuildTicket](ctx, w.client, "/v1/rebuild", w.request)
+func (c *rebuildCommand) ask(ctx context.Context) error {
+	request := wire.RebuildRequest{Rate: c.FalsePositiveRate}
+	if c.Capacity != nil {
+		request.Capacity = max(*c.Capacity, chain.MinCapacity)
+	}
+	ticket, err := post[wire.RebuildTicket](ctx, c.client(), "/v1/rebuild", request)
 	if err == nil {
-		w.ticket, w.busyAt = ticket, time.Now()
+		c.ticket, c.busyAt = ticket, time.Now()
 	}
 	return err
 }
 
-func (w *rebuildWait) followScan(ctx context.Context, worker wire.WorkerReport) error {
-	failed := slices.DeleteFunc(worker.Rebuilds, func(r wire.Rebuild) bool { return r.Error == "" || r.Generation < w.ticket.Generation })
+func (c *rebuildCommand) followScan(ctx context.Context, worker wire.WorkerReport) error {
+	failed := slices.DeleteFunc(worker.Rebuilds, func(r wire.Rebuild) bool { return r.Error == "" || r.Generation < c.ticket.Generation })
 	if len(failed) >= wire.RebuildTries {
 		return fmt.Errorf("the rebuild failed %d times: %s", len(failed), failed[len(failed)-1].Error)
 	}
 	r := worker.Rebuilding
 	switch {
 	case !worker.Active || worker.Problem != "":
-		w.awaiting = "a worker (" + cmp.Or(worker.Problem, "none is active") + ")"
-	case worker.ID != w.ticket.Worker || r == nil && time.Since(w.busyAt) > forgottenAfter:
-		err := w.ask(ctx)
+		c.awaiting = "a worker (" + cmp.Or(worker.Problem, "none is active") + ")"
+	case worker.ID != c.ticket.Worker || r == nil && time.Since(c.busyAt) > forgottenAfter:
+		err := c.ask(ctx)
 		if problem, ok := errors.AsType[*web.Problem](err); ok && problem.Status == http.StatusServiceUnavailable {
 			return nil // the worker has gone, and another will come
 		}
@@ -138,40 +132,40 @@ func (w *rebuildWait) followScan(ctx context.Context, worker wire.WorkerReport) 
 		return nil
 	case r.Blocker != "":
 		// Its text changes every second, with the blocker's age, so only the first is a new step.
-		show := w.progress.count
-		if w.blocked != r.Generation {
-			show = w.progress.step
+		show := c.progress.count
+		if c.blocked != r.Generation {
+			show = c.progress.step
 		}
-		w.awaiting, w.busyAt, w.blocked = r.Blocker, time.Now(), r.Generation
+		c.awaiting, c.busyAt, c.blocked = r.Blocker, time.Now(), r.Generation
 		show("waiting for "+r.Blocker, 0, 0)
 		return nil
-	case r.Generation < w.ticket.Generation:
-		w.awaiting = "an earlier scan"
+	case r.Generation < c.ticket.Generation:
+		c.awaiting = "an earlier scan"
 	default:
-		w.awaiting, w.busyAt = fmt.Sprintf("the scan (%s, %d of %d rows)", r.Phase, r.Rows, r.Total), time.Now()
-		w.progress.step(cmp.Or(phaseLabels[r.Phase], string(r.Phase)+" rows"), int(r.Rows), int(r.Total))
+		c.awaiting, c.busyAt = fmt.Sprintf("the scan (%s, %d of %d rows)", r.Phase, r.Rows, r.Total), time.Now()
+		c.progress.step(cmp.Or(phaseLabels[r.Phase], string(r.Phase)+" rows"), int(r.Rows), int(r.Total))
 		return nil
 	}
-	w.busyAt = time.Now()
-	w.progress.step("waiting for "+w.awaiting, 0, 0)
+	c.busyAt = time.Now()
+	c.progress.step("waiting for "+c.awaiting, 0, 0)
 	return nil
 }
 
 var phaseLabels = map[wire.Phase]string{wire.Waiting: "taking a snapshot", wire.Storing: "storing the filter"}
 
-func (w *rebuildWait) followSwaps(nodes []wire.NodeReport) (swapped []string, all bool) {
+func (c *rebuildCommand) followSwaps(nodes []wire.NodeReport) (swapped []string, all bool) {
 	var laggards []string
 	for _, n := range nodes {
 		switch {
 		case !n.HasFilter():
 		// A node whose every namespace is broken has swapped, though it will not be fresh until one is mended.
-		case n.Generation >= w.ticket.Generation && (n.Fresh || n.Reason == wire.NotCovered):
+		case n.Generation >= c.ticket.Generation && (n.Fresh || n.Reason == wire.NotCovered):
 			swapped = append(swapped, n.ID)
 		default:
 			laggards = append(laggards, fmt.Sprintf("%s (generation %d, %s)", n.ID, n.Generation, cmp.Or(string(n.Reason), "fresh")))
 		}
 	}
-	w.awaiting = "these nodes to swap: " + strings.Join(laggards, ", ")
-	w.progress.step("nodes swapped", len(swapped), len(swapped)+len(laggards))
+	c.awaiting = "these nodes to swap: " + strings.Join(laggards, ", ")
+	c.progress.step("nodes swapped", len(swapped), len(swapped)+len(laggards))
 	return swapped, len(laggards) == 0
 }

@@ -16,15 +16,13 @@ var (
 	filterLua string
 )
 
-// newScripts returns one script for each function of filter.lua, by its name.
-func newScripts(bloom bool) map[string]*redis.Script {
-	layout := plainLua
-	if bloom {
-		layout = bloomLua
-	}
-	scripts := map[string]*redis.Script{}
+// scripts holds one script for each function of filter.lua, by whether it is for RedisBloom and by its name.
+var scripts = map[bool]map[string]*redis.Script{false: newScripts(plainLua), true: newScripts(bloomLua)}
+
+func newScripts(layout string) map[string]*redis.Script {
+	named := map[string]*redis.Script{}
 	for function := range strings.FieldsSeq("ping state check signup mark lease release begin upload apply swap") {
-		scripts[function] = redis.NewScript(layout + filterLua + "return " + function + "()")
+		named[function] = redis.NewScript(layout + filterLua + "return " + function + "()")
 	}
-	return scripts
+	return named
 }

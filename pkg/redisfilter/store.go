@@ -41,11 +41,10 @@ type Config struct {
 
 // Store is one deployment's keys in Redis.
 type Store struct {
-	client  redis.UniversalClient
-	name    string
-	bloom   bool
-	tagged  atomic.Bool
-	scripts map[string]*redis.Script
+	client redis.UniversalClient
+	name   string
+	bloom  bool
+	tagged atomic.Bool
 }
 
 // Open returns at once, whether or not Redis is up.
@@ -54,7 +53,7 @@ func Open(name string, c Config) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Store{client: client, name: name, bloom: c.Bloom, scripts: newScripts(c.Bloom)}, nil
+	return &Store{client: client, name: name, bloom: c.Bloom}, nil
 }
 
 // connect turns off the client's own retries: a check has Postgres to turn to,
@@ -122,7 +121,7 @@ func (s *Store) keys(bloom, tagged bool) []string {
 func (s *Store) run(ctx context.Context, function string, args ...any) *redis.Cmd {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	return s.scripts[function].Run(ctx, s.client, s.keys(s.bloom, s.tagged.Load()), args...)
+	return scripts[s.bloom][function].Run(ctx, s.client, s.keys(s.bloom, s.tagged.Load()), args...)
 }
 
 // ErrNoModule means that the server lacks the BF commands.

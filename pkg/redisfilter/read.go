@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -171,7 +172,7 @@ func (s *Store) State(ctx context.Context) (State, error) {
 	state.Last.Seq, errs[2] = strconv.ParseUint(reply[4], 10, 64)
 	state.Names, errs[3] = strconv.ParseUint(reply[5], 10, 64)
 	state.Bytes, errs[4] = strconv.ParseUint(reply[9], 10, 64)
-	if errors.Join(errs...) != nil {
+	if slices.ContainsFunc(errs, func(err error) bool { return err != nil }) {
 		return State{Writer: writer}, nil
 	}
 	return state, nil

@@ -11,10 +11,12 @@ import (
 
 	"github.com/chromedp/chromedp"
 
+	"github.com/vacancy/vacancy/internal/report/health"
 	"github.com/vacancy/vacancy/internal/report/history"
 	"github.com/vacancy/vacancy/internal/rig"
 	"github.com/vacancy/vacancy/pkg/verdict"
 	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/services/admin"
 )
 
 func TestDashboard(t *testing.T) {
@@ -166,6 +168,38 @@ func TestTheDashboardFollowsAFleetThatFails(t *testing.T) {
 	b.see("#state", "Healthy")
 	rig.Contains(t, b.text("#avoided-note"), "of 7 in the time shown")
 	rig.Must(t, rig.Expect(len(colours) == 3, colours))
+}
+
+func TestARestingNodeIsShownAsSuchAndWatchingItCostsNothing(t *testing.T) {
+	t.Parallel()
+	db := rig.NewCluster(t, "shared_preload_libraries=pg_stat_statements").Seeded(10)
+	db.Do("CREATE EXTENSION pg_stat_statements")
+	v := db.Serve("--rest-below", "5")
+	v.AwaitStatus("a resting node with a proof older than the bound", func(s admin.Status) bool {
+		return len(s.Nodes) == 1 && s.Nodes[0].Resting && *cmp.Or(s.Nodes[0].StalenessMS, new(int64)) > s.Nodes[0].BoundMS
+	})
+	awaitState(t, v, health.Healthy, "is resting")
+
+	// A statement for each poll of any one route would reach this, and a resting node's own stay far below it.
+	const polls = 200
+	db.Do("SELECT pg_stat_statements_reset()")
+	for range polls {
+		for _, route := range []string{"/", "/v1/status", "/v1/history", "/metrics"} {
+			rig.Fetch(t, http.MethodGet, v.Admin+route, "")
+		}
+	}
+	sent := rig.Value[int](db, "SELECT sum(calls) FROM pg_stat_statements")
+	rig.Must(t, rig.Expect(sent < polls && v.Metric("vacancy_node_resting") == 1 && v.Metric("vacancy_own_statements_total") > 0, sent))
+
+	rig.Must(t, rig.Expect(v.Check("free").Reason == verdict.Resting, v.Status()))
+	b := newBrowser(t)
+	b.do(chromedp.Navigate(v.Admin))
+	b.see("#banner", "Healthy", "is resting")
+	for _, part := range []string{"#headline", "#nodes", "#answers-legend"} {
+		b.see(part, "Resting")
+	}
+	b.see("#staleness-legend", "All resting")
+	b.see("#net", "−")
 }
 
 func TestAFallbackShorterThanASecondIsReported(t *testing.T) {

@@ -30,7 +30,7 @@ function entry(rebuild) {
 
 export function showRebuilds(worker) {
   showProgress(worker.rebuilding);
-  say("carries", worker.carries > 0 ? `Carried over a restart or failover ${counted(worker.carries, "time")}, with no scan.` : "");
+  say("carries", worker.carries > 0 ? `${counted(worker.carries, "scan")} spared, by carrying the filter over a restart or failover.` : "");
   const entries = (worker.rebuilds ?? []).slice(-MAX_LISTED).reverse().map(entry);
   const none = worker.id ? "None has ended since the worker started." : "Rebuilds need a worker, and none is reporting.";
   fill("rebuilds", entries.length > 0 ? entries : [el("li", { className: "note" }, none)]);

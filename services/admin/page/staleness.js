@@ -4,6 +4,7 @@ import { el, fill, say } from "../assets/dom.js";
 import { NONE, duration } from "../assets/format.js";
 import { Chart, colour, key } from "./chart.js";
 import { list, summarise } from "./fallbacks.js";
+import { restsWell } from "./figures.js";
 import { periods } from "./history.js";
 
 const NODE_COLOURS = 6;
@@ -26,7 +27,7 @@ const replication = new Chart("replication", logarithmic);
 
 function allRest(sample) {
   const nodes = Object.values(sample.nodes);
-  return nodes.length > 0 && nodes.every((node) => node.resting && node.fresh);
+  return nodes.length > 0 && nodes.every(restsWell);
 }
 
 function shade(plot, view) {
@@ -46,7 +47,7 @@ function shade(plot, view) {
 function nodeLine(samples, id, i, figure) {
   const heard = samples.map((sample) => (Object.hasOwn(sample.nodes, id) ? sample.nodes[id] : null));
   const values = heard.map((node) => (node && node[figure] !== null ? Math.max(1, node[figure]) : null));
-  const read = (index) => (values[index] ? duration(heard[index][figure]) : heard[index]?.resting ? "resting" : heard[index] ? "unknown" : NONE);
+  const read = (index) => (values[index] ? duration(heard[index][figure]) : heard[index] && restsWell(heard[index]) ? "resting" : heard[index] ? "unknown" : NONE);
   return { label: id, colour: `node-${i % NODE_COLOURS}`, values, read };
 }
 

@@ -8,7 +8,7 @@ STALENESS = $(TEST_WITH_BINARY) -v -timeout 30m -parallel 3 ./e2e/staleness
 LINT_VERSION = v2.12.2
 GOLANGCI ?= $(or $(shell command -v golangci-lint),go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION))
 
-.PHONY: run build servers test-binary test test-packages test-e2e faults staleness compat soak guards chart bench lint dist
+.PHONY: run build servers test-binary test test-packages test-e2e faults staleness compat soak guards chart patroni bench lint dist
 
 run: build
 	@scripts/need postgres
@@ -69,6 +69,11 @@ chart:
 	@command -v kube-apiserver >/dev/null || [ -d .tools/kubernetes ] || \
 		micromamba create -q -y -p "$$PWD/.tools/kubernetes" -c conda-forge kubernetes-helm kubernetes-server kubernetes-client etcd
 	PATH="$$PATH:$$PWD/.tools/kubernetes/bin" $(TEST) -v ./e2e/chart
+
+# Takes a real Patroni through switchovers and failovers.
+patroni: test-binary
+	@scripts/need postgres patroni etcd
+	$(TEST_WITH_BINARY) -v -timeout 30m -parallel 3 ./e2e/patroni
 
 # Rewrites the tables and charts of docs/performance.md. ONLY chooses benchmarks.
 ONLY ?= .

@@ -13,7 +13,8 @@ import (
 
 // startBaseline starts the baseline with a pool of the given size, and returns the URL of its checks.
 func startBaseline(b *testing.B, databaseURL string, poolSize int, flags ...string) string {
-	binary := filepath.Join(b.TempDir(), "baseline")
+	binary, err := filepath.Abs("../../bin/baseline") // kept, so that it is linked only when it has changed
+	rig.Must(b, err)
 	if out, err := exec.Command("go", "build", "-ldflags=-w", "-o", binary, "./baseline").CombinedOutput(); err != nil {
 		b.Fatalf("%v: %s", err, out)
 	}

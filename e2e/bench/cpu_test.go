@@ -106,10 +106,10 @@ func (l *lab) drive(length time.Duration, subjects []*subject) {
 				return err
 			}
 			result, err := load.Run(l.b.Context(), load.Config{
-				URL: target, Connections: 8, Duration: length, Rate: s.rate, Batch: 1, Taken: l.taken, TakenShare: 0.1, Skew: skew,
+				URL: target, Connections: 50, Duration: length, Rate: s.rate, Batch: 1, Taken: l.taken, TakenShare: 0.1, Skew: skew,
 			})
 			if err == nil && float64(result.Checks) < 0.95*s.rate*length.Seconds() {
-				return fmt.Errorf("%s answered only %.0f of %g checks a second: %v", s.name, result.ChecksPerSecond, s.rate, result.Errors)
+				l.b.Errorf("%s answered only %.0f of %g checks a second: %v", s.name, result.ChecksPerSecond, s.rate, result.Errors)
 			}
 			return err
 		})
@@ -125,8 +125,10 @@ func (l *lab) wantReason(s *subject, reasons ...verdict.Reason) {
 	}
 }
 
+func (l *lab) fitToPublish() bool { return l.shortened == 0 && !l.b.Failed() }
+
 func (l *lab) publish(section string, tables ...*table) {
-	if l.shortened > 0 {
+	if !l.fitToPublish() {
 		show(tables...)
 		return
 	}
@@ -213,7 +215,7 @@ func BenchmarkCPUTraffic(b *testing.B) {
 	targets.figures.row("Break-even, awake", breakEven(rates, costs[awake], costs[plain]))
 	targets.figures.row("Break-even, awake with no cache", breakEven(rates, costs[forgetful], costs[plain]))
 	l.publish("traffic", figures, targets.figures)
-	if l.shortened == 0 {
+	if l.fitToPublish() {
 		lineChart(b, "cpu", "Postgres's CPU, in ms a second, against checks a second", rates,
 			line{plain.name, grey, costs[plain]}, line{"Vacancy, awake", blue, costs[awake]},
 			line{fmt.Sprint("Vacancy, --rest-below ", restBelow), orange, costs[rest]})

@@ -29,7 +29,8 @@ func BenchmarkRestart(b *testing.B) {
 		var scans uint64
 		for range 3 {
 			fleet.Settle()
-			before := worker.CatchUp().Status().Worker
+			node.CatchUp()
+			before := worker.Status().Worker
 			downs = append(downs, seconds(func() {
 				rig.Must(b, db.Cluster.Stop(stop.signal))
 				rig.Must(b, db.Cluster.Start(b.Context()))

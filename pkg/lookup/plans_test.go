@@ -3,6 +3,7 @@ package lookup_test
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/vacancy/vacancy/internal/rig"
 	"github.com/vacancy/vacancy/pkg/source"
@@ -46,5 +47,21 @@ func TestATableThatAnExtensionHasClaimedIsPlannedForEachLookUp(t *testing.T) {
 	c := start(t, db.URL, source.Spec{Table: "t", Column: "name", Where: "current_setting('plan_cache_mode') = 'force_custom_plan'"}, 1)
 	if taken, err := ask(t.Context(), c, []string{"bob", "ann"}); !slices.Equal(taken, []bool{false, true}) {
 		t.Errorf("got %v, %v", taken, err)
+	}
+}
+
+// Nothing else reads the catalogs here, as on a resting node between its rounds.
+func TestALookUpFollowsANewRuleByItself(t *testing.T) {
+	t.Parallel()
+	db := rig.NewDatabase(t)
+	db.Do("CREATE TABLE t (name text); CREATE UNIQUE INDEX exact ON t (name); INSERT INTO t VALUES ('ann')")
+	c := start(t, db.URL, source.Spec{Table: "t", Column: "name"}, 1)
+	if taken, err := ask(t.Context(), c, []string{"ANN"}); err != nil || taken[0] {
+		t.Fatalf("under the exact rule, got %v, %v", taken, err)
+	}
+	db.Do("DROP INDEX exact; CREATE UNIQUE INDEX ON t (lower(name))")
+	time.Sleep(2 * time.Second) // the time that the guarantees allow
+	if taken, err := ask(t.Context(), c, []string{"ANN"}); err != nil || !taken[0] {
+		t.Errorf("the first look-up under the new rule got %v, %v", taken, err)
 	}
 }

@@ -38,12 +38,8 @@ func (db *DB) configurePooled(config *pgx.ConnConfig, settings map[string]string
 	maps.Copy(settings, sessionSettings())
 	delete(settings, "plan_cache_mode") // no plan is kept, and one for the values given is no dearer to make
 	config.AfterConnect = func(ctx context.Context, conn *pgconn.PgConn) error {
-		server, _, err := Backend(ctx, conn)
-		if err == nil {
-			conn.CustomData()[settingsKey] = settings
-			db.noteServer(conn, server)
-		}
-		return err
+		conn.CustomData()[settingsKey] = settings
+		return db.identifyServer(ctx, conn)
 	}
 }
 

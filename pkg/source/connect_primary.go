@@ -33,14 +33,20 @@ func (db *DB) noteServer(conn *pgconn.PgConn, server string) {
 
 // findServer opens a connection, only to learn which server the URL leads to now. An old one stays with its server.
 func (db *DB) findServer(ctx context.Context) error {
-	conn, err := db.dial(ctx, db.target.Config.ConnConfig.Copy())
-	if err != nil {
-		return err
-	}
-	defer Hangup(conn.PgConn())
-	server, _, err := Backend(ctx, conn.PgConn())
+	config := db.target.Config.ConnConfig.Copy()
+	config.AfterConnect = db.identifyServer
+	conn, err := db.dial(ctx, config)
 	if err == nil {
-		db.noteServer(conn.PgConn(), server)
+		Hangup(conn.PgConn())
+	}
+	return err
+}
+
+// identifyServer is an AfterConnect that sets nothing.
+func (db *DB) identifyServer(ctx context.Context, conn *pgconn.PgConn) error {
+	server, _, err := Backend(ctx, conn)
+	if err == nil {
+		db.noteServer(conn, server)
 	}
 	return err
 }

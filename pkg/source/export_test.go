@@ -3,6 +3,8 @@ package source
 import (
 	"context"
 	"time"
+
+	"github.com/vacancy/vacancy/pkg/wire"
 )
 
 var OfTheRowAlone = ofTheRowAlone
@@ -11,3 +13,6 @@ var OfTheRowAlone = ofTheRowAlone
 func (db *DB) ScanStalling(ctx context.Context, s *Source, stall time.Duration) (*Scan, error) {
 	return db.openScan(ctx, s, "SELECT", stall)
 }
+
+// Digest reads the catalogs now.
+func (w *Watch) Digest(ctx context.Context) (wire.ID, error) { return w.digest(ctx, 0) }

@@ -64,9 +64,6 @@ func (w *Watch) foreign() bool {
 	return !slices.ContainsFunc(seen.columnIDs(), h.Coverage.Has)
 }
 
-// Doubt has the Watch look at once.
-func (w *Watch) Doubt() { w.doubt.Ring() }
-
 // Look finds out where the URL leads now, and reads the source id there if a filter needs it.
 func (w *Watch) Look(ctx context.Context) error {
 	if err := w.db.findServer(ctx); err != nil || !w.filtering.Load() {

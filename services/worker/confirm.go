@@ -17,8 +17,6 @@ const (
 	// or for guardBytes of WAL.
 	guardEvery = 2 * time.Second
 	guardBytes = 16 << 20
-	// The fleet learns from the worker that the URL has moved, so it looks more often than nodes do.
-	guardsPerLook = 3
 	// updateEvery is under half of senderTimeout, after which the walsender would ask.
 	updateEvery = 2500 * time.Millisecond
 )
@@ -26,7 +24,7 @@ const (
 // guard ends the session if it must not go on, and lets positions through the gate.
 func (s *session) guard(ctx context.Context) error {
 	var g gate
-	for round := 1; pace.Sleep(ctx, guardEvery) && s.Watch.Rest.Wait(ctx, s.advanced, 0); round++ {
+	for pace.Sleep(ctx, guardEvery) && s.Watch.Rest.Wait(ctx, s.advanced, 0) {
 		s.guarded.Store(s.head.published())
 		position := s.head.confirmable()
 		slot, err := s.ownSlot(ctx)
@@ -39,9 +37,6 @@ func (s *session) guard(ctx context.Context) error {
 		// Probes read it too, but under a long bound they are few.
 		if _, err := s.identify(ctx, 2*guardEvery); err != nil {
 			return err
-		}
-		if round%guardsPerLook == 0 {
-			s.Watch.Doubt()
 		}
 	}
 	return nil

@@ -86,10 +86,9 @@ type Coalescer struct {
 	timers     sync.Pool // of *time.Timer
 	statements atomic.Uint64
 
-	pingPool   *pgxpool.Pool
-	pings      singleflight.Group
-	pinged     time.Time        // when the latest began
-	pingFailed map[string]error // its outcome
+	pingPool *pgxpool.Pool
+	pings    singleflight.Group
+	lastPing atomic.Pointer[ping]
 }
 
 // New returns a Coalescer that uses at most conns connections, and one for Ping.
@@ -150,6 +149,14 @@ func (c *Coalescer) Statements() uint64 {
 
 // Ask answers q, or fails within the time that the caller has left.
 func (c *Coalescer) Ask(ctx context.Context, left time.Duration, q Question) (Answer, error) {
+	answer, err := c.enqueue(ctx, left, q)
+	if last := c.lastPing.Load(); err != nil && ctx.Err() == nil && last != nil {
+		last.sound.Store(false)
+	}
+	return answer, err
+}
+
+func (c *Coalescer) enqueue(ctx context.Context, left time.Duration, q Question) (Answer, error) {
 	switch {
 	case ctx.Err() != nil:
 		return Answer{}, ctx.Err()
@@ -285,6 +292,7 @@ func (c *Coalescer) ask(ctx context.Context, parts [][]*request, reviewer *revie
 		if err != nil || statements.Len() == 0 {
 			return err
 		}
+		c.watch.QueueReading(statements)
 		reviewer.begin(conn.PgConn(), slices.Concat(parts...))
 		defer reviewer.end(ctx)
 		return c.watch.Send(ctx, conn, statements)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -22,6 +23,13 @@ const (
 	// zeros is valid as a name, and as a scope of any type: text, integer or UUID.
 	zeros = "00000000000000000000000000000000"
 )
+
+// ping is the outcome of one attempt, by namespace.
+type ping struct {
+	began time.Time
+	each  map[string]error
+	sound atomic.Bool // nothing has failed, in it or since
+}
 
 // Ping runs each confirming statement, and returns within Patience. If a server
 // refused it, the error wraps a *pgconn.PgError. Concurrent calls share one
@@ -41,24 +49,34 @@ func (c *Coalescer) Ping() error {
 }
 
 // PingEach is Ping, with the outcome for each namespace. The caller must not change the map.
-func (c *Coalescer) PingEach() map[string]error {
+func (c *Coalescer) PingEach() map[string]error { return c.PingWithin(0) }
+
+// PingWithin is PingEach, but spares Postgres while all is well: it returns the last outcome if that is younger
+// than maxAge, or than a resting process's period, and neither it nor any look-up since has failed.
+func (c *Coalescer) PingWithin(maxAge time.Duration) map[string]error {
+	if last := c.lastPing.Load(); last != nil && last.sound.Load() && time.Since(last.began) < c.watch.Rest.Period(maxAge) {
+		return last.each
+	}
 	each, _, _ := c.pings.Do("", func() (any, error) {
 		ctx, cancel := context.WithTimeout(context.Background(), Patience)
 		defer cancel()
-		time.Sleep(pingGap - min(pingGap, time.Since(c.pinged)))
-		c.pinged = time.Now()
+		last := cmp.Or(c.lastPing.Load(), &ping{})
+		time.Sleep(pingGap - min(pingGap, time.Since(last.began)))
+		next := &ping{began: time.Now()}
 
 		each, all := map[string]error{}, c.watch.Source()
 		// Those in trouble go last, so that their waits cannot use up the others' time.
 		names := all.Namespaces()
 		for _, troubled := range []bool{false, true} {
 			for _, name := range names {
-				if _, tried := each[name]; !tried && (troubled || c.pingFailed[name] == nil) {
+				if _, tried := each[name]; !tried && (troubled || last.each[name] == nil) {
 					each[name] = c.ping(ctx, name, all.Namespace(name))
 				}
 			}
 		}
-		c.pingFailed = each
+		next.each = each
+		next.sound.Store(errors.Join(slices.Collect(maps.Values(each))...) == nil)
+		c.lastPing.Store(next)
 		return each, nil
 	})
 	return each.(map[string]error)

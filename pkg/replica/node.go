@@ -119,7 +119,7 @@ func (n *Node) Loaded(object string, h wire.Header, f *bloom.Filter, now proof.I
 	if h.Scan == n.condemned {
 		return nil, fmt.Errorf("%w: its scan is known to lack names", wire.ErrUnreadable)
 	}
-	r := &Replica{object: object, scan: h.Scan, source: h.Source, filter: f, header: h}
+	r := &Replica{object: object, scan: h.Scan, source: h.Source, filter: f, header: h, witnesses: new(witnesses)}
 	r.covers.Store(h.Coverage)
 	n.candidate = r
 	n.promote(now)
@@ -244,5 +244,5 @@ func (n *Node) Stranded() (Stranded, bool) {
 	if r == nil || r.fault != wire.ChainBroken {
 		return Stranded{}, false
 	}
-	return Stranded{r.describe(), r.filter, r.witnesses}, true
+	return Stranded{r.describe(), r.filter, *r.witnesses}, true
 }

@@ -22,12 +22,16 @@ type Replica struct {
 	voided atomic.Bool
 	early  atomic.Uint64 // names added ahead of the stream, which finds their bits set
 
-	header wire.Header // After, Names, Deleted and Coverage follow the stream
-	fault  wire.StaleReason
-	detail string
-	// witnesses has the marks of the latest probes after its scan that have vouched for it.
-	witnesses []wire.ID
+	header    wire.Header // After, Names, Deleted and Coverage follow the stream
+	fault     wire.StaleReason
+	detail    string
+	witnesses *witnesses
 }
+
+// witnesses has the marks of the latest probes after a filter's scan that have vouched for it, oldest first.
+type witnesses []wire.ID
+
+func (w *witnesses) add(p wire.Probe) { *w = append((*w)[max(0, len(*w)+1-keptWitnesses):], p.Mark()) }
 
 // keptWitnesses reach back for minutes, which is further than a standby's copy of the slot should lag.
 const keptWitnesses = 4096
@@ -65,7 +69,7 @@ func (r *Replica) apply(seq uint64, m wire.Message, tokens *proof.Ledger) {
 		}
 		r.fault, r.detail = "", ""
 		if p.LSN > r.header.Position {
-			r.witnesses = append(r.witnesses[max(0, len(r.witnesses)+1-keptWitnesses):], p.Mark())
+			r.witnesses.add(p)
 		}
 		for _, t := range p.Tokens {
 			if at, ok := tokens.Date(t); ok && !r.provenSince(at) {

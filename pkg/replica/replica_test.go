@@ -130,13 +130,13 @@ func TestNoBatchingReplayOrLossHidesAName(t *testing.T) {
 }
 
 func TestOnlyTheLatestWitnessesAreKept(t *testing.T) {
-	r, tokens := &Replica{header: wire.Header{Position: 1}}, proof.NewLedger(sender)
+	r, tokens := &Replica{header: wire.Header{Position: 1}, witnesses: new(witnesses)}, proof.NewLedger(sender)
 	const last = 2*keptWitnesses + 10
 	for lsn := uint64(2); lsn <= last; lsn++ {
 		r.apply(lsn, wire.Message{Probes: []wire.Probe{{LSN: lsn}}}, tokens)
 	}
 	oldest, newest := wire.Probe{LSN: last - keptWitnesses + 1}, wire.Probe{LSN: last}
-	if len(r.witnesses) != keptWitnesses || r.witnesses[0] != oldest.Mark() || r.witnesses[keptWitnesses-1] != newest.Mark() {
-		t.Errorf("the %d witnesses are not the latest %d", len(r.witnesses), keptWitnesses)
+	if len(*r.witnesses) != keptWitnesses || (*r.witnesses)[0] != oldest.Mark() || (*r.witnesses)[keptWitnesses-1] != newest.Mark() {
+		t.Errorf("the %d witnesses are not the latest %d", len(*r.witnesses), keptWitnesses)
 	}
 }

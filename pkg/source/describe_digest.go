@@ -23,6 +23,9 @@ var digestSQL string
 type catalogs struct {
 	digest wire.ID
 	at     time.Time // just before it was read
+	// vouched is when the active worker last said that it reads the same. A report can be late, so this
+	// spares only the readings that keep health up to date, and never one that an answer rests on.
+	vouched time.Time
 }
 
 // digestSQL returns the statement for s's tables.
@@ -47,7 +50,7 @@ func (w *Watch) queueDigest(batch *pgx.Batch) {
 		w.storing.Lock()
 		defer w.storing.Unlock()
 		if last := w.catalogs.Load(); began.After(last.at) {
-			w.catalogs.Store(&catalogs{wire.ID(sum), began})
+			w.catalogs.Store(&catalogs{wire.ID(sum), began, began})
 			if last.digest != wire.ID(sum) {
 				w.changed.Ring()
 			}
@@ -67,4 +70,32 @@ func (w *Watch) digest(ctx context.Context, maxAge time.Duration) (wire.ID, erro
 		return conn.SendBatch(ctx, batch).Close()
 	})
 	return w.catalogs.Load().digest, err
+}
+
+// RecentDigest returns the digest that this process has just read, for the fleet to Hear, or else the zero id.
+func (w *Watch) RecentDigest() wire.ID {
+	if last := w.catalogs.Load(); time.Since(last.at) < watchEvery {
+		return last.digest
+	}
+	return wire.ID{}
+}
+
+// Hear takes the active worker's RecentDigest. While that is this process's too, it need not read its own. One
+// that differs for good, as with other tables or another server, changes nothing; a new one brings a reading at once.
+func (w *Watch) Hear(digest wire.ID) {
+	w.storing.Lock()
+	defer w.storing.Unlock()
+	known := *w.catalogs.Load()
+	switch digest {
+	case wire.ID{}:
+		return
+	case known.digest:
+		known.vouched = time.Now()
+	case w.heard:
+	default:
+		known.vouched = time.Time{}
+		defer w.changed.Ring()
+	}
+	w.heard = digest
+	w.catalogs.Store(&known)
 }

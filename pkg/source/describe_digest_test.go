@@ -1,6 +1,8 @@
 package source_test
 
 import (
+	"context"
+	"log/slog"
 	"strings"
 	"testing"
 
@@ -78,4 +80,28 @@ func TestTheIdsAreReadOnlyWhenTheCatalogsChange(t *testing.T) {
 	if id, statements := identify(); id == first || statements != 2 {
 		t.Errorf("after a change, got %s for %s, in %d statements", id, first, statements)
 	}
+}
+
+func TestAWorkersNewDigestIsWhatBringsANodesNextReading(t *testing.T) {
+	pg := rig.NewDatabase(t)
+	pg.Do(plainTable)
+	db, s := attach(t, pg)
+	worker, node := source.NewWatch(db, s), source.NewWatch(db, s)
+	rig.Background(t, func(ctx context.Context) error { return node.Run(ctx, slog.New(slog.DiscardHandler)) })
+	before, err := worker.Digest(t.Context())
+	rig.Must(t, err)
+	// The worker's word keeps the node from reading for itself, until its own reading is too old to pass on.
+	for _, want := range []wire.ID{before, {}} {
+		rig.Eventually(t, "the node to rely on the worker", func() error {
+			node.Hear(before)
+			return rig.Expect(node.RecentDigest() == want, node.RecentDigest())
+		})
+	}
+	pg.Do("ALTER TABLE t DROP CONSTRAINT t_pkey")
+	after, err := worker.Digest(t.Context())
+	rig.Must(t, err)
+	rig.Eventually(t, "the node to find the harm", func() error {
+		node.Hear(after)
+		return rig.Expect(node.Harm() != nil, "none")
+	})
 }

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// watchEvery is longer than the time between pings and between probes, so that their readings usually serve.
+	// watchEvery is as seldom as lets a fault show within five seconds.
 	watchEvery = 3500 * time.Millisecond
 	// redescribeGap keeps a namespace from being described without pause, while its look-ups fail or its catalogs churn.
 	redescribeGap = 250 * time.Millisecond
@@ -34,6 +34,7 @@ type Watch struct {
 	namespaces map[string]*watched
 	harm       atomic.Pointer[error]
 	catalogs   atomic.Pointer[catalogs]
+	heard      wire.ID   // the worker's last digest, under storing
 	changed    pace.Bell // the catalogs
 
 	identifying sync.Mutex
@@ -85,12 +86,15 @@ func (w *Watch) Run(ctx context.Context, log *slog.Logger) error {
 	var reviewed wire.ID // the digest under which all was last found well
 	warned := map[string]string{}
 	for ctx.Err() == nil {
-		wait := watchEvery
-		digest, err := w.digest(ctx, watchEvery)
-		if err == nil {
-			wait -= time.Since(w.catalogs.Load().at)
+		var err error
+		if time.Since(w.catalogs.Load().vouched) >= watchEvery {
+			_, err = w.digest(ctx, 0)
 		}
-		if err == nil && digest != reviewed {
+		known, wait := w.catalogs.Load(), watchEvery
+		if err == nil {
+			wait -= time.Since(known.vouched)
+		}
+		if digest := known.digest; err == nil && digest != reviewed {
 			if w.review(ctx, digest) {
 				reviewed = digest
 			}

@@ -208,6 +208,8 @@ type WorkerReport struct {
 	Snapshot    *Announcement `json:"snapshot,omitempty"`
 	Rebuilding  *Rebuild      `json:"rebuilding,omitempty"`
 	Rebuilds    []Rebuild     `json:"rebuilds,omitempty"` // the latest to end, oldest first
+	// Catalogs is the digest of them that it has just read, if any.
+	Catalogs ID `json:"-" cbor:"catalogs,omitzero"`
 	// BackoffMS is how much longer a needed rebuild is held back.
 	BackoffMS int64 `json:"backoff_ms,omitempty"`
 

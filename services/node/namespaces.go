@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/hint"
@@ -39,22 +38,13 @@ func (r *Reporter) describeNamespaces(ctx context.Context, report *wire.NodeRepo
 	}
 }
 
-// pingEvery is as seldom as lets a fault show within five seconds, since a ping can take 1.5 s to fail.
-const pingEvery = 3 * time.Second
-
-// watchLookups finds out whether checks that need Postgres fail, also while no one is
-// making any. While they do, it tries each second. It rings changed when the answer changes.
+// watchLookups finds out whether checks that need Postgres fail, also while no one
+// is making any. It rings changed when the answer changes.
 func (r *Reporter) watchLookups(ctx context.Context, changed pace.Bell) {
 	var before wire.Checks
-	var pinged time.Time
 	var failed int
 	for pace.Sleep(ctx, bus.ReportEvery) {
-		now := r.Checks()
-		if failed == 0 && now.Unanswered == before.Unanswered && time.Since(pinged) < r.Watch.Rest.Period(pingEvery) {
-			continue
-		}
-		pinged = time.Now()
-		outcomes, failing := r.pingEach(), map[string]error{}
+		outcomes, now, failing := r.pingEach(), r.Checks(), map[string]error{}
 		for name, err := range outcomes {
 			if err != nil {
 				failing[name] = r.Watch.ExplainLookupIn(r.Watch.Source().Namespace(name), err)

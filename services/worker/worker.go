@@ -74,4 +74,8 @@ func (w *Worker) Run(ctx context.Context) error {
 }
 
 // Report returns the worker's present state.
-func (w *Worker) Report() wire.WorkerReport { return w.status.report() }
+func (w *Worker) Report() wire.WorkerReport {
+	report := w.status.report()
+	report.Catalogs = w.Watch.RecentDigest()
+	return report
+}

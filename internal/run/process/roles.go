@@ -10,11 +10,13 @@ import (
 	"github.com/vacancy/vacancy/internal/settings"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/lookup"
-	"github.com/vacancy/vacancy/pkg/pace"
 	"github.com/vacancy/vacancy/pkg/wire"
 	"github.com/vacancy/vacancy/services/node"
 	"github.com/vacancy/vacancy/services/worker"
 )
+
+// pingEvery, rounded up to a report, lets a fault show within five seconds though a ping takes 1.5 s to fail.
+const pingEvery = 2500 * time.Millisecond
 
 func (p *Process) build(ctx context.Context) error {
 	// Redis first: a refusal there should leave Postgres untouched.
@@ -63,7 +65,8 @@ func (p *Process) build(ctx context.Context) error {
 		if err := p.addChecks(ctx, filter, cache); err != nil {
 			return err
 		}
-		reporter.Checks, reporter.PingEach = p.Checks.Counts, p.Checks.Lookups.PingEach
+		reporter.Checks = p.Checks.Counts
+		reporter.PingEach = func() map[string]error { return p.Checks.Lookups.PingWithin(pingEvery) }
 	}
 	leftSlots, err := leftslot.New(p.DB, string(p.LookupURL))
 	if err != nil {
@@ -73,25 +76,7 @@ func (p *Process) build(ctx context.Context) error {
 	reporter.Describe = func(report *wire.NodeReport) { p.describe(report, leftSlots) }
 	p.parts = append(p.parts, func(ctx context.Context) error { return p.Files.Run(ctx, p.Log) })
 	p.addReporter(reporter)
-	if rest := p.Watch.Rest; rest != nil {
-		p.parts = append(p.parts, func(ctx context.Context) error {
-			return rest.Run(ctx, func(ctx context.Context) error { return p.wake(ctx, filter) })
-		})
-	}
-	return nil
-}
-
-// wake reads the source id again, since the last reading may be half a minute old. It then gives the
-// node's next token time to come back, so that waking does not show as a fallback. filter may be nil.
-func (p *Process) wake(ctx context.Context, filter check.Filter) error {
-	if err := p.Watch.Look(ctx); err != nil || filter == nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, min(p.MaxStaleness, time.Second))
-	defer cancel()
-	for ok := true; ok && !filter.Lookup(ctx, nil, nil).Within(p.MaxStaleness); {
-		ok = pace.Sleep(ctx, 5*time.Millisecond)
-	}
+	p.spareDatabase(filter)
 	return nil
 }
 

@@ -2,9 +2,11 @@ package staleness
 
 import (
 	"fmt"
+	"log/slog"
 	"syscall"
 
 	"github.com/vacancy/vacancy/internal/rig"
+	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
@@ -67,6 +69,7 @@ func workerKilledWhileCarrying() fault {
 	prepare := func(s *stage) { s.lead(); s.readyToCarry() }
 	return fault{name: "worker killed in the middle of a carry", tier: heavy, prepare: prepare, inject: func(s *stage) func() {
 		stored := func() uint64 { return rig.Stream(s.t, s.js, "OBJ_"+deployment).CachedInfo().State.LastSeq }
+		generation := s.settle().Worker.Snapshot.Header.Generation
 		s.workers[1].Pause()
 		start := s.db().Halt(syscall.SIGINT)
 		// Each step of storing takes a round trip, and with rebuilds stalled only a carry can store anything.
@@ -76,7 +79,20 @@ func workerKilledWhileCarrying() fault {
 		rig.Eventually(s.t, "the carried filter's first chunk", func() error { return rig.Expect(stored() > before, before) })
 		s.workers[0].Kill()
 		hasten()
+		if s.announced().Header.Generation != generation {
+			s.t.Log("this machine was too slow to kill the worker before it had announced the carried filter")
+		}
 		s.workers[1].Resume()
 		return func() { resume(); s.workers[0].Start() }
 	}}
+}
+
+// announced reads the announcement from NATS itself, since a dead worker reports nothing.
+func (s *stage) announced() *wire.Announcement {
+	b, err := bus.Connect(deployment, bus.Config{URL: s.nats[0].URL}, slog.New(slog.DiscardHandler))
+	rig.Must(s.t, err)
+	defer b.Close()
+	announced, err := b.Announced(s.t.Context())
+	rig.Must(s.t, err)
+	return announced
 }

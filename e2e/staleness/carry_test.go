@@ -78,7 +78,10 @@ func workerKilledWhileCarrying() fault {
 		resume := s.stallRebuilds()
 		rig.Eventually(s.t, "the carried filter's first chunk", func() error { return rig.Expect(stored() > before, before) })
 		s.workers[0].Kill()
+		// The proxy would spend many seconds on what it still holds for the dead worker.
+		reconnect := s.links["worker to NATS"].Cut()
 		hasten()
+		reconnect()
 		if s.announced().Header.Generation != generation {
 			s.t.Log("this machine was too slow to kill the worker before it had announced the carried filter")
 		}

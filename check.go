@@ -24,6 +24,8 @@ type Result struct {
 	Detail string
 	// Staleness is how old the answer's knowledge may be.
 	Staleness time.Duration
+	// Resembles is the stored name that a Lookalike imitates.
+	Resembles string
 }
 
 // Status is what was found.
@@ -34,6 +36,7 @@ const (
 	Available = verdict.Available
 	Taken     = verdict.Taken
 	Held      = verdict.Held
+	Lookalike = verdict.Lookalike
 	Reserved  = verdict.Reserved
 	Invalid   = verdict.Invalid
 )
@@ -63,6 +66,9 @@ func Namespace(name string) Option { return Option{question: check.Question{Name
 
 // Exclude leaves out the row with this value in IDColumn, so that a user's own name is available to them.
 func Exclude(id string) Option { return Option{question: check.Question{Exclude: id}} }
+
+// Stored says that the names are in the table already. Each that imitates another is then a Lookalike, and not Taken.
+func Stored() Option { return Option{question: check.Question{Stored: true}} }
 
 // MaxStaleness tightens the bound, and never loosens it. 0 always asks Postgres.
 func MaxStaleness(bound time.Duration) Option { return Option{check.Question{Bound: bound}, true} }
@@ -108,6 +114,7 @@ func (c *Checker) begin(options []Option) (check.Inquiry, error) {
 	for _, o := range options {
 		q.Namespace = cmp.Or(o.question.Namespace, q.Namespace)
 		q.Scope, q.Exclude = cmp.Or(o.question.Scope, q.Scope), cmp.Or(o.question.Exclude, q.Exclude)
+		q.Stored = q.Stored || o.question.Stored
 		if o.bounded {
 			q.Bound = o.question.Bound
 		}
@@ -121,5 +128,5 @@ func (c *Checker) begin(options []Option) (check.Inquiry, error) {
 
 func resultOf(r *verdict.Result) Result {
 	staleness := time.Duration(r.StalenessMS) * time.Millisecond
-	return Result{r.Name, r.Normalized, r.Available, r.Status, r.Source, string(r.Reason), r.Detail, staleness}
+	return Result{r.Name, r.Normalized, r.Available, r.Status, r.Source, string(r.Reason), r.Detail, staleness, r.Resembles}
 }

@@ -54,6 +54,8 @@ type Config struct {
 	ReservedFile, ReservedField string
 	// ReservedLookalikes also reserves whatever looks like a reserved name.
 	ReservedLookalikes bool
+	// Lookalikes refuses names that imitate a stored one, by any of "letters" and "separators".
+	Lookalikes []string
 
 	// Namespaces stands in place of all the fields from Table to here, for several kinds of
 	// name. A check chooses with the Namespace option, or else gets DefaultNamespace.
@@ -112,6 +114,7 @@ type NamespaceConfig struct {
 	ReservedFile           string
 	ReservedField          string
 	ReservedLookalikes     bool
+	Lookalikes             []string
 }
 
 // TableConfig is one column of a namespace. Its fields are as in Config.

@@ -54,7 +54,7 @@ func TestModuleHasNoReplace(t *testing.T) {
 // layers lists the code from the bottom up, as docs/architecture.md draws it. A package
 // imports only from its own layer and those below.
 var layers = [][]string{
-	{"client", "migrations", "pkg/hint", "pkg/pace", "pkg/bloom", "pkg/namekey", "pkg/verdict", "pkg/wire", "pkg/proof"},
+	{"client", "migrations", "pkg/hint", "pkg/pace", "pkg/bloom", "pkg/namekey", "pkg/verdict", "pkg/wire", "pkg/proof", "internal/lookalike"},
 	{"internal/protocol", "pkg/chain", "pkg/replica", "internal/report", "pkg/policy"},
 	{"internal/host", "pkg/namelist", "internal/postgres/pgurl", "internal/postgres/pgsession", "internal/postgres/rest"},
 	{"pkg/source", "pkg/bus", "pkg/redisfilter", "pkg/web", "pkg/load", "pkg/devserver"},

@@ -9,6 +9,7 @@ type question struct {
 	Exclude      string   `json:"exclude,omitempty"`
 	Scope        string   `json:"scope,omitempty"`
 	MaxStaleness string   `json:"max_staleness,omitempty"`
+	Stored       bool     `json:"stored,omitempty"`
 }
 
 // Option changes one call.
@@ -22,6 +23,9 @@ func Namespace(name string) Option { return Option{func(q *question) { q.Namespa
 
 // Exclude leaves out the row with this id, so that a user's own name is available to them.
 func Exclude(id string) Option { return Option{func(q *question) { q.Exclude = id }} }
+
+// Stored says that the names are in the table already. Each that imitates another is then a Lookalike, and not Taken.
+func Stored() Option { return Option{func(q *question) { q.Stored = true }} }
 
 // MaxStaleness tightens the server's bound, and never loosens it. 0 always asks Postgres.
 func MaxStaleness(bound time.Duration) Option {

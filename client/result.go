@@ -16,6 +16,8 @@ type Result struct {
 	Detail string
 	// Staleness is how old the answer's knowledge may be.
 	Staleness time.Duration
+	// Resembles is the stored name that a Lookalike imitates.
+	Resembles string
 }
 
 // Status is what was found.
@@ -26,6 +28,7 @@ const (
 	Available Status = "available"
 	Taken     Status = "taken"
 	Held      Status = "held"
+	Lookalike Status = "lookalike"
 	Reserved  Status = "reserved"
 	Invalid   Status = "invalid"
 )

@@ -56,6 +56,15 @@ func conform(t *testing.T, filtered bool, flags ...string) (*rig.Database, *rig.
 	v.Await("renamed", verdict.Taken, taken)
 	v.Await(seeded[1], verdict.Available, taken)
 
+	alike := db.Serve(append(flags, "--roles", "api", "--lookalikes", "letters,separators")...)
+	alike.Await("free", verdict.Available, free)
+	if r := alike.Check("new_c0rner"); r.Resembles != "newcomer" {
+		t.Errorf("an imitation got %+v", r)
+	}
+	alike.Command("check", "renarned").Want(1, "resembles renamed")
+	alike.Command("check", "--stored", "renamed").Want(0, "taken")
+	alike.Terminate()
+
 	results, err := v.AskAll([]string{"free", "x", seeded[2], "free"})
 	rig.Must(t, err)
 	for i, want := range []verdict.Status{verdict.Available, verdict.Invalid, verdict.Taken, verdict.Available} {

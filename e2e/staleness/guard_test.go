@@ -31,6 +31,7 @@ func TestTheSuiteCatchesEachDisabledGuard(t *testing.T) {
 		{"cache id", "internal/protocol/remember/remember.go", "p.Cache != g.cacheID", "g.cacheID == (wire.ID{})", "detached concurrently"},
 		{"standby's position", "internal/postgres/standby/notes.go", "note.position <= s.position", "true", "lookup-url standby"},
 		{"standby's timeline", "internal/postgres/standby/timeline.go", "return t.streaming", "return min(t.streaming, t.recorded)", "lookup-url standby"},
+		{"proof for look-alikes", "internal/answer/check/lookalikes.go", "reason == verdict.Maybe,", "reading.State == proof.Proven,", "node to NATS cut"},
 		{"renewal of plans", "pkg/source/confirm_plans.go", "!s.plansAge()", "true", "labels swapped"},
 		{"snapshot-consistent scan", "services/worker/rebuild.go", "k.DB.ScanFor(",
 			`func(ctx context.Context, _ any, h wire.Header, _ func(string)) (*source.Scan, error) {

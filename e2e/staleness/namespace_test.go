@@ -24,7 +24,8 @@ func (s *stage) configure(further ...string) { s.writeConfig(s.config, further..
 func (s *stage) writeConfig(path string, further ...string) {
 	const table = "[[namespaces.%s.tables]]\ntable = %q\ncolumn = %q\n%s\n"
 	text := "default-namespace = \"accounts\"\n" + fmt.Sprintf(table, "accounts", "accounts", "name", "") +
-		fmt.Sprintf(table, "members", "members", "name", `where = "NOT gone"`)
+		fmt.Sprintf(table, "members", "members", "name", `where = "NOT gone"`) +
+		"[namespaces.imitated]\nlookalikes = [\"letters\"]\n" + fmt.Sprintf(table, "imitated", "accounts", "name", "")
 	for _, column := range further {
 		text += fmt.Sprintf(table, column, "orgs", column, map[string]string{"slug": `scope-column = "tenant"`}[column])
 	}

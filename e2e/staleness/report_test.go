@@ -19,9 +19,9 @@ type report struct {
 
 // row sums a fault's runs. Its times are the longest.
 type row struct {
-	name                                                             string
-	runs, checks, violations, byFilter, remembered, resting, refused int
-	fallBack, recover                                                time.Duration
+	name                                                                         string
+	runs, checks, violations, byFilter, remembered, lookalikes, resting, refused int
+	fallBack, recover                                                            time.Duration
 }
 
 func (r *report) add(name string, tally rig.Tally, began time.Time, recovered time.Duration) {
@@ -33,7 +33,7 @@ func (r *report) add(name string, tally rig.Tally, began time.Time, recovered ti
 	}
 	run := row{
 		runs: 1, checks: tally.Checks, violations: len(tally.Violations), byFilter: tally.ByFilter,
-		remembered: tally.Remembered, resting: tally.Resting, refused: tally.Refused, recover: recovered,
+		remembered: tally.Remembered, lookalikes: tally.Lookalikes, resting: tally.Resting, refused: tally.Refused, recover: recovered,
 	}
 	if !tally.FirstFallback.IsZero() {
 		run.fallBack = max(tally.FirstFallback.Sub(began), time.Millisecond)
@@ -47,6 +47,7 @@ func (x *row) absorb(other row) {
 	x.violations += other.violations
 	x.byFilter += other.byFilter
 	x.remembered += other.remembered
+	x.lookalikes += other.lookalikes
 	x.resting += other.resting
 	x.refused += other.refused
 	x.fallBack, x.recover = max(x.fallBack, other.fallBack), max(x.recover, other.recover)
@@ -70,14 +71,14 @@ func (r *report) print(w io.Writer) {
 	fmt.Fprintf(w, "\nThe bound is %s. Up to two thirds of the names checked are free, and the filter can answer only those.\n\n", bound)
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	defer table.Flush()
-	fmt.Fprintln(table, "FAULT\tRUNS\tCHECKS\tVIOLATIONS\tBY THE FILTER\tBY THE CACHE\tAT REST\t503s\tFELL BACK AFTER\tRECOVERED IN")
+	fmt.Fprintln(table, "FAULT\tRUNS\tCHECKS\tVIOLATIONS\tBY THE FILTER\tBY THE CACHE\tLOOK-ALIKES\tAT REST\t503s\tFELL BACK AFTER\tRECOVERED IN")
 	for _, x := range append(r.rows, r.total()) {
 		fallBack := "-"
 		if x.fallBack > 0 {
 			fallBack = fmt.Sprintf("%.2f s", x.fallBack.Seconds())
 		}
-		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%.0f%%\t%d\t%d\t%d\t%s\t%.2f s\n",
+		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%.0f%%\t%d\t%d\t%d\t%d\t%s\t%.2f s\n",
 			x.name, x.runs, x.checks, x.violations, 100*float64(x.byFilter)/float64(max(x.checks, 1)),
-			x.remembered, x.resting, x.refused, fallBack, x.recover.Seconds())
+			x.remembered, x.lookalikes, x.resting, x.refused, fallBack, x.recover.Seconds())
 	}
 }

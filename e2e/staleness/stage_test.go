@@ -114,6 +114,7 @@ func newStage(t *testing.T, l layout) *stage {
 	s.workers, s.nodes = start("worker", "worker"), start("node", "api")
 	s.settle()
 	s.traffic = &rig.Traffic{Bound: bound, Nodes: s.nodes, Embedded: []rig.Asker{s.embedded}, Write: s.write, Rest: 40 * time.Millisecond}
+	s.traffic.Imitations = []string{"namespace=imitated"}
 	if l.rests {
 		s.traffic.Lulled = s.rester
 	}

@@ -36,6 +36,8 @@ type Traffic struct {
 	Prefix string
 	// Query holds further parameters of each check, such as namespace=a.
 	Query []string
+	// Imitations, if set, is the Query under which imitations of the names are look-alikes. Nodes are asked for a few.
+	Imitations []string
 
 	t       testing.TB
 	serial  atomic.Int64
@@ -56,6 +58,7 @@ type Tally struct {
 	Remembered int      // of those, answered by a cache
 	FellBack   int      // of those, sent to Postgres for want of a fresh filter
 	Resting    int      // of those, sent to Postgres by a node at rest
+	Lookalikes int      // of those, found to imitate a stored name
 	Refused    int      // requests answered with 503
 	Failed     int      // requests with no answer, or with any other error
 	Violations []string // false "available" and false "taken"
@@ -98,6 +101,9 @@ func (tr *Traffic) Start(t testing.TB) *Traffic {
 	if tr.Lulled != nil {
 		group.Go(func() { tr.askLulled(ctx) })
 	}
+	if tr.Imitations != nil {
+		group.Go(func() { tr.askImitations(ctx) })
+	}
 	return tr
 }
 
@@ -109,6 +115,24 @@ func (tr *Traffic) askLulled(ctx context.Context) {
 			names = names[:few]
 		}
 		_ = tr.ask(tr.Lulled, names) // it is in the tally
+	}
+}
+
+// imitated ends each of NewName's names, and imitation stands for it with a Cyrillic s and a zero.
+const imitated, imitation = ".stored", ".\u0455t0red"
+
+func (tr *Traffic) askImitations(ctx context.Context) {
+	const pause, few = 100 * time.Millisecond, 4
+	for turn := 0; pace.Sleep(ctx, pause); turn++ {
+		var names []string
+		for _, name := range tr.pick() {
+			if stem, written := strings.CutSuffix(name, imitated); written && len(names) < few {
+				names = append(names, stem+imitation)
+			}
+		}
+		if len(names) > 0 {
+			_ = tr.askWith(tr.Nodes[turn%len(tr.Nodes)], names, tr.Imitations) // it is in the tally
+		}
 	}
 }
 
@@ -131,7 +155,7 @@ func (tr *Traffic) writeOne(ctx context.Context) {
 }
 
 // NewName returns a name that has not been used.
-func (tr *Traffic) NewName() string { return fmt.Sprint(tr.Prefix+"w", tr.serial.Add(1), ".stored") }
+func (tr *Traffic) NewName() string { return fmt.Sprint(tr.Prefix+"w", tr.serial.Add(1), imitated) }
 
 // Committed records that a commit of names has just returned.
 func (tr *Traffic) Committed(names ...string) {
@@ -185,9 +209,11 @@ func (tr *Traffic) pick() []string {
 
 const freePrefix = "never."
 
-func (tr *Traffic) ask(node Asker, names []string) error {
+func (tr *Traffic) ask(node Asker, names []string) error { return tr.askWith(node, names, tr.Query) }
+
+func (tr *Traffic) askWith(node Asker, names, query []string) error {
 	began := time.Now()
-	results, err := node.AskAll(names, tr.Query...)
+	results, err := node.AskAll(names, query...)
 	tr.mu.Lock()
 	defer tr.mu.Unlock()
 	tally := &tr.tally
@@ -199,6 +225,9 @@ func (tr *Traffic) ask(node Asker, names []string) error {
 	}
 	for i, r := range results {
 		tally.Checks++
+		if r.Status == verdict.Lookalike {
+			tally.Lookalikes++
+		}
 		if r.Source == verdict.Filter {
 			tally.ByFilter++
 		} else if r.Source == verdict.Cache {
@@ -220,7 +249,7 @@ func (tr *Traffic) ask(node Asker, names []string) error {
 
 // judge is the promise.
 func (tr *Traffic) judge(name string, r verdict.Result, began time.Time) string {
-	at, committed := tr.commits[name]
+	at, committed := tr.commits[strings.Replace(name, imitation, imitated, 1)]
 	age := began.Sub(at)
 	switch {
 	case r.Name != name || r.Source == verdict.Policy:
@@ -285,7 +314,7 @@ func (t *Tally) Report(test testing.TB) {
 // Add counts other in t too.
 func (t *Tally) Add(other Tally) {
 	t.Checks, t.ByFilter, t.FellBack = t.Checks+other.Checks, t.ByFilter+other.ByFilter, t.FellBack+other.FellBack
-	t.Remembered, t.Resting = t.Remembered+other.Remembered, t.Resting+other.Resting
+	t.Remembered, t.Resting, t.Lookalikes = t.Remembered+other.Remembered, t.Resting+other.Resting, t.Lookalikes+other.Lookalikes
 	t.Refused, t.Failed, t.Violations = t.Refused+other.Refused, t.Failed+other.Failed, append(t.Violations, other.Violations...)
 }
 

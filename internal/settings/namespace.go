@@ -104,6 +104,8 @@ func (n Namespace) check() error {
 		return refuse(n.Key("public"), "", `public is only for kind = "email"`)
 	case n.Name == "" && n.Kind == Email && n.Tables[0].Table == "":
 		return refuse("kind", "name one with --table", "--kind %s describes an existing table", n.Kind)
+	case len(n.Lookalikes) > 0 && n.Kind == Email:
+		return refuse(n.Key("lookalikes"), "", "--lookalikes is only for usernames, and not for --kind %s", n.Kind)
 	case n.ReservedField != "" && n.ReservedFile == "":
 		return refuse(n.Key("reserved-field"), "name it with --reserved-file", "--reserved-field describes a file")
 	case n.ReservedLookalikes && n.ReservedFile == "" && len(n.Reserved) == 0:

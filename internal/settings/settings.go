@@ -125,15 +125,16 @@ type Logs struct {
 
 // Policy holds the keys of a namespace. As flags, they describe a deployment's only one.
 type Policy struct {
-	Kind               string `enum:"username,email" default:"username" help:"What the names are: ${enum}."`
-	Public             bool   `library:"no" help:"Answer for e-mail addresses without a token."`
-	MinLength          int    `placeholder:"N" help:"The fewest characters in a name. Default: 3 in Vacancy's own table, else 1."`
-	MaxLength          int    `placeholder:"N" help:"The most characters in a name, up to 255. Default: 30 in Vacancy's own table, else the column's width."`
-	NamePattern        string `placeholder:"REGEXP" help:"Allow only names that match this in full."`
-	Normalize          string `enum:"none,nfc,nfkc" default:"none" help:"The Unicode form in which an existing table stores names: ${enum}."`
-	ReservedFile       string `placeholder:"FILE" help:"Names that no one may have, in any case: one to a line, or a .csv, .tsv, .json or .ndjson file. * and ? are wildcards, and # starts a comment line."`
-	ReservedField      string `placeholder:"NAME" help:"The column or key of --reserved-file that holds the names."`
-	ReservedLookalikes bool   `help:"Also reserve names that look like those, such as admin with a Cyrillic a."`
+	Kind               string   `enum:"username,email" default:"username" help:"What the names are: ${enum}."`
+	Public             bool     `library:"no" help:"Answer for e-mail addresses without a token."`
+	MinLength          int      `placeholder:"N" help:"The fewest characters in a name. Default: 3 in Vacancy's own table, else 1."`
+	MaxLength          int      `placeholder:"N" help:"The most characters in a name, up to 255. Default: 30 in Vacancy's own table, else the column's width."`
+	NamePattern        string   `placeholder:"REGEXP" help:"Allow only names that match this in full."`
+	Normalize          string   `enum:"none,nfc,nfkc" default:"none" help:"The Unicode form in which an existing table stores names: ${enum}."`
+	ReservedFile       string   `placeholder:"FILE" help:"Names that no one may have, in any case: one to a line, or a .csv, .tsv, .json or .ndjson file. * and ? are wildcards, and # starts a comment line."`
+	ReservedField      string   `placeholder:"NAME" help:"The column or key of --reserved-file that holds the names."`
+	ReservedLookalikes bool     `help:"Also reserve names that look like those, such as admin with a Cyrillic a."`
+	Lookalikes         []string `enum:"letters,separators" placeholder:"RULE" help:"Refuse names that imitate a stored one: by letters, as paypa1 does paypal; by separators, as serde_json does serde-json; or both."`
 }
 
 // Table holds the keys of one column of a namespace. With only an IDColumn, it is

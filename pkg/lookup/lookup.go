@@ -40,6 +40,16 @@ type Question struct {
 	Namespace, Scope, Exclude string
 	// Own also asks which of the names the row left out holds.
 	Own bool
+	// Spelled asks for the names as they are stored, in place of their holders.
+	Spelled bool
+	// Bulk has it wait among the batches, however few its names.
+	Bulk bool
+}
+
+// Stored is a row's own spelling of one of the names of a Question.
+type Stored struct {
+	Index int // in Names
+	Name  string
 }
 
 // Holder is what holds a name. The zero Holder is nothing.
@@ -55,6 +65,7 @@ type Answer struct {
 	Holders []Holder
 	// Own says of each name whether the row left out holds it, byte for byte. It is nil unless that was asked.
 	Own     []bool
+	Stored  []Stored      // if the Question was Spelled
 	CacheID wire.ID       // that the statement was built under
 	Age     time.Duration // of its knowledge; 0 from the primary
 }
@@ -67,7 +78,7 @@ type request struct {
 	abandoned atomic.Bool
 }
 
-func (r *request) single() bool { return len(r.Names) <= singleNames }
+func (r *request) single() bool { return len(r.Names) <= singleNames && !r.Bulk }
 
 func (r *request) wanted() bool { return !r.abandoned.Load() }
 
@@ -216,7 +227,7 @@ func (c *Coalescer) work(ctx context.Context) {
 	reviewer := new(reviewer)
 	for batch := c.queue.gather(ctx); len(batch) > 0; batch = c.queue.gather(ctx) {
 		began := time.Now()
-		c.serve(ctx, byNamespace(batch), reviewer)
+		c.serve(ctx, byStatement(batch), reviewer)
 		if !batch[0].single() {
 			c.queue.finishBatches(time.Since(began))
 		}

@@ -11,10 +11,10 @@ import (
 	"github.com/vacancy/vacancy/pkg/source"
 )
 
-// byNamespace divides requests into those that can share a statement.
-func byNamespace(batch []*request) (parts [][]*request) {
+// byStatement divides requests into those that can share a statement.
+func byStatement(batch []*request) (parts [][]*request) {
 	for _, r := range batch {
-		at := slices.IndexFunc(parts, func(part []*request) bool { return part[0].Namespace == r.Namespace })
+		at := slices.IndexFunc(parts, func(part []*request) bool { return part[0].Namespace == r.Namespace && part[0].Spelled == r.Spelled })
 		if at < 0 {
 			at, parts = len(parts), append(parts, nil)
 		}
@@ -40,6 +40,7 @@ func queueStatement(batch *pgx.Batch, all *source.Source, requests []*request) e
 	names, holders := make([]string, 0, size), make([]Holder, size)
 	var scopes, ids []string
 	var askOwn, own []bool
+	var asking []*request
 	if s.Excludes() {
 		own = make([]bool, size)
 	}
@@ -48,7 +49,7 @@ func queueStatement(batch *pgx.Batch, all *source.Source, requests []*request) e
 			continue
 		}
 		from := len(names)
-		names = append(names, r.Names...)
+		names, asking = append(names, r.Names...), append(asking, r)
 		r.answer = Answer{Holders: holders[from:len(names):len(names)], CacheID: s.CacheID()}
 		if s.Scoped() {
 			scopes = append(scopes, slices.Repeat([]string{r.Scope}, len(r.Names))...)
@@ -64,11 +65,42 @@ func queueStatement(batch *pgx.Batch, all *source.Source, requests []*request) e
 	if len(names) == 0 {
 		return nil
 	}
-	batch.Queue(s.ConfirmSQL(), s.ConfirmArgsOwning(names, scopes, ids, askOwn)...).Query(func(rows pgx.Rows) error {
+	args := s.ConfirmArgsOwning(names, scopes, ids, askOwn)
+	if requests[0].Spelled {
+		batch.Queue(s.StoredSQL(), args...).Query(readStored(asking))
+	} else {
+		batch.Queue(s.ConfirmSQL(), args...).Query(readHolders(holders[:len(names)], own, s.Remembers()))
+	}
+	return nil
+}
+
+// readStored reads the result of StoredSQL into the answers of the requests whose names it was given, in order.
+func readStored(asking []*request) func(pgx.Rows) error {
+	return func(rows pgx.Rows) error {
+		var position int
+		var name string
+		_, err := pgx.ForEachRow(rows, []any{&position, &name}, func() error {
+			if position == 0 {
+				return source.ErrAppeared
+			}
+			rest, index := asking, position-1
+			for index >= len(rest[0].Names) {
+				rest, index = rest[1:], index-len(rest[0].Names)
+			}
+			rest[0].answer.Stored = append(rest[0].answer.Stored, Stored{index, name})
+			return nil
+		})
+		return err
+	}
+}
+
+// readHolders reads the result of ConfirmSQL. holders has one for each name.
+func readHolders(holders []Holder, own []bool, withIdentity bool) func(pgx.Rows) error {
+	return func(rows pgx.Rows) error {
 		var position, xmin int64
 		var identity pgtype.DriverBytes
 		columns := []any{&position}
-		if s.Remembers() {
+		if withIdentity {
 			columns = append(columns, &identity, &xmin)
 		}
 		_, err := pgx.ForEachRow(rows, columns, func() error {
@@ -79,7 +111,7 @@ func queueStatement(batch *pgx.Batch, all *source.Source, requests []*request) e
 				holders[-position-1].Held = true
 				return nil
 			}
-			if beyond := int(position) - len(names); beyond > 0 {
+			if beyond := int(position) - len(holders); beyond > 0 {
 				own[beyond-1] = true
 				return nil
 			}
@@ -90,6 +122,5 @@ func queueStatement(batch *pgx.Batch, all *source.Source, requests []*request) e
 			return nil
 		})
 		return err
-	})
-	return nil
+	}
 }

@@ -1,29 +1,29 @@
 package policy
 
-import (
-	"strings"
+import "github.com/vacancy/vacancy/internal/lookalike"
 
-	"github.com/mtibben/confusables"
-)
+// lookalikes finds the names that imitate a reserved one, by the same views as for stored names.
+type lookalikes []seenAs
 
-// lookalikes finds names that have the skeleton (UTS 39) of a reserved one. A
-// skeleton depends on case, and reserved names do not, so it keeps both cases.
-type lookalikes struct{ lower, upper patterns }
+// seenAs is the reserved names in one view.
+type seenAs struct {
+	typed    func(string) string
+	reserved patterns
+}
 
-func newLookalikes(names []string) *lookalikes {
-	return &lookalikes{
-		lower: newPatterns(names, func(name string) string { return lowerSkeleton(appearance(name)) }),
-		upper: newPatterns(names, func(name string) string { return confusables.Skeleton(strings.ToUpper(appearance(name))) }),
+func newLookalikes(names []string) (all lookalikes) {
+	for _, view := range (lookalike.Rules{Letters: true}).Views() {
+		all = append(all, seenAs{view.Typed, newPatterns(names, func(name string) string { return view.Stored(appearance(name)) })})
 	}
+	return all
 }
 
-// lowerSkeleton lets a digit or capital stand for a small letter: 0 is drawn as O, and so reads as o.
-func lowerSkeleton(name string) string {
-	return confusables.Skeleton(strings.ToLower(confusables.Skeleton(name)))
-}
-
-func (l *lookalikes) match(name string) bool {
-	shown := strings.Map(dropIgnorable, name)
-	return l.lower.match([]byte(lowerSkeleton(appearance(name)))) || l.lower.match([]byte(lowerSkeleton(shown))) ||
-		l.upper.match([]byte(confusables.Skeleton(shown)))
+// match also tries name as it is compared with reserved ones, which are the same in any compatibility form.
+func (l lookalikes) match(name string) bool {
+	for _, view := range l {
+		if view.reserved.match([]byte(view.typed(name))) {
+			return true
+		}
+	}
+	return len(l) > 0 && l[0].reserved.match([]byte(l[0].typed(appearance(name))))
 }

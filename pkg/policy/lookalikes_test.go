@@ -23,7 +23,7 @@ func wantRules(t *testing.T, c Config, want map[Rule][]string) {
 func TestWhatLooksLikeAReservedNameIsReserved(t *testing.T) {
 	reserved := []string{"admin", "root", "PayPal", "mail", "support*"}
 	alike := []string{"\u0430dmin", "\u0410DMIN", "AD\u041cIN", "adrnin", "r00t",
-		"r\u03bf\u03bft", "PayPaI", "paypa1", "\u0455upport.team", "\u0430d\u200dmin"}
+		"r\u03bf\u03bft", "PayPaI", "paypa1", "\u0455upport.team", "\u0430d\u200dmin", "\U0001CCD6DMIN", "r\U0001CCF0\U0001CCF0t"}
 	wantRules(t, Config{Reserved: reserved, Lookalikes: true},
 		map[Rule][]string{Reserved: append(alike, "Admin"), "": {"admins", "mall", "r\u00f6\u00f6t", "\u0430nn"}})
 	wantRules(t, Config{Reserved: reserved}, map[Rule][]string{"": alike})

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/vacancy/vacancy/internal/lookalike"
 )
 
 // Limits on a list of reserved names.
@@ -18,7 +20,7 @@ const (
 // ADMIN out too.
 type reservations struct {
 	patterns
-	lookalikes *lookalikes // nil unless they are reserved too
+	lookalikes lookalikes // nil unless they are reserved too
 }
 
 // patterns is a set of names, in which * and ? are wildcards.
@@ -82,8 +84,10 @@ func (r *reservations) has(name string) bool {
 			seen = append(seen, byte(unicode.ToLower(rune(name[i]))))
 		}
 	}
-	return r.match(seen) || r.lookalikes != nil && r.lookalikes.match(name)
+	return r.match(seen) || r.lookalikes.match(name)
 }
 
 // appearance returns the form in which names are compared with reserved ones.
-func appearance(name string) string { return strings.TrimSpace(fold(strings.Map(dropIgnorable, name))) }
+func appearance(name string) string {
+	return strings.TrimSpace(fold(strings.Map(lookalike.DropIgnorable, name)))
+}

@@ -26,18 +26,26 @@ func (s *Source) ConfirmSQL() string {
 	for _, t := range s.Tables {
 		parts = append(parts, t.confirmSQL(s.asked(), s.Remembers())...)
 	}
+	if s.Remembers() {
+		return s.union(parts, "0"+unremembered)
+	}
+	return s.union(parts, "0")
+}
+
+// unremembered fills the columns that only a table whose names are remembered has values for.
+const unremembered = ", NULL::text, 0::int8"
+
+// union joins the parts of a statement, and selects void if an optional column has come to exist.
+func (s *Source) union(parts []string, void string) string {
 	for _, t := range s.absent {
-		parts = append(parts, t.stillAbsentSQL(s.Remembers()))
+		parts = append(parts, t.stillAbsentSQL(void))
 	}
 	return strings.Join(parts, "\nUNION ALL\n")
 }
 
-// stillAbsentSQL selects 0 if an optional column that the statement leaves out has come to exist.
-func (t Table) stillAbsentSQL(withIdentity bool) string {
-	selected, schemas := "0", "pg_catalog.current_schemas(false)"
-	if withIdentity {
-		selected += ", NULL::text, 0::int8"
-	}
+// stillAbsentSQL selects a row if an optional column that the statement leaves out has come to exist.
+func (t Table) stillAbsentSQL(selected string) string {
+	schemas := "pg_catalog.current_schemas(false)"
 	if t.Schema != "" {
 		schemas = "ARRAY[" + pgsession.Literal(t.Schema) + "::name]"
 	}
@@ -166,40 +174,52 @@ func (t Table) sameName() string {
 
 // confirmSQL returns t's parts of the confirming statement.
 func (t Table) confirmSQL(asked string, withIdentity bool) (parts []string) {
-	position, excluded, others := "vacancy_position", "", ""
+	position := "vacancy_position"
 	if t.spec.Held {
 		position = "-" + position
 	}
-	if t.ID != nil {
-		excluded = t.ID.equals("NULLIF(asked.vacancy_exclude, '')")
-		others = "\n    AND (" + excluded + ") IS NOT TRUE"
-	}
 	for _, s := range append([]search{{same: t.sameName()}}, t.domainSearches()...) {
-		parts = append(parts, t.selectSQL(position, asked+s.from, s.same+others, withIdentity))
+		parts = append(parts, t.selectSQL(position, asked+s.from, s.same+t.notExcluded(), withIdentity))
 	}
 	if t.ID != nil && !t.spec.Held {
 		own := fmt.Sprintf("asked.vacancy_own AND %s\n    AND %s\n    AND %s::text COLLATE pg_catalog.\"C\" = %s",
-			excluded, t.sameName(), t.Column.quoted, askedName)
+			t.excluded(), t.sameName(), t.Column.quoted, askedName)
 		parts = append(parts, t.selectSQL(position+" + pg_catalog.cardinality($1::text[])", asked, own, withIdentity))
 	}
 	return parts
 }
 
-// selectSQL selects a number for each name of which some row that counts meets a condition.
-func (t Table) selectSQL(selected, asked, same string, withIdentity bool) string {
+// excluded returns the condition that a row is the one to leave out.
+func (t Table) excluded() string { return t.ID.equals("NULLIF(asked.vacancy_exclude, '')") }
+
+func (t Table) notExcluded() string {
+	if t.ID == nil {
+		return ""
+	}
+	return "\n    AND (" + t.excluded() + ") IS NOT TRUE"
+}
+
+// counting adds to a condition that the row is in the scope asked about, and passes --where.
+func (t Table) counting(same string) string {
 	if t.Scope != nil {
 		same += "\n    AND " + t.Scope.equals("asked.vacancy_scope")
 	}
 	if t.spec.Where != "" {
 		same += "\n    AND (" + t.spec.Where + "\n    )" // on its own line, in case of a comment
 	}
+	return same
+}
+
+// selectSQL selects a number for each name of which some row that counts meets a condition.
+func (t Table) selectSQL(selected, asked, same string, withIdentity bool) string {
+	same = t.counting(same)
 	const xmin = "(SELECT pg_catalog.pg_snapshot_xmin(pg_catalog.pg_current_snapshot())::text::int8)"
 	if t.identity != "" {
 		return fmt.Sprintf("SELECT %s, vacancy_identity, %s\nFROM %s,\nLATERAL (SELECT %s FROM %s\n  WHERE %s LIMIT 1) found(vacancy_identity)",
 			selected, xmin, asked, t.identity, t.SQL(), same)
 	}
 	if withIdentity {
-		selected += ", NULL::text, 0::int8"
+		selected += unremembered
 	}
 	if t.claimed { // Citus can distribute a join, and not a subquery
 		return fmt.Sprintf("SELECT %s FROM %s, %s\n  WHERE %s", selected, asked, t.SQL(), same)

@@ -85,7 +85,7 @@ func (t *Table) chooseRule(keys []indexKey) (chosen *indexKey, err error) {
 		switch {
 		case asked == Auto && k.Unique && involved && !known:
 			return nil, hint.With(fmt.Errorf("unique index %s compares %s, a rule that Vacancy does not know", k.Index, k.Expression),
-				"if exact, lower, upper or lower-input finds every clash that this index would, choose it with --match")
+				"%s", unknownRuleCure(k.Expression))
 		case !known:
 		case asked == Auto:
 			// Of two unique indexes, the one that ignores case refuses more names.
@@ -102,6 +102,18 @@ func (t *Table) chooseRule(keys []indexKey) (chosen *indexKey, err error) {
 	}
 	t.Rule.unordered = t.lacksOrder(rules, keys)
 	return chosen, nil
+}
+
+// replacesSeparator matches an index expression that has -, _ or . in a literal, within a function that replaces characters.
+var replacesSeparator = regexp.MustCompile(`(replace|translate)\(.*, '[^']*[-_.][^']*'`)
+
+func unknownRuleCure(expression string) string {
+	if !replacesSeparator.MatchString(expression) {
+		return "if exact, lower, upper or lower-input finds every clash that this index would, choose it with --match"
+	}
+	return "if it only equates -, _ and ., give --lookalikes separators and --match lower or exact, with an index for that rule. " +
+		"Such a clash then reads as lookalike. That misses a stored name with two or more separators that the typed one lacks, " +
+		"and anything else that the expression changes"
 }
 
 // lacksOrder reports whether t, or one of its partitions, has indexes for its rule of which none can find a range.

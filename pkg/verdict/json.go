@@ -23,7 +23,7 @@ func (r *Result) appendNames(dst []byte) []byte {
 
 // sameOutcome reports whether two results differ in nothing but their names.
 func (r *Result) sameOutcome(other *Result) bool {
-	return r.Available == other.Available && r.StalenessMS == other.StalenessMS &&
+	return r.Available == other.Available && r.StalenessMS == other.StalenessMS && r.Resembles == other.Resembles &&
 		r.Status == other.Status && r.Source == other.Source && r.Reason == other.Reason && r.Detail == other.Detail
 }
 
@@ -35,6 +35,9 @@ func (r *Result) appendOutcome(dst []byte) []byte {
 	dst = strconv.AppendInt(append(dst, `","staleness_ms":`...), r.StalenessMS, 10)
 	if r.Detail != "" {
 		dst = appendString(append(dst, `,"detail":`...), r.Detail)
+	}
+	if r.Resembles != "" {
+		dst = appendString(append(dst, `,"resembles":`...), r.Resembles)
 	}
 	return append(dst, '}')
 }

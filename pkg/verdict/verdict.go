@@ -12,6 +12,8 @@ type Options struct {
 	MaxStaleness string `json:"max_staleness,omitempty"`
 	Namespace    string `json:"namespace,omitempty"`
 	Exclude      RowID  `json:"exclude,omitempty"`
+	// Stored says that the names are in the table already, and asks which of them imitate another.
+	Stored bool `json:"stored,omitempty"`
 }
 
 // RowID is the id of a row, which JSON may give as a string or as a number.
@@ -49,6 +51,8 @@ type Result struct {
 	StalenessMS int64 `json:"staleness_ms"`
 	// Detail puts a policy rule into words.
 	Detail string `json:"detail,omitempty"`
+	// Resembles is the stored name that a Lookalike imitates.
+	Resembles string `json:"resembles,omitempty"`
 }
 
 // Status is what was found.
@@ -59,6 +63,7 @@ const (
 	Available Status = "available"
 	Taken     Status = "taken"
 	Held      Status = "held" // by a table of names that are not to be had yet
+	Lookalike Status = "lookalike"
 	Reserved  Status = "reserved"
 	Invalid   Status = "invalid"
 )

@@ -31,7 +31,7 @@ func (s *Server) begin(c echo.Context, o verdict.Options) (q check.Inquiry, err 
 	}
 	authorized := s.checker.NeedsToken(o.Namespace) && s.showsToken(c.Request())
 	q, err = s.checker.Begin(check.Question{
-		Namespace: o.Namespace, Scope: o.Scope, Exclude: string(o.Exclude), Bound: bound, Authorized: authorized,
+		Namespace: o.Namespace, Scope: o.Scope, Exclude: string(o.Exclude), Stored: o.Stored, Bound: bound, Authorized: authorized,
 	})
 	if errors.Is(err, check.ErrUnauthorized) {
 		return q, unauthorized(c, err.Error())
@@ -60,7 +60,14 @@ func (s *Server) answer(c echo.Context, q *check.Inquiry, names []string, result
 	if err := s.limiterFor(c.Request()).admit(c.Request(), len(names)); err != nil {
 		return err
 	}
-	if err := q.Check(c.Request().Context(), names, results); err != nil {
+	return s.checkAdmitted(c.Request(), q, names, results)
+}
+
+// checkAdmitted is answer, for names that the client has been charged for. It still owes for any spellings of look-alikes.
+func (s *Server) checkAdmitted(r *http.Request, q *check.Inquiry, names []string, results []verdict.Result) error {
+	err := q.Check(r.Context(), names, results)
+	s.limiterFor(r).owe(r, q.Unfiltered)
+	if err != nil {
 		return web.Unavailable("Postgres could not be asked, and the filter cannot answer", err)
 	}
 	return nil

@@ -67,11 +67,7 @@ func (l *limiter) judge(r *http.Request, names int, charge bool) error {
 	client, now := l.client(r), time.Now()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	bucket, known := l.clients.Get(client)
-	if !known {
-		bucket = rate.NewLimiter(rate.Limit(l.perSecond), l.burst)
-		l.clients.Add(client, bucket)
-	}
+	bucket := l.bucket(client)
 	if bucket.TokensAt(now) >= float64(names) {
 		if charge {
 			bucket.ReserveN(now, names)
@@ -82,6 +78,28 @@ func (l *limiter) judge(r *http.Request, names int, charge bool) error {
 	p.MaxNames = l.burst
 	p.RetryAfter = max(time.Second, time.Duration((float64(names)-bucket.TokensAt(now))/l.perSecond*float64(time.Second)))
 	return p
+}
+
+// owe charges r's client for work that is already done, which its next requests then wait for. One request
+// owes at most a full allowance, so that none can shut its client out for long.
+func (l *limiter) owe(r *http.Request, names int) {
+	if l == nil || names == 0 {
+		return
+	}
+	client := l.client(r)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.bucket(client).ReserveN(time.Now(), l.most(names))
+}
+
+// bucket needs l.mu to be held.
+func (l *limiter) bucket(client netip.Addr) *rate.Limiter {
+	bucket, known := l.clients.Get(client)
+	if !known {
+		bucket = rate.NewLimiter(rate.Limit(l.perSecond), l.burst)
+		l.clients.Add(client, bucket)
+	}
+	return bucket
 }
 
 // client returns the nearest address that is not a trusted proxy's. Each proxy

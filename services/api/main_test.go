@@ -37,8 +37,9 @@ func (emptyFilter) Condemn(wire.ID)                       {}
 // setup is what a test may choose about its server.
 type setup struct {
 	api.Config
-	rules  policy.Config
-	filter check.Filter // nil sends every check to Postgres
+	rules      policy.Config
+	lookalikes []string
+	filter     check.Filter // nil sends every check to Postgres
 	// deprecated builds the server as released programs do.
 	deprecated bool
 }
@@ -66,8 +67,10 @@ func newServer(t testing.TB, url string, c setup) *api.Server {
 		c.Bound, c.Policy, c.Watch, c.Lookups, c.Filter = time.Second, rules, watch, lookups, c.filter
 		return api.New(c.Config) //nolint:staticcheck // released programs call it
 	}
+	namespaces := namespace.Single(rules)
+	namespaces.Default.Lookalikes = c.lookalikes
 	checker := check.New(check.Config{
-		Bound: time.Second, Namespaces: namespace.Single(rules), Watch: watch, Lookups: lookups, Filter: c.filter, Log: c.Log,
+		Bound: time.Second, Namespaces: namespaces, Watch: watch, Lookups: lookups, Filter: c.filter, Log: c.Log,
 	})
 	return api.NewFor(checker, c.Config)
 }

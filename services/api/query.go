@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 
 	"github.com/labstack/echo/v4"
@@ -38,6 +39,10 @@ func parseQuery(c echo.Context) (q query, err error) {
 			q.Namespace = cmp.Or(q.Namespace, value)
 		case "exclude":
 			q.Exclude = cmp.Or(q.Exclude, verdict.RowID(value))
+		case "stored":
+			if q.Stored, err = strconv.ParseBool(value); err != nil {
+				return q, web.Refuse(http.StatusBadRequest, "stored must be true or false")
+			}
 		case "max_staleness":
 			q.MaxStaleness = cmp.Or(q.MaxStaleness, value)
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/vacancy/vacancy/internal/answer/check"
 	"github.com/vacancy/vacancy/pkg/lookup"
 	"github.com/vacancy/vacancy/pkg/verdict"
 	"github.com/vacancy/vacancy/pkg/web"
@@ -40,6 +41,9 @@ func (s *Server) signup(c echo.Context) error {
 		p.Reason = string(broken)
 		return p
 	}
+	if err := s.refuseLookalike(c.Request(), &q, *body.Name); err != nil {
+		return err
+	}
 
 	// A client that hangs up must not leave us unsure when the commit happened.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.Request().Context()), lookup.Patience)
@@ -62,4 +66,18 @@ func (s *Server) signup(c echo.Context) error {
 		Name       string `json:"name"`
 		Normalized string `json:"normalized"`
 	}{*body.Name, name})
+}
+
+// refuseLookalike does what no unique index can.
+func (s *Server) refuseLookalike(r *http.Request, q *check.Inquiry, name string) error {
+	if len(q.In.Lookalikes) == 0 {
+		return nil
+	}
+	var results [1]verdict.Result
+	if err := s.checkAdmitted(r, q, []string{name}, results[:]); err != nil || results[0].Status != verdict.Lookalike {
+		return err
+	}
+	p := web.Refuse(http.StatusConflict, "this name looks like %q", results[0].Resembles)
+	p.Reason = string(verdict.Lookalike)
+	return p
 }

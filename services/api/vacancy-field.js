@@ -20,6 +20,7 @@
     available: "“{name}” is available",
     taken: "“{name}” is taken",
     held: "“{name}” is being held",
+    lookalike: "“{name}” looks too much like “{resembles}”",
     reserved: "“{name}” is reserved",
     invalid: "“{name}” is not valid: {detail}",
     "too-long": "That is too long",
@@ -99,6 +100,7 @@
       if (!answer || signal.aborted) return;
       const { reply: result, elapsed } = answer;
       const words = { name: shown(result.status === "invalid" ? name.trim() : result.normalized), detail: result.detail ?? result.reason };
+      if (result.resembles) words.resembles = shown(result.resembles);
       const reason = result.reason?.replaceAll("_", "-");
       this.#show(result.status, { result, elapsed }, this.#text(this.hasAttribute(`text-${reason}`) ? reason : result.status, words));
       if (!result.available && result.reason !== "too_short") await this.#suggest(signal);

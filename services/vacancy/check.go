@@ -22,9 +22,11 @@ type checkCommand struct {
 	listFlags
 	apiFlags
 	Exclude string `placeholder:"ID" help:"Leave out the row with this id, if the server has an --id-column."`
+	Stored  bool   `help:"The names are in the table already: report each that imitates another, if the server has --lookalikes."`
 	JSON    bool   `help:"Print a JSON object for each name."`
 
-	counts map[verdict.Status]int
+	counts  map[verdict.Status]int
+	refused bool
 }
 
 func (c *checkCommand) Run(ctx context.Context) (err error) {
@@ -42,7 +44,7 @@ func (c *checkCommand) Run(ctx context.Context) (err error) {
 	default:
 		err = c.checkFile(ctx)
 	}
-	if err == nil && c.counts[verdict.Taken]+c.counts[verdict.Held]+c.counts[verdict.Reserved]+c.counts[verdict.Invalid] > 0 {
+	if err == nil && c.refused {
 		return errNo
 	}
 	return err
@@ -65,12 +67,14 @@ func (c *checkCommand) checkFile(ctx context.Context) error {
 		return list.Err()
 	}
 	list.summarize()
-	var held string
-	if n := c.counts[verdict.Held]; n > 0 {
-		held = fmt.Sprintf(" %d held,", n)
+	var rarer string
+	for _, status := range []verdict.Status{verdict.Held, verdict.Lookalike} {
+		if n := c.counts[status]; n > 0 {
+			rarer += fmt.Sprintf(" %d %s,", n, status)
+		}
 	}
 	fmt.Fprintf(os.Stderr, "%d available, %d taken,%s %d reserved, %d invalid.\n",
-		c.counts[verdict.Available], c.counts[verdict.Taken], held, c.counts[verdict.Reserved], c.counts[verdict.Invalid])
+		c.counts[verdict.Available], c.counts[verdict.Taken], rarer, c.counts[verdict.Reserved], c.counts[verdict.Invalid])
 	return list.Err()
 }
 
@@ -92,7 +96,11 @@ func (c *checkCommand) checkAll(ctx context.Context, names iter.Seq[string], pro
 }
 
 func (c *checkCommand) checkBatch(ctx context.Context, names []string) error {
-	results, err := c.check(ctx, names, client.Exclude(c.Exclude))
+	options := []client.Option{client.Exclude(c.Exclude)}
+	if c.Stored {
+		options = append(options, client.Stored())
+	}
+	results, err := c.check(ctx, names, options...)
 	if err != nil {
 		return err
 	}
@@ -101,11 +109,16 @@ func (c *checkCommand) checkBatch(ctx context.Context, names []string) error {
 		r := verdict.Result{
 			Name: answer.Name, Normalized: answer.Normalized, Available: answer.Available, Status: verdict.Status(answer.Status),
 			Source: verdict.Source(answer.Source), Reason: verdict.Reason(answer.Reason), StalenessMS: answer.Staleness.Milliseconds(),
-			Detail: answer.Detail,
+			Detail: answer.Detail, Resembles: answer.Resembles,
 		}
 		c.counts[r.Status]++
+		c.refused = c.refused || r.Status == verdict.Lookalike || !r.Available && !c.Stored
+		note := r.Detail
+		if r.Resembles != "" {
+			note = "resembles " + r.Resembles
+		}
 		if !c.JSON {
-			t.row(r.Name, string(r.Status), fmt.Sprintf("%s: %s", r.Source, r.Reason), r.Detail)
+			t.row(r.Name, string(r.Status), fmt.Sprintf("%s: %s", r.Source, r.Reason), note)
 		} else if err := printJSON(r); err != nil {
 			return err
 		}

@@ -35,6 +35,9 @@ func (c *devCommand) Run(ctx context.Context, in *cli.Input, given settings.Sett
 	if !in.Given("remember-taken") && given.Checker == settings.Memory {
 		given.RememberTaken = 100_000
 	}
+	if !in.Given("lookalikes") {
+		given.Namespaces[0].Lookalikes = []string{"letters", "separators"}
+	}
 	if given.APITokenFile != "" && given.APIToken == "" {
 		given.APIToken = settings.Token(rand.Text()) // for the traffic, whatever becomes of the file
 	}

@@ -2,84 +2,74 @@ package check
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/vacancy/vacancy/internal/protocol/columnkey"
 	"github.com/vacancy/vacancy/internal/protocol/remember"
 	"github.com/vacancy/vacancy/pkg/bloom"
-	"github.com/vacancy/vacancy/pkg/lookup"
 	"github.com/vacancy/vacancy/pkg/policy"
 	"github.com/vacancy/vacancy/pkg/verdict"
 )
 
-// leastPatience is the time that Postgres gets however long the filter took, so
-// that a long --redis-timeout does not make a slow answer a 503.
-const leastPatience = 400 * time.Millisecond
-
-// scratch is a check's working space.
-type scratch struct {
-	keyer columnkey.Keyer
-	// A name has any number of keys, and the filter proves it absent only if it lacks them all.
-	hashes []bloom.Hash
-	maybe  []bool // for each of hashes
-	names  []keyed
-	asked  []int // the positions of the names that go to Postgres
-}
-
-// keyed says where a name's keys are among the hashes.
-type keyed struct {
-	from, to int
-	settled  bool // by the policy, so it has no keys
-	doubt    bool // the filter's "absent" would prove nothing
-}
-
 // Check fills in a result for each of up to verdict.MaxBatch names. An error means
 // that Postgres was needed and did not answer, and then no result counts.
 func (q *Inquiry) Check(ctx context.Context, names []string, results []verdict.Result) error {
-	c, counts := q.checker, &q.checker.counts[q.In.Index]
+	c := q.checker
 	c.Watch.Rest.Asked(len(names))
-	if err := q.source.Unusable(); err != nil {
-		counts.unanswered.Add(uint64(len(names)))
-		return err
-	}
 	s := c.scratch.Get().(*scratch)
 	defer c.scratch.Put(s)
-	var began time.Time
-	if !c.InMemory {
-		began = time.Now()
+	if s.began = (time.Time{}); !c.InMemory {
+		s.began = time.Now()
 	}
-	reading, fallback := c.consult(ctx, q.source, q.Bound, func(plan *columnkey.Plan) ([]bloom.Hash, []bool) {
+	err := q.source.Unusable()
+	if err == nil {
+		err = q.findHolders(ctx, s, names, results)
+	}
+	if err == nil && len(q.In.Lookalikes) > 0 {
+		err = q.findLookalikes(ctx, s, results)
+	}
+	if err != nil {
+		c.counts[q.In.Index].unanswered.Add(uint64(len(names)))
+		return err
+	}
+	c.counts[q.In.Index].count(results)
+	if q.source.LowersInput() {
+		for i := range results {
+			results[i].Normalized = q.source.Lowered(results[i].Normalized)
+		}
+	}
+	return nil
+}
+
+// findHolders fills in whether each name is refused by the policy, held by a row, or neither.
+func (q *Inquiry) findHolders(ctx context.Context, s *scratch, names []string, results []verdict.Result) error {
+	reading, fallback := q.checker.consult(ctx, q.source, q.Bound, func(plan *columnkey.Plan) ([]bloom.Hash, []bool) {
 		s.keyer.Reset(plan, q.Scope)
 		s.hashes, s.names, s.asked = s.hashes[:0], s.names[:0], s.asked[:0]
 		for i, name := range names {
 			results[i] = verdict.Result{Name: name}
 			q.admit(&results[i], s)
 		}
-		s.maybe = slices.Grow(s.maybe[:0], len(s.hashes))[:len(s.hashes)]
-		return s.hashes, s.maybe
+		return s.hashesToTest()
 	})
 	staleness := reading.Milliseconds()
 	var primaryOnly bool // a standby may not have this server's own signup yet
-	var absent, remembered, confirmed uint64
 	for i := range results {
 		r, keys := &results[i], s.names[i]
 		if keys.settled {
 			continue
 		}
 		if fallback == verdict.Maybe {
-			if !keys.doubt && !slices.Contains(s.maybe[keys.from:keys.to], true) {
+			if !s.mayHold(keys) {
 				if r.Source == verdict.Policy {
 					continue // no row holds it, so it is nobody's own
 				}
-				absent++
 				r.Available, r.Status = true, verdict.Available
 				r.Source, r.Reason, r.StalenessMS = verdict.Filter, verdict.Absent, staleness
 				q.sample(r.Name, reading.Scan, remember.Entry{})
 				continue
 			}
 			if entry, taken := q.recall(r.Name); taken {
-				remembered++
 				r.Status, r.Source, r.Reason, r.StalenessMS = verdict.Taken, verdict.Cache, verdict.Remembered, staleness
 				q.sample(r.Name, reading.Scan, entry)
 				continue
@@ -87,31 +77,10 @@ func (q *Inquiry) Check(ctx context.Context, names []string, results []verdict.R
 		}
 		s.asked, primaryOnly = append(s.asked, i), primaryOnly || keys.doubt
 	}
-	if len(s.asked) > 0 {
-		left := lookup.Patience
-		if !began.IsZero() {
-			left = max(leastPatience, left-time.Since(began))
-		}
-		if err := q.confirm(ctx, left, results, s.asked, fallback, primaryOnly); err != nil {
-			counts.unanswered.Add(uint64(len(names)))
-			return err
-		}
+	if len(s.asked) == 0 {
+		return nil
 	}
-	for _, i := range s.asked {
-		if results[i].Source == verdict.Postgres {
-			confirmed++
-		}
-	}
-	counts.add(verdict.Absent, absent)
-	counts.add(verdict.Remembered, remembered)
-	counts.add(verdict.Refused, uint64(len(names))-absent-remembered-confirmed)
-	counts.add(fallback, confirmed)
-	if q.source.LowersInput() {
-		for i := range results {
-			results[i].Normalized = q.source.Lowered(results[i].Normalized)
-		}
-	}
-	return nil
+	return q.confirm(ctx, s.patience(), results, s.asked, fallback, primaryOnly)
 }
 
 // admit applies the policy to r's name, and adds its keys to s. A refused name needs
@@ -122,18 +91,12 @@ func (q *Inquiry) admit(r *verdict.Result, s *scratch) {
 	if broken != "" {
 		refuse(r, &q.Policy, broken)
 	}
-	keys := keyed{from: len(s.hashes), settled: broken != "" && (q.Exclude == "" || !policy.Storable(r.Name))}
-	if !keys.settled {
-		var room [policy.MaxSpellings]string
-		var known bool
-		spellings := q.Policy.AppendSpellings(room[:0], r.Name, r.Normalized)
-		s.hashes, known = s.keyer.AppendHashes(s.hashes, spellings)
-		// Look at this server's recent signups before the filter. A signup stays in that list
-		// until every usable proof covers it, so in this order one of the two always has it.
-		keys.doubt = !known || q.checker.signups.hasAny(spellings)
+	if broken != "" && (q.Exclude == "" || !policy.Storable(r.Name)) {
+		s.names = append(s.names, keyed{settled: true})
+		return
 	}
-	keys.to = len(s.hashes)
-	s.names = append(s.names, keys)
+	var room [policy.MaxSpellings]string
+	s.addKeys(q.Policy.AppendSpellings(room[:0], r.Name, r.Normalized), q.checker.signups)
 }
 
 func refuse(r *verdict.Result, rules *policy.Policy, broken policy.Rule) {

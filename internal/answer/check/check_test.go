@@ -42,10 +42,16 @@ func (*heldFilter) Condemn(wire.ID)                       {}
 func newChecker(t *testing.T, kind string) (*rig.Database, *check.Checker, *heldFilter) {
 	pg := rig.NewDatabase(t)
 	pg.Do("CREATE TABLE t (id int PRIMARY KEY, name text UNIQUE); INSERT INTO t VALUES (1, 'ann'), (2, 'new')")
-	namespaces, err := namespace.Load([]settings.Namespace{{
+	c, filter := checkerOn(t, pg, settings.Namespace{
 		Policy: settings.Policy{Kind: kind}, Reserved: []string{"root"},
 		Tables: []settings.Table{{Table: "t", Column: "name", IDColumn: "id"}},
-	}}, "")
+	}, "ann", "gone")
+	return pg, c, filter
+}
+
+// checkerOn returns a checker of one namespace, whose filter holds some names.
+func checkerOn(t *testing.T, pg *rig.Database, n settings.Namespace, names ...string) (*check.Checker, *heldFilter) {
+	namespaces, err := namespace.Load([]settings.Namespace{n}, "")
 	rig.Must(t, err)
 	db, err := source.Open(t.Context(), pg.URL, pg.Name)
 	rig.Must(t, err)
@@ -57,12 +63,12 @@ func newChecker(t *testing.T, kind string) (*rig.Database, *check.Checker, *held
 	rig.Must(t, err)
 	t.Cleanup(lookups.Close)
 	rig.Background(t, lookups.Run)
-	filter := &heldFilter{bloom.New(bloom.Geometry{Blocks: 64, Probes: 8}), proof.Reading{State: proof.Proven, Age: bound / 2}}
-	for _, name := range []string{"ann", "gone"} {
+	filter := &heldFilter{bloom.New(bloom.Geometry{Blocks: 256, Probes: 8}), proof.Reading{State: proof.Proven, Age: bound / 2}}
+	for _, name := range names {
 		h, _ := namekey.Hash(name)
 		filter.names.Add(h)
 	}
-	return pg, check.New(check.Config{
+	return check.New(check.Config{
 		Bound: bound, Namespaces: namespaces, Watch: watch, Lookups: lookups, Filter: filter, Log: slog.New(slog.DiscardHandler),
 	}), filter
 }

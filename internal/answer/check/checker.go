@@ -74,6 +74,8 @@ type Question struct {
 	Namespace, Scope string
 	// Exclude is the id of a row to leave out.
 	Exclude string
+	// Stored says that the names are in the table already, and asks which of them imitate another.
+	Stored bool
 	// Bound tightens the checker's own. 0 always asks Postgres.
 	Bound time.Duration
 	// Authorized says that the caller may ask about private namespaces.
@@ -95,6 +97,8 @@ type Inquiry struct {
 	In *namespace.Namespace
 	// Policy is fitted to the width of the columns.
 	Policy policy.Policy
+	// Unfiltered counts the spellings of look-alikes that Check has sent to Postgres for want of a fresh filter.
+	Unfiltered int
 
 	checker *Checker
 	source  *source.Source
@@ -112,6 +116,9 @@ func (c *Checker) Begin(q Question) (Inquiry, error) {
 	}
 	if in.NeedsToken() && !q.Authorized {
 		return Inquiry{}, ErrUnauthorized
+	}
+	if q.Stored && len(in.Lookalikes) == 0 {
+		return Inquiry{}, errors.New("stored was given, but these names have no --lookalikes")
 	}
 	q.Namespace = in.Name
 	tables := c.Watch.Source().Namespace(in.Name)

@@ -55,7 +55,6 @@ func keysOf(scope string, spellings ...string) (hasher, *scratch) {
 	return func(plan *columnkey.Plan) ([]bloom.Hash, []bool) {
 		s.keyer.Reset(plan, scope)
 		s.hashes, _ = s.keyer.AppendHashes(nil, spellings)
-		s.maybe = make([]bool, len(s.hashes))
-		return s.hashes, s.maybe
+		return s.hashesToTest()
 	}, s
 }

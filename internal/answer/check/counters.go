@@ -23,9 +23,18 @@ func newCounters(namespaces int) []counters {
 	return all
 }
 
-func (c *counters) add(reason verdict.Reason, n uint64) {
-	if n > 0 {
-		c.byReason[slices.Index(c.reasons, reason)].Add(n)
+// count adds each run of results that share a reason at once, since most of a batch do.
+func (c *counters) count(results []verdict.Result) {
+	for from, to := 0, 1; from < len(results); to++ {
+		reason := results[from].Reason
+		if to < len(results) && results[to].Reason == reason {
+			continue
+		}
+		if results[from].Source == verdict.Policy {
+			reason = verdict.Refused
+		}
+		c.byReason[slices.Index(c.reasons, reason)].Add(uint64(to - from))
+		from = to
 	}
 }
 

@@ -2,10 +2,11 @@
 
 // Problem is a refusal or, with a status of 0, no answer at all.
 export class Problem extends Error {
-  constructor(detail, status = 0, retryAfter = 0) {
+  constructor(detail, status = 0, retryAfter = 0, reason = "") {
     super(detail);
     this.status = status;
     this.retryAfter = retryAfter; // seconds
+    this.reason = reason; // of a refused signup
   }
 }
 
@@ -27,5 +28,5 @@ export async function request(path, { query, body, token, timeout = 10_000 } = {
   const reply = await response.json().catch(() => null);
   if (response.ok && reply) return reply;
   const detail = reply?.detail ?? `the server's reply could not be read (HTTP ${response.status})`;
-  throw new Problem(detail, response.status, Number(response.headers.get("Retry-After")) || 0);
+  throw new Problem(detail, response.status, Number(response.headers.get("Retry-After")) || 0, reply?.reason);
 }

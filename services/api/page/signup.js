@@ -12,6 +12,7 @@ export async function signUp(name, token, wasAvailable) {
     const { normalized } = await request("v1/signup", { body: { name }, token });
     return { state: "yours", final: true, verdict: `${quoted(normalized)} is yours`, explanation: "Postgres has stored it, and no one else can have it." };
   } catch (problem) {
+    if (problem.reason === "lookalike") return { state: "lookalike", verdict: `${it} was not signed up`, explanation: sentence(problem.message) };
     if (problem.status === 409 && wasAvailable) {
       return { state: "taken", verdict: `Someone just took ${it}`, explanation: "A check does not hold a name. Another signup came first, unless the browser sent yours twice." };
     }

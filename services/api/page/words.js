@@ -16,13 +16,14 @@ const REASONS = {
   resting: "Traffic is so low that the filter is resting, so Postgres was asked.",
 };
 
-const TONES = { idle: "idle", checking: "busy", available: "good", yours: "good", taken: "bad", held: "bad" };
+const TONES = { idle: "idle", checking: "busy", available: "good", yours: "good", taken: "bad", held: "bad", lookalike: "bad" };
 
 export const toneOf = (state) => TONES[state] ?? "warn";
 
 export const quoted = (name) => `“${customElements.get("vacancy-field").shown(name)}”`;
 
 export function explain({ state, result, problem }) {
+  if (result?.resembles) return `It is not taken, but could be mistaken for ${quoted(result.resembles)}, which Postgres has.`;
   if (result) return REASONS[result.reason] ?? sentence(result.detail ?? "no server would accept it, so none was asked");
   if (!problem) return state === "idle" ? "It is checked as you type." : "";
   return sentence(problem.detail ?? "the server does not answer") + (problem.seconds ? ` Trying again in ${problem.seconds} s.` : "");

@@ -1,0 +1,134 @@
+package lookalike
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
+)
+
+// maxScripts is how many of a mixed name's scripts are tried.
+const maxScripts = 3
+
+// letter is one character, decomposed, and how it is drawn.
+type letter struct {
+	r                     rune
+	text, skeleton, shape string
+	// twin marks a capital that has the shape of its small letter, and so adds nothing where case is ignored.
+	twin bool
+}
+
+func newLetter(r rune) letter {
+	l := letter{r: r, text: string(r), skeleton: skeleton(string(r)), shape: shape(string(r))}
+	l.twin = unicode.IsUpper(r) && unicode.ToLower(r) != r && shape(string(unicode.ToLower(r))) == l.shape
+	return l
+}
+
+var asciiLetters = func() (all [utf8.RuneSelf]letter) {
+	for c := range all {
+		all[c] = newLetter(rune(c))
+	}
+	return all
+}()
+
+func letterOf(r rune) letter {
+	if r < utf8.RuneSelf {
+		return asciiLetters[r]
+	}
+	return newLetter(r)
+}
+
+// alphabet is the characters in which a stored name may be written: ASCII, or one script's.
+type alphabet struct {
+	script *unicode.RangeTable // nil for ASCII
+	// byShape lists them by the first character of their shape, the plainest first.
+	// It leaves out those that have no case and are their own shape, such as most of Han.
+	byShape map[rune][]letter
+}
+
+var asciiAlphabet = newAlphabet(nil)
+
+// scriptAlphabets are each made when first needed.
+var scriptAlphabets = func() map[*unicode.RangeTable]func() *alphabet {
+	all := map[*unicode.RangeTable]func() *alphabet{}
+	for _, script := range unicode.Scripts {
+		all[script] = sync.OnceValue(func() *alphabet { return newAlphabet(script) })
+	}
+	return all
+}()
+
+func newAlphabet(script *unicode.RangeTable) *alphabet {
+	a := &alphabet{script: script, byShape: map[rune][]letter{}}
+	last := rune(unicode.MaxASCII)
+	if script != nil {
+		last = unicode.MaxRune
+	}
+	for r := ' '; r <= last; r++ {
+		if r >= utf8.RuneSelf && !unicode.Is(script, r) || !a.has(r) || !cased(r) && skeleton(string(r)) == string(r) {
+			continue
+		}
+		if l := letterOf(r); l.shape != "" {
+			first, _ := utf8.DecodeRuneInString(l.shape)
+			a.byShape[first] = append(a.byShape[first], l)
+		}
+	}
+	for _, letters := range a.byShape {
+		slices.SortStableFunc(letters, func(a, b letter) int { return cmp.Compare(oddness(a.r), oddness(b.r)) })
+	}
+	return a
+}
+
+// has lets any script have characters with no case, such as digits, accents, and the kana among Han.
+func (a *alphabet) has(r rune) bool {
+	if a.script == nil {
+		return r < utf8.RuneSelf
+	}
+	return (!cased(r) || unicode.Is(a.script, r)) && norm.NFKD.IsNormalString(string(r))
+}
+
+func cased(r rune) bool { return unicode.IsLower(r) || unicode.IsUpper(r) }
+
+func oddness(r rune) int {
+	switch {
+	case unicode.IsLetter(r) && !unicode.IsUpper(r):
+		return 0
+	case unicode.IsDigit(r):
+		return 1
+	case unicode.IsUpper(r):
+		return 2
+	}
+	return 3
+}
+
+// alphabetsFor returns those in which a name may have been imitated. An ASCII name is compared only with ASCII.
+func alphabetsFor(name string, alphabets []*alphabet) []*alphabet {
+	alphabets = append(alphabets, asciiAlphabet)
+	if ascii(name) {
+		return alphabets
+	}
+	for _, r := range name {
+		has := func(a *alphabet) bool { return unicode.Is(a.script, r) }
+		if len(alphabets) > maxScripts || slices.ContainsFunc(alphabets[1:], has) {
+			continue
+		}
+		if a := scriptAlphabets[scriptOf(r)](); !slices.Contains(alphabets, a) {
+			alphabets = append(alphabets, a)
+		}
+	}
+	return alphabets
+}
+
+// scriptOf counts as Latin the characters that belong to no one script.
+func scriptOf(r rune) *unicode.RangeTable {
+	if !unicode.In(r, unicode.Latin, unicode.Common, unicode.Inherited) {
+		for _, script := range unicode.Scripts {
+			if unicode.Is(script, r) {
+				return script
+			}
+		}
+	}
+	return unicode.Latin
+}

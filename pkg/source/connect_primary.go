@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -59,7 +60,9 @@ func (db *DB) mayBeDead(_ context.Context, idle pgxpool.ShouldPingParams) bool {
 	if idle.IdleDuration < time.Second || !db.current(conn) {
 		return false
 	}
-	return idle.IdleDuration > time.Minute || conn.CheckConn() != nil //nolint:staticcheck // its successor is the ping that this saves
+	// Each check reads one message, and a server that crashes sends a warning before it closes.
+	return idle.IdleDuration > time.Minute ||
+		cmp.Or(conn.CheckConn(), conn.CheckConn()) != nil //nolint:staticcheck // its successor is the ping that this saves
 }
 
 // current reports whether conn is still to the server that the URL leads to.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/vacancy/vacancy/internal/postgres/pgsession"
 	"github.com/vacancy/vacancy/internal/postgres/rest"
 	"github.com/vacancy/vacancy/pkg/chain"
 	"github.com/vacancy/vacancy/pkg/hint"
@@ -18,7 +19,9 @@ const (
 	// When only the source id has changed, the other columns are waiting for the next session.
 	// So for a moment, the slot is tried again as soon as the last walsender may have let go.
 	hurryEvery, hurryFor = 10 * time.Millisecond, time.Second
-	slowestRetry         = 2 * time.Second
+	// While Postgres is away, package source spaces out the attempts to connect. Waiting here too would delay recovery.
+	awayEvery    = 50 * time.Millisecond
+	slowestRetry = 2 * time.Second
 	// lonelyAfter is how long a standby may hear no active worker before it says
 	// so. It outlasts the time that Postgres needs to notice a dead one.
 	lonelyAfter = senderTimeout + 2*time.Second
@@ -35,6 +38,7 @@ type holder struct {
 	keeper *keeper // outlives sessions, for as long as they continue its chain
 	escape escape
 
+	away      bool   // the last try did not reach Postgres
 	droppedOn string // the server's run in which dropBacklog last acted
 	walsender uint32 // the last session's, which holds the slot for a moment after it
 	// patience is how long the walsender may be silent. It doubles when it runs
@@ -57,7 +61,7 @@ func (h *holder) run(ctx context.Context) {
 			return
 		}
 		standby := errors.Is(err, errStandby)
-		if standby || errors.Is(err, errSourceChanged) || time.Since(began) > slowestRetry {
+		if standby || h.away || errors.Is(err, errSourceChanged) || time.Since(began) > slowestRetry {
 			retry.Reset()
 		}
 		wait = retry.Next()
@@ -66,6 +70,8 @@ func (h *holder) run(ctx context.Context) {
 			hurryUntil, wait = time.Now().Add(hurryFor), hurryEvery
 		} else if standby && time.Now().Before(hurryUntil) {
 			wait = hurryEvery
+		} else if h.away {
+			wait = awayEvery
 		}
 		if _, heard := h.Roster.Active(); heard || !standby {
 			accompanied = time.Now()
@@ -93,6 +99,7 @@ func (h *holder) run(ctx context.Context) {
 // hold takes the slot if it is free, and works until the session fails.
 func (h *holder) hold(ctx context.Context) error {
 	slot, err := readSlot(ctx, h.DB, h.status)
+	h.away = err != nil && slot.Server == "" && !pgsession.Refused(err)
 	switch {
 	case err != nil:
 		return err

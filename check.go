@@ -3,6 +3,7 @@ package vacancy
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -85,6 +86,16 @@ func (c *Checker) Check(ctx context.Context, name string, options ...Option) (Re
 		return Result{}, failure(ErrUnavailable, err)
 	}
 	return resultOf(&found[0]), nil
+}
+
+// Has reports whether the table holds a key. False means that it did not, at some moment within the bound. With an
+// error, it returns true: a caller that overlooks the error is never told that a key is absent.
+func (c *Checker) Has(ctx context.Context, key string, options ...Option) (bool, error) {
+	r, err := c.Check(ctx, key, options...)
+	if err == nil && r.Source == FromPolicy {
+		err = fmt.Errorf("%w: %s", ErrInvalid, r.Detail)
+	}
+	return !r.Available && r.Status != Lookalike, err
 }
 
 // CheckAll is Check for any number of names, which share their queries. It answers

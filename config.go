@@ -40,7 +40,7 @@ type Config struct {
 	// IDColumn allows the Exclude option.
 	IDColumn string
 
-	// Kind is "username", the default, or "email".
+	// Kind is "username", the default, "email" or "key".
 	Kind string
 	// MinLength and MaxLength count characters. They default to 1 and the column's width.
 	MinLength, MaxLength int
@@ -104,7 +104,7 @@ type Config struct {
 
 // NamespaceConfig is one kind of name. Its fields are as in Config.
 type NamespaceConfig struct {
-	// Kind is "username", the default, or "email".
+	// Kind is "username", the default, "email" or "key".
 	Kind   string
 	Tables []TableConfig
 

@@ -39,6 +39,8 @@ var (
 	ErrOption = errors.New("vacancy: invalid option")
 	// ErrUnavailable means that there is no answer now. The name may or may not be free.
 	ErrUnavailable = errors.New("vacancy: unavailable")
+	// ErrInvalid means that Has was given a value that the column could not hold.
+	ErrInvalid = errors.New("vacancy: invalid value")
 	// ErrClosed means that Close has been called.
 	ErrClosed = errors.New("vacancy: closed")
 )

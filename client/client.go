@@ -1,22 +1,18 @@
 // Package client asks a Vacancy server whether names are free. It needs only the
 // standard library. To check names inside your own process, with no server, use
-// the module's root package, which has the same two calls.
+// the module's root package, which has the same calls.
 //
 // A Client keeps to the server's limits by itself. It splits large batches, waits
 // out a rate limit for as long as the context allows, and tries twice more after a 503.
 package client
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"strings"
 	"time"
-	"unicode/utf8"
 )
 
 const (
@@ -32,14 +28,20 @@ const (
 type Client struct {
 	// Token is the server's --api-token, if it has one.
 	Token string
-	// HTTP sends the requests. Nil means http.DefaultClient.
+	// HTTP sends the requests. Nil means http.DefaultClient or, with Merge, one that keeps more connections open.
 	HTTP *http.Client
+	// Merge has calls of Check and Has that are made at the same time share requests, for several times the rate. A
+	// lone call waits for nothing. Such requests do not carry the values of any caller's context.
+	Merge bool
 
 	baseURL string
+	merger  *merger
 }
 
 // New returns a client of the public API at baseURL, such as http://127.0.0.1:8080.
-func New(baseURL string) *Client { return &Client{baseURL: strings.TrimRight(baseURL, "/")} }
+func New(baseURL string) *Client {
+	return &Client{baseURL: strings.TrimRight(baseURL, "/"), merger: newMerger()}
+}
 
 // Check reports whether name is free. A name that is taken, reserved or invalid
 // is a Result, and not an error. An error from the server is a *[Problem].
@@ -51,23 +53,37 @@ func (c *Client) Check(ctx context.Context, name string, options ...Option) (Res
 	return results[0], nil
 }
 
+// Has reports whether the table holds a key. False means that it did not, at some moment within the bound. With an
+// error, it returns true: a caller that overlooks the error is never told that a key is absent.
+func (c *Client) Has(ctx context.Context, key string, options ...Option) (bool, error) {
+	r, err := c.Check(ctx, key, options...)
+	if err == nil && r.Source == FromPolicy {
+		err = fmt.Errorf("%w: %s", ErrInvalid, r.Detail)
+	}
+	return !r.Available && r.Status != Lookalike, err
+}
+
 // CheckAll is Check for any number of names. It answers for all, in order, or for none.
 func (c *Client) CheckAll(ctx context.Context, names []string, options ...Option) ([]Result, error) {
 	var q question
 	for _, o := range options {
 		o.apply(&q)
 	}
+	send := c.post
+	if c.Merge && len(names) == 1 {
+		send = c.postMerged
+	}
 	results, most := make([]Result, 0, len(names)), maxBatchNames
 	for failures := 0; len(results) < len(names); {
-		q.Names = nextBatch(names[len(results):], most)
-		answered, err := c.post(ctx, q)
+		batch := nextBatch(names[len(results):], most)
+		answered, err := send(ctx, q, batch)
 		problem, refused := errors.AsType[*Problem](err)
 		switch {
 		case err == nil:
 			results, failures = append(results, answered...), 0
 		case !refused:
 			return nil, err
-		case 0 < problem.MaxNames && problem.MaxNames < len(q.Names):
+		case 0 < problem.MaxNames && problem.MaxNames < len(batch):
 			most = problem.MaxNames
 		default:
 			if errors.Is(err, ErrUnavailable) {
@@ -90,53 +106,4 @@ func nextBatch(names []string, most int) []string {
 		size += len(names[n])
 	}
 	return names[:n]
-}
-
-// post makes one request.
-func (c *Client) post(ctx context.Context, q question) ([]Result, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	body, err := json.Marshal(q)
-	if err != nil {
-		return nil, err
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.baseURL+"/v1/check", bytes.NewReader(body))
-	if err != nil {
-		// The parser's own message quotes the URL, password and all.
-		return nil, errors.New("the base URL cannot be parsed")
-	}
-	request.Header.Set("Content-Type", "application/json")
-	if c.Token != "" {
-		request.Header.Set("Authorization", "Bearer "+c.Token)
-	}
-	response, err := cmp.Or(c.HTTP, http.DefaultClient).Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return nil, readProblem(response)
-	}
-	var reply struct {
-		Results []struct {
-			Result
-			StalenessMS int64 `json:"staleness_ms"`
-		}
-	}
-	if err := json.NewDecoder(response.Body).Decode(&reply); err != nil {
-		return nil, fmt.Errorf("read the answer: %w", err)
-	}
-	if len(reply.Results) != len(q.Names) {
-		return nil, fmt.Errorf("got %d answers for %d names", len(reply.Results), len(q.Names))
-	}
-	results := make([]Result, len(q.Names))
-	for i, r := range reply.Results {
-		results[i] = r.Result
-		results[i].Name, results[i].Staleness = q.Names[i], time.Duration(r.StalenessMS)*time.Millisecond
-		// JSON could carry only a look-alike, so that answer is about another name.
-		if !utf8.ValidString(q.Names[i]) {
-			results[i] = Result{Name: q.Names[i], Status: Invalid, Source: FromPolicy, Reason: "encoding", Detail: "a name must be UTF-8 text"}
-		}
-	}
-	return results, nil
 }

@@ -2,14 +2,14 @@ package client
 
 import "time"
 
-// question is the body of a request.
+// question is the body of a request, less its names.
 type question struct {
-	Names        []string `json:"names"`
-	Namespace    string   `json:"namespace,omitempty"`
-	Exclude      string   `json:"exclude,omitempty"`
-	Scope        string   `json:"scope,omitempty"`
-	MaxStaleness string   `json:"max_staleness,omitempty"`
-	Stored       bool     `json:"stored,omitempty"`
+	Namespace    string `json:"namespace,omitempty"`
+	Exclude      string `json:"exclude,omitempty"`
+	Scope        string `json:"scope,omitempty"`
+	MaxStaleness string `json:"max_staleness,omitempty"`
+	Stored       bool   `json:"stored,omitempty"`
+	Quick        bool   `json:"quick,omitempty"`
 }
 
 // Option changes one call.

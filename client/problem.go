@@ -20,6 +20,9 @@ var (
 	ErrUnavailable  = errors.New("the server cannot answer now")  // 503: the name may or may not be free
 )
 
+// ErrInvalid means that Has was given a value that the column could not hold.
+var ErrInvalid = errors.New("the value is invalid")
+
 // Problem is a refusal by the server, or by a proxy in front of it.
 type Problem struct {
 	Status int    `json:"-"` // the HTTP status

@@ -61,8 +61,8 @@ func conform(t *testing.T, filtered bool, flags ...string) (*rig.Database, *rig.
 	if r := alike.Check("new_c0rner"); r.Resembles != "newcomer" {
 		t.Errorf("an imitation got %+v", r)
 	}
-	alike.Command("check", "renarned").Want(1, "resembles renamed")
-	alike.Command("check", "--stored", "renamed").Want(0, "taken")
+	rig.Run(t, "check", "--url", alike.API, "renarned").Want(1, "resembles renamed")
+	rig.Run(t, "check", "--url", alike.API, "--stored", "renamed").Want(0, "taken")
 	alike.Terminate()
 
 	results, err := v.AskAll([]string{"free", "x", seeded[2], "free"})

@@ -85,6 +85,7 @@ func (s *stage) suffer(f fault, hold time.Duration) {
 	before := s.effort()
 	s.traffic.Take(s.t)
 	s.slugs.Take(s.t)
+	s.keys.Take(s.t)
 	s.churn.take()
 	s.t.Log(f.name)
 
@@ -105,9 +106,11 @@ func (s *stage) suffer(f fault, hold time.Duration) {
 	}
 	s.traffic.Sweep()
 	s.slugs.Sweep()
+	s.keys.Sweep()
 
 	tally := s.traffic.Take(s.t)
 	tally.Add(s.slugs.Take(s.t))
+	tally.Add(s.keys.Take(s.t))
 	if tally.Add(s.churn.take()); tally.ByFilter == 0 {
 		s.t.Errorf("%s: the filter never answered", f.name)
 	}

@@ -2,6 +2,7 @@ package staleness
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"os"
 	"slices"
@@ -25,7 +26,8 @@ func (s *stage) writeConfig(path string, further ...string) {
 	const table = "[[namespaces.%s.tables]]\ntable = %q\ncolumn = %q\n%s\n"
 	text := "default-namespace = \"accounts\"\n" + fmt.Sprintf(table, "accounts", "accounts", "name", "") +
 		fmt.Sprintf(table, "members", "members", "name", `where = "NOT gone"`) +
-		"[namespaces.imitated]\nlookalikes = [\"letters\"]\n" + fmt.Sprintf(table, "imitated", "accounts", "name", "")
+		"[namespaces.imitated]\nlookalikes = [\"letters\"]\n" + fmt.Sprintf(table, "imitated", "accounts", "name", "") +
+		"[namespaces.tokens]\nkind = \"key\"\npublic = true\n" + fmt.Sprintf(table, "tokens", "tokens", "id", "")
 	for _, column := range further {
 		text += fmt.Sprintf(table, column, "orgs", column, map[string]string{"slug": `scope-column = "tenant"`}[column])
 	}
@@ -44,6 +46,17 @@ func (s *stage) trafficIn(column string, embedded ...rig.Asker) *rig.Traffic {
 		Bound: bound, Nodes: s.nodes, Embedded: embedded, Prefix: column, Query: query, Rest: 200 * time.Millisecond,
 		Write: func(ctx context.Context, name string) error {
 			return s.commit(ctx, "INSERT INTO orgs ("+column+") VALUES ($1)", name)
+		},
+	}).Start(s.t)
+}
+
+// keyTraffic stores a UUID for each name, and asks for it in a spelling that Postgres does not print.
+func (s *stage) keyTraffic() *rig.Traffic {
+	spell := func(name string) string { return fmt.Sprintf("%.16X", sha256.Sum256([]byte(name))) }
+	return (&rig.Traffic{
+		Bound: bound, Nodes: s.nodes, Query: []string{"namespace=tokens"}, Rest: 200 * time.Millisecond, Spell: spell,
+		Write: func(ctx context.Context, name string) error {
+			return s.commit(ctx, "INSERT INTO tokens VALUES ($1::text::uuid)", spell(name))
 		},
 	}).Start(s.t)
 }

@@ -48,10 +48,10 @@ type stage struct {
 	embedded embedded
 	rester   *rig.Vacancy // a third node, on a stage that rests; the traffic's lulls are its alone
 	config   string
-	// traffic is in the default namespace, and slugs in one tenant of a scoped one.
-	traffic, slugs *rig.Traffic
-	churn          *churn
-	writes         sync.RWMutex // locked, it holds them all back
+	// traffic is in the default namespace, slugs in one tenant of a scoped one, and keys are UUIDs.
+	traffic, slugs, keys *rig.Traffic
+	churn                *churn
+	writes               sync.RWMutex // locked, it holds them all back
 
 	asynchronous atomic.Bool // writers use synchronous_commit = off
 	serial       int
@@ -69,7 +69,7 @@ func newStage(t *testing.T, l layout) *stage {
 	s.work = map[uint32]wire.WorkerReport{}
 	db := rig.NewCluster(t, "max_wal_size=256MB")
 	db.Do(tableSQL("accounts") + "INSERT INTO accounts (name) SELECT 'old.' || i FROM generate_series(1, 10000) i")
-	db.Do(orgsSQL + membersSQL)
+	db.Do(orgsSQL + membersSQL + "; CREATE TABLE tokens (id uuid PRIMARY KEY)")
 	s.configure("slug")
 	s.primary.Store(db)
 	s.ports = [2]int{db.Cluster.Port, rig.Port(t)}
@@ -120,6 +120,7 @@ func newStage(t *testing.T, l layout) *stage {
 	}
 	s.traffic.Start(t)
 	s.slugs = s.trafficIn("slug", s.embedded)
+	s.keys = s.keyTraffic()
 	s.churn = s.startChurn()
 	return s
 }
@@ -173,6 +174,7 @@ func (s *stage) settle() admin.Status {
 func (s *stage) disown(since time.Time) {
 	s.traffic.Disown(since)
 	s.slugs.Disown(since)
+	s.keys.Disown(since)
 	s.churn.disown(since)
 }
 

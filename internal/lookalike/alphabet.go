@@ -21,20 +21,20 @@ type letter struct {
 	twin bool
 }
 
-func newLetter(r rune) letter {
-	l := letter{r: r, text: string(r), skeleton: skeleton(string(r)), shape: shape(string(r))}
+func newLetter(r rune) *letter {
+	l := &letter{r: r, text: string(r), skeleton: skeleton(string(r)), shape: shape(string(r))}
 	l.twin = unicode.IsUpper(r) && unicode.ToLower(r) != r && shape(string(unicode.ToLower(r))) == l.shape
 	return l
 }
 
-var asciiLetters = func() (all [utf8.RuneSelf]letter) {
+var asciiLetters = func() (all [utf8.RuneSelf]*letter) {
 	for c := range all {
 		all[c] = newLetter(rune(c))
 	}
 	return all
 }()
 
-func letterOf(r rune) letter {
+func letterOf(r rune) *letter {
 	if r < utf8.RuneSelf {
 		return asciiLetters[r]
 	}
@@ -46,7 +46,16 @@ type alphabet struct {
 	script *unicode.RangeTable // nil for ASCII
 	// byShape lists them by the first character of their shape, the plainest first.
 	// It leaves out those that have no case and are their own shape, such as most of Han.
-	byShape map[rune][]letter
+	byShape map[rune][]*letter
+	// byASCIIShape is the part of that which most names need.
+	byASCIIShape [utf8.RuneSelf][]*letter
+}
+
+func (a *alphabet) drawnAs(first rune) []*letter {
+	if first < utf8.RuneSelf {
+		return a.byASCIIShape[first]
+	}
+	return a.byShape[first]
 }
 
 var asciiAlphabet = newAlphabet(nil)
@@ -61,7 +70,7 @@ var scriptAlphabets = func() map[*unicode.RangeTable]func() *alphabet {
 }()
 
 func newAlphabet(script *unicode.RangeTable) *alphabet {
-	a := &alphabet{script: script, byShape: map[rune][]letter{}}
+	a := &alphabet{script: script, byShape: map[rune][]*letter{}}
 	last := rune(unicode.MaxASCII)
 	if script != nil {
 		last = unicode.MaxRune
@@ -76,7 +85,10 @@ func newAlphabet(script *unicode.RangeTable) *alphabet {
 		}
 	}
 	for _, letters := range a.byShape {
-		slices.SortStableFunc(letters, func(a, b letter) int { return cmp.Compare(oddness(a.r), oddness(b.r)) })
+		slices.SortStableFunc(letters, func(a, b *letter) int { return cmp.Compare(oddness(a.r), oddness(b.r)) })
+	}
+	for first := range a.byASCIIShape {
+		a.byASCIIShape[first] = a.byShape[rune(first)]
 	}
 	return a
 }

@@ -28,8 +28,12 @@ type fork struct {
 	usual [2]int
 	// paths is how many lead to the end, up to one more than MaxSpellings.
 	paths int
-	typed letter // the character whose shape begins here, if any
+	typed *letter // the character whose shape begins here, or noLetter
+	// rest is what the usual steps from here write, for each kind of path, if that is known.
+	rest [2][]byte
 }
+
+var noLetter = new(letter)
 
 // The kinds of path, by what their changes are counted from.
 const (
@@ -38,13 +42,14 @@ const (
 )
 
 // build finds the choices for some typed letters. With a nil alphabet, only separators change.
-func (c *choices) build(typed []letter, a *alphabet, o Options) {
+func (c *choices) build(typed []*letter, a *alphabet, o Options) {
 	var whole strings.Builder
+	whole.Grow(2 * len(typed))
 	c.forks, c.steps = c.forks[:0], c.steps[:0]
 	for _, l := range typed {
 		whole.WriteString(l.shape)
 		for range len(l.shape) {
-			c.forks, l = append(c.forks, fork{typed: l}), letter{}
+			c.forks, l = append(c.forks, fork{typed: l}), noLetter
 		}
 	}
 	c.shape, c.forks = whole.String(), append(c.forks, fork{paths: 1})
@@ -63,7 +68,7 @@ func (c *choices) buildFork(at int, a *alphabet, o Options) {
 			c.steps, f.paths = append(c.steps, step{text, at + covers}), min(f.paths+next.paths, MaxSpellings+1)
 		}
 	}
-	typed := &f.typed
+	typed := f.typed
 	keeps := typed.text != "" && (a == nil || a.has(typed.r))
 	first, size := utf8.DecodeRuneInString(c.shape[at:])
 	switch {
@@ -78,11 +83,11 @@ func (c *choices) buildFork(at int, a *alphabet, o Options) {
 		if !cased(first) && a.has(first) {
 			add(c.shape[at:at+size], size)
 		}
-		for _, l := range a.byShape[first] {
+		for _, l := range a.drawnAs(first) {
 			switch {
 			case !strings.HasPrefix(c.shape[at:], l.shape):
 			case l.twin && !(o.TellsCase && l.skeleton == typed.skeleton && l.r != typed.r):
-			case keeps && unicode.ToLower(l.r) == unicode.ToLower(typed.r) && l.shape == typed.shape:
+			case keeps && (l == typed || unicode.ToLower(l.r) == unicode.ToLower(typed.r) && l.shape == typed.shape):
 				add(typed.text, len(l.shape))
 			default:
 				add(l.text, len(l.shape))
@@ -93,7 +98,9 @@ func (c *choices) buildFork(at int, a *alphabet, o Options) {
 	if keeps && !slices.Contains(c.steps[from:], asTyped) {
 		add(typed.text, len(typed.shape))
 	}
-	f.steps = c.steps[from:]
+	if f.steps = c.steps[from:]; len(f.steps) == 1 {
+		return
+	}
 	f.usual[fromPlainest] = plainest(f.steps, asTyped)
 	if f.usual[fromTyped] = slices.Index(f.steps, asTyped); f.usual[fromTyped] < 0 {
 		f.usual[fromTyped] = f.usual[fromPlainest]

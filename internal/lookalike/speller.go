@@ -29,7 +29,7 @@ type Options struct {
 // own script. It may list too many, since Rules.Alike has the last word. It keeps its buffers from one name to the next.
 type Speller struct {
 	options   Options
-	typed     []letter
+	typed     []*letter
 	alphabets []*alphabet
 	choices   choices
 
@@ -57,7 +57,7 @@ func (s *Speller) Spell(name string, o Options) []string {
 	if o.Letters {
 		s.spellLetters(name, limit)
 	} else {
-		s.read(name, func(r rune) letter { return letter{r: r, text: string(r), shape: string(r)} })
+		s.read(name, func(r rune) *letter { return &letter{r: r, text: string(r), shape: string(r)} })
 		s.spell(nil, limit)
 	}
 	all, composes := string(s.text), o.Letters && !ascii(name)
@@ -72,14 +72,14 @@ func (s *Speller) Spell(name string, o Options) []string {
 }
 
 func (s *Speller) spellLetters(name string, limit int) {
-	readings := []func(rune) letter{letterOf}
+	readings := []func(rune) *letter{letterOf}
 	if !ascii(name) {
 		name = norm.NFD.String(name)
 		if shape(name) != foldedShape(name) {
-			readings = append(readings, func(r rune) letter {
-				l := letterOf(r)
+			readings = append(readings, func(r rune) *letter {
+				l := *letterOf(r)
 				l.shape = foldedShape(l.text)
-				return l
+				return &l
 			})
 		}
 	}
@@ -95,7 +95,7 @@ func (s *Speller) spellLetters(name string, limit int) {
 	}
 }
 
-func (s *Speller) read(name string, as func(rune) letter) {
+func (s *Speller) read(name string, as func(rune) *letter) {
 	s.typed = s.typed[:0]
 	for _, r := range name {
 		s.typed = append(s.typed, as(r))
@@ -113,8 +113,8 @@ func (s *Speller) spell(a *alphabet, limit int) {
 	if s.options.Separators {
 		changesLimit -= (limit - first) / 4
 	}
-	s.follow(len(s.text), 0, fromPlainest)
-	s.follow(len(s.text), 0, fromTyped)
+	s.begin(fromPlainest)
+	s.begin(fromTyped)
 	next := first
 	switch plain, typed := s.paths[first], s.paths[first+1]; {
 	case slices.Equal(s.text[plain.start:plain.end], s.text[typed.start:typed.end]):
@@ -132,11 +132,26 @@ func (s *Speller) spell(a *alphabet, limit int) {
 	}
 }
 
+// begin adds the spelling that has no change. Most others end as it does, so its forks keep what follows them.
+func (s *Speller) begin(kind int) {
+	start := len(s.text)
+	s.follow(start, 0, kind)
+	for at, rest := 0, s.text[start:]; at < len(s.choices.shape); {
+		f := &s.choices.forks[at]
+		usual := f.steps[f.usual[kind]]
+		f.rest[kind], rest, at = rest, rest[len(usual.text):], usual.to
+	}
+}
+
 // follow ends the spelling that begins at start in text, by taking the usual steps from a position.
 func (s *Speller) follow(start, at, kind int) {
 	p := path{start: start, settled: len(s.text) - start, at: at, kind: kind}
 	for at < len(s.choices.shape) {
 		f := &s.choices.forks[at]
+		if f.rest[kind] != nil {
+			s.text = append(s.text, f.rest[kind]...)
+			break
+		}
 		usual := f.steps[f.usual[kind]]
 		s.text, at = append(s.text, usual.text...), usual.to
 	}

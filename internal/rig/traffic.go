@@ -36,6 +36,8 @@ type Traffic struct {
 	Prefix string
 	// Query holds further parameters of each check, such as namespace=a.
 	Query []string
+	// Spell, if set, turns a name into what is asked, such as the key that Write stores for it.
+	Spell func(name string) string
 	// Imitations, if set, is the Query under which imitations of the names are look-alikes. Nodes are asked for a few.
 	Imitations []string
 
@@ -212,8 +214,12 @@ const freePrefix = "never."
 func (tr *Traffic) ask(node Asker, names []string) error { return tr.askWith(node, names, tr.Query) }
 
 func (tr *Traffic) askWith(node Asker, names, query []string) error {
+	asked := slices.Clone(names)
+	for i := 0; tr.Spell != nil && i < len(asked); i++ {
+		asked[i] = tr.Spell(asked[i])
+	}
 	began := time.Now()
-	results, err := node.AskAll(names, query...)
+	results, err := node.AskAll(asked, query...)
 	tr.mu.Lock()
 	defer tr.mu.Unlock()
 	tally := &tr.tally
@@ -236,6 +242,9 @@ func (tr *Traffic) askWith(node Asker, names, query []string) error {
 			tally.Resting++
 		} else if r.Reason != verdict.Maybe {
 			tally.FellBack++
+		}
+		if r.Name == asked[i] {
+			r.Name = names[i]
 		}
 		if fault := tr.judge(names[i], r, began); fault != "" {
 			tally.Violations = append(tally.Violations, fmt.Sprintf("%s: %s got %+v", fault, node, r))

@@ -18,8 +18,11 @@ const (
 	MaxTables     = 16 // in one namespace
 )
 
-// Email is the Kind of a namespace of e-mail addresses.
-const Email = "email"
+// The kinds of namespace, beside that of usernames.
+const (
+	Email = "email"
+	Key   = "key"
+)
 
 // Namespace is one kind of name: some columns, and a policy.
 type Namespace struct {
@@ -48,6 +51,7 @@ func (n Namespace) Specs() (specs []source.Spec) {
 		spec := source.Spec{
 			Namespace: n.Name, Table: t.Table, Column: t.Column, Where: t.Where,
 			Scope: t.ScopeColumn, ID: t.IDColumn, Held: t.Status == "held", Email: n.Kind == Email, Optional: t.Optional,
+			Key: n.Kind == Key,
 		}
 		if match := source.Match(t.Match); match != source.Auto {
 			spec.Match = match
@@ -100,9 +104,11 @@ func (n Namespace) check() error {
 		return refuse(n.Key(""), "", "%q cannot name a namespace: use up to 40 letters, digits, _ and -, starting with a letter", n.Name)
 	case len(n.Tables) == 0 || len(n.Tables) > MaxTables:
 		return refuse(n.Key(""), "", "a namespace needs 1 to %d tables, not %d", MaxTables, len(n.Tables))
-	case n.Public && n.Kind != Email:
-		return refuse(n.Key("public"), "", `public is only for kind = "email"`)
-	case n.Name == "" && n.Kind == Email && n.Tables[0].Table == "":
+	case n.Public && !n.Private():
+		return refuse(n.Key("public"), "", `public is only for kind = "email" or "key"`)
+	case n.Kind == Key && n.ruleGiven() != "":
+		return refuse(n.Key(n.ruleGiven()), "leave it out", "--%s is a rule for names, and keys are compared whole", n.ruleGiven())
+	case n.Name == "" && n.Private() && n.Tables[0].Table == "":
 		return refuse("kind", "name one with --table", "--kind %s describes an existing table", n.Kind)
 	case len(n.Lookalikes) > 0 && n.Kind == Email:
 		return refuse(n.Key("lookalikes"), "", "--lookalikes is only for usernames, and not for --kind %s", n.Kind)
@@ -113,6 +119,27 @@ func (n Namespace) check() error {
 			"--reserved-lookalikes has no reserved names to go by")
 	}
 	return cmp.Or(checkTags(n.Key, &n.Policy), n.checkTables(), n.checkPolicy())
+}
+
+// Private reports whether n's answers tell a stranger too much, unless it is marked Public.
+func (n Namespace) Private() bool { return n.Kind == Email || n.Kind == Key }
+
+// ruleGiven returns the key of a setting by which n judges or changes names, or "".
+func (n Namespace) ruleGiven() string {
+	none := Default[Policy]()
+	none.Kind, none.Public = n.Kind, n.Public
+	for i, f := range Fields(&n.Policy) {
+		if fmt.Sprint(f.Value) != fmt.Sprint(Fields(&none)[i].Value) {
+			return f.Key
+		}
+	}
+	switch {
+	case len(n.Reserved) > 0:
+		return "reserved"
+	case slices.ContainsFunc(n.Specs(), func(s source.Spec) bool { return s.Match != "" && s.Match != source.Exact }):
+		return "match"
+	}
+	return ""
 }
 
 func (n Namespace) checkTables() error {

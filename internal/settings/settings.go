@@ -125,8 +125,8 @@ type Logs struct {
 
 // Policy holds the keys of a namespace. As flags, they describe a deployment's only one.
 type Policy struct {
-	Kind               string   `enum:"username,email" default:"username" help:"What the names are: ${enum}."`
-	Public             bool     `library:"no" help:"Answer for e-mail addresses without a token."`
+	Kind               string   `enum:"username,email,key" default:"username" help:"What the names are: ${enum}."`
+	Public             bool     `library:"no" help:"Answer for e-mail addresses or keys without a token."`
 	MinLength          int      `placeholder:"N" help:"The fewest characters in a name. Default: 3 in Vacancy's own table, else 1."`
 	MaxLength          int      `placeholder:"N" help:"The most characters in a name, up to 255. Default: 30 in Vacancy's own table, else the column's width."`
 	NamePattern        string   `placeholder:"REGEXP" help:"Allow only names that match this in full."`

@@ -14,6 +14,8 @@ const (
 	// A deleted name costs only a query, so it takes many to be worth a scan.
 	minDeleted   = 1000
 	deletedShare = 5 // one name in so many
+	// A deleted key is seldom asked about, and such tables churn. The smallest filter has room for this many.
+	minDeletedKeys = MinCapacity / deletedShare
 	// A checkpoint is due when replaying would cost about as much as loading.
 	minCheckpointBytes = 1 << 20
 
@@ -73,7 +75,7 @@ func (f Facts) RebuildCause() string {
 		return "the source changed: the stream has had a gap in " + f.lacks(*f.Own)
 	case f.OwnRate >= 2*f.Own.Rate:
 		return fmt.Sprintf("growth: the false-positive rate is %.2g, against a target of %g", f.OwnRate, f.Own.Rate)
-	case f.Own.Deleted >= max(minDeleted, f.Own.Names/deletedShare):
+	case f.Own.Deleted >= max(minDeleted, f.Own.Names/deletedShare) && (f.Own.Deleted >= minDeletedKeys || !f.Own.Coverage.HasKeys()):
 		return fmt.Sprintf("deletes: %d rows deleted since the last scan", f.Own.Deleted)
 	}
 	return ""

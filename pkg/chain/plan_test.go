@@ -22,6 +22,7 @@ func healthy() Facts {
 }
 
 func TestRebuildFollowsFromState(t *testing.T) {
+	keys := &wire.Coverage{Columns: []wire.Column{{Kind: wire.UUIDKey}}}
 	for name, c := range map[string]struct {
 		change func(*Facts)
 		want   string
@@ -41,6 +42,8 @@ func TestRebuildFollowsFromState(t *testing.T) {
 		"own node loading":    {func(f *Facts) { f.Own = nil }, ""},
 		"few deletes":         {func(f *Facts) { f.Own.Deleted = 999 }, ""},
 		"many deletes":        {func(f *Facts) { f.Own.Deleted = 1000 }, "deletes"},
+		"as many of keys":     {func(f *Facts) { f.Own.Deleted, f.Own.Coverage = 19_999, keys }, ""},
+		"many of keys":        {func(f *Facts) { f.Own.Deleted, f.Own.Coverage = 20_000, keys }, "deletes"},
 		"under a fifth":       {func(f *Facts) { f.Own.Names, f.Own.Deleted = 1e6, 199_999 }, ""},
 		"a fifth":             {func(f *Facts) { f.Own.Names, f.Own.Deleted = 1e6, 200_000 }, "deletes"},
 	} {

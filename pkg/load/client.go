@@ -3,6 +3,7 @@ package load
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -94,10 +95,18 @@ func (c *client) draw() (name string, taken bool) {
 	return c.Taken[rand.IntN(len(c.Taken))], true
 }
 
-// appendFree appends 12 random letters, which no one is likely to hold.
+// appendFree appends a random name, which no one is likely to hold.
 func (c *client) appendFree(dst []byte) []byte {
-	for x, i := rand.Uint64(), 0; i < 12; x, i = x/26, i+1 {
-		dst = append(dst, byte('a'+x%26))
+	for _, shape := range []byte(cmp.Or(c.FreeShape, "zzzzzzzzzzzz")) {
+		switch shape {
+		case 'z':
+			shape = 'a' + rand.N[byte](26)
+		case 'f':
+			shape = "0123456789abcdef"[rand.IntN(16)]
+		case '9':
+			shape = '0' + rand.N[byte](10)
+		}
+		dst = append(dst, shape)
 	}
 	return append(dst, c.FreeSuffix...)
 }

@@ -31,7 +31,9 @@ type Config struct {
 	Taken       []string
 	TakenShare  float64
 	// Skew, if over 1, draws Taken by Zipf's law with that exponent, the first most often.
-	Skew       float64
+	Skew float64
+	// FreeShape is the form of a free name: each z is a random letter, f a hex digit and 9 a digit. The default is 12 letters.
+	FreeShape  string
 	FreeSuffix string // ends each free name, and needs no escape in a URL or in JSON
 	// Queries are further parameters, such as namespace=a. Each connection adds the next.
 	Queries []string

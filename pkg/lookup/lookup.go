@@ -40,6 +40,8 @@ type Question struct {
 	Namespace, Scope, Exclude string
 	// Own also asks which of the names the row left out holds.
 	Own bool
+	// KeyKind is the kind of key that the names were found to be, or "".
+	KeyKind string
 	// Spelled asks for the names as they are stored, in place of their holders.
 	Spelled bool
 	// Bulk has it wait among the batches, however few its names.

@@ -1,6 +1,7 @@
 package lookup
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -10,6 +11,8 @@ import (
 	"github.com/vacancy/vacancy/internal/protocol/remember"
 	"github.com/vacancy/vacancy/pkg/source"
 )
+
+var errRetyped = errors.New("the column's type has just changed")
 
 // byStatement divides requests into those that can share a statement.
 func byStatement(batch []*request) (parts [][]*request) {
@@ -35,6 +38,10 @@ func queueStatement(batch *pgx.Batch, all *source.Source, requests []*request) e
 	}
 	size := 0
 	for _, r := range requests {
+		// Postgres would quote a key of the wrong type in its error, and so in logs.
+		if r.KeyKind != s.KeyKind() {
+			return errRetyped
+		}
 		size += len(r.Names)
 	}
 	names, holders := make([]string, 0, size), make([]Holder, size)

@@ -34,6 +34,8 @@ const (
 	Email            Rule = "email"
 	Pattern          Rule = "pattern"
 	Reserved         Rule = "reserved"
+	// Type refuses a key that its column could not hold.
+	Type Rule = "type"
 )
 
 // Form is a Unicode normalisation that an application applies to its names.
@@ -65,6 +67,8 @@ type Policy struct {
 	maxGiven bool
 	pattern  *regexp.Regexp
 	reserved *reservations
+	keyKind  string // empty for names
+	keyBits  int    // of an integer key
 }
 
 // New checks c and returns its policy.
@@ -109,6 +113,9 @@ func (p *Policy) Shortest() int { return p.min }
 // Apply returns the form in which name would be stored, and the first rule that
 // it breaks.
 func (p *Policy) Apply(name string) (normalized string, broken Rule) {
+	if p.keyKind != "" {
+		return p.printKey(name)
+	}
 	// Most names are of these letters alone, which no normal form changes.
 	if plain(name) {
 		return name, p.judge(name, len(name), false)
@@ -178,6 +185,9 @@ func (p *Policy) Longest() int { return p.max }
 
 // Explain says in words what a rule asks for.
 func (p *Policy) Explain(r Rule) string {
+	if p.keyKind != "" {
+		return p.explainKey()
+	}
 	switch r {
 	case Encoding:
 		return "a name must be UTF-8 text"

@@ -13,7 +13,11 @@ const MaxSpellings = 5
 // it was typed and as Apply returned it. The first is always the one typed. Trimming
 // and normalising add to it, and never replace it: the column holds whatever the
 // application put there. An e-mail address also has its domain in Unicode and in ASCII.
+// A key has only the spelling that Postgres prints.
 func (p *Policy) AppendSpellings(spellings []string, typed, normalized string) []string {
+	if p.keyKind != "" {
+		return append(spellings, normalized)
+	}
 	from := len(spellings)
 	spellings = append(spellings, typed)
 	if typed == normalized && !p.email {

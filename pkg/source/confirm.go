@@ -158,6 +158,9 @@ const askedName = "asked.vacancy_name"
 
 // sameName returns the condition that a row holds the name, by the table's rule.
 func (t Table) sameName() string {
+	if !t.Column.textual() {
+		return t.sameKey()
+	}
 	if t.Rule.Match != LowerInput {
 		return t.compare(t.storedKey(), "=", t.key(askedName))
 	}

@@ -213,7 +213,8 @@ func (db *DB) dial(ctx context.Context, config *pgx.ConnConfig) (*pgx.Conn, erro
 
 // Replicate opens a logical replication connection.
 func (db *DB) Replicate(ctx context.Context, settings map[string]string) (*pgconn.PgConn, error) {
-	all := map[string]string{"replication": "database"}
+	// Keys and row identities are hashed as they are printed.
+	all := map[string]string{"replication": "database", "bytea_output": "hex"}
 	maps.Copy(all, settings)
 	conn, err := db.Connect(ctx, all)
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/namekey"
+	"github.com/vacancy/vacancy/pkg/policy"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
@@ -36,6 +37,7 @@ type Spec struct {
 	Held      bool   // its names are reported held, and not taken
 	Remember  bool   // its taken names are to be remembered, if they can be
 	Email     bool   // its names are e-mail addresses, whose domains match in any case
+	Key       bool   // its values are keys, which are compared whole, and not names
 }
 
 // Own reports whether s is Vacancy's own table.
@@ -71,6 +73,7 @@ type Source struct {
 	specs      []Spec
 	problem    error
 	confirmSQL string
+	keyPolicy  *policy.Policy // nil for names
 	cacheID    wire.ID
 	plan       atomic.Pointer[keptPlan]
 }
@@ -100,6 +103,7 @@ type Table struct {
 	Indexed      bool // an index serves the confirming query
 
 	spec     Spec
+	kind     string // of key, as in wire.Column
 	oid      uint32
 	tiny     bool
 	locks    lockUse
@@ -202,8 +206,8 @@ func (db *DB) describeTable(ctx context.Context, spec Spec) (Table, error) {
 	if t.Column, err = db.describeColumn(ctx, t, spec.Column); err != nil {
 		return t, err
 	}
-	if !t.Column.textual() {
-		return t, hint.With(fmt.Errorf("%s has type %s", t, t.Column.Type), "name a text, varchar, char or citext column")
+	if err := t.checkType(); err != nil {
+		return t, err
 	}
 	if t.Scope, err = db.describeKey(ctx, t, "scope", spec.Scope); err != nil {
 		return t, err
@@ -218,6 +222,10 @@ func (db *DB) describeTable(ctx context.Context, spec Spec) (Table, error) {
 	chosen, err := t.chooseRule(l.keys)
 	if err != nil {
 		return t, err
+	}
+	if spec.Key && t.Rule.Match != Exact {
+		return t, hint.With(fmt.Errorf("unique index %s ignores the case of %s, and keys are compared exactly", t.Rule.Index, t),
+			"give --match exact if the application does so too, or else --kind username")
 	}
 	if t.warnings, err = db.advise(ctx, t, l, chosen); err != nil {
 		return t, err

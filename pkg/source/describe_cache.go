@@ -94,21 +94,23 @@ func (s *Source) Forgets() error {
 
 // keyColumn is a column of a replica identity.
 type keyColumn struct {
-	Table           uint32
-	Name            string // "" if that table has no key for an identity
-	Plain, Readable bool
+	Table                  uint32
+	Name                   string // "" if that table has no key for an identity
+	Plain, Bytes, Readable bool
 }
 
 // describeIdentity sets t's identity, or why it has none that will do.
 func (db *DB) describeIdentity(ctx context.Context, t *Table) error {
 	rows, _ := db.control.Query(ctx, treeSQL+`
 		SELECT c.oid, coalesce(a.attname::text, ''),
-		       coalesce(a.attgenerated = '' AND a.atttypid = ANY ('{int2,int4,int8,uuid,text,varchar}'::regtype[]), false),
+		       coalesce(a.attgenerated = '' AND y.typoutput = ANY ('{int2out,int4out,int8out,uuid_out,textout,varcharout,byteaout}'::regproc[]), false),
+		       coalesce(y.typoutput = 'byteaout'::regproc, false),
 		       coalesce(has_column_privilege(c.oid, a.attnum, 'SELECT'), false)
 		FROM tree JOIN pg_catalog.pg_class c USING (oid)
 		LEFT JOIN pg_catalog.pg_index i ON i.indrelid = c.oid AND i.indisvalid AND i.indimmediate
 		  AND CASE c.relreplident WHEN 'd' THEN i.indisprimary WHEN 'i' THEN i.indisreplident ELSE false END
 		LEFT JOIN pg_catalog.pg_attribute a ON a.attrelid = c.oid AND a.attnum = ANY ((i.indkey::int2[])[0:i.indnkeyatts - 1])
+		LEFT JOIN pg_catalog.pg_type y ON y.oid = a.atttypid -- a domain is printed as its base type is
 		ORDER BY a.attname COLLATE "C"`, t.oid)
 	columns, err := pgx.CollectRows(rows, pgx.RowToStructByPos[keyColumn])
 	var deletes bool
@@ -124,13 +126,22 @@ func (db *DB) describeIdentity(ctx context.Context, t *Table) error {
 		return fmt.Errorf("read the replica identity of %s: %w", t.SQL(), err)
 	}
 	keys, readable := map[uint32]string{}, true
+	var values string
 	for _, c := range columns {
 		keys[c.Table] += ", " + quote(c.Name)
+		switch {
+		case c.Table != t.oid:
+		case c.Bytes:
+			values += ", " + printed(quote(c.Name), wire.BytesKey)
+		default:
+			values += ", " + quote(c.Name)
+		}
 		readable = readable && (c.Readable || c.Table != t.oid)
 	}
 	var cause, cure string
+	// Workers from before keys print bytes as the server's bytea_output says, but none of those serves keys.
 	switch key := keys[t.oid]; {
-	case slices.ContainsFunc(columns, func(c keyColumn) bool { return !c.Plain || keys[c.Table] != key }):
+	case slices.ContainsFunc(columns, func(c keyColumn) bool { return !c.Plain || c.Bytes && !t.spec.Key || keys[c.Table] != key }):
 		cause = "its replica identity is not a key of integer, uuid, text or varchar columns, the same on every partition"
 		cure = "give it such a primary key, and REPLICA IDENTITY DEFAULT"
 	case !readable:
@@ -144,7 +155,7 @@ func (db *DB) describeIdentity(ctx context.Context, t *Table) error {
 		cause = "its --where may change with no change to the row"
 		cure = "use only IS NULL, and comparisons of boolean, integer, text, uuid and enum columns with constants"
 	default:
-		t.identity = fmt.Sprintf("pg_catalog.concat_ws(pg_catalog.chr(%d), '%d'%s)", remember.Separator, t.oid, key)
+		t.identity = fmt.Sprintf("pg_catalog.concat_ws(pg_catalog.chr(%d), '%d'%s)", remember.Separator, t.oid, values)
 		return nil
 	}
 	t.forgets = hint.With(errors.New("the taken names of "+t.SQL()+" are not remembered, since "+cause), "%s", cure)

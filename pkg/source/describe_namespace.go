@@ -121,7 +121,7 @@ func (db *DB) describeEach(ctx context.Context, specs []Spec) (*Source, error) {
 			s.order = append(s.order, spec.Namespace)
 		}
 		grouped[spec.Namespace] = append(grouped[spec.Namespace], spec)
-		s.tagged = s.tagged || len(grouped) > 1 || spec.Scope != "" || spec.Optional
+		s.tagged = s.tagged || len(grouped) > 1 || spec.Scope != "" || spec.Optional || spec.Key
 	}
 	parts := map[string]*Source{}
 	for _, name := range s.order {
@@ -178,6 +178,9 @@ func (db *DB) describeNamespace(ctx context.Context, specs []Spec) (_ *Source, e
 	}
 	if len(s.Tables) == 0 {
 		return nil, fmt.Errorf("at least one of its tables must exist: %w", missing)
+	}
+	if err := s.describeKeys(); err != nil {
+		return nil, err
 	}
 	s.confirmSQL = s.ConfirmSQL()
 	if s.cacheID != (wire.ID{}) {

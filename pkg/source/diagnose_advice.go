@@ -11,6 +11,9 @@ import (
 // advise returns warnings of the ways in which t's rule may differ from what an
 // insert would meet. chosen is the key that the rule was read from, if any.
 func (db *DB) advise(ctx context.Context, t Table, l layout, chosen *indexKey) (found []Finding, err error) {
+	if t.spec.Key {
+		return nil, nil // no one asks about a key in order to insert it
+	}
 	warn := func(detail, cure string) { found = append(found, Finding{"match rule", Warning, detail, cure}) }
 	if t.spec.Match == Auto && t.Rule.Match == Exact {
 		caseless := t.Column.Type == "citext"
@@ -67,6 +70,9 @@ func (l layout) coversFreedRows(t Table) string {
 // diagnoseChecks shows the CHECK constraints that a name must also pass: the
 // column's, on any partition, and those of its domains.
 func (db *DB) diagnoseChecks(ctx context.Context, t Table) (Findings, error) {
+	if t.spec.Key {
+		return nil, nil
+	}
 	rows, _ := db.control.Query(ctx, treeSQL+`, domains(oid) AS (
 		  SELECT atttypid FROM pg_catalog.pg_attribute WHERE attrelid = $1 AND attname = $2
 		  UNION SELECT typbasetype FROM domains JOIN pg_catalog.pg_type USING (oid) WHERE typbasetype <> 0)

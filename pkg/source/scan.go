@@ -98,7 +98,7 @@ func checkIDs(ctx context.Context, q querier, s *Source, h wire.Header, publicat
 	for _, c := range h.Coverage.Columns {
 		tables = append(tables, Table{
 			Schema: c.Schema, Name: c.Table, Column: Column{Name: c.Name}, Scope: &Column{Name: c.Scope},
-			Rule: Rule{deterministic: true}, absent: c.Absent,
+			Rule: Rule{deterministic: true}, absent: c.Absent, kind: c.Kind,
 		})
 	}
 	rows, err := readIDs(ctx, q, tables, publication)

@@ -49,13 +49,16 @@ func (s *Scan) Rows(visit func(c *wire.Column, name []byte, h bloom.Hash) error)
 	key := make([]byte, 0, columnkey.MaxBytes)
 	for i := range s.columns {
 		c := &s.columns[i]
-		tag, selected := columnkey.TagOf(*c), quote(c.Name)
+		tag, selected := columnkey.TagOf(*c), printed(quote(c.Name), c.Kind)
+		if c.Kind == "" {
+			selected = quote(c.Name) // as text, char(n) would lose the padding that it has in the stream
+		}
 		if c.Scope != "" {
 			selected += ", " + quote(c.Scope) + "::text"
 		}
 		reader := &copyReader{visit: func(name, scope []byte) error {
 			if s.tagged {
-				key = tag.AppendKey(key[:0], columnkey.Value{Text: scope}, columnkey.Value{Text: name})
+				key = tag.AppendKey(key[:0], columnkey.Value{Text: scope}, columnkey.Value{Text: name, Whole: c.Kind != ""})
 			} else {
 				key, _ = namekey.Append(key[:0], name)
 			}

@@ -21,7 +21,7 @@ func (db *DB) Sample(ctx context.Context, s *Source, scope string, n int) (names
 		if err := db.control.QueryRow(ctx, `SELECT reltuples FROM pg_catalog.pg_class WHERE oid = $1::text::regclass`, t.SQL()).Scan(&estimate); err != nil {
 			return nil, fmt.Errorf("estimate the size of %s: %w", t.SQL(), err)
 		}
-		sql := fmt.Sprintf("SELECT %s::text FROM %s", t.Column.quoted, t.SQL())
+		sql := fmt.Sprintf("SELECT %s FROM %s", printed(t.Column.quoted, t.kind), t.SQL())
 		if estimate > float64(n) {
 			sql += fmt.Sprintf(" TABLESAMPLE SYSTEM (%g)", 100*float64(n)/estimate)
 		}

@@ -23,7 +23,7 @@ type ColumnIdentity struct {
 
 // keyed returns t's column as a filter names it, before anything is known of its keys.
 func (t Table) keyed() wire.Column {
-	return wire.Column{Schema: t.Schema, Table: t.Name, Name: t.Column.Name, Absent: t.absent}
+	return wire.Column{Schema: t.Schema, Table: t.Name, Name: t.Column.Name, Kind: t.kind, Absent: t.absent}
 }
 
 func (t Table) scopeName() string {
@@ -37,7 +37,9 @@ func (t Table) scopeName() string {
 func (row idRow) identity(t Table) ColumnIdentity {
 	c := ColumnIdentity{Column: t.keyed(), Relation: row.relation, Problem: checkDecoding(row.version)}
 	missing := row.problem == noTable || row.problem == noColumn
-	id := func(state ...string) wire.ID { return digest([]string{fmt.Sprintf("keyed %s %q", c.Column, state)}) }
+	id := func(state ...string) wire.ID {
+		return digest([]string{fmt.Sprintf("keyed %s%s %q", c.Column, c.Kind, state)})
+	}
 	switch {
 	case c.Problem != nil:
 	case t.absent && missing:
@@ -110,5 +112,6 @@ func (s *Source) canScan(c wire.Column) bool {
 
 // is reports whether c's keys can answer for t.
 func (t Table) is(c wire.Column) bool {
-	return t.Schema == c.Schema && t.Name == c.Table && t.Column.Name == c.Name && (c.Scope == "" || c.Scope == t.scopeName())
+	return t.Schema == c.Schema && t.Name == c.Table && t.Column.Name == c.Name && t.kind == c.Kind &&
+		(c.Scope == "" || c.Scope == t.scopeName())
 }

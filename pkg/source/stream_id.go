@@ -104,7 +104,7 @@ type idRow struct {
 func readIDs(ctx context.Context, q querier, tables []Table, publication string) ([]idRow, error) {
 	rows, batch := make([]idRow, len(tables)), &pgx.Batch{}
 	for i, t := range tables {
-		batch.Queue(idSQL, t.Schema, t.Name, t.Column.Name, publication, t.scopeName()).QueryRow(func(found pgx.Row) error {
+		batch.Queue(idSQL, t.Schema, t.Name, t.Column.Name, publication, t.scopeName(), t.kind).QueryRow(func(found pgx.Row) error {
 			row := &rows[i]
 			err := found.Scan(&row.id, &row.relation, &row.problem, &row.version, &row.state, &row.server, &row.scopeID, &row.scopeType)
 			if !t.Rule.deterministic { // id.sql knows the column's collation, but not the index's

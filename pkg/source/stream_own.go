@@ -158,7 +158,9 @@ func (w *Watch) Plan(namespace *Source, coverage *wire.Coverage) *columnkey.Plan
 	var needs []columnkey.Need
 	ids := seen.columnIDs()
 	for _, t := range namespace.all() {
-		needs = append(needs, columnkey.Need{Schema: t.Schema, Table: t.Name, Name: t.Column.Name, Scope: t.scopeName(), Absent: t.absent})
+		needs = append(needs, columnkey.Need{
+			Schema: t.Schema, Table: t.Name, Name: t.Column.Name, Kind: t.kind, Scope: t.scopeName(), Absent: t.absent,
+		})
 		if !t.Rule.deterministic {
 			ids = nil // another namespace may have an id for this column, under a rule that the key does follow
 		}

@@ -13,7 +13,7 @@ type problem string
 const (
 	noTable             problem = "no_table"
 	noColumn            problem = "no_column"
-	notText             problem = "not_text"
+	wrongType           problem = "wrong_type"
 	notATable           problem = "not_a_table"
 	unlogged            problem = "unlogged"
 	claimed             problem = "claimed"
@@ -52,8 +52,8 @@ func (t Table) explainProblem(p problem) error {
 		cause = "no such table"
 	case noColumn:
 		cause = "no such column"
-	case notText:
-		cause = "the column is not text"
+	case wrongType:
+		cause = "the column no longer has a type that suits"
 	case notATable:
 		cause, cure = "a view or foreign table is not streamed", "name the underlying table, with --where if need be"+orNoFilter
 	case unlogged:

@@ -42,7 +42,7 @@ func (r *Result) appendOutcome(dst []byte) []byte {
 	return append(dst, '}')
 }
 
-// AppendPlainJSON appends what encoding/json would, without the escapes that only HTML needs.
+// AppendPlainJSON appends what encoding/json would, without the escapes that only HTML needs. A result with no Status is null.
 func (rs Results) AppendPlainJSON(dst []byte) []byte {
 	dst = append(dst, `{"results":[`...)
 	var outcome []byte // the previous result's, as encoded: most results can copy it
@@ -51,6 +51,10 @@ func (rs Results) AppendPlainJSON(dst []byte) []byte {
 			dst = append(dst, ',')
 		}
 		r := &rs.Results[i]
+		if r.Status == "" {
+			dst = append(dst, "null"...)
+			continue
+		}
 		dst = r.appendNames(dst)
 		if i > 0 && r.sameOutcome(&rs.Results[i-1]) {
 			dst = append(dst, outcome...)

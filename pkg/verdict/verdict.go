@@ -31,6 +31,8 @@ func (id *RowID) UnmarshalJSON(data []byte) error {
 // Batch asks about several names.
 type Batch struct {
 	Names []string `json:"names"`
+	// Quick answers at once, with null for each name that needs Postgres.
+	Quick bool `json:"quick,omitempty"`
 	Options
 }
 

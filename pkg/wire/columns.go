@@ -11,7 +11,7 @@ type Column struct {
 	Schema string `cbor:"1,keyasint" json:"schema"`
 	Table  string `cbor:"2,keyasint" json:"table"`
 	Name   string `cbor:"3,keyasint" json:"column"`
-	// Kind is empty for a column of names. A reader must not use a column of a kind that it does not know.
+	// Kind is empty for a column of names, and otherwise one of the kinds of key. A reader must not use a column of a kind that it does not know.
 	Kind string `cbor:"4,keyasint,omitempty" json:"kind,omitempty"`
 	// Scope is the scope column, if its values are a part of the keys.
 	Scope     string    `cbor:"5,keyasint,omitempty" json:"scope_column,omitempty"`
@@ -23,6 +23,14 @@ type Column struct {
 	// State is Source without the server's run, and so stays the same over a restart.
 	State ID `cbor:"9,keyasint,omitzero" json:"-"`
 }
+
+// The kinds of key. Each has its own way of being printed, which a check must follow.
+const (
+	TextKey    = "key/text"
+	IntegerKey = "key/integer"
+	UUIDKey    = "key/uuid"
+	BytesKey   = "key/bytes"
+)
 
 // ScopeType says how the scope of a check must be written to match the stored one.
 type ScopeType string
@@ -58,6 +66,11 @@ func (c *Coverage) Sources() (ids []ID) {
 		ids = append(ids, column.Source)
 	}
 	return ids
+}
+
+// HasKeys reports whether one of the columns holds keys, and not names.
+func (c *Coverage) HasKeys() bool {
+	return c != nil && slices.ContainsFunc(c.Columns, func(column Column) bool { return column.Kind != "" })
 }
 
 // Has reports whether one of the columns has this source id.

@@ -195,6 +195,9 @@ func (v *verifier) showRows(ctx context.Context, column wire.Column) error {
 		return v.halted
 	}
 	err := v.scan.Rows(func(_ *wire.Column, name []byte, h bloom.Hash) error {
+		if column.Kind != "" {
+			name = []byte("a key of " + column.String()) // it may be a secret
+		}
 		// An example need not be whole, and a chunk must be bounded.
 		c.names, c.hashes = append(c.names, string(name[:min(len(name), namekey.MaxBytes)])), append(c.hashes, h)
 		if len(c.names) < size {

@@ -3,6 +3,7 @@ package api
 import (
 	"errors"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
@@ -57,10 +58,16 @@ func (s *Server) beginOne(c echo.Context) (name string, q check.Inquiry, err err
 
 // answer checks names on a client's behalf.
 func (s *Server) answer(c echo.Context, q *check.Inquiry, names []string, results []verdict.Result) error {
-	if err := s.limiterFor(c.Request()).admit(c.Request(), len(names)); err != nil {
+	r := c.Request()
+	limit := s.limiterFor(r)
+	if err := limit.judge(r, len(names), !q.Quick); err != nil {
 		return err
 	}
-	return s.checkAdmitted(c.Request(), q, names, results)
+	err := s.checkAdmitted(r, q, names, results)
+	if q.Quick && limit != nil { // the names left unanswered are charged for when they are asked again
+		limit.owe(r, len(slices.DeleteFunc(slices.Clone(results), func(result verdict.Result) bool { return result.Status == "" })))
+	}
+	return err
 }
 
 // checkAdmitted is answer, for names that the client has been charged for. It still owes for any spellings of look-alikes.
@@ -107,6 +114,7 @@ func (s *Server) checkMany(c echo.Context) error {
 	if err != nil {
 		return err
 	}
+	q.Quick = body.Quick
 	results := space.results[:len(body.Names)]
 	defer clear(results)
 	if err := s.answer(c, &q, body.Names, results); err != nil {

@@ -5,7 +5,9 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/vacancy/vacancy/internal/answer/namespace"
 	"github.com/vacancy/vacancy/pkg/verdict"
+	"github.com/vacancy/vacancy/pkg/web"
 )
 
 const (
@@ -18,6 +20,9 @@ func (s *Server) suggest(c echo.Context) error {
 	name, q, err := s.beginOne(c)
 	if err != nil {
 		return err
+	}
+	if q.In.Kind == namespace.Key {
+		return web.Refuse(http.StatusBadRequest, "there are no suggestions for keys")
 	}
 	candidates := q.Candidates(name, s.limiterFor(c.Request()).most(maxCandidates))
 	results := make([]verdict.Result, len(candidates))

@@ -14,12 +14,12 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/vacancy/vacancy/client"
 	"github.com/vacancy/vacancy/internal/settings"
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/load"
 	"github.com/vacancy/vacancy/pkg/pace"
-	"github.com/vacancy/vacancy/pkg/policy"
 	"github.com/vacancy/vacancy/pkg/verdict"
 	"github.com/vacancy/vacancy/services/admin"
 )
@@ -34,7 +34,12 @@ type benchCommand struct {
 	Taken       float64       `default:"0.1" between:"0 and 1" hint:"write 10% as 0.1" help:"The share of names that are drawn from the table."`
 	Compare     bool          `help:"Run again without the filter. That sends every check to Postgres."`
 
-	suffix string // of each free name
+	shape string // of each free name
+}
+
+// freeShapes are the values of load.Config.FreeShape to try, for names, addresses and each kind of key.
+var freeShapes = []string{
+	"zzzzzzzzzzzz", "zzzzzzzzzzzz@example.com", "ffffffff-ffff-ffff-ffff-ffffffffffff", "ffffffffffffffff", "-999999999", "-9999", "zzzzzz",
 }
 
 // benched is one run's row.
@@ -52,14 +57,12 @@ func (c *benchCommand) Run(ctx context.Context) error {
 	if err := settings.CheckFlags(c); err != nil {
 		return err
 	}
-	// One check first, for a clear error if there is to be one.
-	tried, err := c.check(ctx, []string{"bench"})
+	// One check first, for a shape that is valid here, and for a clear error if there is to be one.
+	tried, err := c.check(ctx, freeShapes)
 	if err != nil {
 		return err
 	}
-	if tried[0].Reason == string(policy.Email) {
-		c.suffix = "@example.com"
-	}
+	c.shape = freeShapes[max(0, slices.IndexFunc(tried, func(r client.Result) bool { return r.Status != client.Invalid }))]
 	query := url.Values{"scope": {c.Scope}, "namespace": {c.Namespace}}
 	sample, err := get[verdict.Batch](ctx, c.client(), "/v1/sample?"+query.Encode())
 	if err != nil {
@@ -95,7 +98,7 @@ func (c *benchCommand) measure(ctx context.Context, name string, query url.Value
 	fmt.Fprintf(os.Stderr, "Running %s for %s.\n", name, c.Duration)
 	result, err := load.Run(ctx, load.Config{
 		URL: target, Token: string(c.APIToken), Connections: c.Connections, Duration: c.Duration, Rate: c.Rate, Batch: c.Batch, Taken: taken, TakenShare: c.Taken,
-		FreeSuffix: c.suffix,
+		FreeShape: c.shape,
 	})
 	if err != nil {
 		return benched{}, err

@@ -13,6 +13,7 @@ import (
 type watchedColumn struct {
 	name, scope string
 	tag         *columnkey.Tag // nil for untagged keys
+	whole       bool           // it holds keys, and not names
 }
 
 // placed says where in a row a watched column and its scope are. A scope that is not there is at -1.
@@ -27,7 +28,8 @@ func watchedColumns(s *source.Source, identity source.Identity) map[uint32][]wat
 	if s.Tagged() {
 		for _, c := range identity.Forwarded() {
 			if !c.Absent {
-				watched[c.Relation] = append(watched[c.Relation], watchedColumn{c.Name, c.Scope, new(columnkey.TagOf(c.Column))})
+				column := watchedColumn{c.Name, c.Scope, new(columnkey.TagOf(c.Column)), c.Kind != ""}
+				watched[c.Relation] = append(watched[c.Relation], column)
 			}
 		}
 		return watched
@@ -85,6 +87,7 @@ func valueAt(at int, row, old *pglogrepl.TupleData) (columnkey.Value, bool) {
 }
 
 func (d *decoder) addKey(c placed, scope, name columnkey.Value) {
+	name.Whole = c.whole
 	d.key = c.tag.AppendKey(d.key[:0], scope, name)
 	d.batch.Key(d.key)
 }

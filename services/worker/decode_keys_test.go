@@ -11,8 +11,8 @@ import (
 func scopedDecoder() *decoder {
 	d := usersDecoder()
 	d.watched[usersOID] = []watchedColumn{
-		{"slug", "tenant", new(columnkey.Tag([]byte("scoped: ")))},
-		{"alias", "", new(columnkey.Tag([]byte("plain:  ")))},
+		{"slug", "tenant", new(columnkey.Tag([]byte("scoped: "))), false},
+		{"alias", "", new(columnkey.Tag([]byte("plain:  "))), false},
 	}
 	return d
 }

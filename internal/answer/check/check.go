@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/vacancy/vacancy/internal/answer/namespace"
 	"github.com/vacancy/vacancy/internal/protocol/columnkey"
 	"github.com/vacancy/vacancy/internal/protocol/remember"
 	"github.com/vacancy/vacancy/pkg/bloom"
@@ -15,7 +16,9 @@ import (
 // that Postgres was needed and did not answer, and then no result counts.
 func (q *Inquiry) Check(ctx context.Context, names []string, results []verdict.Result) error {
 	c := q.checker
-	c.Watch.Rest.Asked(len(names))
+	if !q.Quick {
+		c.Watch.Rest.Asked(len(names))
+	}
 	s := c.scratch.Get().(*scratch)
 	defer c.scratch.Put(s)
 	if s.began = (time.Time{}); !c.InMemory {
@@ -32,7 +35,9 @@ func (q *Inquiry) Check(ctx context.Context, names []string, results []verdict.R
 		c.counts[q.In.Index].unanswered.Add(uint64(len(names)))
 		return err
 	}
-	c.counts[q.In.Index].count(results)
+	if answered := c.counts[q.In.Index].count(results); q.Quick {
+		c.Watch.Rest.Asked(answered) // the rest will be asked again
+	}
 	if q.source.LowersInput() {
 		for i := range results {
 			results[i].Normalized = q.source.Lowered(results[i].Normalized)
@@ -77,7 +82,12 @@ func (q *Inquiry) findHolders(ctx context.Context, s *scratch, names []string, r
 		}
 		s.asked, primaryOnly = append(s.asked, i), primaryOnly || keys.doubt
 	}
-	if len(s.asked) == 0 {
+	if q.Quick {
+		for _, i := range s.asked {
+			results[i] = verdict.Result{}
+		}
+	}
+	if q.Quick || len(s.asked) == 0 {
 		return nil
 	}
 	return q.confirm(ctx, s.patience(), results, s.asked, fallback, primaryOnly)
@@ -91,7 +101,7 @@ func (q *Inquiry) admit(r *verdict.Result, s *scratch) {
 	if broken != "" {
 		refuse(r, &q.Policy, broken)
 	}
-	if broken != "" && (q.Exclude == "" || !policy.Storable(r.Name)) {
+	if broken != "" && (q.Exclude == "" || q.In.Kind == namespace.Key || !policy.Storable(r.Name)) {
 		s.names = append(s.names, keyed{settled: true})
 		return
 	}

@@ -76,6 +76,8 @@ type Question struct {
 	Exclude string
 	// Stored says that the names are in the table already, and asks which of them imitate another.
 	Stored bool
+	// Quick asks Postgres nothing. A name that would need it gets a result with no Status.
+	Quick bool
 	// Bound tightens the checker's own. 0 always asks Postgres.
 	Bound time.Duration
 	// Authorized says that the caller may ask about private namespaces.
@@ -123,6 +125,9 @@ func (c *Checker) Begin(q Question) (Inquiry, error) {
 	q.Namespace = in.Name
 	tables := c.Watch.Source().Namespace(in.Name)
 	inquiry := Inquiry{Question: q, In: in, Policy: in.Policy().Fit(tables.Width()), checker: c, source: tables}
+	if keys := tables.KeyPolicy(); keys != nil {
+		inquiry.Policy = *keys
+	}
 	if len(tables.Tables) == 0 {
 		return inquiry, nil // the namespace is broken, which is not the caller's mistake: Check will say why
 	}
@@ -131,5 +136,5 @@ func (c *Checker) Begin(q Question) (Inquiry, error) {
 
 // about returns the question for Postgres about some names.
 func (q *Inquiry) about(names ...string) lookup.Question {
-	return lookup.Question{Names: names, Namespace: q.Namespace, Scope: q.Scope, Exclude: q.Exclude}
+	return lookup.Question{Names: names, Namespace: q.Namespace, Scope: q.Scope, Exclude: q.Exclude, KeyKind: q.source.KeyKind()}
 }

@@ -23,8 +23,8 @@ func newCounters(namespaces int) []counters {
 	return all
 }
 
-// count adds each run of results that share a reason at once, since most of a batch do.
-func (c *counters) count(results []verdict.Result) {
+// count adds each run of results that share a reason at once, since most of a batch do. It returns how many had a verdict.
+func (c *counters) count(results []verdict.Result) (answered int) {
 	for from, to := 0, 1; from < len(results); to++ {
 		reason := results[from].Reason
 		if to < len(results) && results[to].Reason == reason {
@@ -33,9 +33,13 @@ func (c *counters) count(results []verdict.Result) {
 		if results[from].Source == verdict.Policy {
 			reason = verdict.Refused
 		}
-		c.byReason[slices.Index(c.reasons, reason)].Add(uint64(to - from))
+		if reason != "" {
+			c.byReason[slices.Index(c.reasons, reason)].Add(uint64(to - from))
+			answered += to - from
+		}
 		from = to
 	}
+	return answered
 }
 
 // Counts returns the checker's answers since it started.

@@ -73,6 +73,10 @@ func (q *Inquiry) screen(ctx context.Context, s *scratch, spellings []string, r 
 		}
 	}
 	added := len(waiting.spellings) - before
+	if q.Quick && added > 0 {
+		*r, waiting.spellings = verdict.Result{}, nil
+		return
+	}
 	if filtered {
 		r.StalenessMS = max(r.StalenessMS, reading.Milliseconds())
 	} else {

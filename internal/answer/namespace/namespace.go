@@ -17,6 +17,7 @@ import (
 const (
 	Username = "username"
 	Email    = settings.Email
+	Key      = settings.Key
 )
 
 // Namespace is one namespace's settings, and the policy built from them.
@@ -55,7 +56,7 @@ func (n *Namespace) Reload() error {
 }
 
 // NeedsToken reports whether answers tell a stranger too much.
-func (n *Namespace) NeedsToken() bool { return n.Kind == Email && !n.Public }
+func (n *Namespace) NeedsToken() bool { return n.Private() && !n.Public }
 
 // Set is all of a deployment's namespaces.
 type Set struct {

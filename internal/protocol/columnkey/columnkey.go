@@ -14,7 +14,7 @@ import (
 )
 
 // A key is a tag, the scope's key, a separator and the name's key. Package namekey
-// keeps no byte below '!', so neither of these can be a part of a scope or a name.
+// keeps no byte below '!', so neither of these can be a part of a scope or a name. A digest is known by its length.
 const (
 	separator = 0x00
 	anyValue  = 0x01
@@ -37,11 +37,24 @@ type Value struct {
 	Text []byte
 	// Any stands for a value that an update left out, because it was stored out of line and did not change.
 	Any bool
+	// Whole is set in a column of keys, where nothing is folded, and a digest stands for the value.
+	Whole bool
+}
+
+// digestBytes is how much of a whole value's SHA-256 is in its key. The value may be a secret, and keys are streamed.
+const digestBytes = 16
+
+func appendDigest(key, text []byte) []byte {
+	sum := sha256.Sum256(text)
+	return append(key, sum[:digestBytes]...)
 }
 
 func (v Value) appendTo(key []byte) []byte {
 	if v.Any {
 		return append(key, anyValue)
+	}
+	if v.Whole {
+		return appendDigest(key, v.Text)
 	}
 	key, _ = namekey.Append(key, v.Text)
 	return key

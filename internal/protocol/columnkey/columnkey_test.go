@@ -20,7 +20,7 @@ func column(table string, as wire.ScopeType) wire.Column {
 	return c
 }
 
-func need(c wire.Column) Need { return Need{c.Schema, c.Table, c.Name, c.Scope, c.Absent} }
+func need(c wire.Column) Need { return Need{c.Schema, c.Table, c.Name, c.Kind, c.Scope, c.Absent} }
 
 func planFor(columns ...wire.Column) *Plan {
 	coverage := &wire.Coverage{Columns: columns}

@@ -13,6 +13,8 @@ import (
 type Keyer struct {
 	tagged     bool
 	scopeKnown bool
+	whole      bool // the columns hold keys
+	text       []byte
 	// Each prefix is a key without its name.
 	prefixes [][]byte
 	// anyName holds the keys of this scope's rows whose names the stream left out.
@@ -21,7 +23,7 @@ type Keyer struct {
 
 // Reset readies k for checks in one scope.
 func (k *Keyer) Reset(plan *Plan, scope string) {
-	k.tagged, k.scopeKnown = plan.Coverage != nil, true
+	k.tagged, k.scopeKnown, k.whole = plan.Coverage != nil, true, plan.whole
 	k.prefixes, k.anyName = k.prefixes[:0], k.anyName[:0]
 	for _, c := range plan.columns {
 		if c.scopeType == "" {
@@ -82,7 +84,7 @@ func appendUUID(dst []byte, text string) (_ []byte, known bool) {
 }
 
 // AppendHashes appends the hash of each distinct key under which a row may hold one name, given
-// its spellings. If known is false, the filter's "absent" proves nothing about that name.
+// its spellings. A key's only spelling is the one that Postgres prints. If known is false, the filter's "absent" proves nothing about that name.
 func (k *Keyer) AppendHashes(hashes []bloom.Hash, spellings []string) (_ []bloom.Hash, known bool) {
 	from, known := len(hashes), k.scopeKnown
 	add := func(h bloom.Hash) {
@@ -92,7 +94,13 @@ func (k *Keyer) AppendHashes(hashes []bloom.Hash, spellings []string) (_ []bloom
 	}
 	for _, spelling := range spellings {
 		var room [namekey.MaxBytes]byte
-		key, keyKnown := namekey.Append(room[:0], spelling)
+		key, keyKnown := room[:0], true
+		if k.whole {
+			k.text = append(k.text[:0], spelling...)
+			key = appendDigest(key, k.text)
+		} else {
+			key, keyKnown = namekey.Append(key, spelling)
+		}
 		known = known && keyKnown
 		if !k.tagged {
 			add(bloom.Sum(key))

@@ -8,8 +8,8 @@ import (
 
 // Need is one table of a namespace, as a node has described it.
 type Need struct {
-	Schema, Table, Name, Scope string
-	Absent                     bool
+	Schema, Table, Name, Kind, Scope string
+	Absent                           bool
 }
 
 // Plan says which keyed columns of a filter answer for one namespace. The zero Plan is for
@@ -23,6 +23,7 @@ type Plan struct {
 	Foreign bool
 
 	columns []planned
+	whole   bool
 }
 
 type planned struct {
@@ -34,6 +35,11 @@ type planned struct {
 // has read on its own URL.
 func NewPlan(coverage *wire.Coverage, needs []Need, seen []wire.ID) *Plan {
 	plan := &Plan{Coverage: coverage}
+	if at := slices.IndexFunc(needs, func(n Need) bool { return n.Kind != "" }); at >= 0 {
+		if plan.whole = true; coverage == nil {
+			plan.Lacks = &needs[at] // untagged keys are all of names
+		}
+	}
 	if coverage == nil {
 		return plan
 	}
@@ -61,9 +67,9 @@ func NewPlan(coverage *wire.Coverage, needs []Need, seen []wire.ID) *Plan {
 }
 
 func (n Need) servedBy(c wire.Column) bool {
-	sameColumn := c.Schema == n.Schema && c.Table == n.Table && c.Name == n.Name && c.Kind == ""
+	sameColumn := c.Schema == n.Schema && c.Table == n.Table && c.Name == n.Name && c.Kind == n.Kind
 	return sameColumn && c.Absent == n.Absent && (c.Scope == "" || c.Scope == n.Scope)
 }
 
 // Serves reports whether a name that the filter lacks under every key is in none of the tables.
-func (p *Plan) Serves() bool { return p.Coverage == nil || p.Lacks == nil && len(p.columns) > 0 }
+func (p *Plan) Serves() bool { return p.Lacks == nil && (p.Coverage == nil || len(p.columns) > 0) }

@@ -46,6 +46,15 @@ func New(baseURL string) *Client {
 // Check reports whether name is free. A name that is taken, reserved or invalid
 // is a Result, and not an error. An error from the server is a *[Problem].
 func (c *Client) Check(ctx context.Context, name string, options ...Option) (Result, error) {
+	for failures := 0; c.Merge; {
+		result, err := c.postMerged(ctx, questionOf(options), name)
+		if err == nil {
+			return result, nil
+		}
+		if err := waitToRetry(ctx, err, &failures); err != nil {
+			return Result{}, err
+		}
+	}
 	results, err := c.CheckAll(ctx, []string{name}, options...)
 	if err != nil {
 		return Result{}, err
@@ -65,39 +74,38 @@ func (c *Client) Has(ctx context.Context, key string, options ...Option) (bool, 
 
 // CheckAll is Check for any number of names. It answers for all, in order, or for none.
 func (c *Client) CheckAll(ctx context.Context, names []string, options ...Option) ([]Result, error) {
-	var q question
-	for _, o := range options {
-		o.apply(&q)
-	}
-	send := c.post
-	if c.Merge && len(names) == 1 {
-		send = c.postMerged
-	}
 	results, most := make([]Result, 0, len(names)), maxBatchNames
 	for failures := 0; len(results) < len(names); {
 		batch := nextBatch(names[len(results):], most)
-		answered, err := send(ctx, q, batch)
-		problem, refused := errors.AsType[*Problem](err)
-		switch {
-		case err == nil:
+		answered, err := c.post(ctx, questionOf(options), batch)
+		if err == nil {
 			results, failures = append(results, answered...), 0
-		case !refused:
+		} else if limit := tooMany(err, len(batch)); limit > 0 {
+			most = limit
+		} else if err := waitToRetry(ctx, err, &failures); err != nil {
 			return nil, err
-		case 0 < problem.MaxNames && problem.MaxNames < len(batch):
-			most = problem.MaxNames
-		default:
-			if errors.Is(err, ErrUnavailable) {
-				failures++
-			}
-			if failures > outageRetries {
-				return nil, err
-			}
-			if err := problem.waitOut(ctx); err != nil {
-				return nil, err
-			}
 		}
 	}
 	return results, nil
+}
+
+// tooMany returns the most names that the server admits, if err is because a request had more, or else 0.
+func tooMany(err error, names int) int {
+	if problem, refused := errors.AsType[*Problem](err); refused && problem.MaxNames < names {
+		return problem.MaxNames
+	}
+	return 0
+}
+
+// waitToRetry returns nil once a request that failed with err should be made again. It counts 503s in failures.
+func waitToRetry(ctx context.Context, err error, failures *int) error {
+	if errors.Is(err, ErrUnavailable) {
+		*failures++
+	}
+	if problem, refused := errors.AsType[*Problem](err); refused && *failures <= outageRetries {
+		return problem.waitOut(ctx)
+	}
+	return err
 }
 
 func nextBatch(names []string, most int) []string {

@@ -31,7 +31,7 @@ func TestABatchOfAnySizeIsAnsweredInOrder(t *testing.T) {
 	rig.Must(t, err)
 	var byFilter int
 	for i, r := range results {
-		if r.Name != names[i] || r.Available != (i < 2500) {
+		if r.Name != names[i] || r.Available != (i < 2500) || i <= 2500 && r.Normalized != strings.ToLower(names[i]) {
 			t.Fatalf("answer %d is %+v", i, r)
 		}
 		if r.Source == client.FromFilter && r.Staleness > 0 {

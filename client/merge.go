@@ -37,6 +37,7 @@ type laneKey struct {
 type lane struct {
 	waiting []*request // only the last may have room
 	senders int
+	joined  int // calls, ever
 }
 
 // request is one that calls share.
@@ -59,35 +60,27 @@ func newMerger() *merger {
 }
 
 // postMerged is post, for one name.
-func (c *Client) postMerged(ctx context.Context, q question, names []string) ([]Result, error) {
+func (c *Client) postMerged(ctx context.Context, q question, name string) (Result, error) {
 	for q.Quick = true; ; {
-		r, at := c.merger.join(laneKey{c, q}, names[0])
+		r, at := c.merger.join(laneKey{c, q}, name)
 		select {
 		case <-r.done:
 		case <-ctx.Done():
 			c.merger.leave(r)
-			return nil, ctx.Err()
+			return Result{}, ctx.Err()
 		}
 		switch {
-		case r.tooLarge() > 0:
+		case r.err != nil && tooMany(r.err, len(r.names)) > 0:
 		case r.err != nil:
-			return nil, r.err
+			return Result{}, r.err
 		case r.results[at].Status != "":
-			return r.results[at : at+1], nil
+			return r.results[at], nil
 		case !q.Quick:
-			return nil, errors.New("the answer has no status")
+			return Result{}, errors.New("the answer has no status")
 		default:
 			q.Quick = false
 		}
 	}
-}
-
-// tooLarge returns the most names that the server admits, if r had more, or else 0.
-func (r *request) tooLarge() int {
-	if problem, refused := errors.AsType[*Problem](r.err); refused && problem.MaxNames < len(r.names) {
-		return problem.MaxNames
-	}
-	return 0
 }
 
 // join adds a name to a request that has yet to leave, and returns its place there.
@@ -112,6 +105,7 @@ func (m *merger) join(key laneKey, name string) (r *request, at int) {
 		}
 	}
 	r.names, r.size, r.callers = append(r.names, name), r.size+len(name), r.callers+1
+	l.joined++
 	return r, len(r.names) - 1
 }
 
@@ -127,7 +121,7 @@ func (m *merger) leave(r *request) {
 func (m *merger) send(key laneKey, l *lane) {
 	for r := m.next(key, l); r != nil; r = m.next(key, l) {
 		r.results, r.err = key.client.post(r.ctx, key.question, r.names)
-		if most := r.tooLarge(); most > 0 {
+		if most := tooMany(r.err, len(r.names)); most > 0 {
 			m.mu.Lock()
 			m.most = most
 			m.mu.Unlock()
@@ -139,10 +133,15 @@ func (m *merger) send(key laneKey, l *lane) {
 
 // next takes a lane's oldest request. If there is none, the caller is no longer its sender.
 func (m *merger) next(key laneKey, l *lane) (r *request) {
-	// Goroutines that are ready to run get to join. When there are none, this costs nothing.
-	runtime.Gosched()
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	// Goroutines that are ready to run get to join, for as long as some do. When there are none, this costs nothing.
+	for joined := -1; joined != l.joined && len(l.waiting) < 2; {
+		joined = l.joined
+		m.mu.Unlock()
+		runtime.Gosched()
+		m.mu.Lock()
+	}
 	if len(l.waiting) > 0 {
 		r, l.waiting = l.waiting[0], l.waiting[1:]
 		return r

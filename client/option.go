@@ -13,21 +13,32 @@ type question struct {
 }
 
 // Option changes one call.
-type Option struct{ apply func(*question) }
+type Option struct{ apply func(question) question }
 
 // Scope names the tenant, on a server with a scope column.
-func Scope(tenant string) Option { return Option{func(q *question) { q.Scope = tenant }} }
+func Scope(tenant string) Option {
+	return Option{func(q question) question { q.Scope = tenant; return q }}
+}
 
 // Namespace chooses one of the server's namespaces.
-func Namespace(name string) Option { return Option{func(q *question) { q.Namespace = name }} }
+func Namespace(name string) Option {
+	return Option{func(q question) question { q.Namespace = name; return q }}
+}
 
 // Exclude leaves out the row with this id, so that a user's own name is available to them.
-func Exclude(id string) Option { return Option{func(q *question) { q.Exclude = id }} }
+func Exclude(id string) Option { return Option{func(q question) question { q.Exclude = id; return q }} }
 
 // Stored says that the names are in the table already. Each that imitates another is then a Lookalike, and not Taken.
-func Stored() Option { return Option{func(q *question) { q.Stored = true }} }
+func Stored() Option { return Option{func(q question) question { q.Stored = true; return q }} }
 
 // MaxStaleness tightens the server's bound, and never loosens it. 0 always asks Postgres.
 func MaxStaleness(bound time.Duration) Option {
-	return Option{func(q *question) { q.MaxStaleness = bound.String() }}
+	return Option{func(q question) question { q.MaxStaleness = bound.String(); return q }}
+}
+
+func questionOf(options []Option) (q question) {
+	for _, o := range options {
+		q = o.apply(q)
+	}
+	return q
 }

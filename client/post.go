@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"time"
 	"unicode/utf8"
@@ -18,8 +19,9 @@ func (c *Client) post(ctx context.Context, q question, names []string) ([]Result
 	defer cancel()
 	body, err := json.Marshal(struct {
 		Names []string `json:"names"`
+		Brief bool     `json:"brief"`
 		question
-	}{names, q})
+	}{names, true, q})
 	if err != nil {
 		return nil, err
 	}
@@ -40,21 +42,54 @@ func (c *Client) post(ctx context.Context, q question, names []string) ([]Result
 	if response.StatusCode != http.StatusOK {
 		return nil, readProblem(response)
 	}
-	type answer struct {
-		Result
-		StalenessMS int64 `json:"staleness_ms"`
+	return readResults(response.Body, names)
+}
+
+// entry is one result of a reply.
+type entry struct {
+	unanswered bool
+	*fields    // nil if it has none
+}
+
+type fields struct {
+	Result
+	Normalized  *string
+	StalenessMS int64 `json:"staleness_ms"`
+}
+
+// UnmarshalJSON allocates nothing for the usual entry, which is empty.
+func (e *entry) UnmarshalJSON(text []byte) error {
+	if e.unanswered = string(text) == "null"; e.unanswered || string(text) == "{}" {
+		return nil
 	}
-	reply := struct{ Results []answer }{make([]answer, 0, len(names))}
-	if err := json.NewDecoder(response.Body).Decode(&reply); err != nil {
+	return json.Unmarshal(text, &e.fields)
+}
+
+// readResults reads a brief reply, or the full one of a server that has no other.
+func readResults(body io.Reader, names []string) ([]Result, error) {
+	reply := struct{ Results []entry }{make([]entry, 0, len(names))}
+	if err := json.NewDecoder(body).Decode(&reply); err != nil {
 		return nil, fmt.Errorf("read the answer: %w", err)
 	}
 	if len(reply.Results) != len(names) {
 		return nil, fmt.Errorf("got %d answers for %d names", len(reply.Results), len(names))
 	}
 	results := make([]Result, len(names))
+	var outcome Result
 	for i, r := range reply.Results {
-		results[i] = r.Result
-		results[i].Name, results[i].Staleness = names[i], time.Duration(r.StalenessMS)*time.Millisecond
+		switch {
+		case r.unanswered:
+			outcome = Result{}
+			continue
+		case r.fields != nil && r.Status != "":
+			outcome = r.Result
+			outcome.Staleness = time.Duration(r.StalenessMS) * time.Millisecond
+		}
+		results[i] = outcome
+		results[i].Name, results[i].Normalized = names[i], names[i]
+		if r.fields != nil && r.Normalized != nil {
+			results[i].Normalized = *r.Normalized
+		}
 		// JSON could carry only a look-alike, so that answer is about another name.
 		if !utf8.ValidString(names[i]) {
 			results[i] = Result{Name: names[i], Status: Invalid, Source: FromPolicy, Reason: "encoding", Detail: "a name must be UTF-8 text"}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+	"unsafe"
 
 	"golang.org/x/text/unicode/norm"
 )
@@ -60,7 +61,8 @@ func (s *Speller) Spell(name string, o Options) []string {
 		s.read(name, func(r rune) *letter { return &letter{r: r, text: string(r), shape: string(r)} })
 		s.spell(nil, limit)
 	}
-	all, composes := string(s.text), o.Letters && !ascii(name)
+	// They share the buffer, since to copy some kilobytes for each name would keep the collector busy.
+	all, composes := unsafe.String(unsafe.SliceData(s.text), len(s.text)), o.Letters && !ascii(name)
 	for _, p := range s.paths {
 		spelling := all[p.start:p.end]
 		if composes {
@@ -189,10 +191,10 @@ func (s *Speller) separate(p path, limit int) {
 	}
 }
 
-// AppendCasings appends the latest name's spelling number i and, if the table tells cases apart and
+// AppendCasings appends a copy of the latest name's spelling number i and, if the table tells cases apart and
 // the limit leaves room, its other casings. They all have one key in a filter.
 func (s *Speller) AppendCasings(dst []string, i int) []string {
-	spelling, from := s.spellings[i], len(dst)
+	spelling, from := strings.Clone(s.spellings[i]), len(dst)
 	dst = append(dst, spelling)
 	if !s.options.TellsCase || i >= (MaxSpellings-len(s.spellings))/otherCasings || spelling == "" {
 		return dst

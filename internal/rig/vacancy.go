@@ -161,6 +161,9 @@ func CatchUp(t testing.TB, a Asker, query ...string) {
 		tries++ // another name each time, since one may be a false positive
 		age := time.Since(began)
 		results, err := a.AskAll([]string{fmt.Sprint("up.", tries)}, query...)
+		if err == nil && results[0].Reason == "type" {
+			results, err = a.AskAll([]string{fmt.Sprintf("%032d", tries)}, query...) // a UUID
+		}
 		if err != nil {
 			return err
 		}

@@ -67,6 +67,37 @@ func (rs Results) AppendPlainJSON(dst []byte) []byte {
 	return append(dst, "]}"...)
 }
 
+// AppendBriefJSON is AppendPlainJSON with no name, no normalized name unless it differs, and no outcome that is the
+// same as the previous result's. Most results are then {}, which takes a client next to no time to read.
+func (rs Results) AppendBriefJSON(dst []byte) []byte {
+	dst = append(dst, `{"results":[`...)
+	for i := range rs.Results {
+		r := &rs.Results[i]
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		if r.Status == "" {
+			dst = append(dst, "null"...)
+			continue
+		}
+		// Each field comes after a comma, and the first of those becomes the brace.
+		first := len(dst)
+		if r.Normalized != r.Name {
+			dst = appendString(append(dst, `,"normalized":`...), r.Normalized)
+		}
+		switch {
+		case i == 0 || !r.sameOutcome(&rs.Results[i-1]):
+			dst = r.appendOutcome(dst)
+		case len(dst) == first:
+			dst = append(dst, ",}"...)
+		default:
+			dst = append(dst, '}')
+		}
+		dst[first] = '{'
+	}
+	return append(dst, "]}"...)
+}
+
 // escaped marks the bytes that encoding/json may not copy as they are.
 var escaped = func() (marks [256]bool) {
 	for c := range marks {

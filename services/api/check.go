@@ -120,6 +120,9 @@ func (s *Server) checkMany(c echo.Context) error {
 	if err := s.answer(c, &q, body.Names, results); err != nil {
 		return err
 	}
+	if body.Brief {
+		return s.reply(c, verdict.Results{Results: results}.AppendBriefJSON)
+	}
 	return s.reply(c, verdict.Results{Results: results}.AppendPlainJSON)
 }
 

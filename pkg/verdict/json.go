@@ -42,7 +42,7 @@ func (r *Result) appendOutcome(dst []byte) []byte {
 	return append(dst, '}')
 }
 
-// AppendPlainJSON appends what encoding/json would, without the escapes that only HTML needs. A result with no Status is null.
+// AppendPlainJSON appends what encoding/json would, without the escapes that only HTML needs.
 func (rs Results) AppendPlainJSON(dst []byte) []byte {
 	dst = append(dst, `{"results":[`...)
 	var outcome []byte // the previous result's, as encoded: most results can copy it
@@ -51,10 +51,6 @@ func (rs Results) AppendPlainJSON(dst []byte) []byte {
 			dst = append(dst, ',')
 		}
 		r := &rs.Results[i]
-		if r.Status == "" {
-			dst = append(dst, "null"...)
-			continue
-		}
 		dst = r.appendNames(dst)
 		if i > 0 && r.sameOutcome(&rs.Results[i-1]) {
 			dst = append(dst, outcome...)
@@ -68,7 +64,7 @@ func (rs Results) AppendPlainJSON(dst []byte) []byte {
 }
 
 // AppendBriefJSON is AppendPlainJSON with no name, no normalized name unless it differs, and no outcome that is the
-// same as the previous result's. Most results are then {}, which takes a client next to no time to read.
+// same as the previous result's. Most results are then {}, which takes a client next to no time to read. One with no Status is null.
 func (rs Results) AppendBriefJSON(dst []byte) []byte {
 	dst = append(dst, `{"results":[`...)
 	for i := range rs.Results {

@@ -31,7 +31,7 @@ func (id *RowID) UnmarshalJSON(data []byte) error {
 // Batch asks about several names.
 type Batch struct {
 	Names []string `json:"names"`
-	// Quick answers at once, with null for each name that needs Postgres.
+	// Quick is Brief, and answers at once, with null for each name that needs Postgres.
 	Quick bool `json:"quick,omitempty"`
 	// Brief leaves out of each result what the caller can tell without it.
 	Brief bool `json:"brief,omitempty"`

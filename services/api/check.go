@@ -120,7 +120,7 @@ func (s *Server) checkMany(c echo.Context) error {
 	if err := s.answer(c, &q, body.Names, results); err != nil {
 		return err
 	}
-	if body.Brief {
+	if body.Brief || body.Quick {
 		return s.reply(c, verdict.Results{Results: results}.AppendBriefJSON)
 	}
 	return s.reply(c, verdict.Results{Results: results}.AppendPlainJSON)

@@ -18,7 +18,13 @@ build:
 	GOWORK=off go build -o bin/vacancy ./services/vacancy
 
 servers:
-	@scripts/need postgres locales redis pgbouncer prometheus chromium curl
+	@scripts/need postgres locales redis pgbouncer prometheus chromium curl node
+
+# The pages' linters, and the libraries that the field is tested with.
+node_modules: package-lock.json
+	@scripts/need node
+	npm ci --ignore-scripts --no-audit --no-fund
+	@touch $@
 
 # One binary serves the tests of every package, which would otherwise each link their own.
 test-binary:
@@ -34,7 +40,7 @@ test-packages:
 	$(TEST_WITH_BINARY) -p 3 ./... ./e2e/simulation
 
 # FULL=1 runs every case of the tests that repeat over many locales, seeds, checkers or faults of Redis.
-test-e2e:
+test-e2e: node_modules
 	$(TEST_WITH_BINARY) $(if $(FULL),,-short) -v -timeout 30m -parallel 6 ./e2e
 
 # The faults that `make test` leaves out, but for the heavy ones.
@@ -81,7 +87,8 @@ bench:
 	@scripts/need postgres redis
 	go test -v -run '^$$' -bench '$(ONLY)' -benchtime 1x -timeout 0 ./e2e/bench
 
-lint:
+lint: node_modules
+	npm run --silent lint
 	GOWORK=off go build ./...
 	go vet ./... ./e2e/...
 	$(GOLANGCI) run ./... ./e2e/...

@@ -46,6 +46,10 @@ type Config struct {
 	MinLength, MaxLength int
 	// NamePattern is a regular expression that must match the whole name.
 	NamePattern string
+	// NamePatternMessage is the Detail of a name that does not match it.
+	NamePatternMessage string
+	// Trim, if it points to false, makes the spaces around a name a part of it.
+	Trim *bool
 	// Normalize is "nfc" or "nfkc", if the application stores names in that form.
 	Normalize string
 	// Reserved are names that no one may have. * and ? are wildcards.
@@ -110,6 +114,8 @@ type NamespaceConfig struct {
 
 	MinLength, MaxLength   int
 	NamePattern, Normalize string
+	NamePatternMessage     string
+	Trim                   *bool
 	Reserved               []string
 	ReservedFile           string
 	ReservedField          string

@@ -32,7 +32,7 @@ func wantMapped[Group, Given any](t *testing.T) (names []string) {
 		if !field.IsValid() {
 			continue
 		}
-		sample := reflect.ValueOf(map[reflect.Kind]any{reflect.String: "x", reflect.Bool: true, reflect.Slice: []string{"x"}}[field.Kind()])
+		sample := reflect.ValueOf(map[reflect.Kind]any{reflect.String: "x", reflect.Bool: true, reflect.Slice: []string{"x"}, reflect.Pointer: new(false)}[field.Kind()])
 		if !sample.IsValid() {
 			sample = reflect.ValueOf(7)
 		}

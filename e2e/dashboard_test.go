@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
 	"github.com/vacancy/vacancy/internal/report/health"
@@ -46,24 +47,31 @@ func TestDashboard(t *testing.T) {
 		b.see("#staleness-legend", v.Status().Nodes[0].ID, "Bound")
 		b.until(`/Invalid or reserved\s+[1-9]/.test(document.querySelector("#reasons").innerText)`)
 		b.until(`document.querySelectorAll(".chart canvas").length === 3`)
-		b.see("#fallbacks", "This process started at")
+		b.see("#incidents-note", "This process started at")
 		b.see("#headline", "ms", "of 1 s allowed")
 		b.see("#lag", "ms")
 		b.see("#behind", "B")
 	})
 
-	b.story("a pause turns it stale, and it recovers", v.Admin, func(_ *testing.T, b *browser) {
+	b.story("a pause turns it stale, and it recovers", v.Admin, func(t *testing.T, b *browser) {
 		b.see("#state", "Healthy")
 		b.click("#traffic")
 		b.click("#pause")
-		b.see("#banner", "Falling back", "replication is paused")
+		b.see("#banner", "Falling back", "Replication is paused")
 		b.see("#nodes", "Lagging")
-		b.see("#fallbacks", "so far")
+		b.see("#incidents", "so far")
+		// The lag grows with the stall, in the tile, the table and the chart's legend.
+		b.until(`["#lag", "#nodes td:nth-of-type(3)", "#replication-legend b"].every((part) => /^[3-9][.\d]* s|\d\d[.\d]* s/.test(document.querySelector(part).innerText))`)
+		rig.Must(t, rig.Expect(v.Metric("vacancy_node_current_lag_seconds") > v.Metric("vacancy_node_replication_lag_seconds"), "no more"))
 		b.until(`/Filter stale\s+[1-9]/.test(document.querySelector("#reasons").innerText)`)
 		b.click("#pause")
 		b.see("#state", "Healthy")
-		b.see("#fallbacks", "and lasted")
-		b.see("#episodes", "replication is paused")
+		b.see("#incidents-note", "and lasted")
+		b.see("#incidents", "Replication is paused")
+		call(b, emulation.SetDeviceMetricsOverride, emulation.SetDeviceMetricsOverrideParams{Width: 320, Height: 640, Mobile: true})
+		b.until(`[...document.querySelectorAll(".card > table")].every((e) => e.getBoundingClientRect().right <= e.parentNode.getBoundingClientRect().right - 8)`)
+		b.until(`document.documentElement.scrollWidth <= 320 && document.querySelector("#avoided").getBoundingClientRect().bottom + scrollY < 640`)
+		call(b, emulation.SetDeviceMetricsOverride, emulation.SetDeviceMetricsOverrideParams{Width: 1280, Height: 900})
 		b.see("#cache", "%")
 		b.click("#traffic")
 	})
@@ -160,6 +168,7 @@ func TestTheDashboardFollowsAFleetThatFails(t *testing.T) {
 	db.Do("ALTER TABLE users REPLICA IDENTITY DEFAULT")
 	node.Kill()
 	state("Failing")
+	b.see("#incidents", "Harming", "released_handles", "No API node is left")
 	rig.Contains(t, b.text("#avoided-note"), "of 7 in the time shown")
 	b.see("#staleness-legend", "www–")
 
@@ -168,6 +177,25 @@ func TestTheDashboardFollowsAFleetThatFails(t *testing.T) {
 	b.see("#state", "Healthy")
 	rig.Contains(t, b.text("#avoided-note"), "of 7 in the time shown")
 	rig.Must(t, rig.Expect(len(colours) == 3, colours))
+}
+
+func TestANewAdminTokenOpensNoSignInBoxUnderAnOpenPage(t *testing.T) {
+	t.Parallel()
+	v := rig.NewDatabase(t).Seeded(0).Serve("--checker", "postgres", "--admin-token", "the-new-admin-token")
+	var changed atomic.Bool
+	address := relay(t, v.Admin, func(_ http.ResponseWriter, r *http.Request) bool {
+		if !changed.Load() {
+			r.Header.Set("Authorization", "Bearer the-new-admin-token")
+		}
+		return true
+	})
+	b := newBrowser(t)
+	b.do(chromedp.Navigate(address))
+	b.see("#state", "Healthy")
+	changed.Store(true)
+	b.see("#banner", "Token refused", "Reload the page")
+	challenge := b.eval(`fetch("v1/status", {headers: {"X-Requested-With": "fetch"}}).then((r) => r.headers.get("WWW-Authenticate"))`)
+	rig.Must(t, rig.Expect(challenge == "Bearer", challenge))
 }
 
 func TestARestingNodeIsShownAsSuchAndWatchingItCostsNothing(t *testing.T) {

@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"bytes"
+	"compress/gzip"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -40,8 +42,11 @@ func TestTheFieldInAFormOnAnotherOrigin(t *testing.T) {
 	db := rig.NewDatabase(t)
 	db.Do(`CREATE TABLE t (id int PRIMARY KEY, name text UNIQUE); INSERT INTO t VALUES (7, 'alice')`)
 	v := db.Serve("--table", "t", "--column", "name", "--id-column", "id", "--min-length", "2", "--checker", "postgres", "--cors-origin", "*", "--no-page")
-	if size := len(rig.Fetch(t, http.MethodGet, v.API+"/vacancy-field.js", "").Body); size >= 12_000 {
-		t.Errorf("the script is %d bytes", size)
+	var packed bytes.Buffer
+	packer := gzip.NewWriter(&packed)
+	fmt.Fprint(packer, rig.Fetch(t, http.MethodGet, v.API+"/vacancy-field.js", "").Body)
+	if rig.Must(t, packer.Close()); packed.Len() >= 6000 {
+		t.Errorf("the script is %d bytes gzipped", packed.Len())
 	}
 	var asked, refusals sync.Map // by name and route
 	var abandoned atomic.Bool
@@ -57,7 +62,7 @@ func TestTheFieldInAFormOnAnotherOrigin(t *testing.T) {
 		if refused {
 			w.Header().Set("Access-Control-Allow-Origin", "*")
 			w.Header().Set("Access-Control-Expose-Headers", "Retry-After")
-			w.Header().Set("Retry-After", "1")
+			w.Header().Set("Retry-After", "2")
 			http.Error(w, "<h1>No", status.(int))
 		}
 		return !refused
@@ -115,24 +120,36 @@ func TestTheFieldInAFormOnAnotherOrigin(t *testing.T) {
 		rig.Eventually(t, "the first check to be given up", func() error { return rig.Expect(abandoned.Load(), "still open") })
 	})
 
-	b.story("composition and a long paste ask nothing", address, func(t *testing.T, b *browser) {
+	b.story("a long paste asks nothing", address, func(t *testing.T, b *browser) {
 		b.write("input", "")
 		long := strings.Repeat("x", 20_000)
 		call(b, input.InsertText, input.InsertTextParams{Text: long})
 		b.see(message, "too long")
+		rig.Must(t, rig.Expect(!wasAsked(long), "it was asked"))
+	})
+
+	b.story("a word that is being composed is checked in a pause, and only once", address, func(_ *testing.T, b *browser) {
 		b.write("input", "")
-		call(b, input.ImeSetComposition, input.ImeSetCompositionParams{Text: "たなか", SelectionStart: 3, SelectionEnd: 3})
-		b.eval(`new Promise((resolve) => setTimeout(resolve, 400))`) // runs after the debounce would have
-		call(b, input.InsertText, input.InsertTextParams{Text: "田中"})
-		b.see(message, "田中", "is available")
-		rig.Must(t, rig.Expect(!wasAsked("たなか") && !wasAsked(long), "one was asked"))
+		call(b, input.ImeSetComposition, input.ImeSetCompositionParams{Text: "bobby", SelectionStart: 5, SelectionEnd: 5})
+		b.see(message, "“bobby” is available")
+		b.eval(`document.addEventListener("vacancy", () => window.again = true)`)
+		call(b, input.InsertText, input.InsertTextParams{Text: "bobby"})
+		b.until(`!window.again && ` + field + `.dataset.state === "available"`)
+	})
+
+	b.story("Enter waits for the answer, but not for long", address, func(t *testing.T, b *browser) {
+		b.write("input", "alice\r")
+		b.see(message, "is taken")
+		b.write("input", "slow\r")
+		b.do(chromedp.WaitVisible(chromedp.CSS("h1")))
+		rig.Contains(t, b.text("h1"), "Got slow")
 	})
 
 	b.story("a rate limit is waited out", address, func(_ *testing.T, b *browser) {
 		refusals.Store("/v1/check", http.StatusTooManyRequests)
 		refusals.Store("/v1/suggest", http.StatusTooManyRequests)
 		b.write("input", "alice")
-		b.see(message, "Too many checks. Trying again in 1 s.")
+		b.see(message, "Too many checks. Trying again in 2 s.", "in 1 s.")
 		b.until(valid)
 		refusals.Delete("/v1/check")
 		b.see("vacancy-field", "is taken", "Suggestions are delayed")

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -84,26 +85,68 @@ func TestLiveCheckPage(t *testing.T) {
 	b.story("a signup with no reply is looked into", lossy, func(_ *testing.T, b *browser) {
 		b.see("#signup", "Sign up")
 		b.write("#name", "lost.reply\r")
-		b.see("#answer", "“lost.reply” is now stored", "The name is yours, unless")
+		b.see("#answer", "“lost.reply” is stored", "yours or someone else’s")
 		b.write("#name", "lost.request\r")
 		b.see("#answer", "“lost.request” has not been stored", "try again")
 	})
+	db.Insert("lost.cause")
+	b.story("a failed signup of a taken name claims nothing", lossy, func(_ *testing.T, b *browser) {
+		b.write("#name", "lost.cause")
+		b.see("#verdict", "is taken")
+		b.click("#signup")
+		b.see("#answer", "was not confirmed", "not available before")
+	})
+	b.story("a name that was shown as taken was not just taken", v.API, func(_ *testing.T, b *browser) {
+		b.write("#name", "frank")
+		b.see("#verdict", "is available")
+		db.Insert("frank")
+		v.Await("frank", verdict.Taken, verdict.Maybe)
+		b.eval(`document.querySelector("#field").check()`)
+		b.see("#verdict", "is taken")
+		b.click("#signup")
+		b.see("#answer", "“frank” is taken", "Nothing was stored")
+	})
 	b.story("its modules pass their tests", v.API, func(_ *testing.T, b *browser) { b.runModuleTests("testdata/words.js") })
 
-	var limited atomic.Bool
-	limited.Store(true)
-	busy := relay(t, v.API, func(w http.ResponseWriter, r *http.Request) bool {
-		if r.URL.Path != "/v1/check" || !limited.Load() {
+	var refusals sync.Map // a status, by route
+	refusing := relay(t, v.API, func(w http.ResponseWriter, r *http.Request) bool {
+		status, refused := refusals.Load(r.URL.Path)
+		if !refused || r.Header.Get("Authorization") == "Bearer right" {
 			return true
 		}
-		w.Header().Set("Retry-After", "1")
-		http.Error(w, `{"detail":"slow down"}`, http.StatusTooManyRequests)
+		w.Header().Set("Retry-After", "2")
+		http.Error(w, `{"detail":"not now"}`, status.(int))
 		return false
 	})
-	b.story("a refused check is tried again", busy, func(_ *testing.T, b *browser) {
+	b.story("a refused check is tried again, and a refused signup gives its wait", refusing, func(_ *testing.T, b *browser) {
+		refusals.Store("/v1/check", http.StatusTooManyRequests)
 		b.write("#name", "dave")
-		b.see("#answer", "Too many checks", "Slow down. Trying again in 1 s.")
-		limited.Store(false)
+		b.see("#answer", "Too many checks", "Not now. Trying again in 1 s.")
+		refusals.Clear()
+		b.see("#verdict", "“dave” is available")
+		refusals.Store("/v1/signup", http.StatusTooManyRequests)
+		b.click("#signup")
+		b.see("#answer", "Try again in 1 s.", "You can try again now")
+	})
+	b.story("after an outage, there is no need to wait", refusing, func(_ *testing.T, b *browser) {
+		refusals.Store("/v1/check", http.StatusServiceUnavailable)
+		b.write("#name", "dave")
+		b.see("#answer", "No answer yet")
+		b.hide(true) // so that it does not try by itself
+		refusals.Clear()
+		b.click("#retry")
+		b.see("#verdict", "“dave” is available")
+	})
+	b.story("the token form follows the server's demand", refusing, func(_ *testing.T, b *browser) {
+		b.see("#signup", "Sign up")
+		refusals.Store("/v1/check", http.StatusUnauthorized)
+		b.write("#name", "dave")
+		b.write("#token", "wrong\r")
+		b.see("#token-note", "not accepted")
+		b.until(`document.activeElement.id === "token"`)
+		b.click("#name")
+		refusals.Clear()
+		b.until(`document.querySelector("#unlock").hidden`)
 		b.see("#verdict", "“dave” is available")
 	})
 

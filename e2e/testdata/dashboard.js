@@ -2,7 +2,8 @@
 // and test compares a value with the one wanted.
 
 const { History, periods } = await load("history.js");
-const { list, summarise } = await load("fallbacks.js");
+const { cause, length, summarise } = await load("incidents.js");
+const { prose } = await load("../assets/prose.js");
 const { figures, headline } = await load("figures.js");
 const { follow } = await load("ticket.js");
 
@@ -12,7 +13,7 @@ const page = (second, more) => ({ now: T + 1000 * second, started_at: T, revisio
 const episode = (node, from, to, open = false) => ({ id: node + from, node, from: T + from, to: T + to, open, reason: "lagging" });
 
 let past = new History();
-past.add(page(100, { samples: [sample(98)], fallbacks: [episode("a", -3_500_000, 100_000, true)] }));
+past.add(page(100, { samples: [sample(98)], fallbacks: [episode("a", -3_500_000, 100_000, true)], incidents: [episode("a", -3_500_000, 100_000, true)] }));
 test("a fallback keeps a start that is before the range", summarise(past.view(60)).includes("has lasted 60 min so far"), true);
 test("and does not widen the range", past.view(60).from, T + 40_000);
 
@@ -20,6 +21,7 @@ past.add(page(130, { started_at: T + 120_000, samples: [sample(121)] }));
 test("a restart is marked", past.view(600).starts, [T, T + 120_000]);
 test("and leaves a gap", past.view(600).samples.map(({ gap }) => Boolean(gap)), [false, true, true, false]);
 test("a fallback that is no longer reported has ended", past.view(600).episodes[0].open, false);
+test("an incident outlives the restart", past.view(60).incidents.map(({ open }) => open), [false]);
 
 past = new History();
 past.add(page(5, { samples: [sample(3, { absent: 1 })] }));
@@ -28,7 +30,12 @@ test("a revision has all samples asked for again", past.since(), 0);
 
 const episodes = [episode("a", 0, 40), episode("b", 10, 60), episode("a", 5000, 5030)];
 test("one fault on two nodes is one fallback", periods(episodes).map(({ from, to }) => to - from), [60, 30]);
-test("a short fallback has its length and cause", list({ episodes })[1].endsWith("lasted 60 ms. The last proof was older than the bound, on 2 nodes."), true);
+const blip = { from: 0, to: 60, reason: "lagging", nodes: ["a", "b"] };
+test("a short fallback has its length and cause", [length(blip), cause(blip)], ["lasted 60 ms", "The last proof was older than the bound, on 2 nodes."]);
+
+const said = (message) => prose(message).map((part) => part.outerHTML ?? part).join("");
+test("a message is sentences, a trail and code", said("it fails: ask Postgres: dial `a: b`: <b>: run `vacancy attach`"),
+  'It fails. <span class="trail">ask Postgres › dial <code>a: b</code> › &lt;b&gt;</span> Run <code>vacancy attach</code>.');
 
 const node = (id, more) => ({ id, checker: "memory", fresh: true, staleness_ms: 10, bound_ms: 1000, checks: { by_reason: {} }, ...more });
 test("the headline is the worst of the second", headline({ nodes: [node("a"), node("b", { worst_staleness_ms: 1500 })] }).figure, "1.5 s");
@@ -37,6 +44,8 @@ test("no proof is worse than any", headline({ nodes: [node("a", { staleness_ms: 
 const samples = [{ ...sample(1, { absent: 70, remembered: 10, maybe: 20, policy: 900 }), by_lookup_url: 15 }];
 const shown = figures({ worker: {}, nodes: [node("a", { lookups: { unused: "behind", detail: "the replica is behind" } })] }, samples);
 test("the shares are of the range", [shown.avoided[0], shown.cache[0]], ["80%", "10%"]);
+const outage = [sample(0, { absent: 900 }), ...Array.from({ length: 10 }, (_, i) => ({ ...sample(i + 1), unanswered: 10 }))];
+test("a 503 is not spared", figures({ worker: {}, nodes: [] }, outage).avoided, ["0%", "In the last 10 s. 900 of 1,000 in the time shown, and 100 got a 503"]);
 test("the server is named, with the reason", shown.server, ["Primary", "75% left the primary in the time shown. The replica is behind."]);
 
 const resting = node("r", { resting: true, staleness_ms: 29_000, own_statements: 9 });

@@ -15,4 +15,4 @@ test("a rule has no date", freshness("policy", 0), "–");
 test("a name cannot turn its sentence", quoted("a\u2069\u202eb"), "“a[U+2069][U+202E]b”");
 test("right-to-left text is isolated", quoted("שלום"), "“\u2068שלום\u2069”");
 const family = "👨‍👩‍👧";
-test("an emoji stays whole", quoted(`a${family.repeat(70)}`), `“\u2068a${family.repeat(59)}…\u2069”`);
+test("an emoji stays whole", quoted(`a${family.repeat(70)}`), `“\u2068a${family.repeat(31)}…\u2069”`);

@@ -16,6 +16,8 @@ const (
 	maxNamespaces = 32
 	maxColumns    = 64
 	MaxTables     = 16 // in one namespace
+	// maxMessageBytes is small because a reply repeats the message for each name.
+	maxMessageBytes = 200
 )
 
 // The kinds of namespace, beside that of usernames.
@@ -76,7 +78,8 @@ func (s *Settings) Specs(remember bool) (specs []source.Spec) {
 func (n Namespace) PolicyConfig() policy.Config {
 	return policy.Config{
 		Own: n.Specs()[0].Own(), Email: n.Kind == Email, Form: policy.Form(n.Normalize),
-		MinLength: n.MinLength, MaxLength: n.MaxLength, Pattern: n.NamePattern,
+		MinLength: n.MinLength, MaxLength: n.MaxLength, Pattern: n.NamePattern, PatternMessage: n.NamePatternMessage,
+		Untrimmed: n.Trim != nil && !*n.Trim,
 	}
 }
 
@@ -112,6 +115,10 @@ func (n Namespace) check() error {
 		return refuse("kind", "name one with --table", "--kind %s describes an existing table", n.Kind)
 	case len(n.Lookalikes) > 0 && n.Kind == Email:
 		return refuse(n.Key("lookalikes"), "", "--lookalikes is only for usernames, and not for --kind %s", n.Kind)
+	case n.NamePatternMessage != "" && n.NamePattern == "":
+		return refuse(n.Key("name-pattern-message"), "give one with --name-pattern", "--name-pattern-message describes a pattern")
+	case len(n.NamePatternMessage) > maxMessageBytes:
+		return refuse(n.Key("name-pattern-message"), "shorten it", "--name-pattern-message is over %d bytes", maxMessageBytes)
 	case n.ReservedField != "" && n.ReservedFile == "":
 		return refuse(n.Key("reserved-field"), "name it with --reserved-file", "--reserved-field describes a file")
 	case n.ReservedLookalikes && n.ReservedFile == "" && len(n.Reserved) == 0:

@@ -130,6 +130,8 @@ type Policy struct {
 	MinLength          int      `placeholder:"N" help:"The fewest characters in a name. Default: 3 in Vacancy's own table, else 1."`
 	MaxLength          int      `placeholder:"N" help:"The most characters in a name, up to 255. Default: 30 in Vacancy's own table, else the column's width."`
 	NamePattern        string   `placeholder:"REGEXP" help:"Allow only names that match this in full."`
+	NamePatternMessage string   `placeholder:"TEXT" help:"What to tell a person whose name does not match, in up to 200 bytes."`
+	Trim               *bool    `help:"With --trim=false, spaces around a name are a part of it. Default: true."`
 	Normalize          string   `enum:"none,nfc,nfkc" default:"none" help:"The Unicode form in which an existing table stores names: ${enum}."`
 	ReservedFile       string   `placeholder:"FILE" help:"Names that no one may have, in any case: one to a line, or a .csv, .tsv, .json or .ndjson file. * and ? are wildcards, and # starts a comment line."`
 	ReservedField      string   `placeholder:"NAME" help:"The column or key of --reserved-file that holds the names."`

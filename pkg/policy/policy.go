@@ -16,10 +16,6 @@ import (
 // MaxLength is the most characters that any policy allows.
 const MaxLength = 255
 
-// maxQuotedPattern is the longest pattern that Explain quotes, since a reply
-// repeats the explanation for each name.
-const maxQuotedPattern = 200
-
 // Rule names what a name was refused for. The empty Rule accepts it.
 type Rule string
 
@@ -52,6 +48,8 @@ type Config struct {
 	Own                  bool // for Vacancy's own table
 	MinLength, MaxLength int
 	Pattern              string
+	PatternMessage       string   // what Explain says of it
+	Untrimmed            bool     // the spaces around a name are a part of it
 	Form                 Form     // for an existing table; Vacancy's own always applies NFKC
 	Reserved             []string // names, in which * and ? are wildcards
 	Lookalikes           bool     // also reserve whatever looks like one of those
@@ -60,20 +58,23 @@ type Config struct {
 
 // Policy is safe for concurrent use.
 type Policy struct {
-	own      bool
-	email    bool
-	form     Form
-	min, max int
-	maxGiven bool
-	pattern  *regexp.Regexp
-	reserved *reservations
-	keyKind  string // empty for names
-	keyBits  int    // of an integer key
+	own            bool
+	email          bool
+	form           Form
+	min, max       int
+	maxGiven       bool
+	untrimmed      bool
+	pattern        *regexp.Regexp
+	patternMessage string
+	reserved       *reservations
+	keyKind        string // empty for names
+	keyBits        int    // of an integer key
 }
 
 // New checks c and returns its policy.
 func New(c Config) (*Policy, error) {
 	p := &Policy{own: c.Own, form: c.Form, min: cmp.Or(c.MinLength, 1), max: cmp.Or(c.MaxLength, MaxLength), maxGiven: c.MaxLength != 0}
+	p.untrimmed, p.patternMessage = c.Untrimmed, cmp.Or(c.PatternMessage, "a name has a character, or a form, that is not allowed")
 	if c.Own {
 		p.min, p.max = cmp.Or(c.MinLength, 3), cmp.Or(c.MaxLength, 30)
 	}
@@ -123,7 +124,7 @@ func (p *Policy) Apply(name string) (normalized string, broken Rule) {
 	if !utf8.ValidString(name) {
 		return "", Encoding
 	}
-	name = strings.TrimSpace(name)
+	name = p.Trim(name)
 	if len(name) > utf8.UTFMax*MaxLength {
 		return "", TooLong // before normalising, which can multiply it
 	}
@@ -142,6 +143,14 @@ func (p *Policy) Apply(name string) (normalized string, broken Rule) {
 		return name, ControlCharacter
 	}
 	return name, p.judge(name, utf8.RuneCountInString(name), p.own && strings.ContainsFunc(name, outsideAlphabet))
+}
+
+// Trim returns name without the spaces around it, unless those are a part of it.
+func (p *Policy) Trim(name string) string {
+	if p.untrimmed {
+		return name
+	}
+	return strings.TrimSpace(name)
 }
 
 func plain(name string) bool {
@@ -200,10 +209,7 @@ func (p *Policy) Explain(r Rule) string {
 	case Email:
 		return "a name must be one e-mail address, such as ann@example.com"
 	case Pattern:
-		if len(p.pattern.String()) > maxQuotedPattern {
-			return "a name must match this server's pattern"
-		}
-		return "a name must match " + p.pattern.String()
+		return p.patternMessage
 	case Reserved:
 		return "this name is reserved"
 	}

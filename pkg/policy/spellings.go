@@ -23,7 +23,7 @@ func (p *Policy) AppendSpellings(spellings []string, typed, normalized string) [
 	if typed == normalized && !p.email {
 		return spellings
 	}
-	others := append(make([]string, 0, MaxSpellings), normalized, strings.TrimSpace(typed))
+	others := append(make([]string, 0, MaxSpellings), normalized, p.Trim(typed))
 	if p.email {
 		if address, ok := parseMailbox(normalized); ok {
 			others = address.appendRespellings(others)

@@ -67,6 +67,8 @@ type NodeReport struct {
 	LagMS    *int64    `json:"replication_lag_ms,omitempty"`
 	WorstMS  *int64    `json:"worst_staleness_ms,omitempty"`
 	Episodes []Episode `json:"fallbacks,omitempty"` // the latest, oldest first
+	// CurrentLagMS is LagMS or, if that is longer, how long a later token has been away. It grows in a stall.
+	CurrentLagMS *int64 `json:"current_lag_ms,omitempty"`
 
 	Generation   uint64  `json:"generation"`
 	Names        uint64  `json:"names"`
@@ -161,12 +163,13 @@ type Refusal struct {
 type Checks struct {
 	// ByReason counts names by the reason given, with "policy" for every rule.
 	ByReason       map[string]uint64 `json:"by_reason,omitempty"`
-	FalsePositives uint64            `json:"false_positives"` // "maybe", then free in Postgres
-	Unanswered     uint64            `json:"unanswered"`      // names that got a 503
+	FalsePositives uint64            `json:"false_positives"`     // "maybe", then free in Postgres
+	Unanswered     uint64            `json:"unanswered"`          // names that got a 503
+	TimedOut       uint64            `json:"timed_out,omitempty"` // of those, the ones that waited too long
 	Audited        uint64            `json:"audited"`
 	AuditMisses    uint64            `json:"audit_misses"`
 	Statements     uint64            `json:"postgres_statements"` // confirming queries, each for any number of names
-	// Namespaces divides the first three by namespace, if there are named ones.
+	// Namespaces divides the first four by namespace, if there are named ones.
 	Namespaces map[string]Checks `json:"namespaces,omitempty"`
 }
 

@@ -8,7 +8,6 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/vacancy/vacancy/internal/report/health"
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/pace"
 	"github.com/vacancy/vacancy/pkg/web"
@@ -18,10 +17,10 @@ import (
 // Run records the fleet's history until ctx ends.
 func (s *Server) Run(ctx context.Context) error {
 	s.Roster.OnNode(func(n wire.NodeReport) { s.history.Hear(time.Now().UnixMilli(), n) })
-	// Twice a second, so that drift leaves none out.
-	for pace.Sleep(ctx, bus.ReportEvery/2) {
-		status := s.status()
-		s.history.Tick(time.Now().UnixMilli(), status.Worker, health.Assessment{State: status.State, Summary: status.Summary})
+	// Often enough to see the cause of the shortest fallback.
+	for pace.Sleep(ctx, bus.ReportEvery/4) {
+		fleet := s.survey()
+		s.history.Tick(time.Now().UnixMilli(), fleet.Worker, fleet.Assessment)
 	}
 	return nil
 }

@@ -66,6 +66,9 @@ func (m metrics) node(n wire.NodeReport) {
 	if n.LagMS != nil {
 		m.gauge("node_replication_lag_seconds", "How long the node's latest token took to come back through the WAL.", seconds(*n.LagMS))
 	}
+	if n.CurrentLagMS != nil {
+		m.gauge("node_current_lag_seconds", "The replication lag or, if that is longer, how long a later token has been away.", seconds(*n.CurrentLagMS))
+	}
 	m.gauge("node_max_staleness_seconds", "The bound.", seconds(n.BoundMS))
 	if !n.Fresh {
 		m.with("reason", string(n.Reason)).gauge("node_stale_reason", "1, with the reason, while the node is stale.", 1)

@@ -93,7 +93,11 @@ func (s *Server) guard() echo.MiddlewareFunc {
 				return web.Refuse(http.StatusForbidden, "without --admin-token, only localhost and IP addresses are served")
 			}
 			if s.Tokens != nil && !s.Tokens.Accepts(presented(r)) {
-				c.Response().Header().Set("WWW-Authenticate", `Basic realm="Vacancy: any user name, and the admin token"`)
+				challenge := `Basic realm="Vacancy: any user name, and the admin token"`
+				if r.Header.Get("X-Requested-With") != "" {
+					challenge = "Bearer" // the dashboard's polls must not each open the browser's sign-in box
+				}
+				c.Response().Header().Set("WWW-Authenticate", challenge)
 				if strings.Contains(r.Header.Get("Accept"), "text/html") {
 					return c.HTMLBlob(http.StatusUnauthorized, deniedPage)
 				}

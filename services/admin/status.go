@@ -6,6 +6,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/vacancy/vacancy/internal/report/health"
+	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
@@ -32,10 +33,11 @@ func (s *Server) serveStatus(c echo.Context) error {
 }
 
 func (s *Server) status() Status {
-	dev := s.Dev.status()
-	f := s.Roster.Survey(dev != nil && dev.Paused)
+	f := s.survey()
 	return Status{
 		State: f.State, Healthy: f.State == health.Healthy, Summary: f.Summary, Warnings: f.Warnings,
-		Nodes: f.Nodes, Namespaces: f.Namespaces, Worker: f.Worker, Standbys: f.Standbys, Dev: dev,
+		Nodes: f.Nodes, Namespaces: f.Namespaces, Worker: f.Worker, Standbys: f.Standbys, Dev: s.Dev.status(),
 	}
 }
+
+func (s *Server) survey() bus.FleetView { return s.Roster.Survey(s.Dev != nil && s.Dev.Paused.Load()) }

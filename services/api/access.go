@@ -3,12 +3,15 @@ package api
 import (
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/labstack/echo/v4"
 	"github.com/labstack/echo/v4/middleware"
 
 	"github.com/vacancy/vacancy/pkg/web"
 )
+
+const maxLoggedOrigin = 200
 
 // allowOrigins lets pages on the listed origins read our answers. It gives echo a function and
 // not the list, in which echo would read patterns, and take an empty one to mean every origin.
@@ -20,6 +23,20 @@ func (s *Server) allowOrigins() echo.MiddlewareFunc {
 		ExposeHeaders:   []string{"Retry-After"},
 		MaxAge:          600,
 	})
+}
+
+// logRefusedOrigins tells the operator what a browser hides from the page: why its checks fail.
+func (s *Server) logRefusedOrigins(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		r := c.Request()
+		if origin := r.Header.Get("Origin"); origin != "" && !s.allows(origin) && strings.HasPrefix(r.URL.Path, "/v1/") &&
+			r.Header.Get("Sec-Fetch-Site") != "same-origin" && !strings.HasSuffix(origin, "://"+r.Host) {
+			s.refusedOrigins.Do(func() {
+				s.Log.Warn("a page's origin is not listed in --cors-origin", "origin", origin[:min(len(origin), maxLoggedOrigin)])
+			})
+		}
+		return next(c)
+	}
 }
 
 func (s *Server) allows(origin string) bool {

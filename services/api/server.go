@@ -13,6 +13,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/time/rate"
 
 	"github.com/vacancy/vacancy/internal/answer/check"
 	"github.com/vacancy/vacancy/internal/answer/tokens"
@@ -61,12 +62,14 @@ type Server struct {
 	epoch   time.Time
 	buffers sync.Pool // of *[]byte
 	batches sync.Pool // of *batchSpace
+
+	refusedOrigins rate.Sometimes
 }
 
 // NewFor returns a server in front of checker.
 func NewFor(checker *check.Checker, c Config) *Server {
 	c.Tokens = cmp.Or(c.Tokens, tokens.Fixed(c.Token))
-	s := &Server{Config: c, checker: checker, epoch: time.Now()}
+	s := &Server{Config: c, checker: checker, epoch: time.Now(), refusedOrigins: rate.Sometimes{First: 3, Interval: time.Minute}}
 	s.limiter, s.timings = newLimiter(c.RateLimit, c.Proxies), newTimings(c.Metrics)
 	s.buffers.New = func() any { return new([]byte) }
 	s.batches.New = func() any { return new(batchSpace) }
@@ -76,6 +79,7 @@ func NewFor(checker *check.Checker, c Config) *Server {
 // Handler returns the public routes.
 func (s *Server) Handler() http.Handler {
 	e := web.NewRouter(s.Log)
+	e.Use(s.logRefusedOrigins)
 	if len(s.Origins) > 0 {
 		e.Use(s.allowOrigins())
 	}

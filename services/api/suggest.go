@@ -1,11 +1,14 @@
 package api
 
 import (
+	"cmp"
 	"net/http"
+	"strconv"
 
 	"github.com/labstack/echo/v4"
 
 	"github.com/vacancy/vacancy/internal/answer/namespace"
+	"github.com/vacancy/vacancy/pkg/policy"
 	"github.com/vacancy/vacancy/pkg/verdict"
 	"github.com/vacancy/vacancy/pkg/web"
 )
@@ -24,7 +27,11 @@ func (s *Server) suggest(c echo.Context) error {
 	if q.In.Kind == namespace.Key {
 		return web.Refuse(http.StatusBadRequest, "there are no suggestions for keys")
 	}
-	candidates := q.Candidates(name, s.limiterFor(c.Request()).most(maxCandidates))
+	longest, err := strconv.Atoi(cmp.Or(c.QueryParam("max_length"), strconv.Itoa(policy.MaxLength)))
+	if err != nil || longest < 0 {
+		return web.Refuse(http.StatusBadRequest, "max_length must be a number of characters")
+	}
+	candidates := q.Candidates(name, s.limiterFor(c.Request()).most(maxCandidates), longest)
 	results := make([]verdict.Result, len(candidates))
 	if err := s.answer(c, &q, candidates, results); err != nil {
 		return err

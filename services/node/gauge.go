@@ -57,6 +57,9 @@ func (g *gauge) describe(report *wire.NodeReport, toFleet bool) {
 		report.Fresh, report.Reason, report.Detail = true, "", ""
 	}
 	g.lag.Describe(now, report)
+	if report.LagMS != nil {
+		report.CurrentLagMS = new(max(*report.LagMS, g.tokens.Lag(now).Milliseconds()))
+	}
 	if report.Resting {
 		report.WorstMS = nil
 	}

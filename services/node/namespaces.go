@@ -38,22 +38,32 @@ func (r *Reporter) describeNamespaces(ctx context.Context, report *wire.NodeRepo
 	}
 }
 
+var (
+	errSlow = hint.With(errors.New("not every look-up is answered in time"),
+		"read this node's log; raise --lookup-connections if Postgres has room")
+	errSomeFail = hint.With(errors.New("some look-ups have just failed"), "read this node's log")
+)
+
 // watchLookups finds out whether checks that need Postgres fail, also while no one
 // is making any. It rings changed when the answer changes.
 func (r *Reporter) watchLookups(ctx context.Context, changed pace.Bell) {
 	var before wire.Checks
 	var failed int
+	var outcomesBefore map[string]error
 	for pace.Sleep(ctx, bus.ReportEvery) {
 		outcomes, now, failing := r.pingEach(), r.Checks(), map[string]error{}
 		for name, err := range outcomes {
-			if err != nil {
+			switch was, is := checksOf(before, name), checksOf(now, name); {
+			case err != nil:
 				failing[name] = r.Watch.ExplainLookupIn(r.Watch.Source().Namespace(name), err)
-			} else if unanswered(now, name) > unanswered(before, name) {
-				failing[name] = hint.With(errors.New("Postgres answers, but not every look-up in time"), //nolint:staticcheck // a proper noun
-					"read this node's log; raise --lookup-connections if Postgres has room")
+			case outcomesBefore[name] != nil: // whatever has failed since was the end of that fault
+			case is.TimedOut > was.TimedOut:
+				failing[name] = errSlow
+			case is.Unanswered > was.Unanswered:
+				failing[name] = errSomeFail
 			}
 		}
-		before = now
+		before, outcomesBefore = now, outcomes
 		r.failing.Store(&failing)
 		if len(failing) != failed {
 			changed.Ring()
@@ -73,9 +83,9 @@ func (r *Reporter) pingEach() map[string]error {
 	return outcomes
 }
 
-func unanswered(checks wire.Checks, namespace string) uint64 {
+func checksOf(checks wire.Checks, namespace string) wire.Checks {
 	if namespace == "" {
-		return checks.Unanswered
+		return checks
 	}
-	return checks.Namespaces[namespace].Unanswered
+	return checks.Namespaces[namespace]
 }

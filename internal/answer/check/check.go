@@ -32,7 +32,7 @@ func (q *Inquiry) Check(ctx context.Context, names []string, results []verdict.R
 		err = q.findLookalikes(ctx, s, results)
 	}
 	if err != nil {
-		c.counts[q.In.Index].unanswered.Add(uint64(len(names)))
+		c.counts[q.In.Index].fail(len(names), err)
 		return err
 	}
 	if answered := c.counts[q.In.Index].count(results); q.Quick {

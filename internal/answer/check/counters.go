@@ -1,18 +1,21 @@
 package check
 
 import (
+	"context"
+	"errors"
 	"slices"
 	"sync/atomic"
 
+	"github.com/vacancy/vacancy/pkg/lookup"
 	"github.com/vacancy/vacancy/pkg/verdict"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
 // counters are one namespace's answers since the checker started.
 type counters struct {
-	reasons                    []verdict.Reason
-	byReason                   []atomic.Uint64
-	falsePositives, unanswered atomic.Uint64
+	reasons                              []verdict.Reason
+	byReason                             []atomic.Uint64
+	falsePositives, unanswered, timedOut atomic.Uint64
 }
 
 func newCounters(namespaces int) []counters {
@@ -42,6 +45,17 @@ func (c *counters) count(results []verdict.Result) (answered int) {
 	return answered
 }
 
+// fail counts names that got no answer, unless their caller had left, as a form does at each key.
+func (c *counters) fail(names int, err error) {
+	if errors.Is(err, context.Canceled) {
+		return
+	}
+	if errors.Is(err, lookup.ErrBusy) || errors.Is(err, context.DeadlineExceeded) {
+		c.timedOut.Add(uint64(names))
+	}
+	c.unanswered.Add(uint64(names))
+}
+
 // Counts returns the checker's answers since it started.
 func (c *Checker) Counts() wire.Checks {
 	total := wire.Checks{
@@ -55,6 +69,7 @@ func (c *Checker) Counts() wire.Checks {
 		counts := &c.counts[n.Index]
 		part := wire.Checks{ByReason: map[string]uint64{}}
 		part.FalsePositives, part.Unanswered = counts.falsePositives.Load(), counts.unanswered.Load()
+		part.TimedOut = counts.timedOut.Load()
 		for i, reason := range counts.reasons {
 			count := counts.byReason[i].Load()
 			total.ByReason[string(reason)] += count
@@ -63,6 +78,7 @@ func (c *Checker) Counts() wire.Checks {
 			}
 		}
 		total.FalsePositives += part.FalsePositives
+		total.TimedOut += part.TimedOut
 		total.Unanswered += part.Unanswered
 		if n.Name != "" {
 			total.Namespaces[n.Name] = part

@@ -81,11 +81,16 @@ func (t *Tokens) Joins(now, rest time.Duration) bool {
 	return now-t.sent >= t.Due(now, rest)
 }
 
-// Resting returns a reading as a resting node's health is judged: its age is the time that
-// the last token took or, if that is longer, has been away.
-func (t *Tokens) Resting(now time.Duration, r proof.Reading) proof.Reading {
-	if r.Age = t.lag; t.owed {
-		r.Age = max(t.lag, now-t.owedSince)
+// Lag returns the time that the last token took or, if that is longer, that a later one has been away.
+func (t *Tokens) Lag(now time.Duration) time.Duration {
+	if t.owed {
+		return max(t.lag, now-t.owedSince)
 	}
+	return t.lag
+}
+
+// Resting returns a reading as a resting node's health is judged, with the Lag for its age.
+func (t *Tokens) Resting(now time.Duration, r proof.Reading) proof.Reading {
+	r.Age = t.Lag(now)
 	return r
 }

@@ -43,7 +43,9 @@ type Fleet struct {
 type Assessment struct {
 	State State
 	// Summary is one sentence on that state, its cause and its cure.
-	Summary    string
+	Summary string
+	// Upstream is a sentence on what keeps new proofs from every node, if anything does, though the last ones may still hold.
+	Upstream   string
 	Warnings   []Warning
 	Namespaces []Namespace
 }
@@ -55,7 +57,11 @@ func Assess(f Fleet) Assessment {
 	if worst, clause := worstOf(namespaces); worst != Healthy && worst.severity() >= state.severity() {
 		state, summary = worst, clause
 	}
-	return Assessment{state, sentence(summary), warnings, namespaces}
+	a := Assessment{State: state, Summary: sentence(summary), Warnings: warnings, Namespaces: namespaces}
+	if cause := f.upstream(); cause != "" {
+		a.Upstream = sentence(cause)
+	}
+	return a
 }
 
 func (f Fleet) state() (State, string) {
@@ -102,6 +108,8 @@ func (f Fleet) whyResting() string {
 	return who + " resting: below --rest-below, checks go straight to Postgres, which is spared the cost of proofs"
 }
 
+const pausedCause = "replication is paused"
+
 const silentCure = "start a replacement or, if the process is running, mend its link to NATS"
 
 func (f Fleet) whyStale(stale []wire.NodeReport) string {
@@ -119,7 +127,7 @@ func (f Fleet) cause(node wire.NodeReport) string {
 	worker := f.Worker
 	switch {
 	case f.Paused:
-		return "replication is paused"
+		return pausedCause
 	case f.NoNATS != "":
 		return f.NoNATS
 	case node.Reason == wire.NotCovered && worker.Rebuilding == nil:
@@ -141,6 +149,16 @@ func (f Fleet) cause(node wire.NodeReport) string {
 		return cmp.Or(node.Detail, "the last token did not come back within the bound")
 	}
 	return cmp.Or(node.Detail, "replication is further behind than the bound")
+}
+
+func (f Fleet) upstream() string {
+	switch {
+	case f.Paused:
+		return pausedCause
+	case f.Worker.Rebuilding != nil && f.NoNATS == "" && f.workerProblem() == "":
+		return "a rebuild is under way (" + f.Worker.Rebuilding.Cause + ")"
+	}
+	return cmp.Or(f.NoNATS, f.workerProblem())
 }
 
 func (f Fleet) rebuildFailure() string {

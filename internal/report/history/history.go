@@ -1,4 +1,4 @@
-// Package history keeps the fleet's last ten minutes, as one process heard them. A
+// Package history keeps the fleet's last ten minutes, and a day's incidents, as one process heard them. A
 // second holds only what some report said of it. It has no I/O or clock.
 package history
 
@@ -26,12 +26,13 @@ const (
 
 // History is safe for concurrent use.
 type History struct {
-	mu       sync.Mutex
-	started  int64
-	revision uint64
-	samples  map[int64]*Sample
-	runs     map[run]heard
-	episodes map[string]*Episode
+	mu        sync.Mutex
+	started   int64
+	revision  uint64
+	samples   map[int64]*Sample
+	runs      map[run]heard
+	episodes  map[string]*Episode
+	incidents incidents
 }
 
 // run is one run of one node.
@@ -50,9 +51,10 @@ type Page struct {
 	Now     int64 `json:"now"`
 	Started int64 `json:"started_at"` // nothing earlier was recorded
 	// Revision rises when a late report changes samples that have been served.
-	Revision uint64    `json:"revision"`
-	Samples  []Sample  `json:"samples"`
-	Episodes []Episode `json:"fallbacks"`
+	Revision  uint64     `json:"revision"`
+	Samples   []Sample   `json:"samples"`
+	Episodes  []Episode  `json:"fallbacks"`
+	Incidents []Incident `json:"incidents"`
 }
 
 // New returns the history of a process that starts now.
@@ -97,6 +99,11 @@ func (h *History) Hear(now int64, n wire.NodeReport) {
 		h.sample(at).note(n)
 	}
 	h.noteEpisodes(now, last, n)
+	for _, e := range h.episodes {
+		if e.Node == n.ID && e.To >= last.at-second {
+			h.incidents.noteEpisode(e)
+		}
+	}
 }
 
 // spread shares out the answers between two reports evenly, and loses none to rounding.
@@ -118,6 +125,9 @@ func (h *History) Tick(now int64, worker wire.WorkerReport, fleet health.Assessm
 	defer h.mu.Unlock()
 	s := h.sample(now)
 	s.RetainedWALBytes, s.BehindBytes = worker.RetainedWALBytes, worker.BehindBytes
+	if now-h.started >= settling {
+		h.incidents.tick(now, fleet)
+	}
 	severity := slices.Index(health.States(), fleet.State)
 	for _, e := range h.episodes {
 		if e.Open = e.Open && now-e.To <= silence; e.Open && severity > e.severity {
@@ -144,5 +154,6 @@ func (h *History) Since(now, since int64) Page {
 		}
 	}
 	slices.SortStableFunc(page.Episodes, func(a, b Episode) int { return cmp.Compare(a.From, b.From) })
+	page.Incidents = h.incidents.list(page.Episodes)
 	return page
 }

@@ -111,3 +111,32 @@ func TestWhatVacancyCostsIsSummedOverTheFleet(t *testing.T) {
 		t.Errorf("got %+v", s)
 	}
 }
+
+func TestBlipsKeepTheirCauseAndDoNotPushOutAnOutage(t *testing.T) {
+	h, now := New(start), int64(start+5000)
+	tick := func(fleet health.Assessment) {
+		now += 250
+		h.Tick(now, wire.WorkerReport{}, fleet)
+	}
+	for range 40 {
+		tick(health.Assessment{State: health.Harming, Summary: "The key is gone."})
+	}
+	if open := h.Since(now, 0).Incidents; len(open) != 1 || !open[0].Open {
+		t.Errorf("got %+v", open)
+	}
+	for blip := range 2 * maxIncidents {
+		// No tick sees the node stale.
+		tick(health.Assessment{State: health.Healthy, Upstream: "Replication is paused."})
+		tick(health.Assessment{State: health.Healthy})
+		fallback := wire.Episode{Number: uint64(blip), Reason: wire.Lagging, BeganMSAgo: 100, EndedMSAgo: new(int64(40))}
+		h.Hear(now, wire.NodeReport{ID: "a", UptimeMS: now - start, Fresh: true, Episodes: []wire.Episode{fallback}})
+	}
+	tick(health.Assessment{State: health.Healthy})
+	all := h.Since(now, 0).Incidents
+	if blip := all[0]; blip.State != health.FallingBack || blip.To-blip.From != 60 || blip.Cause != "Replication is paused." || blip.Open {
+		t.Errorf("the latest is %+v", blip)
+	}
+	if outage := all[len(all)-1]; len(all) != maxIncidents || outage.To-outage.From != 9750 || outage.Cause != "The key is gone." || outage.Open {
+		t.Errorf("the first of %d is %+v", len(all), outage)
+	}
+}

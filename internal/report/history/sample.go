@@ -25,11 +25,12 @@ type Sample struct {
 
 // Node is the worst that a node reported of one second.
 type Node struct {
-	StalenessMS *int64 `json:"staleness_ms"`
-	LagMS       *int64 `json:"replication_lag_ms"`
-	BoundMS     int64  `json:"bound_ms"`
-	Fresh       bool   `json:"fresh"`
-	Resting     bool   `json:"resting,omitempty"` // for any part of the second
+	StalenessMS  *int64 `json:"staleness_ms"`
+	LagMS        *int64 `json:"replication_lag_ms"`
+	BoundMS      int64  `json:"bound_ms"`
+	Fresh        bool   `json:"fresh"`
+	Resting      bool   `json:"resting,omitempty"` // for any part of the second
+	CurrentLagMS *int64 `json:"current_lag_ms,omitempty"`
 }
 
 func (s *Sample) note(n wire.NodeReport) {
@@ -47,7 +48,8 @@ func (s *Sample) note(n wire.NodeReport) {
 	if !n.Fresh && n.LagMS != nil && (n.StalenessMS == nil || *n.StalenessMS-*n.LagMS > second) {
 		n.LagMS = nil
 	}
-	s.Nodes[n.ID] = Node{worst, greater(before.LagMS, n.LagMS), n.BoundMS, fresh, before.Resting || n.Resting}
+	s.Nodes[n.ID] = Node{worst, greater(before.LagMS, n.LagMS), n.BoundMS, fresh, before.Resting || n.Resting,
+		greater(before.CurrentLagMS, cmp.Or(n.CurrentLagMS, n.LagMS))}
 }
 
 func greater(a, b *int64) *int64 {

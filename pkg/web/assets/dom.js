@@ -20,8 +20,9 @@ export function say(id, text) {
 // reader's selection and place.
 export function fill(id, children) {
   const element = byId(id);
-  const same = children.length === element.children.length && children.every((child, i) => child.isEqualNode(element.children[i]));
-  if (!same) element.replaceChildren(...children);
+  const next = element.cloneNode();
+  next.append(...children);
+  if (!next.isEqualNode(element)) element.replaceChildren(...next.childNodes);
 }
 
 // offer marks a control as usable or not. Unlike `disabled`, it keeps the focus.

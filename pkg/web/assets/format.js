@@ -25,5 +25,6 @@ export function bytes(n) {
   return `${digits(n / 1000 ** power, 3)} ${units[power]}`;
 }
 
-export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+// capital leaves alone a first word that is a name, such as wal_level.
+export const capital = (text) => (/^\w*_/.test(text) ? text : text.charAt(0).toUpperCase() + text.slice(1));
 export const sentence = (text) => capital(text) + (text.endsWith(".") ? "" : ".");

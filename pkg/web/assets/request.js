@@ -12,11 +12,12 @@ export class Problem extends Error {
 
 // request returns the JSON of a success, and throws a Problem otherwise. With a
 // body, it posts.
+/** @param {string} path @param {{query?: Record<string, string>, body?: object, token?: string, timeout?: number}} options */
 export async function request(path, { query, body, token, timeout = 10_000 } = {}) {
   // Not the document's base URL, which may hold a password that fetch refuses.
   const url = new URL(path, location.origin + location.pathname);
   url.search = new URLSearchParams(query);
-  const options = { headers: {}, signal: AbortSignal.timeout(timeout) };
+  const options = { headers: { "X-Requested-With": "fetch" }, signal: AbortSignal.timeout(timeout) };
   if (token) options.headers.Authorization = `Bearer ${token}`;
   if (body) {
     Object.assign(options, { method: "POST", body: JSON.stringify(body) });

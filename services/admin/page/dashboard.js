@@ -1,12 +1,14 @@
 // Asks the server once a second, and says so when it cannot.
 
 import { byId, el, fill, say } from "../assets/dom.js";
-import { clock, sentence } from "../assets/format.js";
+import { clock } from "../assets/format.js";
+import { prose } from "../assets/prose.js";
 import { request } from "../assets/request.js";
 import { showAnswers } from "./answers.js";
 import { showControls, wireControls } from "./controls.js";
 import { STATES, showFleet } from "./fleet.js";
 import { History } from "./history.js";
+import { showIncidents } from "./incidents.js";
 import { showRebuilds } from "./rebuilds.js";
 import { showStaleness } from "./staleness.js";
 
@@ -22,7 +24,7 @@ let polls = 0;
 function showBanner(tone, state, summary) {
   byId("banner").dataset.tone = tone;
   say("state", state);
-  say("summary", summary);
+  fill("summary", summary);
   document.title = `${state} · Vacancy`;
 }
 
@@ -31,19 +33,20 @@ function showRange() {
   const view = past.view(Number(byId("ranges").querySelector(":checked").value));
   showFleet(latest, view.samples);
   showStaleness(view);
+  showIncidents(view);
   showAnswers(view);
 }
 
 function showStatus(status) {
   latest = status;
   heardAt = Date.now();
-  showBanner(...STATES[status.state], status.summary);
+  showBanner(...STATES[status.state], prose(status.summary));
 
   const { problem } = status.worker;
   const concerns = status.warnings.map((warning) => warning.text);
-  if (problem && ![status.summary, ...concerns].some((text) => text.includes(problem))) concerns.unshift(sentence(problem));
+  if (problem && ![status.summary, ...concerns].some((text) => text.includes(problem))) concerns.unshift(`The worker is held up: ${problem}`);
   byId("warning").hidden = concerns.length === 0;
-  fill("warning", concerns.map((text) => el("p", {}, text)));
+  fill("warning", concerns.map((text) => el("p", {}, ...prose(text))));
 
   byId("board").hidden = false;
   byId("board").classList.remove("outdated");
@@ -53,15 +56,16 @@ function showStatus(status) {
 }
 
 // showUnknown keeps old figures from passing for the fleet's state.
-function showUnknown(state, cause) {
-  showBanner("idle", state, heardAt ? `${cause} The figures below are from ${clock(heardAt)}.` : cause);
+function showUnknown(state, ...cause) {
+  showBanner("idle", state, heardAt ? [...cause, ` The figures below are from ${clock(heardAt)}.`] : cause);
   byId("warning").hidden = true;
   byId("board").classList.add("outdated");
   showControls(null);
 }
 
 function showLoss(problem) {
-  if (problem.status === 401) showUnknown("Token refused", "The admin token is no longer accepted. Reload the page to enter another.");
+  const signIn = el("a", { href: "" }, "Reload the page to enter another");
+  if (problem.status === 401) showUnknown("Token refused", "The admin token is no longer accepted. ", signIn, ".");
   else showUnknown("Disconnected", `The fleet’s state is unknown, since ${problem.message}. Trying again.`);
 }
 

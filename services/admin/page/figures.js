@@ -3,6 +3,8 @@
 import { NONE, bytes, count, counted, duration, percent, sentence } from "../assets/format.js";
 import { sum, totals } from "./shares.js";
 
+const LATELY_S = 10;
+
 export const hasFilter = (node) => node.checker !== "postgres";
 export const isLoaded = (node) => hasFilter(node) && node.generation > 0;
 // At rest a proof grows old by design, so its age matters only once a token is overdue.
@@ -27,11 +29,23 @@ export function headline({ nodes }) {
   };
 }
 
+// Nodes of earlier releases give only the lag of the last token to come back.
+export const lagOf = (node) => node.current_lag_ms ?? node.replication_lag_ms;
+
 function lag(nodes) {
-  const node = most(nodes.filter((node) => node.replication_lag_ms !== undefined), (node) => node.replication_lag_ms);
+  const node = most(nodes.filter((node) => lagOf(node) !== undefined), lagOf);
   if (!node) return [NONE, "No token has come back"];
-  const stuck = nodes.some((node) => !node.fresh);
-  return [duration(node.replication_lag_ms), stuck ? "Of the last token to come back. Later ones are overdue" : "A token’s trip through the WAL, on the slowest node"];
+  const stalled = !node.fresh && lagOf(node) > node.bound_ms;
+  return [duration(lagOf(node)), stalled ? `No token has come back to ${node.id} for this long` : "A token’s trip through the WAL, on the slowest node"];
+}
+
+// avoided is of the last few seconds, if they had checks, so that a good hour cannot hide a bad minute.
+function avoided(samples) {
+  const [all, lately] = [totals(samples), totals(samples.slice(-LATELY_S))];
+  if (all.lookups === 0) return [NONE, "No checks in the time shown"];
+  const shown = lately.lookups > 0 ? lately : all;
+  const whole = `${count(all.avoided)} of ${count(all.lookups)} in the time shown${all.unanswered > 0 ? `, and ${count(all.unanswered)} got a 503` : ""}`;
+  return [percent(shown.avoided / shown.lookups), shown === lately ? `In the last ${LATELY_S} s. ${whole}` : whole];
 }
 
 function cache(nodes, { cached, lookups }) {
@@ -54,13 +68,14 @@ function saving(nodes, { avoided, audited, own }, seconds) {
   };
 }
 
-function server(nodes, { byURL, lookups, avoided }) {
+function server(nodes, { byURL, lookups, avoided, unanswered }) {
   const askers = nodes.filter((node) => node.checks.by_reason);
   if (askers.length === 0) return [NONE, "No API node is reporting"];
   if (!askers.some((node) => node.lookups)) return ["Primary", "No --lookup-url is set"];
   const using = askers.filter((node) => node.lookups && !node.lookups.unused).length;
   const why = askers.find((node) => node.lookups?.unused)?.lookups.detail;
-  const share = lookups > avoided ? `${percent(Math.min(1, byURL / (lookups - avoided)))} left the primary in the time shown.` : "None in the time shown.";
+  const asked = lookups - avoided - unanswered;
+  const share = asked > 0 ? `${percent(Math.min(1, byURL / asked))} left the primary in the time shown.` : "None in the time shown.";
   return [using === askers.length ? "Look-up URL" : using > 0 ? "Both" : "Primary", why ? `${share} ${sentence(why)}` : share];
 }
 
@@ -82,7 +97,7 @@ export function figures({ nodes, worker }, samples) {
   return {
     lag: lag(nodes),
     behind: slot(worker.behind_bytes, "WAL that it has not yet confirmed"),
-    avoided: [percent(answers.avoided / answers.lookups), answers.lookups ? `${count(answers.avoided)} of ${count(answers.lookups)} in the time shown` : "None in the time shown"],
+    avoided: avoided(samples),
     ...saving(nodes, answers, samples.filter((sample) => !sample.gap).length),
     cache: cache(nodes, answers),
     server: server(nodes, answers),

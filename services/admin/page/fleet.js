@@ -1,8 +1,9 @@
 // The fleet as it is now: its key figures, namespaces, nodes and workers.
 
 import { byId, el, fill, say } from "../assets/dom.js";
-import { NONE, bytes, capital, count, counted, duration, percent, sentence } from "../assets/format.js";
-import { figures, hasFilter, headline, isLoaded, restsWell } from "./figures.js";
+import { NONE, bytes, capital, count, counted, duration, percent } from "../assets/format.js";
+import { prose } from "../assets/prose.js";
+import { figures, hasFilter, headline, isLoaded, lagOf, restsWell } from "./figures.js";
 
 // The tone and label of each state of health.
 export const STATES = {
@@ -12,7 +13,7 @@ export const STATES = {
   harming: ["harm", "Harming"],
 };
 
-function badge(tone, label) {
+export function badge(tone, label) {
   const element = el("span", { className: "state" }, label);
   element.dataset.tone = tone;
   return element;
@@ -24,7 +25,7 @@ function showNamespaces(namespaces = []) {
   byId("namespace-card").hidden = !namespaces.some(({ name }) => name);
   fill("namespace-states", namespaces.toSorted((a, b) => well(a) - well(b)).map((namespace) => {
     const item = el("li", {}, el("b", {}, namespace.name || "Unnamed"), " ", badge(...STATES[namespace.state]));
-    if (!well(namespace)) item.append(el("p", { className: "note" }, namespace.summary));
+    if (!well(namespace)) item.append(el("p", { className: "note" }, ...prose(namespace.summary)));
     return item;
   }));
 }
@@ -37,7 +38,7 @@ function showFigures(status, samples) {
   say("bound", worst.bound);
   for (const [id, [figure, note]] of Object.entries({ worst: [worst.figure, worst.note], ...figures(status, samples) })) {
     say(id, figure);
-    say(`${id}-note`, note);
+    fill(`${id}-note`, note.includes(": ") ? prose(note) : [note]);
   }
 }
 
@@ -52,17 +53,17 @@ function state(node) {
 function nodeRows(node) {
   const staleness = node.staleness_ms === null ? "Unknown" : duration(node.worst_staleness_ms ?? node.staleness_ms);
   const filter = [String(node.generation), count(node.names), bytes(node.bytes), percent(node.fill)];
-  const lag = node.replication_lag_ms === undefined ? NONE : duration(node.replication_lag_ms);
+  const lag = lagOf(node) === undefined ? NONE : duration(lagOf(node));
   const cells = [hasFilter(node) && !restsWell(node) ? staleness : NONE, lag, ...filter.map((text) => (isLoaded(node) ? text : NONE))];
   const row = el("tr", {},
     el("th", { scope: "row" }, node.id, el("span", { className: "note" }, ` ${node.checker}${node.writer ? ", writer" : ""}`)),
     el("td", {}, badge(...state(node))),
     ...cells.map((text) => el("td", { className: "number" }, text)),
   );
-  return node.detail ? [row, remark(sentence(node.detail), "detail")] : [row];
+  return node.detail ? [row, remark(node.detail, "detail")] : [row];
 }
 
-const remark = (text, className = "") => el("tr", { className }, el("td", { colSpan: 8, className: "note" }, text));
+const remark = (text, className = "") => el("tr", { className }, el("td", { colSpan: 8, className: "note" }, ...prose(text)));
 
 function describeWorkers({ worker, standbys }) {
   if (!worker.id) return "No worker";

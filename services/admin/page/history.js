@@ -1,12 +1,14 @@
 // What the page has been told of the past. All times are the server's.
 
 const KEEP_MS = 600_000;
+const DAY_MS = 86_400_000;
 const MIN_SPAN_MS = 30_000;
 const gapAt = (at) => ({ at, nodes: {}, answers: {}, unanswered: 0, gap: true });
 
 export class History {
   #samples = new Map(); // by time
   #episodes = new Map(); // by id
+  #incidents = new Map(); // the list of each run of the process that serves this page
   #starts = []; // of the process that serves this page
   #revision;
   #since = 0;
@@ -17,7 +19,7 @@ export class History {
     return this.#since;
   }
 
-  add({ now, started_at: started, revision, samples, fallbacks }) {
+  add({ now, started_at: started, revision, samples, fallbacks, incidents = [] }) {
     const restarted = !this.#starts.includes(started);
     const missedSome = this.#since > 0 && (restarted || revision !== this.#revision);
     this.#since = missedSome ? 0 : (samples.at(-1)?.at ?? this.#since);
@@ -29,6 +31,8 @@ export class History {
     // One that the server no longer lists is not known to go on.
     for (const episode of this.#episodes.values()) episode.open = false;
     for (const episode of fallbacks) this.#episodes.set(episode.id, { ...episode });
+    for (const incident of [...this.#incidents.values()].flat()) incident.open = false;
+    this.#incidents.set(started, incidents);
     for (const at of this.#samples.keys()) if (at < now - KEEP_MS) this.#samples.delete(at);
     for (const { id, to } of this.#episodes.values()) if (to < now - KEEP_MS) this.#episodes.delete(id);
   }
@@ -46,17 +50,18 @@ export class History {
     const starts = this.#starts.filter((at) => at >= oldest);
     const episodes = [...this.#episodes.values()].filter((episode) => episode.to >= oldest).sort((a, b) => a.from - b.from);
     const from = Math.max(oldest, Math.min(samples[0]?.at ?? to, ...starts, ...episodes.map((episode) => episode.from), to - MIN_SPAN_MS));
-    return { samples, episodes, starts, from, to };
+    const incidents = [...this.#incidents.values()].flat().filter((incident) => incident.to >= to - DAY_MS).sort((a, b) => b.from - a.from);
+    return { samples, episodes, incidents, starts, from, to };
   }
 }
 
 // periods joins the episodes that overlap, as those of one fault on several nodes do.
 export function periods(episodes) {
   const joined = [];
-  for (const { node, ...episode } of episodes) {
+  for (const { from, to } of episodes) {
     const last = joined.at(-1);
-    if (!last || episode.from > last.to) joined.push({ ...episode, nodes: new Set([node]) });
-    else Object.assign(last, { to: Math.max(last.to, episode.to), open: last.open || episode.open, summary: last.summary ?? episode.summary }).nodes.add(node);
+    if (!last || from > last.to) joined.push({ from, to });
+    else last.to = Math.max(last.to, to);
   }
   return joined;
 }

@@ -2,6 +2,7 @@
 
 import { byId, el, fill, say } from "../assets/dom.js";
 import { capital, clock, count, counted, duration } from "../assets/format.js";
+import { prose } from "../assets/prose.js";
 
 const MAX_LISTED = 5;
 
@@ -24,7 +25,7 @@ function entry(rebuild) {
   return el("li", {},
     el("p", { className: "row apart" }, el("b", {}, `Generation ${rebuild.generation}`), el("span", {}, outcome)),
     el("p", { className: "note" }, `${clock(rebuild.started)} · ${capital(rebuild.cause)}`),
-    el("p", { className: "note failure" }, capital(rebuild.error ?? "")),
+    el("p", { className: "note failure" }, ...prose(rebuild.error ?? "")),
   );
 }
 

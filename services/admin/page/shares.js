@@ -11,7 +11,10 @@ function divide(answers) {
 
 export function totals(samples) {
   const of = (field) => sum(samples.map((sample) => sample[field] ?? 0));
-  return { ...divide(samples.map((sample) => sample.answers)), byURL: of("by_lookup_url"), audited: of("audited"), own: of("own_statements") };
+  const answers = divide(samples.map((sample) => sample.answers));
+  // A name that got a 503 needed a look-up too.
+  const unanswered = of("unanswered");
+  return { ...answers, lookups: answers.lookups + unanswered, unanswered, byURL: of("by_lookup_url"), audited: of("audited"), own: of("own_statements") };
 }
 
 export function byNamespace(samples) {

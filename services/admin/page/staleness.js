@@ -1,9 +1,8 @@
 // Every node's staleness and replication lag, with the periods of fallback and of rest shaded.
 
-import { el, fill, say } from "../assets/dom.js";
+import { el } from "../assets/dom.js";
 import { NONE, duration } from "../assets/format.js";
 import { Chart, colour, key } from "./chart.js";
-import { list, summarise } from "./fallbacks.js";
 import { restsWell } from "./figures.js";
 import { periods } from "./history.js";
 
@@ -46,7 +45,7 @@ function shade(plot, view) {
 
 function nodeLine(samples, id, i, figure) {
   const heard = samples.map((sample) => (Object.hasOwn(sample.nodes, id) ? sample.nodes[id] : null));
-  const values = heard.map((node) => (node && node[figure] !== null ? Math.max(1, node[figure]) : null));
+  const values = heard.map((node) => (Number.isFinite(node?.[figure]) ? Math.max(1, node[figure]) : null));
   const read = (index) => (values[index] ? duration(heard[index][figure]) : heard[index] && restsWell(heard[index]) ? "resting" : heard[index] ? "unknown" : NONE);
   return { label: id, colour: `node-${i % NODE_COLOURS}`, values, read };
 }
@@ -68,7 +67,5 @@ export function showStaleness(view) {
   const ids = [...new Set(view.samples.flatMap((sample) => Object.keys(sample.nodes)))].sort();
   const lines = (figure) => ids.map((id, i) => nodeLine(view.samples, id, i, figure));
   staleness.show(view, [...boundLines(view.samples), ...lines("staleness_ms")]);
-  replication.show(view, lines("replication_lag_ms"));
-  say("fallbacks", summarise(view));
-  fill("episodes", list(view).map((text) => el("li", {}, text)));
+  replication.show(view, lines("current_lag_ms"));
 }

@@ -3,6 +3,7 @@
 import { byId, el, fill, offer, offered, say } from "../assets/dom.js";
 import { request } from "../assets/request.js";
 import { signUp } from "./signup.js";
+import { wireTokenForm } from "./token.js";
 import { explain, facts, toneOf } from "./words.js";
 
 const INFO_RETRY_MS = 2000;
@@ -10,7 +11,8 @@ const INFO_RETRY_MS = 2000;
 const field = byId("field");
 const input = byId("name");
 let info; // the server's settings, once known
-let available; // the name that was last called so
+let known; // the last name that got a verdict, and whether it was available
+let countdown; // the timer of a rate-limited signup
 
 const chosen = () => info?.namespaces?.find(({ name }) => name === byId("namespace").value) ?? info;
 
@@ -19,20 +21,20 @@ function tell(state, verdict, explanation) {
   say("explanation", explanation);
 }
 
-// askForToken leaves the focus where it is.
-function askForToken() {
+function needToken() {
   tell("idle", "This server needs a token", "Enter it below to check names.");
-  say("token-note", field.token ? "That token was not accepted." : "It is kept only until you leave this page.");
-  byId("unlock").hidden = false;
+  askForToken();
 }
 
 function showNews({ detail: news }) {
   byId("answer").dataset.tone = toneOf(news.state);
   say("explanation", explain(news));
   for (const [id, text] of Object.entries(facts(news, Date.now()))) say(id, text);
-  if (news.result?.available) available = news.name;
+  if (news.result) known = { name: news.name, available: news.result.available };
+  clearTimeout(countdown);
+  byId("retry").hidden = news.state !== "unknown" || news.problem?.status === 401;
   offer("signup", news.name.trim() !== "" && news.result?.reason !== "too_long" && !input.readOnly);
-  if (news.problem?.status === 401) askForToken();
+  if (news.problem?.status === 401) needToken();
   else if (news.state === "checking" && chosen()?.scoped && !byId("scope").value) tell("idle", "Give a scope", "On this server, a name is unique within its scope.");
 }
 
@@ -45,11 +47,10 @@ function configure() {
 
 async function loadInfo() {
   try {
-    info ??= await request("v1/info", { token: field.token });
+    info = await request("v1/info", { token: field.token });
   } catch (problem) {
-    return problem.status === 401 ? askForToken() : setTimeout(loadInfo, INFO_RETRY_MS);
+    return problem.status === 401 ? needToken() : setTimeout(loadInfo, INFO_RETRY_MS);
   }
-  byId("unlock").hidden = true;
   byId("signup").hidden = !info.signup;
   fill("namespace", (info.namespaces ?? []).map(({ name }) => el("option", { defaultSelected: name === info.default_namespace }, name)));
   byId("namespace-field").hidden = !(info.namespaces?.length > 1);
@@ -57,31 +58,39 @@ async function loadInfo() {
   field.check();
 }
 
-// Enter signs up what is typed, whatever the check has said so far: Postgres decides.
+// waitToSignUp keeps the button back for as long as the rate limit asks.
+function waitToSignUp(outcome, seconds) {
+  tell(outcome.state, outcome.verdict, `${outcome.explanation} ${seconds > 0 ? `Try again in ${seconds} s.` : "You can try again now."}`);
+  offer("signup", seconds <= 0);
+  if (seconds > 0) countdown = setTimeout(waitToSignUp, 1000, outcome, seconds - 1);
+}
+
+// Enter signs up what is typed, whatever the check has said: Postgres decides.
 async function submit(event) {
   event.preventDefault();
   if (!info?.signup) return field.check();
   if (!offered("signup")) return;
   // An edit now would hide whether the name was stored.
   input.readOnly = true;
-  field.say("checking", "Signing up…");
-  const outcome = await signUp(input.value, field.token, available === input.value);
+  const name = input.value;
+  field.say("sending", "Signing up…");
+  const outcome = await signUp(name, field.token, known?.name === name ? known.available : undefined);
   input.readOnly = false;
-  available = undefined;
+  if (outcome.final || outcome.state === "taken") known = { name, available: false };
+  if (outcome.problem?.status === 401) return needToken();
+  if (outcome.problem?.status === 429) return waitToSignUp(outcome, outcome.problem.retryAfter);
   tell(outcome.state, outcome.verdict, outcome.explanation);
   offer("signup", !outcome.final);
-  if (outcome.problem?.status === 401) askForToken();
 }
 
 field.addEventListener("vacancy", showNews);
 for (const id of ["namespace", "scope"]) byId(id).addEventListener("input", configure);
 byId("check").addEventListener("submit", submit);
-byId("unlock").addEventListener("submit", async (event) => {
-  event.preventDefault();
-  field.token = byId("token").value.trim();
-  await loadInfo();
-  if (byId("unlock").hidden) input.focus();
+byId("retry").addEventListener("click", () => {
+  input.focus();
+  field.check();
 });
+const askForToken = wireTokenForm(field, input, () => (info ? field.check() : loadInfo()));
 
 field.check();
 loadInfo();

@@ -5,7 +5,7 @@ import { request } from "../assets/request.js";
 import { quoted } from "./words.js";
 
 // signUp returns the state, verdict and explanation to show. final means that the
-// name must not be sent again.
+// name must not be sent again. wasAvailable is undefined if no check has told.
 export async function signUp(name, token, wasAvailable) {
   const it = quoted(name.trim());
   try {
@@ -21,11 +21,12 @@ export async function signUp(name, token, wasAvailable) {
       return { state: "refused", problem, verdict: `${it} was not signed up`, explanation: sentence(problem.message) };
     }
   }
-  // The reply was lost, and the insert may have committed.
+  // The insert may have committed all the same.
+  if (wasAvailable === false) return { state: "unknown", verdict: `${it} was not confirmed`, explanation: "The signup failed, and the name was not available before it." };
   const result = await request("v1/check", { query: { name, max_staleness: "0s" }, token }).catch(() => null);
   if (result?.status === "taken") {
-    return { state: "stored", final: true, verdict: `${it} is now stored`, explanation: "The reply to your signup was lost. The name is yours, unless someone else signed it up first." };
+    return { state: "stored", final: true, verdict: `${it} is stored`, explanation: "Your signup was not confirmed, so the name may be yours or someone else’s." };
   }
-  if (result) return { state: "unknown", verdict: `${it} has not been stored`, explanation: "The signup got no reply, and Postgres does not have the name. You can try again." };
-  return { state: "unknown", verdict: `${it} may or may not be yours`, explanation: "Neither the signup nor a check got a reply. Type the name again later, to see whether it is stored." };
+  if (result) return { state: "unknown", verdict: `${it} has not been stored`, explanation: "The signup was not confirmed, and Postgres does not have the name yet. You can try again." };
+  return { state: "unknown", verdict: `${it} may or may not be yours`, explanation: "Neither the signup nor a check was answered." };
 }

@@ -16,7 +16,7 @@ const REASONS = {
   resting: "Traffic is so low that the filter is resting, so Postgres was asked.",
 };
 
-const TONES = { idle: "idle", checking: "busy", available: "good", yours: "good", taken: "bad", held: "bad", lookalike: "bad" };
+const TONES = { idle: "idle", checking: "busy", sending: "busy", available: "good", yours: "good", taken: "bad", held: "bad", lookalike: "bad" };
 
 export const toneOf = (state) => TONES[state] ?? "warn";
 

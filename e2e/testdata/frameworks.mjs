@@ -1,0 +1,17 @@
+// The real libraries that the field is tried with, bundled into one script for a test's page.
+
+import morphdom from "morphdom";
+import { createElement as h, useState } from "react";
+import { createRoot } from "react-dom/client";
+
+// Signup strips characters from what is typed, and makes the name from a title.
+function Signup() {
+  const [name, setName] = useState("");
+  return h("form", { method: "post" },
+    h("input", { id: "title", onChange: (event) => setName(event.target.value.toLowerCase()) }),
+    h("vacancy-field", null, h("input", { id: "name", name: "name", value: name, onChange: (event) => setName(event.target.value.replaceAll("-", "")) })),
+    h("button", { id: "send" }, "Send"),
+  );
+}
+
+Object.assign(window, { morphdom, startReact: () => createRoot(document.querySelector("#root")).render(h(Signup)) });

@@ -20,14 +20,27 @@ type Link struct {
 
 // New starts the proxies.
 func New(t testing.TB, ports ...int) Link {
-	l, server := Link{t: t}, toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop())
+	l := Link{t: t}
 	for _, port := range ports {
-		proxy := toxiproxy.NewProxy(server, fmt.Sprint(port), rig.Address(rig.Port(t)), rig.Address(port))
-		rig.Must(t, proxy.Start())
-		t.Cleanup(proxy.Stop)
-		l.proxies = append(l.proxies, proxy)
+		l.proxies = append(l.proxies, l.start(rig.Address(rig.Port(t)), rig.Address(port)))
 	}
 	return l
+}
+
+func (l Link) start(listen, upstream string) *toxiproxy.Proxy {
+	proxy := toxiproxy.NewProxy(toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop()), upstream, listen, upstream)
+	rig.Must(l.t, proxy.Start())
+	l.t.Cleanup(proxy.Stop)
+	return proxy
+}
+
+// Replace drops every connection and every fault. It stands in place of healing when a process has been killed with bytes
+// on their way: toxiproxy can then wait for ever to deliver them.
+func (l Link) Replace() {
+	for i, proxy := range l.proxies {
+		proxy.Stop()
+		l.proxies[i] = l.start(proxy.Listen, proxy.Upstream)
+	}
 }
 
 // Addresses returns the proxies' addresses, separated by commas.

@@ -73,15 +73,13 @@ func workerKilledWhileCarrying() fault {
 		s.workers[1].Pause()
 		start := s.db().Halt(syscall.SIGINT)
 		// Each step of storing takes a round trip, and with rebuilds stalled only a carry can store anything.
-		hasten, before := s.links["worker to NATS"].Delay(150), stored()
+		s.links["worker to NATS"].Delay(150)
+		before := stored()
 		start()
 		resume := s.stallRebuilds()
 		rig.Eventually(s.t, "the carried filter's first chunk", func() error { return rig.Expect(stored() > before, before) })
 		s.workers[0].Kill()
-		// The proxy would spend many seconds on what it still holds for the dead worker.
-		reconnect := s.links["worker to NATS"].Cut()
-		hasten()
-		reconnect()
+		s.links["worker to NATS"].Replace()
 		if s.announced().Header.Generation != generation {
 			s.t.Log("this machine was too slow to kill the worker before it had announced the carried filter")
 		}

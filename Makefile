@@ -8,7 +8,7 @@ STALENESS = $(TEST_WITH_BINARY) -v -timeout 30m -parallel 3 ./e2e/staleness
 LINT_VERSION = v2.12.2
 GOLANGCI ?= $(or $(shell command -v golangci-lint),go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION))
 
-.PHONY: run build servers test-binary test test-packages test-e2e faults staleness compat soak guards chart patroni bench lint dist
+.PHONY: run build servers test-binary test test-packages test-e2e faults staleness compat soak guards chart patroni apps image bench lint dist
 
 run: build
 	@scripts/need postgres
@@ -18,13 +18,21 @@ build:
 	GOWORK=off go build -o bin/vacancy ./services/vacancy
 
 servers:
-	@scripts/need postgres locales redis pgbouncer prometheus chromium curl node
+	@scripts/need postgres locales redis pgbouncer prometheus chromium curl node python
 
 # The pages' linters, and the libraries that the field is tested with.
 node_modules: package-lock.json
 	@scripts/need node
 	npm ci --ignore-scripts --no-audit --no-fund
 	@touch $@
+
+# Python's linter, type checker and packer, and the Django that the validator is tried in.
+.tools/python:
+	if command -v micromamba >/dev/null; then \
+		micromamba create -q -y -p "$$PWD/$@" -c conda-forge python=3.12 django psycopg ruff mypy python-build setuptools pip; \
+	else \
+		python3 -m venv $@ && $@/bin/pip install -q django 'psycopg[binary]' ruff mypy build setuptools; \
+	fi
 
 # One binary serves the tests of every package, which would otherwise each link their own.
 test-binary:
@@ -81,17 +89,29 @@ patroni: test-binary
 	@scripts/need postgres patroni etcd
 	$(TEST_WITH_BINARY) -v -timeout 30m -parallel 3 ./e2e/patroni
 
+# Installs the packed packages into a real better-auth application and a real Django one.
+apps: test-binary node_modules .tools/python
+	@scripts/need postgres
+	$(TEST_WITH_BINARY) -v ./e2e/apps
+
+# Runs the image, with buildah, as root.
+image: dist
+	@scripts/need postgres buildah
+	$(TEST) -v ./e2e/image
+
 # Rewrites the tables and charts of docs/performance.md. ONLY chooses benchmarks.
 ONLY ?= .
 bench:
 	@scripts/need postgres redis
 	go test -v -run '^$$' -bench '$(ONLY)' -benchtime 1x -timeout 0 ./e2e/bench
 
-lint: node_modules
+lint: node_modules .tools/python
 	npm run --silent lint
+	.tools/python/bin/ruff check --no-cache .
+	cd integrations/python && ../../.tools/python/bin/mypy --cache-dir /dev/null
 	GOWORK=off go build ./...
 	go vet ./... ./e2e/...
 	$(GOLANGCI) run ./... ./e2e/...
 
-dist:
+dist: node_modules .tools/python
 	scripts/dist

@@ -30,8 +30,8 @@ type Config struct {
 	// Table and Column hold the names, and are written as in SQL. Without them,
 	// the table is the one that `vacancy migrate` makes.
 	Table, Column string
-	// Match says when two names are the same: "exact", "lower", "upper" or
-	// "lower-input". By default it is read from the unique index.
+	// Match says when two names are the same: "exact", "lower", "upper",
+	// "lower-input" or "upper-input". By default it is read from the unique index.
 	Match string
 	// Where is an SQL condition. Only rows that meet it hold their name.
 	Where string
@@ -82,6 +82,8 @@ type Config struct {
 	RestBelow int
 	// FailoverSlot makes the slot a failover slot, on Postgres 17 or later.
 	FailoverSlot bool
+	// AcceptUncappedWAL stops the warning that max_slot_wal_keep_size is unlimited.
+	AcceptUncappedWAL bool
 
 	// NATSURL joins the fleet on that server as a node, and that fleet must have a
 	// worker. Without it the Checker is its own worker, on an embedded server. Only

@@ -40,7 +40,7 @@ x-server: &server
     redis: {condition: service_healthy}
   healthcheck:
     <<: *poll
-    test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8080/readyz"]
+    test: [CMD, vacancy, health]
 
 services:
   postgres:
@@ -89,8 +89,8 @@ services:
 
   worker:
     <<: *server
-    # node writes the filter in Redis. api, unpublished, answers the health check
-    # and leaves the process a job under the postgres checker.
+    # node writes the filter in Redis. api, unpublished,
+    # leaves the process a job under the postgres checker.
     command: [serve, --id, worker, --roles, "worker,node,api"]
     ports: ["127.0.0.1:8081:8081"]
 

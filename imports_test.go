@@ -58,7 +58,7 @@ var layers = [][]string{
 	{"internal/protocol", "pkg/chain", "pkg/replica", "internal/report", "pkg/policy"},
 	{"internal/host", "pkg/namelist", "internal/postgres/pgurl", "internal/postgres/pgsession", "internal/postgres/rest"},
 	{"pkg/source", "pkg/bus", "pkg/redisfilter", "pkg/web", "pkg/load", "pkg/devserver"},
-	{"pkg/lookup", "pkg/users", "internal/postgres/standby", "internal/postgres/leftslot"},
+	{"pkg/lookup", "pkg/users", "internal/postgres/standby", "internal/postgres/leftslot", "internal/postgres/discover"},
 	{"internal/settings", "internal/answer"},
 	{"services/worker", "services/node", "services/api", "services/admin"},
 	{"internal/run"},

@@ -1,4 +1,5 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t vacancy .
+# `make dist` makes the same image with no engine, and `make image` compares the two.
 FROM --platform=$BUILDPLATFORM golang:1.26 AS build
 WORKDIR /src
 ENV CGO_ENABLED=0 GOWORK=off
@@ -7,14 +8,17 @@ RUN go mod download
 COPY . .
 ARG TARGETOS TARGETARCH
 RUN --mount=type=cache,target=/root/.cache/go-build \
-    GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -ldflags='-s -w' -o /out/vacancy ./services/vacancy
+    GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -ldflags='-s -w' -o /out/vacancy ./services/vacancy && \
+    mkdir /out/empty
 
-# The binary is static. Alpine supplies root certificates, and wget for health checks.
-FROM alpine:3.22
-RUN install -d -o 65532 -g 65532 /data
+# The binary is static, and has its own root certificates.
+FROM scratch
 COPY --from=build /out/vacancy /usr/local/bin/vacancy
+COPY --from=build --chown=65532:65532 /out/empty /data
+COPY --from=build --chown=65532:65532 /out/empty /tmp
 USER 65532:65532
-ENV VACANCY_LISTEN=0.0.0.0:8080
+ENV PATH=/usr/local/bin VACANCY_LISTEN=0.0.0.0:8080
 EXPOSE 8080 8081
+HEALTHCHECK CMD ["vacancy", "health"]
 ENTRYPOINT ["vacancy"]
 CMD ["serve"]

@@ -111,20 +111,11 @@ func (f *composeFleet) environment(service string, addresses ...string) (env []s
 func (f *composeFleet) serve(name string) {
 	service := f.Services[name]
 	public, private := rig.Address(rig.Port(f.t)), rig.Address(rig.Port(f.t))
-	check := strings.Fields(strings.Replace(strings.Join(service.Healthcheck.Test[1:], " "), "127.0.0.1:8080", public, 1))
-	url := check[len(check)-1]
-	if !strings.HasPrefix(url, "http://"+public+"/") {
-		f.t.Fatalf("%s: the health check %q does not ask the public port", name, check)
-	}
 	v := &rig.Vacancy{API: "http://" + public, Admin: "http://" + private}
 	v.Process = rig.NewProcess(f.t, rig.Binary(f.t), service.Command, func() error {
-		if _, err := exec.LookPath(check[0]); err != nil { // macOS has no wget
-			response, err := rig.Send(http.MethodGet, url, "")
-			return cmp.Or(err, rig.Expect(response.Status == http.StatusOK, response))
-		}
-		cmd := exec.Command(check[0], check[1:]...)
-		cmd.Env = []string{} // no proxy
-		return cmd.Run()
+		check := exec.Command(rig.Binary(f.t), service.Healthcheck.Test[2:]...) // after CMD and vacancy
+		check.Env = v.Env
+		return check.Run()
 	})
 	v.Env = f.environment(name, "0.0.0.0:8080", public, "0.0.0.0:8081", private)
 	v.Start()

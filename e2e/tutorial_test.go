@@ -55,7 +55,7 @@ func TestTheTutorialsCommandsPrintWhatItShows(t *testing.T) {
 			"PATH=" + bin + ":" + db.Cluster.Bin + ":" + os.Getenv("PATH"), "VACANCY_DATABASE_URL=" + db.URL,
 			"VACANCY_LISTEN=" + public, "VACANCY_URL=http://" + public,
 			"VACANCY_ADMIN_LISTEN=" + admin, "VACANCY_ADMIN_URL=http://" + admin,
-			"TMPDIR=" + bin, "no_proxy=127.0.0.1", "sh", "-c", "exec " + command,
+			"TMPDIR=" + bin, "no_proxy=127.0.0.1", "sh", "-c", `cd "$TMPDIR" && exec ` + command,
 		}
 	}
 	run := func(step tutorialStep) error {

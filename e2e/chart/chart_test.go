@@ -59,6 +59,24 @@ func TestEveryOptionIsAccepted(t *testing.T) {
 	c.run(`kubectl get configmap -l grafana_dashboard -o jsonpath='{.items[0].data.vacancy\.json}' | cmp - deploy/grafana/dashboards/vacancy.json`)
 }
 
+func TestEveryCheckerAnswers(t *testing.T) {
+	c, nats := newCluster(t), rig.NewNATS(t).URL
+	for checker, reason := range map[string]verdict.Reason{"redis": verdict.Absent, "postgres": verdict.NoFilter} {
+		db, name := rig.NewDatabase(t).Seeded(0), "vacancy-"+checker
+		c.write("vacancy.toml", fmt.Sprintf("name = %q\nchecker = %q\n", db.Name, checker))
+		c.run(fmt.Sprintf("kubectl create secret generic %s --from-literal='database-url=%s' --from-literal=admin-token=a --from-literal=redis-url=%s",
+			name, db.URL, rig.NewRedis(t).URL))
+		c.run("helm install " + name + " deploy/helm/vacancy" + required + " --set-file config=vacancy.toml --set api.drainSeconds=0" +
+			" --set secret.keys.redisURL=redis-url,secret.name=" + name)
+		k := kubelet{c, []string{"nats://nats:4222", nats}}
+		workers := strings.Contains(c.run("kubectl get -o name deployment"), name+"-worker")
+		if rig.Must(t, rig.Expect(workers == (checker != "postgres"), workers)); workers {
+			k.start(name+"-worker", name+"-worker")
+		}
+		k.start(name+"-api", name+"-api").Await("free", verdict.Available, reason)
+	}
+}
+
 func TestTheManualLeadsFromATableToAReleaseAndBack(t *testing.T) {
 	db, c := rig.NewDatabase(t), newCluster(t)
 	owner, ownerURL := db.NewRole("")

@@ -39,13 +39,14 @@ type Database struct {
 
 // Process holds the settings that serve takes, and dev chooses for itself.
 type Process struct {
-	Roles           []Role        `library:"no" enum:"worker,node,api" default:"worker,node,api" help:"What this process does: any of ${enum}."`
-	ID              string        `placeholder:"ID" help:"This process's name in the fleet. Default: its host and port."`
-	DataDir         string        `type:"path" placeholder:"DIR" help:"Where the embedded NATS server keeps its data. Default: a temporary directory, so each start scans the table."`
-	LookupURL       Line          `secret:"" placeholder:"URL" help:"A standby or pooler for the confirming queries. Default: --database-url."`
-	FailoverSlot    bool          `help:"Make the slot a failover slot, which standbys can keep a copy of. Postgres 17 or later."`
-	WaitForPostgres bool          `library:"no" help:"Start while Postgres is down, and be unready until it is up."`
-	Drain           time.Duration `library:"no" default:"0s" between:"0s and 10m" help:"After SIGTERM, fail /readyz and go on serving for this long."`
+	Roles             []Role        `library:"no" enum:"worker,node,api" default:"worker,node,api" help:"What this process does: any of ${enum}."`
+	ID                string        `placeholder:"ID" help:"This process's name in the fleet. Default: its host and port."`
+	DataDir           string        `type:"path" placeholder:"DIR" help:"Where the embedded NATS server keeps its data. Default: a temporary directory, so each start scans the table."`
+	LookupURL         Line          `secret:"" placeholder:"URL" help:"A standby or pooler for the confirming queries. Default: --database-url."`
+	FailoverSlot      bool          `help:"Make the slot a failover slot, which standbys can keep a copy of. Postgres 17 or later."`
+	AcceptUncappedWAL bool          `help:"Do not warn that max_slot_wal_keep_size is unlimited, where a provider does not let it be set."`
+	WaitForPostgres   bool          `library:"no" help:"Start while Postgres is down, and be unready until it is up."`
+	Drain             time.Duration `library:"no" default:"0s" between:"0s and 10m" help:"After SIGTERM, fail /readyz and go on serving for this long."`
 }
 
 // Service holds the settings that both serve and dev take.
@@ -144,7 +145,7 @@ type Policy struct {
 type Table struct {
 	Table       string `placeholder:"TABLE" help:"An existing table, as SQL names it. Repeat it for tables that share one namespace. Default: Vacancy's own."`
 	Column      string `placeholder:"COLUMN" help:"The column of names. Like the other table flags, give it once for all tables or once for each."`
-	Match       string `placeholder:"RULE" enum:"auto,exact,lower,upper,lower-input" default:"auto" help:"When two names are the same: ${enum}. auto reads the unique index."`
+	Match       string `placeholder:"RULE" enum:"auto,exact,lower,upper,lower-input,upper-input" default:"auto" help:"When two names are the same: ${enum}. auto reads the unique index."`
 	Where       string `placeholder:"SQL" help:"Only rows that meet this condition hold their name. '' is no condition."`
 	ScopeColumn string `placeholder:"COLUMN" help:"A tenant column. Each check then gives its value as scope. '' is none."`
 	IDColumn    string `placeholder:"COLUMN" help:"A column of row ids. A check may then leave one row out, with exclude. '' is none."`

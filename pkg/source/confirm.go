@@ -88,8 +88,10 @@ type derived struct {
 }
 
 func (s *Source) derived() (columns []derived) {
-	if s.LowersInput() {
-		columns = loweredColumns()
+	for _, m := range []Match{LowerInput, UpperInput} {
+		if s.matches(m) {
+			columns = append(columns, m.casedColumns()...)
+		}
 	}
 	if s.some(func(t *Table) bool { return t.spec.Email }) {
 		columns = append(columns, addressParts()...)
@@ -104,8 +106,13 @@ func (s *Source) Scoped() bool { return s.some(func(t *Table) bool { return t.Sc
 func (s *Source) Excludes() bool { return s.some(func(t *Table) bool { return t.ID != nil }) }
 
 // LowersInput reports whether the application stores names lower-cased.
-func (s *Source) LowersInput() bool {
-	return s.some(func(t *Table) bool { return t.Rule.Match == LowerInput })
+func (s *Source) LowersInput() bool { return s.matches(LowerInput) }
+
+// UppersInput reports whether it stores them upper-cased, and nowhere lower-cased.
+func (s *Source) UppersInput() bool { return s.matches(UpperInput) && !s.LowersInput() }
+
+func (s *Source) matches(m Match) bool {
+	return s.some(func(t *Table) bool { return t.Rule.Match == m })
 }
 
 // some copies no table, since every check calls it.
@@ -140,14 +147,6 @@ func (s *Source) asked() string {
 		strings.Join(params, ", "), strings.Join(columns, ", "))
 }
 
-// loweredColumns has one column for each of lowercasings.
-func loweredColumns() (columns []derived) {
-	for i, lower := range lowercasings() {
-		columns = append(columns, derived{fmt.Sprint("vacancy_lowered_", i+1), lower})
-	}
-	return columns
-}
-
 // search is one way of finding a row that holds a name.
 type search struct {
 	from string // further FROM items, after a comma
@@ -161,12 +160,12 @@ func (t Table) sameName() string {
 	if !t.Column.textual() {
 		return t.sameKey()
 	}
-	if t.Rule.Match != LowerInput {
+	if !t.Rule.Match.ofInput() {
 		return t.compare(t.storedKey(), "=", t.key(askedName))
 	}
 	// As it is, too: nothing keeps a name out of the column in another case.
 	spellings := []string{askedName, t.folded(askedName)}
-	for _, column := range loweredColumns() {
+	for _, column := range t.Rule.Match.casedColumns() {
 		spellings = append(spellings, column.name)
 	}
 	for i := range spellings {

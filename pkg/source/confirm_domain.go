@@ -48,7 +48,7 @@ func (t Table) domainSearches() []search {
 		return nil
 	}
 	const local = "asked.vacancy_local"
-	if t.Rule.Match == LowerInput {
+	if t.Rule.Match.ofInput() {
 		return []search{t.domainSearch(local), t.domainSearch(t.folded(local))}
 	}
 	return []search{t.domainSearch(local)}

@@ -31,6 +31,10 @@ const (
 
 // DB is one deployment's access to Postgres.
 type DB struct {
+	// AcceptUncapped silences the warning that max_slot_wal_keep_size is unlimited. Set it before any use.
+	AcceptUncapped bool
+
+	powers  atomic.Pointer[powers] // as DiagnoseServer found them
 	name    string
 	target  *pgurl.Target
 	control *pgxpool.Pool
@@ -63,6 +67,7 @@ func open(ctx context.Context, url, name string, pooled bool) (*DB, error) {
 	}
 	db := &DB{name: name, target: &target, pooled: pooled, moved: pace.NewBell()}
 	db.server.Store(new(""))
+	db.powers.Store(new(powers))
 	prepare := target.Config.BeforeConnect
 	target.Config.BeforeConnect = func(ctx context.Context, config *pgx.ConnConfig) error {
 		if err := prepare(ctx, config); err != nil {
@@ -135,6 +140,8 @@ func (db *DB) connectError(err error) error {
 	switch code := Code(err); {
 	case metPooler(err):
 		cure = poolerCure
+	case errors.Is(err, errFunctionDenied):
+		cure = db.grantFunctions(neededFunctions)
 	case (code == undefinedObject || code == invalidParameter) && len(db.target.Extra) > 0:
 		cure = "a URL parameter that psql does not have is sent to the server as a setting: remove or mend " + strings.Join(db.target.Extra, ", ")
 	case errors.Is(err, pgconn.ErrReadOnlyConnection):

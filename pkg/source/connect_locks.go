@@ -91,7 +91,7 @@ func (db *DB) controlInTurn(ctx context.Context, turns int, read func(*pgx.Conn)
 	return db.inTurn(ctx, conn.Conn(), turns, func() error { return read(conn.Conn()) })
 }
 
-func (u lockUse) diagnose() Finding {
+func (u lockUse) diagnose(can powers) Finding {
 	const check = "locks"
 	takes := fmt.Sprintf("a look-up takes %d of the lock table's %d entries", u.each, u.table())
 	switch {
@@ -102,6 +102,5 @@ func (u lockUse) diagnose() Finding {
 	}
 	return Finding{check, Warning,
 		takes + ", which is over a quarter: the fleet runs one at a time, and the application's queries may still run out of locks",
-		fmt.Sprintf("raise max_locks_per_transaction to at least %d with ALTER SYSTEM, on standbys first, then restart Postgres and Vacancy",
-			(lockShare*u.each+u.sessions-1)/u.sessions)}
+		"on standbys first, " + can.change("max_locks_per_transaction", fmt.Sprint((lockShare*u.each+u.sessions-1)/u.sessions), true) + " and Vacancy"}
 }

@@ -67,3 +67,6 @@ func (db *DB) prelude(conn *pgx.Conn) *pgx.Batch {
 		})
 	return batch
 }
+
+// Pooled reports whether the URL leads through a pooler, which cannot carry replication.
+func (db *DB) Pooled() bool { return db.pooled }

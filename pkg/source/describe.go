@@ -48,8 +48,8 @@ func (s Spec) Validate() error {
 	switch {
 	case !s.Own() && (s.Table == "" || s.Column == ""):
 		return errors.New("a table and its column must both be named")
-	case !slices.Contains([]Match{"", Auto, Exact, Lower, Upper, LowerInput}, s.Match):
-		return fmt.Errorf("match %q is not auto, exact, lower, upper or lower-input", s.Match)
+	case !slices.Contains([]Match{"", Auto, Exact, Lower, Upper, LowerInput, UpperInput}, s.Match):
+		return fmt.Errorf("match %q is not auto, exact, lower, upper, lower-input or upper-input", s.Match)
 	}
 	return nil
 }

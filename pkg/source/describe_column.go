@@ -48,7 +48,7 @@ func (db *DB) describeColumn(ctx context.Context, t Table, name string) (Column,
 		    SELECT t.typname, t.typnamespace, t.typbasetype, greatest(t.typtypmod, chain.typmod)
 		    FROM chain JOIN pg_catalog.pg_type t ON t.oid = chain.typbasetype)
 		  SELECT typname, nspname, typmod FROM chain JOIN pg_catalog.pg_namespace n ON n.oid = typnamespace WHERE typbasetype = 0) base
-		WHERE a.attrelid = $1 AND a.attnum > 0 AND NOT a.attisdropped AND ARRAY[a.attname::text] = parse_ident($2)`,
+		WHERE a.attrelid = $1 AND a.attnum > 0 AND NOT a.attisdropped AND ARRAY[a.attname] = parse_ident($2)::name[]`,
 		t.oid, name).Scan(&c.Name, &c.quoted, &c.Type, &c.typeSchema, &c.collation, &c.deterministic, &c.generatedFrom, &c.width)
 	if errors.Is(err, pgx.ErrNoRows) || Code(err) == invalidParameter {
 		return c, hint.With(noSuchColumn{t.SQL(), name}, missingCure)

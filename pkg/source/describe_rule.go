@@ -20,6 +20,7 @@ const (
 	Lower      Match = "lower"
 	Upper      Match = "upper"
 	LowerInput Match = "lower-input"
+	UpperInput Match = "upper-input"
 	casefold   Match = "casefold"
 )
 
@@ -37,11 +38,14 @@ type Rule struct {
 
 // stored returns the rule that m applies to the column's side of a comparison.
 func (m Match) stored() Match {
-	if m == LowerInput {
+	if m.ofInput() {
 		return Exact
 	}
 	return m
 }
+
+// ofInput reports whether the application changes a name's case before it stores it.
+func (m Match) ofInput() bool { return m == LowerInput || m == UpperInput }
 
 // ruleReader reads index keys as rules for one column.
 type ruleReader struct {
@@ -109,7 +113,7 @@ var replacesSeparator = regexp.MustCompile(`(replace|translate)\(.*, '[^']*[-_.]
 
 func unknownRuleCure(expression string) string {
 	if !replacesSeparator.MatchString(expression) {
-		return "if exact, lower, upper or lower-input finds every clash that this index would, choose it with --match"
+		return "if exact, lower, upper, lower-input or upper-input finds every clash that this index would, choose it with --match"
 	}
 	return "if it only equates -, _ and ., give --lookalikes separators and --match lower or exact, with an index for that rule. " +
 		"Such a clash then reads as lookalike. That misses a stored name with two or more separators that the typed one lacks, " +

@@ -61,10 +61,7 @@ func (fs *Findings) judge(check string, passed bool, good string, level Level, b
 	}
 }
 
-const (
-	walCapText = "max_slot_wal_keep_size is unlimited, so a stopped Vacancy would keep WAL until the disk is full"
-	walCapCure = "run ALTER SYSTEM SET max_slot_wal_keep_size = '10GB', or what the disk can spare, then SELECT pg_reload_conf()"
-)
+const walCapText = "max_slot_wal_keep_size is unlimited, so a stopped Vacancy would keep WAL until the disk is full"
 
 // DiagnoseServer checks the server and the role, changing nothing. With
 // streaming it includes what a worker needs.
@@ -75,11 +72,11 @@ func (db *DB) DiagnoseServer(ctx context.Context, streaming bool) (Findings, err
 	}
 	defer conn.Release()
 	var (
-		version, slots, senders                       int
-		pid                                           uint32
-		versionText, walLevel, role                   string
-		standbys, walCap                              string
-		hasSlot, slotElsewhere, streams, mayReplicate bool
+		version, slots, senders, mostSlots, mostSenders int
+		pid                                             uint32
+		versionText, walLevel, role                     string
+		standbys, walCap                                string
+		hasSlot, slotElsewhere, streams, mayReplicate   bool
 	)
 	err = conn.QueryRow(ctx, `
 		SELECT current_setting('server_version_num')::int, current_setting('server_version'), pg_backend_pid(),
@@ -87,16 +84,23 @@ func (db *DB) DiagnoseServer(ctx context.Context, streaming bool) (Findings, err
 		       current_setting('synchronous_standby_names'), current_setting('max_slot_wal_keep_size'),
 		       current_setting('max_replication_slots')::int - (SELECT count(*) FROM pg_catalog.pg_replication_slots),
 		       current_setting('max_wal_senders')::int - (SELECT count(*) FROM pg_catalog.pg_stat_replication),
+		       current_setting('max_replication_slots')::int, current_setting('max_wal_senders')::int,
 		       s.slot_name IS NOT NULL, coalesce(s.active, false),
 		       s.slot_name IS NOT NULL AND (s.database IS DISTINCT FROM current_database() OR s.plugin <> 'pgoutput'),
 		       r.rolsuper OR r.rolreplication OR EXISTS (
 		         SELECT FROM pg_catalog.pg_roles WHERE rolname = 'rds_replication' AND pg_has_role(oid, 'member'))
 		FROM pg_catalog.pg_roles r LEFT JOIN pg_catalog.pg_replication_slots s ON s.slot_name = $1
 		WHERE r.rolname = current_user`, db.name).Scan(&version, &versionText, &pid, &walLevel, &role,
-		&standbys, &walCap, &slots, &senders, &hasSlot, &streams, &slotElsewhere, &mayReplicate)
+		&standbys, &walCap, &slots, &senders, &mostSlots, &mostSenders, &hasSlot, &streams, &slotElsewhere, &mayReplicate)
 	if err != nil {
 		return nil, fmt.Errorf("read server settings: %w", err)
 	}
+
+	can, err := readPowers(ctx, conn)
+	if err != nil {
+		return nil, fmt.Errorf("read server settings: %w", err)
+	}
+	db.powers.Store(&can)
 
 	var fs Findings
 	fs.judge("version", version >= 150000, "Postgres "+versionText,
@@ -119,9 +123,14 @@ func (db *DB) DiagnoseServer(ctx context.Context, streaming bool) (Findings, err
 		fs = append(fs, Finding{"version", Warning, err.Error(), hint.Of(err)})
 	}
 	fs.judge("wal_level", walLevel == "logical", "logical",
-		Failure, fmt.Sprintf(`wal_level is %q, need "logical"`, walLevel), "run ALTER SYSTEM SET wal_level = logical, then restart Postgres")
+		Failure, fmt.Sprintf(`wal_level is %q, need "logical"`, walLevel), can.change("wal_level", "logical", true))
 	fs.judge("privileges", mayReplicate, "role "+role+" may replicate",
-		Failure, "role "+role+" lacks REPLICATION", "run ALTER ROLE "+role+" REPLICATION")
+		Failure, "role "+role+" lacks REPLICATION", can.letReplicate(role))
+	needs, err := db.diagnoseStreaming(ctx, conn, can)
+	if err != nil {
+		return nil, err
+	}
+	fs = append(fs, needs...)
 	if slotElsewhere {
 		fs = append(fs, Finding{"slots", Failure, "slot " + db.name + " belongs to another database or program", "choose another --name"})
 	} else if hasSlot {
@@ -135,7 +144,7 @@ func (db *DB) DiagnoseServer(ctx context.Context, streaming bool) (Findings, err
 	}
 	// One of each for the stream, and one for a rebuild. A worker that would
 	// only stand by is not turned away because a rebuild is under way.
-	spare := func(check, setting string, free int, held bool) {
+	spare := func(check, setting string, most, free int, held bool) {
 		need, level := 2, Failure
 		if held {
 			need = 1
@@ -144,16 +153,16 @@ func (db *DB) DiagnoseServer(ctx context.Context, streaming bool) (Findings, err
 			level = Warning
 		}
 		fs.judge(check, free >= need, fmt.Sprintf("%d spare", free), level, fmt.Sprintf("%s leaves %d spare, need %d", setting, free, need),
-			fmt.Sprintf("raise %s by %d with ALTER SYSTEM, then restart Postgres", setting, need-free))
+			can.change(setting, fmt.Sprint(most+need-free), true))
 	}
-	spare("slots", "max_replication_slots", slots, hasSlot)
-	spare("senders", "max_wal_senders", senders, streams)
+	spare("slots", "max_replication_slots", mostSlots, slots, hasSlot)
+	spare("senders", "max_wal_senders", mostSenders, senders, streams)
 	if err := checkStandbys(standbys, db.name); err != nil {
 		fs = append(fs, Failed("synchronous standbys", err))
 	} else {
 		fs = append(fs, Finding{Check: "synchronous standbys", Level: OK, Detail: "Vacancy cannot be taken for one"})
 	}
-	fs.judge("WAL cap", walCap != "-1", "max_slot_wal_keep_size is "+walCap, Warning, walCapText, walCapCure)
+	fs.judge("WAL cap", walCap != "-1" || db.AcceptUncapped, "max_slot_wal_keep_size is "+walCap, Warning, walCapText, can.capWAL())
 	return fs, nil
 }
 
@@ -219,7 +228,7 @@ func (db *DB) DiagnoseTables(ctx context.Context, s *Source, filtering bool) (Fi
 		}
 		fs = append(fs, identity)
 	}
-	return append(fs, s.locks().diagnose()), nil
+	return append(fs, s.locks().diagnose(*db.powers.Load())), nil
 }
 
 func (t Table) indexSQL() string {

@@ -29,7 +29,7 @@ func (db *DB) advise(ctx context.Context, t Table, l layout, chosen *indexKey) (
 			warn(fmt.Sprintf("%s has no unique index, so names are compared exactly", t), "say how the application compares names with --match")
 		case !caseless:
 			warn(fmt.Sprintf("index %s tells ADMIN from admin, but applications are often stricter than their index", chosen.Index),
-				"if yours ignores case, pass --match lower, upper or lower-input")
+				"if yours ignores case, pass --match lower, upper, lower-input or upper-input")
 		}
 	}
 	if t.spec.Where != "" {

@@ -2,6 +2,7 @@ package source
 
 import (
 	"fmt"
+	"regexp"
 
 	"github.com/vacancy/vacancy/pkg/hint"
 )
@@ -25,6 +26,7 @@ const (
 	isPartition         problem = "is_partition"
 	noPublication       problem = "no_publication"
 	unpublished         problem = "unpublished"
+	notListed           problem = "not_listed"
 	actionsOmitted      problem = "actions_omitted"
 	rowsOmitted         problem = "rows_omitted"
 	notViaPartitionRoot problem = "not_via_root"
@@ -34,6 +36,7 @@ const (
 var ofPublication = map[problem]string{
 	noPublication:       "no such publication",
 	unpublished:         "the table is not in the publication",
+	notListed:           "the publication has the table only through FOR ALL TABLES or its schema, and Vacancy needs one that lists it by name",
 	actionsOmitted:      "the publication omits inserts or updates",
 	rowsOmitted:         "the publication has a row filter or column list",
 	notViaPartitionRoot: "publish_via_partition_root is off",
@@ -42,6 +45,9 @@ var ofPublication = map[problem]string{
 // missingCure is the one cure for a table or column that is not where the settings say.
 const missingCure = `restore it, or give its present name as --table and --column, or in the file, and restart; ` +
 	`write names as SQL does, such as auth.users or '"userName"'`
+
+// changesOnlyCase matches an expression that is a column in one case, as Postgres prints it.
+var changesOnlyCase = regexp.MustCompile(`^(lower|upper|casefold)\(\(?(\w+|"[^"]+")\)?(::text)?\)$`)
 
 // explainProblem puts p into words, with the way out.
 func (t Table) explainProblem(p problem) error {
@@ -70,7 +76,10 @@ func (t Table) explainProblem(p problem) error {
 	case inherited:
 		cause, cure = "the table has inheritance children", "use declarative partitions"+orNoFilter
 	case generated:
-		cause, cure = "a generated column is not streamed", "name its base column, with a --match that does what "+t.Column.generatedFrom+" does"
+		cause, cure = "a generated column is not streamed", "run with --checker postgres, or keep the name in an ordinary column"
+		if changesOnlyCase.MatchString(t.Column.generatedFrom) {
+			cure = "name its base column, with a --match that does what " + t.Column.generatedFrom + " does" + orNoFilter
+		}
 	case nondeterministic:
 		cause, cure = "the collation is nondeterministic", "use a deterministic collation with a unique index on lower()"+orNoFilter
 	case isPartition:

@@ -20,12 +20,17 @@ import (
 const serverSQL = `SELECT system_identifier || '/' || extract(epoch FROM pg_catalog.pg_postmaster_start_time())
 	FROM pg_catalog.pg_control_system()`
 
+var errFunctionDenied = errors.New("identify the server")
+
 // Backend identifies the process behind conn, which must be idle. A proxy may
 // give the driver another pid.
 func Backend(ctx context.Context, conn *pgconn.PgConn) (server string, pid uint32, err error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	results, err := conn.Exec(ctx, "SELECT ("+serverSQL+"), pg_backend_pid()").ReadAll()
+	if Code(err) == insufficientPrivilege {
+		return "", 0, fmt.Errorf("%w: %w", errFunctionDenied, err)
+	}
 	if err != nil {
 		return "", 0, fmt.Errorf("identify the connection: %w", err)
 	}
@@ -85,8 +90,9 @@ func (db *DB) Slot(ctx context.Context) (Slot, error) {
 		return slot, hint.With(fmt.Errorf("%w: %s", ErrForeignSlot, db.name), "choose another --name")
 	}
 	slot.Unsafe, slot.Synchronous = checkStandbys(standbys, db.name), standbys != ""
+	slot.Uncapped = slot.Uncapped && !db.AcceptUncapped
 	if slot.Uncapped {
-		slot.Warning = walCapText + ": " + walCapCure
+		slot.Warning = walCapText + ": " + db.powers.Load().capWAL()
 	}
 	return slot, nil
 }

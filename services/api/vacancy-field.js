@@ -3,7 +3,7 @@
 // view, of one text, and sync() makes the page agree with it ten times a second.
 (() => {
   "use strict";
-  if (customElements.get("vacancy-field")) return;
+  if (!globalThis.customElements || customElements.get("vacancy-field")) return;
 
   const DEBOUNCE_MS = 200;
   const PAUSE_MS = 600; // in composition

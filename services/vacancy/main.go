@@ -13,6 +13,7 @@ import (
 	"github.com/alecthomas/kong"
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/willabides/kongplete"
+	_ "golang.org/x/crypto/x509roots/fallback" // for a system with no root certificates, such as the image
 
 	"github.com/vacancy/vacancy/internal/settings/cli"
 	"github.com/vacancy/vacancy/pkg/hint"
@@ -20,6 +21,7 @@ import (
 
 type commands struct {
 	Dev        devCommand        `cmd:"" help:"Try Vacancy: a private, seeded Postgres, embedded NATS and every role."`
+	Init       initCommand       `cmd:"" help:"Find the names in your database, and write a configuration file for them."`
 	Serve      serveCommand      `cmd:"" help:"Run roles against your own servers."`
 	Migrate    migrateCommand    `cmd:"" help:"Create Vacancy's own users table."`
 	Seed       seedCommand       `cmd:"" help:"Fill Vacancy's own users table."`
@@ -28,6 +30,7 @@ type commands struct {
 	Detach     detachCommand     `cmd:"" help:"Remove the slot, publication, stream, snapshots and keys. No table is touched."`
 	Check      checkCommand      `cmd:"" help:"Ask whether names are free. Exits 0 if all are, 1 if not, 2 on error."`
 	Status     statusCommand     `cmd:"" help:"Show the fleet. Exits 1 unless it is healthy."`
+	Health     healthCommand     `cmd:"" help:"Ask the process on this machine whether it is ready. Exits 1 if not."`
 	Rebuild    rebuildCommand    `cmd:"" help:"Scan the table afresh, and wait until every live node has swapped."`
 	Verify     verifyCommand     `cmd:"" help:"Prove that no live node's filter lacks a stored name. Exits 1 if one does."`
 	Bench      benchCommand      `cmd:"" help:"Measure a running server, on names from its own table."`

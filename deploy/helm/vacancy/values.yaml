@@ -1,7 +1,7 @@
 # docs/operations.md goes from an existing table to a release.
 
 image:
-  repository: "" # required: build deploy/Dockerfile, and push it
+  repository: "" # required: push the image that `make dist` makes, or build deploy/Dockerfile
   tag: "" # required
   pullPolicy: IfNotPresent
   pullSecrets: [] # names
@@ -11,6 +11,10 @@ image:
 config: ""
 # Files beside it, by name, such as reserved lists. A change is read with no restart.
 files: {}
+
+# memory, redis, redisbloom or postgres. The default is that of the file, or else memory.
+# With postgres, no worker runs.
+checker: ""
 
 nats:
   url: "" # required, unless secret.keys.natsURL is set. With no credentials in it

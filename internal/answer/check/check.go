@@ -43,6 +43,11 @@ func (q *Inquiry) Check(ctx context.Context, names []string, results []verdict.R
 			results[i].Normalized = q.source.Lowered(results[i].Normalized)
 		}
 	}
+	if q.source.UppersInput() {
+		for i := range results {
+			results[i].Normalized = q.source.Raised(results[i].Normalized)
+		}
+	}
 	return nil
 }
 

@@ -20,7 +20,11 @@ func (c *Config) OpenDatabase(ctx context.Context) (*source.DB, error) {
 	if c.Checker == settings.Postgres {
 		return source.OpenForLookups(ctx, c.DatabaseURL, c.Name)
 	}
-	return source.Open(ctx, c.DatabaseURL, c.Name)
+	db, err := source.Open(ctx, c.DatabaseURL, c.Name)
+	if err == nil {
+		db.AcceptUncapped = c.AcceptUncappedWAL
+	}
+	return db, err
 }
 
 // connectPostgres runs doctor's checks, and attaches if this process may stream.

@@ -21,3 +21,9 @@ labels:
 {{- define "vacancy.files" -}}
 {{ toYaml (merge (dict "vacancy.toml" .Values.config) .Values.files) }}
 {{- end }}
+
+{{/* The checker that the values choose or, failing that, the file. */}}
+{{- define "vacancy.checker" -}}
+{{- $line := regexFind `(?m)^\s*["']?checker["']?\s*=\s*["']\w+` .Values.config -}}
+{{ .Values.checker | default (regexFind `\w+$` $line) | default "memory" }}
+{{- end }}

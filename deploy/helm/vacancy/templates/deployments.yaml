@@ -1,4 +1,9 @@
-{{- range $role := list "api" "worker" }}
+{{- $checker := include "vacancy.checker" . }}
+{{- if and (hasPrefix "redis" $checker) (not .Values.secret.keys.redisURL) (not (contains "redis-url" .Values.config)) }}
+{{- fail (print "the checker " $checker " needs secret.keys.redisURL") }}
+{{- end }}
+{{- /* With no filter there is nothing for a worker to do. A filter in Redis is written by the role node. */}}
+{{- range $role := ternary (list "api") (list "api" "worker") (eq $checker "postgres") }}
 {{- $values := get $.Values $role }}
 {{- $api := eq $role "api" }}
 {{- $drain := int ($values.drainSeconds | default 0) }}
@@ -32,7 +37,8 @@ spec:
           {{- include "vacancy.container" (dict "root" $ "databaseKey" $.Values.secret.keys.databaseURL) | nindent 10 }}
           args:
             - serve
-            - --roles={{ $role }}
+            - --roles={{ ternary "api" "worker,node" $api }}
+            - --checker={{ $checker }}
             - --wait-for-postgres
             - --admin-listen=:8081
             {{- if $api }}

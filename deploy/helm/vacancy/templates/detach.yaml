@@ -20,15 +20,16 @@ metadata:
     helm.sh/hook: post-delete
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 spec:
-  backoffLimit: 10
+  backoffLimit: 6
   template:
     metadata:
       annotations: {{ toJson .Values.podAnnotations }}
     spec:
       {{- include "vacancy.pod" (dict "root" . "configMap" (print (include "vacancy.name" .) "-detach")) | nindent 6 }}
       # The owner may drop the publication, and the serving role the slot. Each container
-      # fails until the workers have stopped and both are gone.
-      restartPolicy: OnFailure
+      # fails until the workers have stopped and both are gone. Each try gets a pod of its own, since
+      # Kubernetes deletes a pod that it has restarted in vain, and its logs with it.
+      restartPolicy: Never
       containers:
         {{- range $name, $key := dict "serving" $keys.databaseURL "owner" $keys.ownerURL }}
         {{- if $key }}

@@ -1,7 +1,9 @@
 package source
 
 import (
+	"fmt"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/cases"
@@ -36,6 +38,37 @@ func lowerASCII(name string) string {
 func lowercasings() []func(string) string {
 	return []func(string) string{lowerFully, lowerWithoutContext, strings.ToLower, lowerASCII}
 }
+
+// upperInvariantly is .NET's ToUpperInvariant, which maps each character to one other, but none into ASCII.
+func upperInvariantly(name string) string {
+	return strings.Map(func(r rune) rune {
+		if upper := unicode.ToUpper(r); r < utf8.RuneSelf || upper >= utf8.RuneSelf {
+			return upper
+		}
+		return r
+	}, name)
+}
+
+// uppercasings is lowercasings, for capitals. In the full mapping, ß becomes SS.
+func uppercasings() []func(string) string {
+	fully := func(name string) string { return cases.Upper(language.Und).String(name) }
+	return []func(string) string{upperInvariantly, strings.ToUpper, fully}
+}
+
+// casedColumns has one column for each way in which an application may have applied m.
+func (m Match) casedColumns() (columns []derived) {
+	prefix, casings := "vacancy_lowered_", lowercasings()
+	if m == UpperInput {
+		prefix, casings = "vacancy_raised_", uppercasings()
+	}
+	for i, casing := range casings {
+		columns = append(columns, derived{fmt.Sprint(prefix, i+1), casing})
+	}
+	return columns
+}
+
+// Raised returns name as an application that UppersInput most likely stores it.
+func (s *Source) Raised(name string) string { return upperInvariantly(name) }
 
 // Lowered returns name as an application that LowersInput most likely stores it.
 func (s *Source) Lowered(name string) string { return lowerFully(name) }

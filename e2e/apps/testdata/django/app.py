@@ -1,0 +1,47 @@
+"""A Django application, run as manage.py is. It has its signup form three times over: as it is, with the validator, and in shadow."""
+
+import os
+import sys
+from urllib.parse import parse_qsl, urlsplit
+
+import django
+from django.conf import settings
+from django.core.management import execute_from_command_line
+
+url = urlsplit(os.environ["DATABASE_URL"])
+database = {"NAME": url.path[1:], "USER": url.username, "PASSWORD": url.password, "HOST": url.hostname, "PORT": url.port}
+settings.configure(
+    SECRET_KEY="for tests",
+    ALLOWED_HOSTS=["127.0.0.1"],
+    ROOT_URLCONF=__name__,
+    INSTALLED_APPS=["django.contrib.auth", "django.contrib.contenttypes", "django.contrib.sessions"],
+    DATABASES={"default": {"ENGINE": "django.db.backends.postgresql", "OPTIONS": dict(parse_qsl(url.query)), **database}},
+    PASSWORD_HASHERS=["django.contrib.auth.hashers.MD5PasswordHasher"],
+)
+django.setup()
+
+
+def routes():
+    from django.contrib.auth.forms import UserCreationForm
+    from django.http import JsonResponse
+    from django.urls import path
+    from vacancy_check.django import VacancyValidator
+
+    validators = {
+        "own": [],
+        "with": [VacancyValidator(os.environ["VACANCY_URL"], timeout=5)],
+        "shadow": [VacancyValidator(os.environ["VACANCY_URL"], timeout=5, shadow=True)],
+    }
+
+    def view(request, mode, action):
+        form = UserCreationForm({"username": request.GET["name"], "password1": "pass", "password2": "pass"})
+        form.fields["username"].validators += validators[mode]
+        if form.is_valid() and action == "signup":
+            form.save()
+        return JsonResponse({"available": form.is_valid()})
+
+    return [path("<mode>/<action>", view)]
+
+
+urlpatterns = routes()
+execute_from_command_line(sys.argv)

@@ -62,17 +62,14 @@ func (db *DB) specsCacheID(ctx context.Context, specs []Spec) (wire.ID, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	var sum []byte
-	if err := db.control.QueryRow(ctx, cacheIDSQL, tableNames(specs), db.name).Scan(&sum); err != nil {
+	var tables []string
+	for _, spec := range specs {
+		tables = append(tables, spec.Table)
+	}
+	if err := db.control.QueryRow(ctx, cacheIDSQL, tables, db.name).Scan(&sum); err != nil {
 		return wire.ID{}, fmt.Errorf("read the cache id: %w", err)
 	}
 	return wire.ID(sum), nil
-}
-
-func tableNames(specs []Spec) (names []string) {
-	for _, spec := range specs {
-		names = append(names, spec.Table)
-	}
-	return names
 }
 
 // CacheID returns the cache id under which s was described.

@@ -60,7 +60,7 @@ func (s *Server) beginOne(c echo.Context) (name string, q check.Inquiry, err err
 func (s *Server) answer(c echo.Context, q *check.Inquiry, names []string, results []verdict.Result) error {
 	r := c.Request()
 	limit := s.limiterFor(r)
-	if err := limit.judge(r, len(names), !q.Quick); err != nil {
+	if err := limit.admit(r, len(names), !q.Quick); err != nil {
 		return err
 	}
 	err := s.checkAdmitted(r, q, names, results)
@@ -128,7 +128,7 @@ func (s *Server) checkMany(c echo.Context) error {
 
 // readBatch reads no body from a client that is already over its rate limit.
 func (s *Server) readBatch(r *http.Request, batch *verdict.Batch) error {
-	if err := s.limiterFor(r).foresee(r, 1); err != nil {
+	if err := s.limiterFor(r).admit(r, 1, false); err != nil {
 		return err
 	}
 	text, err := web.ReadBody(r)

@@ -5,8 +5,6 @@ import (
 	"net/http"
 
 	"github.com/labstack/echo/v4"
-
-	"github.com/vacancy/vacancy/internal/answer/namespace"
 )
 
 type serverInfo struct {
@@ -34,7 +32,7 @@ func (s *Server) info(c echo.Context) error {
 		}
 		if n.Name != "" {
 			info.Namespaces = append(info.Namespaces, namespaceInfo{
-				Name: n.Name, Kind: cmp.Or(n.Kind, namespace.Username),
+				Name: n.Name, Kind: cmp.Or(n.Kind, "username"),
 				Scoped: tables.Scoped(), Exclude: tables.Excludes(), NeedsToken: n.NeedsToken(),
 			})
 		}

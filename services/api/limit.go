@@ -48,13 +48,8 @@ func (l *limiter) most(n int) int {
 	return min(n, l.burst)
 }
 
-// admit charges r's client for names. A refusal costs nothing.
-func (l *limiter) admit(r *http.Request, names int) error { return l.judge(r, names, true) }
-
-// foresee returns the refusal that admit would, but charges nothing.
-func (l *limiter) foresee(r *http.Request, names int) error { return l.judge(r, names, false) }
-
-func (l *limiter) judge(r *http.Request, names int, charge bool) error {
+// admit refuses names that are over the allowance of r's client, and otherwise charges for them if told to.
+func (l *limiter) admit(r *http.Request, names int, charge bool) error {
 	if l == nil {
 		return nil
 	}

@@ -16,7 +16,7 @@ func (s *Server) signup(c echo.Context) error {
 	if s.Users == nil {
 		return web.Refuse(http.StatusNotFound, "signups are served only on Vacancy's own table")
 	}
-	if err := s.limiterFor(c.Request()).foresee(c.Request(), 1); err != nil {
+	if err := s.limiterFor(c.Request()).admit(c.Request(), 1, false); err != nil {
 		return err
 	}
 	var body struct {
@@ -28,7 +28,7 @@ func (s *Server) signup(c echo.Context) error {
 	if body.Name == nil {
 		return web.Refuse(http.StatusBadRequest, `the body must be JSON such as {"name":"alice"}`)
 	}
-	if err := s.limiterFor(c.Request()).admit(c.Request(), 1); err != nil {
+	if err := s.limiterFor(c.Request()).admit(c.Request(), 1, true); err != nil {
 		return err
 	}
 	q, err := s.begin(c, verdict.Options{})

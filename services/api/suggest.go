@@ -7,7 +7,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/vacancy/vacancy/internal/answer/namespace"
+	"github.com/vacancy/vacancy/internal/settings"
 	"github.com/vacancy/vacancy/pkg/policy"
 	"github.com/vacancy/vacancy/pkg/verdict"
 	"github.com/vacancy/vacancy/pkg/web"
@@ -24,7 +24,7 @@ func (s *Server) suggest(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	if q.In.Kind == namespace.Key {
+	if q.In.Kind == settings.Key {
 		return web.Refuse(http.StatusBadRequest, "there are no suggestions for keys")
 	}
 	longest, err := strconv.Atoi(cmp.Or(c.QueryParam("max_length"), strconv.Itoa(policy.MaxLength)))

@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/vacancy/vacancy/internal/answer/namespace"
 	"github.com/vacancy/vacancy/internal/protocol/columnkey"
 	"github.com/vacancy/vacancy/internal/protocol/remember"
+	"github.com/vacancy/vacancy/internal/settings"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/policy"
 	"github.com/vacancy/vacancy/pkg/verdict"
@@ -106,7 +106,7 @@ func (q *Inquiry) admit(r *verdict.Result, s *scratch) {
 	if broken != "" {
 		refuse(r, &q.Policy, broken)
 	}
-	if broken != "" && (q.Exclude == "" || q.In.Kind == namespace.Key || !policy.Storable(r.Name)) {
+	if broken != "" && (q.Exclude == "" || q.In.Kind == settings.Key || !policy.Storable(r.Name)) {
 		s.names = append(s.names, keyed{settled: true})
 		return
 	}

@@ -139,7 +139,7 @@ func TestABatchThatNeedsPostgresFailsWholeWithoutIt(t *testing.T) {
 }
 
 func TestAPrivateNamespaceRefusesACallerWhoIsNotAuthorized(t *testing.T) {
-	_, c, _ := newChecker(t, namespace.Email)
+	_, c, _ := newChecker(t, settings.Email)
 	if _, err := c.Begin(check.Question{}); !errors.Is(err, check.ErrUnauthorized) {
 		t.Errorf("got %v", err)
 	}

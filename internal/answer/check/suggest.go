@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/vacancy/vacancy/internal/answer/namespace"
+	"github.com/vacancy/vacancy/internal/settings"
 )
 
 // Candidates returns up to n distinct names like name that pass the policy, of at most longest characters.
@@ -17,7 +17,7 @@ func (q *Inquiry) Candidates(name string, n, longest int) (found []string) {
 	stem := []rune(strings.Join(strings.FieldsFunc(name, func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_.-", r)
 	}), "_"))
-	if len(stem) == 0 || q.In.Kind == namespace.Email {
+	if len(stem) == 0 || q.In.Kind == settings.Email {
 		return nil
 	}
 	number := func(from, to int) string { return strconv.Itoa(from + rand.IntN(to-from)) }

@@ -13,13 +13,6 @@ import (
 	"github.com/vacancy/vacancy/pkg/policy"
 )
 
-// The kinds of name.
-const (
-	Username = "username"
-	Email    = settings.Email
-	Key      = settings.Key
-)
-
 // Namespace is one namespace's settings, and the policy built from them.
 type Namespace struct {
 	settings.Namespace

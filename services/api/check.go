@@ -3,7 +3,6 @@ package api
 import (
 	"errors"
 	"net/http"
-	"slices"
 	"strconv"
 	"time"
 
@@ -64,8 +63,9 @@ func (s *Server) answer(c echo.Context, q *check.Inquiry, names []string, result
 		return err
 	}
 	err := s.checkAdmitted(r, q, names, results)
-	if q.Quick && limit != nil { // the names left unanswered are charged for when they are asked again
-		limit.owe(r, len(slices.DeleteFunc(slices.Clone(results), func(result verdict.Result) bool { return result.Status == "" })))
+	// From a fresh filter, even a null tells of an account. From any other it tells nothing, and is charged for when it is asked again.
+	if q.Quick && q.Filtered {
+		limit.owe(r, len(names))
 	}
 	return err
 }

@@ -188,3 +188,14 @@ func BenchmarkChecks(b *testing.B) {
 		})
 	}
 }
+
+func TestAQuickBatchIsChargedForOnlyIfAFilterAnsweredIt(t *testing.T) {
+	t.Parallel()
+	url, quick := rig.NewDatabase(t).Migrated().URL, `{"quick":true,"names":["a.free.name"]}`
+	for second, c := range map[int]setup{200: {}, 429: {filter: emptyFilter{}}} {
+		c.RateLimit = 0.01
+		base := serve(t, url, c)
+		want(t, 200, rig.Fetch(t, http.MethodPost, base+"/v1/check", quick))
+		want(t, second, rig.Fetch(t, http.MethodPost, base+"/v1/check", quick))
+	}
+}

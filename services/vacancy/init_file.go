@@ -35,7 +35,7 @@ func configText(found discover.Proposal, deployment string) string {
 # Taken names that are asked about again cost no query.
 remember-taken = 100000
 # Below this many checks a second, it is cheaper to let Postgres answer.
-rest-below = 20
+rest-below = 10
 # To check names from your pages:
 # cors-origin = ["https://example.com"]
 `)

@@ -62,6 +62,7 @@ func (q *Inquiry) findHolders(ctx context.Context, s *scratch, names []string, r
 		}
 		return s.hashesToTest()
 	})
+	q.Filtered = fallback == verdict.Maybe
 	staleness := reading.Milliseconds()
 	var primaryOnly bool // a standby may not have this server's own signup yet
 	for i := range results {
@@ -69,7 +70,7 @@ func (q *Inquiry) findHolders(ctx context.Context, s *scratch, names []string, r
 		if keys.settled {
 			continue
 		}
-		if fallback == verdict.Maybe {
+		if q.Filtered {
 			if !s.mayHold(keys) {
 				if r.Source == verdict.Policy {
 					continue // no row holds it, so it is nobody's own

@@ -99,6 +99,8 @@ type Inquiry struct {
 	In *namespace.Namespace
 	// Policy is fitted to the width of the columns.
 	Policy policy.Policy
+	// Filtered says that Check found a fresh filter.
+	Filtered bool
 	// Unfiltered counts the spellings of look-alikes that Check has sent to Postgres for want of a fresh filter.
 	Unfiltered int
 

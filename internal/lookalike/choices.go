@@ -86,7 +86,7 @@ func (c *choices) buildFork(at int, a *alphabet, o Options) {
 		for _, l := range a.drawnAs(first) {
 			switch {
 			case !strings.HasPrefix(c.shape[at:], l.shape):
-			case l.twin && !(o.TellsCase && l.skeleton == typed.skeleton && l.r != typed.r):
+			case l.twin && (!o.TellsCase || l.skeleton != typed.skeleton || l.r == typed.r):
 			case keeps && (l == typed || unicode.ToLower(l.r) == unicode.ToLower(typed.r) && l.shape == typed.shape):
 				add(typed.text, len(l.shape))
 			default:

@@ -68,7 +68,7 @@ func TestAFrozenProcessLosesItsTurnAndDoctorNamesTheSettingToRaise(t *testing.T)
 	db := open(t, pg, pg.URL)
 	fs, err := db.DiagnoseTables(t.Context(), describe(t, db), true)
 	rig.Must(t, err)
-	wantFinding(t, fs, "locks", source.Warning, "of the lock table's 1000", "max_locks_per_transaction to at least 11")
+	wantFinding(t, fs, "locks", source.Warning, "of the lock table's 1000", "max_locks_per_transaction to 11")
 
 	frozen, other := lookUps(t, pg), lookUps(t, pg)
 	if frozen(func() { rig.Must(t, other(func() {})) }) == nil {

@@ -286,4 +286,6 @@ type VerifyReply struct {
 	Fresh   bool  `cbor:"1,keyasint"`
 	Scan    ID    `cbor:"2,keyasint"`
 	Missing []int `cbor:"3,keyasint,omitempty"` // indexes into Hashes
+	// Uncovered means that the proof was late enough, but the filter lacks the keys that were asked about.
+	Uncovered bool `cbor:"4,keyasint,omitempty"`
 }

@@ -234,16 +234,13 @@ func (v *verifier) show(ctx context.Context, n *VerifiedNode, c chunk) {
 	if slices.Contains(n.uncovered, c.column.Source) {
 		return
 	}
-	// A node gives the same reply when it is stale as when it lacks the column. So it lacks
-	// the column if it gives that reply just after it has shown a late enough proof.
-	var proven bool
 	for began := time.Now(); ; {
 		reply, err := v.Bus.Verify(ctx, n.ID, wire.VerifyRequest{Hashes: c.hashes, Within: time.Since(v.seen), Column: c.column.Source})
 		switch {
 		case err == nil && reply.Fresh:
 			n.record(reply, c.names)
 			return
-		case err == nil && proven:
+		case err == nil && reply.Uncovered && c.column.Source != (wire.ID{}):
 			n.uncovered = append(n.uncovered, c.column.Source)
 			n.omit("its filter does not cover " + c.column.String())
 			return
@@ -255,9 +252,6 @@ func (v *verifier) show(ctx context.Context, n *VerifiedNode, c chunk) {
 			n.omit(why)
 			n.givenUp = true
 			return
-		case err == nil && c.column.Source != (wire.ID{}):
-			proof, _ := v.Bus.Verify(ctx, n.ID, wire.VerifyRequest{Within: time.Since(v.seen)}) // the next turn meets any lasting failure
-			proven = proof.Fresh
 		}
 	}
 }

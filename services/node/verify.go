@@ -15,8 +15,11 @@ func verify(ctx context.Context, f Filter, q wire.VerifyRequest) (reply wire.Ver
 	for from := 0; from == 0 || from < len(maybe); from += verdict.MaxBatch {
 		to := min(from+verdict.MaxBatch, len(maybe))
 		reading := f.Lookup(ctx, q.Hashes[from:to], maybe[from:to])
-		if !reading.Within(q.Within) || !covers(reading.Coverage, q) || from > 0 && reading.Scan != reply.Scan {
+		if !reading.Within(q.Within) || from > 0 && reading.Scan != reply.Scan {
 			return wire.VerifyReply{Scan: reading.Scan}
+		}
+		if !covers(reading.Coverage, q) {
+			return wire.VerifyReply{Scan: reading.Scan, Uncovered: true}
 		}
 		reply.Scan = reading.Scan
 	}
@@ -30,7 +33,7 @@ func verify(ctx context.Context, f Filter, q wire.VerifyRequest) (reply wire.Ver
 }
 
 // covers reports whether a filter has the kind of keys that q asks about.
-// A request with neither column nor hashes asks only about the proof.
+// A request with neither column nor hashes asks only which scan is serving.
 func covers(coverage *wire.Coverage, q wire.VerifyRequest) bool {
 	if q.Column != (wire.ID{}) {
 		return coverage.Has(q.Column)

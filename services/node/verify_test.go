@@ -55,11 +55,11 @@ func TestAFilterSaysNothingOfAColumnThatItDoesNotCover(t *testing.T) {
 		"its own column":            {tagged, wire.VerifyRequest{Column: wire.ID{1}, Hashes: one}, true},
 		"another, though empty":     {tagged, wire.VerifyRequest{Column: wire.ID{2}}, false},
 		"untagged keys":             {tagged, wire.VerifyRequest{Hashes: one}, false},
-		"the proof alone":           {tagged, wire.VerifyRequest{}, true},
+		"the scan alone":            {tagged, wire.VerifyRequest{}, true},
 		"its own keys are untagged": {nil, wire.VerifyRequest{Column: wire.ID{1}, Hashes: one}, false},
 	} {
 		filter := &scripted{readings: []proof.Reading{{State: proof.Proven, Coverage: c.coverage}}}
-		if got := verify(t.Context(), filter, c.q); got.Fresh != c.fresh {
+		if got := verify(t.Context(), filter, c.q); got.Fresh != c.fresh || got.Uncovered == c.fresh {
 			t.Errorf("%s: got %+v", name, got)
 		}
 	}

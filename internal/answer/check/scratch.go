@@ -35,8 +35,9 @@ type keyed struct {
 
 // addKeys adds one name, given its spellings.
 func (s *scratch) addKeys(spellings []string, recent *signups) {
-	from, known := len(s.hashes), false
-	s.hashes, known = s.keyer.AppendHashes(s.hashes, spellings)
+	from := len(s.hashes)
+	hashes, known := s.keyer.AppendHashes(s.hashes, spellings)
+	s.hashes = hashes
 	// Look at this server's recent signups before the filter. A signup stays in that list
 	// until every usable proof covers it, so in this order one of the two always has it.
 	s.names = append(s.names, keyed{from: from, to: len(s.hashes), doubt: !known || recent.hasAny(spellings)})

@@ -40,7 +40,8 @@ var (
 	slug   = regexp.MustCompile(`(^|_)(slug|subdomain|permalink|short_?name|url_?name)$`)
 	// In these tables, a unique column that is just called name is a handle or a slug.
 	people = regexp.MustCompile(`(^|_)(user|account|member|profile|person|people|player|customer)s?(_entity)?$`)
-	places = regexp.MustCompile(`(^|_)((org|organi[sz]ation|team|workspace|project|package|crate|channel|forum)s?|(repositor|communit)(y|ies))$`)
+	places = regexp.MustCompile(`(^|_)((org|organi[sz]ation|team|workspace|project|package|crate|channel|forum)s?|` +
+		`repository|repositories|community|communities)$`)
 )
 
 // kindOf returns the kind of name that a column looks like, or "".

@@ -1,9 +1,11 @@
 package staleness
 
 import (
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/vacancy/vacancy/e2e/link"
 	"github.com/vacancy/vacancy/internal/rig"
 )
 
@@ -21,10 +23,14 @@ func TestThePromiseHoldsWithUntaggedKeys(t *testing.T) {
 	node := db.Serve(flags...).CatchUp()
 	copied := db.StartCopy(rig.Port(t))
 	stray := rig.Launch(t, "serve", append(db.Flags(flags...), "--database-url", copied.URL, "--roles", "api")...)
+	// Once it is cut off from the catalogs, only the probes can tell this node of a new source.
+	cable := link.New(t, db.Cluster.Port)
+	throughCable := strings.Replace(db.URL, rig.Address(db.Cluster.Port), cable.Addresses(), 1)
+	cutOff := rig.Launch(t, "serve", append(db.Flags(flags...), "--database-url", throughCable, "--roles", "api")...).CatchUp()
 
 	began := time.Now()
-	judge := func(v *rig.Vacancy, names []string) rig.Tally {
-		traffic := (&rig.Traffic{Bound: bound, Nodes: []*rig.Vacancy{v}}).Start(t)
+	judge := func(names []string, nodes ...*rig.Vacancy) rig.Tally {
+		traffic := (&rig.Traffic{Bound: bound, Nodes: nodes}).Start(t)
 		traffic.Committed(names...)
 		time.Sleep(3 * bound) // or a missing name would be excused
 		tally := traffic.Halt()
@@ -35,13 +41,14 @@ func TestThePromiseHoldsWithUntaggedKeys(t *testing.T) {
 	}
 	names := rig.Names("unstreamed", 100)
 	copied.Do(insertSQL, names)
-	tally := judge(stray, names)
+	tally := judge(names, stray)
 
 	db.Do("CREATE TABLE filled (LIKE accounts INCLUDING ALL)")
 	db.Do("INSERT INTO filled (part, name) SELECT 1, unnest($1::text[])", names)
 	_, err := db.Session().Exec(t.Context(), "BEGIN; SELECT txid_current()") // which stalls rebuilds
 	rig.Must(t, err)
+	cable.Cut()
 	db.Do("ALTER TABLE accounts ATTACH PARTITION filled FOR VALUES IN (1)")
-	tally.Add(judge(node, names))
+	tally.Add(judge(names, node, cutOff))
 	results.add(name, tally, began, 0)
 }

@@ -28,7 +28,8 @@ func TestTheSuiteCatchesEachDisabledGuard(t *testing.T) {
 		{"read-only server", "internal/postgres/pgurl/pgurl.go", "Writable: sameFunc(", "Writable: false && sameFunc(", "made read-only"},
 		{"xmin test", "internal/protocol/remember/remember.go", "e.Xmin > max(floor, s.highest[e.Bucket%Buckets].Load())", "true", "delete waiting"},
 		{"emptying when a worker takes the slot", "pkg/chain/batcher.go", "{ b.tracking = true }", "{ b.tracking, b.pending.Tracked = true, true }", "one backend killed"},
-		{"cache id", "internal/protocol/remember/remember.go", "p.Cache != g.cacheID", "g.cacheID == (wire.ID{})", "detached concurrently"},
+		{"cache id", "internal/protocol/remember/remember.go", "p.Caches\n\t\t\tg.Empty(now)",
+			"p.Caches; if s := g.state.Load(); s != nil { s.CacheID, s.parts = p.Cache, p.Caches }", "detached concurrently"},
 		{"standby's position", "internal/postgres/standby/notes.go", "note.position <= s.position", "true", "lookup-url standby"},
 		{"standby's timeline", "internal/postgres/standby/timeline.go", "return t.streaming", "return min(t.streaming, t.recorded)", "lookup-url standby"},
 		{"proof for look-alikes", "internal/answer/check/lookalikes.go", "reason == verdict.Maybe,", "reading.State == proof.Proven,", "node to NATS cut"},
@@ -59,7 +60,7 @@ func TestTheSuiteCatchesEachDisabledGuard(t *testing.T) {
 			rig.Must(t, err)
 			rig.Must(t, os.WriteFile(overlay, replace, 0o600))
 			rig.Must(t, os.WriteFile(patched, []byte(strings.Replace(string(code), guard.sound, guard.disabled, 1)), 0o600))
-			if out, err := exec.Command("go", "build", "-overlay", overlay, "-o", binary, "../../services/vacancy").CombinedOutput(); err != nil {
+			if out, err := exec.Command("go", "build", "-ldflags=-w", "-overlay", overlay, "-o", binary, "../../services/vacancy").CombinedOutput(); err != nil {
 				t.Fatalf("build: %v: %s", err, out)
 			}
 

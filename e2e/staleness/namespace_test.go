@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"time"
 
 	"github.com/vacancy/vacancy/internal/rig"
 )
@@ -43,7 +42,7 @@ func (s *stage) trafficIn(column string, embedded ...rig.Asker) *rig.Traffic {
 		query = append(query, "scope=home")
 	}
 	return (&rig.Traffic{
-		Bound: bound, Nodes: s.nodes, Embedded: embedded, Prefix: column, Query: query, Rest: 200 * time.Millisecond,
+		Bound: bound, Nodes: s.nodes, Embedded: embedded, Prefix: column, Query: query, WriteEvery: sideWrites, Rest: sideChecks,
 		Write: func(ctx context.Context, name string) error {
 			return s.commit(ctx, "INSERT INTO orgs ("+column+") VALUES ($1)", name)
 		},
@@ -54,7 +53,7 @@ func (s *stage) trafficIn(column string, embedded ...rig.Asker) *rig.Traffic {
 func (s *stage) keyTraffic() *rig.Traffic {
 	spell := func(name string) string { return fmt.Sprintf("%.16X", sha256.Sum256([]byte(name))) }
 	return (&rig.Traffic{
-		Bound: bound, Nodes: s.nodes, Query: []string{"namespace=tokens"}, Rest: 200 * time.Millisecond, Spell: spell,
+		Bound: bound, Nodes: s.nodes, Query: []string{"namespace=tokens"}, WriteEvery: sideWrites, Rest: sideChecks, Spell: spell,
 		Write: func(ctx context.Context, name string) error {
 			return s.commit(ctx, "INSERT INTO tokens VALUES ($1::text::uuid)", spell(name))
 		},

@@ -25,6 +25,8 @@ import (
 const (
 	bound      = 500 * time.Millisecond
 	deployment = "vacancy"
+	// The traffic in further namespaces is lighter than that in the default one, so that two cores can run three stages.
+	sideWrites, sideChecks = bound / 20, 200 * time.Millisecond
 )
 
 // tableSQL makes a table with spare columns before ours, and room for partitions.

@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,6 +31,8 @@ type Traffic struct {
 	// Write commits one name. After an error, either answer about it is right.
 	// If it is nil, the only names are those given to Committed.
 	Write func(ctx context.Context, name string) error
+	// WriteEvery is how long the writer waits between names. Default: 5 ms.
+	WriteEvery time.Duration
 	// Rest is how long each checker waits between batches. Default: 20 ms.
 	Rest time.Duration
 	// Prefix keeps its names apart from those of other traffic.
@@ -68,7 +71,7 @@ type Tally struct {
 	FirstFallback time.Time
 }
 
-const writeEvery, recentNames, batchOfEach = 5 * time.Millisecond, 3000, 100
+const recentNames, batchOfEach = 3000, 100
 
 // Writer returns a Traffic.Write for Vacancy's own table.
 func (db *Database) Writer() func(context.Context, string) error {
@@ -81,15 +84,13 @@ func (db *Database) Writer() func(context.Context, string) error {
 // Start runs the traffic until Stop or the end of the test.
 func (tr *Traffic) Start(t testing.TB) *Traffic {
 	tr.t, tr.commits = t, map[string]time.Time{}
-	if tr.Rest == 0 {
-		tr.Rest = 20 * time.Millisecond
-	}
+	tr.WriteEvery, tr.Rest = cmp.Or(tr.WriteEvery, 5*time.Millisecond), cmp.Or(tr.Rest, 20*time.Millisecond)
 	ctx, cancel := context.WithCancel(context.Background())
 	var group sync.WaitGroup
 	tr.stop = func() { cancel(); group.Wait() }
 	t.Cleanup(func() { tr.Halt() }) // a test that ends early still tells of a violation
 	group.Go(func() {
-		for tr.Write != nil && pace.Sleep(ctx, writeEvery) {
+		for tr.Write != nil && pace.Sleep(ctx, tr.WriteEvery) {
 			tr.writeOne(ctx)
 		}
 	})

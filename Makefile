@@ -40,9 +40,10 @@ test-binary:
 
 # The packages' tests mostly compile and the end-to-end ones mostly wait, so they run side by side. The numbers suit two cores.
 # The faults come after, since their nodes keep a bound of half a second only on a machine with time to spare.
+test: TIERS ?= sample
 test: servers test-binary
 	@$(MAKE) --no-print-directory -j2 test-e2e test-packages
-	VACANCY_TIER=sample $(STALENESS)
+	VACANCY_TIER=$(TIERS) $(STALENESS)
 
 test-packages:
 	$(TEST_WITH_BINARY) -p 3 ./... ./e2e/simulation
@@ -110,7 +111,7 @@ lint: node_modules .tools/python
 	.tools/python/bin/ruff check --no-cache .
 	cd integrations/python && ../../.tools/python/bin/mypy --cache-dir /dev/null
 	GOWORK=off go build ./...
-	go vet ./... ./e2e/...
+	go vet ./...
 	$(GOLANGCI) run ./... ./e2e/...
 
 dist: node_modules .tools/python

@@ -169,7 +169,7 @@ func TestTheREADMEsProgramRunsInAModuleOfItsOwn(t *testing.T) {
 	var out []byte
 	for _, args := range [][]string{{"work", "init", ".", checkout}, {"run", "."}} {
 		cmd := exec.Command("go", args...)
-		cmd.Dir, cmd.Env = dir, append(os.Environ(), "DATABASE_URL="+db.URL, "GOWORK=", "GOFLAGS=")
+		cmd.Dir, cmd.Env = dir, append(os.Environ(), "DATABASE_URL="+db.URL, "GOWORK=")
 		if out, err = cmd.CombinedOutput(); err != nil {
 			t.Fatalf("%v: %s", err, out)
 		}

@@ -1,7 +1,7 @@
 // Package staleness tries to break the promise. A fleet of real processes runs
 // under traffic that judges every answer, while one fault follows another.
 //
-// VACANCY_TIER chooses the faults of one tier, and VACANCY_FAULT those whose names match a regular expression.
+// VACANCY_TIER chooses faults by their tiers, and VACANCY_FAULT those whose names match a regular expression.
 package staleness
 
 import (

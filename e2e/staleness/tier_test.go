@@ -4,6 +4,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/vacancy/vacancy/internal/rig"
@@ -13,7 +14,7 @@ import (
 type tier int
 
 const (
-	// regular faults are run by `make faults`, and so by CI.
+	// regular faults are run by `make faults`, and by CI.
 	regular tier = iota
 	// A sample fault stands for its whole family in `make test`.
 	sample
@@ -33,11 +34,15 @@ func (f fault) in(t tier) fault {
 func chosen(t *testing.T, name string, in tier) bool {
 	t.Helper()
 	if asked := os.Getenv("VACANCY_TIER"); asked != "" {
-		wanted, known := tierNames[asked]
-		if !known {
-			t.Fatalf("VACANCY_TIER is %q, and must be sample, regular or heavy", asked)
+		var wanted []tier
+		for tierName := range strings.SplitSeq(asked, ",") {
+			one, known := tierNames[tierName]
+			if !known {
+				t.Fatalf("VACANCY_TIER is %q, and may list only sample, regular and heavy", asked)
+			}
+			wanted = append(wanted, one)
 		}
-		if in != wanted {
+		if !slices.Contains(wanted, in) {
 			return false
 		}
 	}

@@ -50,6 +50,7 @@ func TestTheImageServesAsItsOwnUserAndAgreesWithTheDockerfile(t *testing.T) {
 	v := &rig.Vacancy{API: "http://" + public, Admin: "http://" + admin}
 	v.Process = rig.NewProcess(t, "buildah", run("serve", "--config", "/data/vacancy.toml", "--data-dir", "/data/nats", "--rest-below", "0"), healthy)
 	v.Start()
+	defer v.Terminate() // buildah passes SIGTERM on, whereas killing it would leave the server running
 	v.Await("bob", verdict.Available, verdict.Absent)
 	rig.Must(t, rig.Expect(v.Check("ann").Status == verdict.Taken, v.Check("ann")))
 	root := buildah("mount", container)

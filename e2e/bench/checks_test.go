@@ -6,7 +6,6 @@ import (
 	"net/url"
 	"os"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -134,9 +133,9 @@ func BenchmarkChecks(b *testing.B) {
 			db := filled(b, setting.rows)
 			databaseURL := db.URL
 			if setting.delayMS > 0 {
-				link := link.New(b, db.Cluster.Port)
-				link.Delay(setting.delayMS / 2)
-				databaseURL = strings.Replace(databaseURL, rig.Address(db.Cluster.Port), link.Addresses(), 1)
+				var distance link.Link
+				distance, databaseURL = link.ToDatabase(b, db)
+				distance.Delay(setting.delayMS / 2)
 			}
 			compare(b, setting.name, setting.title, databaseURL)
 		})

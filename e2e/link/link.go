@@ -27,6 +27,12 @@ func New(t testing.TB, ports ...int) Link {
 	return l
 }
 
+// ToDatabase starts a proxy in front of db, and returns db's URL by way of it.
+func ToDatabase(t testing.TB, db *rig.Database) (l Link, url string) {
+	l = New(t, db.Cluster.Port)
+	return l, strings.Replace(db.URL, rig.Address(db.Cluster.Port), l.Addresses(), 1)
+}
+
 func (l Link) start(listen, upstream string) *toxiproxy.Proxy {
 	proxy := toxiproxy.NewProxy(toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop()), upstream, listen, upstream)
 	rig.Must(l.t, proxy.Start())

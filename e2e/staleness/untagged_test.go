@@ -1,7 +1,6 @@
 package staleness
 
 import (
-	"strings"
 	"testing"
 	"time"
 
@@ -24,8 +23,7 @@ func TestThePromiseHoldsWithUntaggedKeys(t *testing.T) {
 	copied := db.StartCopy(rig.Port(t))
 	stray := rig.Launch(t, "serve", append(db.Flags(flags...), "--database-url", copied.URL, "--roles", "api")...)
 	// Once it is cut off from the catalogs, only the probes can tell this node of a new source.
-	cable := link.New(t, db.Cluster.Port)
-	throughCable := strings.Replace(db.URL, rig.Address(db.Cluster.Port), cable.Addresses(), 1)
+	cable, throughCable := link.ToDatabase(t, db)
 	cutOff := rig.Launch(t, "serve", append(db.Flags(flags...), "--database-url", throughCable, "--roles", "api")...).CatchUp()
 
 	began := time.Now()

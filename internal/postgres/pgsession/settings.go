@@ -61,7 +61,9 @@ func Apply(ctx context.Context, conn *pgconn.PgConn, pid uint32, settings map[st
 	return nil
 }
 
+var escaper = strings.NewReplacer(`\`, `\\`, `'`, `''`)
+
 // Literal quotes text for SQL, whatever standard_conforming_strings is.
 func Literal(text string) string {
-	return "E'" + strings.NewReplacer(`\`, `\\`, `'`, `''`).Replace(text) + "'"
+	return "E'" + escaper.Replace(text) + "'"
 }

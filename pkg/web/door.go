@@ -1,16 +1,15 @@
 package web
 
 import (
+	"container/list"
 	"context"
 	"log/slog"
-	"math"
 	"net"
 	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"golang.org/x/time/rate"
 
 	"github.com/vacancy/vacancy/pkg/pace"
@@ -36,8 +35,15 @@ type door struct {
 	changed pace.Bell // a place is free, or the door has closed
 
 	mu   sync.Mutex
-	open map[net.Conn]bool
-	idle *simplelru.LRU[net.Conn, time.Time] // since when
+	open map[net.Conn]*place
+	line list.List // of every *place, in the order in which they last became idle
+}
+
+// place is an open connection. It lasts as long as the connection, so that a request allocates nothing here.
+type place struct {
+	conn   net.Conn
+	inLine *list.Element
+	idle   time.Time // since when, or zero during a request
 }
 
 func newDoor(listener net.Listener, limit int, log *slog.Logger) *door {
@@ -45,10 +51,9 @@ func newDoor(listener net.Listener, limit int, log *slog.Logger) *door {
 	warn := func() {
 		log.Warn("at the limit of connections, so idle ones are closed for new ones", "address", listener.Addr(), "limit", limit)
 	}
-	idle, _ := simplelru.NewLRU[net.Conn, time.Time](math.MaxInt, nil) // fails only for a size below 1
 	return &door{
 		Listener: listener, limit: limit, warn: func() { sometimes.Do(warn) },
-		changed: pace.NewBell(), open: map[net.Conn]bool{}, idle: idle,
+		changed: pace.NewBell(), open: map[net.Conn]*place{},
 	}
 }
 
@@ -82,34 +87,52 @@ func (d *door) admit(conn net.Conn) (evicted net.Conn, wait time.Duration) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if len(d.open) >= d.limit {
-		longest, since, found := d.idle.GetOldest()
-		if !found {
+		longest := d.longestIdle()
+		if longest == nil {
 			return nil, idleAfter
 		}
-		if early := idleAfter - time.Since(since); early > 0 {
+		if early := idleAfter - time.Since(longest.idle); early > 0 {
 			return nil, early
 		}
-		evicted = longest
-		d.idle.Remove(evicted)
-		delete(d.open, evicted)
+		evicted = longest.conn
+		d.vacate(longest)
 	}
-	d.open[conn] = true
+	p := &place{conn: conn}
+	d.open[conn], p.inLine = p, d.line.PushBack(p)
 	return evicted, 0
+}
+
+// longestIdle returns nil if no connection is idle.
+func (d *door) longestIdle() *place {
+	for e := d.line.Front(); e != nil; e = e.Next() {
+		if p := e.Value.(*place); !p.idle.IsZero() {
+			return p
+		}
+	}
+	return nil
+}
+
+func (d *door) vacate(p *place) {
+	d.line.Remove(p.inLine)
+	delete(d.open, p.conn)
 }
 
 // note is the server's ConnState hook.
 func (d *door) note(conn net.Conn, state http.ConnState) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if !d.open[conn] {
+	p := d.open[conn]
+	if p == nil {
 		return
 	}
-	d.idle.Remove(conn)
 	switch state {
+	case http.StateActive:
+		p.idle = time.Time{}
 	case http.StateNew, http.StateIdle:
-		d.idle.Add(conn, time.Now())
+		p.idle = time.Now()
+		d.line.MoveToBack(p.inLine)
 	case http.StateClosed, http.StateHijacked:
-		delete(d.open, conn)
+		d.vacate(p)
 		d.changed.Ring()
 	}
 }

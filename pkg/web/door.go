@@ -1,9 +1,9 @@
 package web
 
 import (
-	"container/list"
 	"context"
 	"log/slog"
+	"math"
 	"net"
 	"net/http"
 	"sync"
@@ -15,9 +15,13 @@ import (
 	"github.com/vacancy/vacancy/pkg/pace"
 )
 
-// idleAfter is how long a connection must have gone without a request before it can
-// lose its place. Any sooner, and its request is likely to be on the way.
-const idleAfter = 100 * time.Millisecond
+const (
+	// idleAfter is how long a connection must have gone without a request before it can
+	// lose its place. Any sooner, and its request is likely to be on the way.
+	idleAfter = 100 * time.Millisecond
+	// mostCompared bounds the search for the longest idle connection. A map's order makes those a random sample.
+	mostCompared = 1000
+)
 
 // door is a listener that keeps at most limit connections open. At the limit a
 // newcomer takes the place of the longest idle one, and waits if none is idle. A
@@ -35,15 +39,26 @@ type door struct {
 	changed pace.Bell // a place is free, or the door has closed
 
 	mu   sync.Mutex
-	open map[net.Conn]*place
-	line list.List // of every *place, in the order in which they last became idle
+	open map[*place]struct{}
 }
 
-// place is an open connection. It lasts as long as the connection, so that a request allocates nothing here.
+// place is an open connection. A request only stamps it, and so takes no lock.
 type place struct {
-	conn   net.Conn
-	inLine *list.Element
-	idle   time.Time // since when, or zero during a request
+	net.Conn
+	idle atomic.Int64 // since when, as a time.Duration from epoch, or busy
+}
+
+// busy is later than any time at which a connection became idle.
+const busy = math.MaxInt64
+
+var epoch = time.Now()
+
+// CloseWrite lets net/http deliver a refusal to a client that is still sending.
+func (p *place) CloseWrite() error {
+	if conn, ok := p.Conn.(interface{ CloseWrite() error }); ok {
+		return conn.CloseWrite()
+	}
+	return nil
 }
 
 func newDoor(listener net.Listener, limit int, log *slog.Logger) *door {
@@ -53,7 +68,7 @@ func newDoor(listener net.Listener, limit int, log *slog.Logger) *door {
 	}
 	return &door{
 		Listener: listener, limit: limit, warn: func() { sometimes.Do(warn) },
-		changed: pace.NewBell(), open: map[net.Conn]*place{},
+		changed: pace.NewBell(), open: map[*place]struct{}{},
 	}
 }
 
@@ -63,15 +78,17 @@ func (d *door) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
+	newcomer := &place{Conn: conn}
+	newcomer.idle.Store(busy)
 	defer d.crowded.Store(false)
 	for !d.closed.Load() {
-		evicted, wait := d.admit(conn)
+		evicted, wait := d.admit(newcomer)
 		if evicted != nil {
 			d.warn()
 			evicted.Close()
 		}
 		if wait == 0 {
-			return conn, nil
+			return newcomer, nil
 		}
 		d.warn()
 		d.crowded.Store(true)
@@ -81,58 +98,42 @@ func (d *door) Accept() (net.Conn, error) {
 	return nil, net.ErrClosed
 }
 
-// admit gives conn a place, and returns the connection that has lost it, if any.
+// admit gives newcomer a place, and returns the connection that has lost it, if any.
 // With no place to give, it says how long to wait before asking again.
-func (d *door) admit(conn net.Conn) (evicted net.Conn, wait time.Duration) {
+func (d *door) admit(newcomer *place) (evicted *place, wait time.Duration) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if len(d.open) >= d.limit {
-		longest := d.longestIdle()
-		if longest == nil {
-			return nil, idleAfter
+		now := time.Since(epoch)
+		earliest, compared := now, 0
+		for p := range d.open {
+			if since := time.Duration(p.idle.Load()); since < earliest {
+				evicted, earliest = p, since
+			}
+			if compared++; compared == mostCompared {
+				break
+			}
 		}
-		if early := idleAfter - time.Since(longest.idle); early > 0 {
+		if early := idleAfter - (now - earliest); early > 0 {
 			return nil, early
 		}
-		evicted = longest.conn
-		d.vacate(longest)
+		delete(d.open, evicted)
 	}
-	p := &place{conn: conn}
-	d.open[conn], p.inLine = p, d.line.PushBack(p)
+	d.open[newcomer] = struct{}{}
 	return evicted, 0
-}
-
-// longestIdle returns nil if no connection is idle.
-func (d *door) longestIdle() *place {
-	for e := d.line.Front(); e != nil; e = e.Next() {
-		if p := e.Value.(*place); !p.idle.IsZero() {
-			return p
-		}
-	}
-	return nil
-}
-
-func (d *door) vacate(p *place) {
-	d.line.Remove(p.inLine)
-	delete(d.open, p.conn)
 }
 
 // note is the server's ConnState hook.
 func (d *door) note(conn net.Conn, state http.ConnState) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	p := d.open[conn]
-	if p == nil {
-		return
-	}
-	switch state {
+	switch p := conn.(*place); state {
 	case http.StateActive:
-		p.idle = time.Time{}
+		p.idle.Store(busy)
 	case http.StateNew, http.StateIdle:
-		p.idle = time.Now()
-		d.line.MoveToBack(p.inLine)
+		p.idle.Store(int64(time.Since(epoch)))
 	case http.StateClosed, http.StateHijacked:
-		d.vacate(p)
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		delete(d.open, p)
 		d.changed.Ring()
 	}
 }

@@ -65,7 +65,8 @@ func (s *Server) demandToken(next echo.HandlerFunc) echo.HandlerFunc {
 }
 
 func (s *Server) showsToken(r *http.Request) bool {
-	return s.Tokens.Accepts(web.Bearer(r)) || s.Trusted.Accepts(web.Bearer(r))
+	token := web.Bearer(r)
+	return token != "" && (s.Tokens.Accepts(token) || s.Trusted.Accepts(token))
 }
 
 // limiterFor returns nil, which admits everything, for a trusted caller.

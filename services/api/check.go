@@ -20,6 +20,9 @@ const (
 	bufferedReply = 2 << 10
 )
 
+// jsonType is shared by all replies, which spares each an allocation.
+var jsonType = []string{echo.MIMEApplicationJSON}
+
 // begin turns a request's options into a question, or a refusal.
 func (s *Server) begin(c echo.Context, o verdict.Options) (q check.Inquiry, err error) {
 	bound := s.checker.Bound
@@ -29,9 +32,9 @@ func (s *Server) begin(c echo.Context, o verdict.Options) (q check.Inquiry, err 
 			return q, web.Refuse(http.StatusBadRequest, "max_staleness must be a duration such as 250ms, or 0")
 		}
 	}
-	authorized := s.checker.NeedsToken(o.Namespace) && s.showsToken(c.Request())
 	q, err = s.checker.Begin(check.Question{
-		Namespace: o.Namespace, Scope: o.Scope, Exclude: string(o.Exclude), Stored: o.Stored, Bound: bound, Authorized: authorized,
+		Namespace: o.Namespace, Scope: o.Scope, Exclude: string(o.Exclude), Stored: o.Stored, Bound: bound,
+		Authorized: s.showsToken(c.Request()),
 	})
 	if errors.Is(err, check.ErrUnauthorized) {
 		return q, unauthorized(c, err.Error())
@@ -157,8 +160,11 @@ func (s *Server) reply(c echo.Context, appendJSON func([]byte) []byte) error {
 	if cap(*buffer) <= maxKeptReply {
 		defer s.buffers.Put(buffer)
 	}
+	response := c.Response()
 	if len(*buffer) > bufferedReply {
-		c.Response().Header().Set("Content-Length", strconv.Itoa(len(*buffer)))
+		response.Header().Set("Content-Length", strconv.Itoa(len(*buffer)))
 	}
-	return c.JSONBlob(http.StatusOK, *buffer)
+	response.Header()["Content-Type"] = jsonType
+	_, err := response.Write(*buffer)
+	return err
 }

@@ -87,12 +87,6 @@ type Question struct {
 // ErrUnauthorized refuses a question about a private namespace.
 var ErrUnauthorized = errors.New("this namespace needs a token that the server accepts, unless it is given public = true")
 
-// NeedsToken reports whether Begin would need a question about a namespace to be Authorized.
-func (c *Checker) NeedsToken(namespace string) bool {
-	in, err := c.Namespaces.Find(namespace)
-	return err == nil && in.NeedsToken()
-}
-
 // Inquiry is a valid Question, with the rules that apply to it now.
 type Inquiry struct {
 	Question

@@ -12,8 +12,8 @@ import (
 func BenchmarkBatches(b *testing.B) {
 	original := filled(b, 1_000_000)
 	taken := shuffledNames(original)
-	figures := newTable("", "Names/s", "p50 / p95 / p99, ms", "Avoided", "Postgres's CPU for each name, µs")
-	ratios, targets := newTable("÷ the baseline", "Speed", "Postgres's CPU"), newTargets()
+	figures := newTable("", "Names/s", "p50 / p95 / p99, ms", "Avoided", "Postgres's CPU for each name, µs", "Speed ÷ baseline", "CPU ÷ baseline")
+	targets := newTargets()
 	for _, setting := range []struct {
 		name, title string
 		flags       []string
@@ -38,22 +38,24 @@ func BenchmarkBatches(b *testing.B) {
 			}
 			base, _ := bestBaseline(b, theirs.URL, taken, kind, baselineFlags...)
 			base.metered = theirs
-			memory := &contender{name: "memory", url: v.API + "/v1/check", batch: kind.batch, skew: kind.skew, metered: ours}
-			race(b, taken, 0, base, memory)
+			full := contender{name: "memory", url: v.API + "/v1/check", batch: kind.batch, skew: kind.skew, metered: ours}
+			brief := full
+			brief.name, brief.brief = "memory, `brief`", true
+			race(b, taken, 0, base, &full, &brief)
 
-			for _, c := range []*contender{base, memory} {
-				cells := c.cells()
-				figures.row(setting.title+": "+c.name, cells[1], cells[2], cells[3], fmt.Sprintf("%.3f", c.microsecondsEach()))
-			}
-			speed, cpu := memory.over(base), memory.microsecondsEach()/base.microsecondsEach()
-			ratios.row(setting.title, times(speed), fmt.Sprintf("%.3f×", cpu))
-			if setting.name == "cache" {
-				targets.atLeast("Speed ÷ the baseline's, cache warm", speed, 4)
-				targets.add("Postgres's CPU ÷ the baseline's, cache warm", fmt.Sprintf("%.3f×", cpu), "at most 0.05×", cpu <= 0.05)
+			for _, c := range []*contender{base, &full, &brief} {
+				cells, title := c.cells(), setting.title+": "+c.name
+				speed, cpu := c.over(base), c.microsecondsEach()/base.microsecondsEach()
+				share := fmt.Sprintf("%.3f×", cpu)
+				figures.row(title, cells[1], cells[2], cells[3], fmt.Sprintf("%.3f", c.microsecondsEach()), times(speed), share)
+				if c != base && setting.name == "cache" {
+					targets.atLeast(title+": speed ÷ the baseline's", speed, 4)
+					targets.add(title+": Postgres's CPU ÷ the baseline's", share, "at most 0.05×", cpu <= 0.05)
+				}
 			}
 		})
 	}
-	publish(b, "batches", figures, ratios)
+	publish(b, "batches", figures)
 	targets.print()
 }
 

@@ -24,6 +24,7 @@ const (
 type contender struct {
 	name, url string
 	batch     int
+	brief     bool
 	queries   []string
 	skew      float64
 	server    *rig.Vacancy  // nil for the baseline
@@ -53,6 +54,15 @@ func (c *contender) over(other *contender) float64 {
 		ratios = append(ratios, r.ChecksPerSecond/other.results[i].ChecksPerSecond)
 	}
 	return median(ratios)
+}
+
+// pooled returns one contender with the rounds of several like ones.
+func pooled(alike []*contender) *contender {
+	all := &contender{name: alike[0].name, server: alike[0].server}
+	for _, c := range alike {
+		all.results, all.statements = append(all.results, c.results...), all.statements+c.statements
+	}
+	return all
 }
 
 func (c *contender) quantiles() []float64 {
@@ -105,7 +115,7 @@ func raceFor(b *testing.B, count int, length time.Duration, taken []string, rate
 			}
 			before, cpuBefore := statements(), c.meter(b)
 			result, err := load.Run(b.Context(), load.Config{
-				URL: target, Connections: 50, Duration: length, Rate: rate, Batch: max(c.batch, 1),
+				URL: target, Connections: 50, Duration: length, Rate: rate, Batch: max(c.batch, 1), Brief: c.brief,
 				Taken: taken, TakenShare: 0.1, Queries: c.queries, Skew: c.skew,
 			})
 			if err != nil || len(result.Errors) > 0 {

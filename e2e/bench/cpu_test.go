@@ -18,8 +18,9 @@ import (
 const (
 	// idleWindow holds two of Vacancy's longest periods. Under traffic, those matter less.
 	idleWindow, busyWindow = time.Minute, 30 * time.Second
-	// settling outlasts the ten seconds after which a node rests.
-	settling  = 15 * time.Second
+	// settling outlasts the two minutes for which a new cluster's background writer goes over its buffers,
+	// which would cost the youngest cluster more than the one left alone.
+	settling  = 130 * time.Second
 	restBelow = 20
 )
 
@@ -69,6 +70,15 @@ func (l *lab) serve(name string, flags ...string) *subject {
 	v := db.Serve(flags...)
 	v.AwaitReport(0)
 	return &subject{name: name, db: db, url: v.API + "/v1/check", server: v}
+}
+
+// settle waits until the clusters are quiet, or for a quick look only until nodes rest.
+func (l *lab) settle() {
+	if l.shortened > 0 {
+		time.Sleep(15 * time.Second)
+		return
+	}
+	time.Sleep(settling)
 }
 
 // measure asks every subject at its rate, all in one window, and records what that cost its cluster.
@@ -147,7 +157,7 @@ func BenchmarkCPUIdle(b *testing.B) {
 	fleet := &subject{name: fmt.Sprintf("Awake, with %d further nodes", furtherNodes), db: warmCopy(b, l.original)}
 	fleet.db.Fleet(rig.NewNATS(b).URL, 1, furtherNodes)
 	all := []*subject{plain, awake, cache, fleet, postgres, rest}
-	time.Sleep(settling)
+	l.settle()
 	l.measure(idleWindow, all...)
 	l.wantReason(awake, verdict.Absent, verdict.Maybe)
 	l.wantReason(rest, verdict.Resting)
@@ -180,7 +190,7 @@ func BenchmarkCPUTraffic(b *testing.B) {
 	awake, rest := l.serve("Awake", remembering...), l.serve("With rest", slices.Concat(remembering, resting)...)
 	warm(b, awake.url, l.taken)
 	warm(b, rest.url, l.taken)
-	time.Sleep(settling)
+	l.settle()
 
 	rates, all := []float64{0, 10, 30, 100, 1000}, []*subject{plain, forgetful, awake, rest}
 	costs := map[*subject][]float64{}

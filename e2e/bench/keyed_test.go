@@ -32,23 +32,29 @@ func BenchmarkKeyedColumns(b *testing.B) {
 	db.Do("ALTER TABLE projects ADD PRIMARY KEY (tenant, slug)")
 	db.Do("VACUUM (ANALYZE) projects")
 
+	// The target is close to the noise between rounds, and between two processes of one build. So there are many of both.
 	var all []*contender
-	serve := func(name, binary, text string) *contender {
+	alike := make([][]*contender, 4)
+	serve := func(kind int, name, binary, text string) {
 		file := filepath.Join(b.TempDir(), "vacancy.toml")
 		rig.Must(b, os.WriteFile(file, []byte(text), 0o600))
 		v := rig.LaunchBinary(b, binary, "serve", "--database-url", db.URL, "--name", fmt.Sprint("keyed", len(all)), "--config", file)
 		awaitLong(b, v, inHandles)
 		c := &contender{name: name, url: v.API + "/v1/check", queries: []string{inHandles}, server: v}
-		all = append(all, c)
-		return c
+		all, alike[kind] = append(all, c), append(alike[kind], c)
 	}
-	plainBefore, plain := serve(fmt.Sprint("plain, ", release), released, handlesFile), serve("plain", today, handlesFile)
-	taggedBefore := serve(fmt.Sprint("both namespaces, ", release), released, handlesFile+slugsFile)
-	tagged := serve("both namespaces", today, handlesFile+slugsFile)
-	// The target is close to the noise, so the rounds are many and short.
-	raceFor(b, 21, 400*time.Millisecond, rig.Value[[]string](db, "SELECT array_agg(username) FROM users"), 0, all...)
-	for _, c := range []*contender{plainBefore, plain, taggedBefore} {
-		c.server.Terminate()
+	for range 3 {
+		serve(0, fmt.Sprint("plain, ", release), released, handlesFile)
+		serve(1, "plain", today, handlesFile)
+		serve(2, fmt.Sprint("both namespaces, ", release), released, handlesFile+slugsFile)
+		serve(3, "both namespaces", today, handlesFile+slugsFile)
+	}
+	raceFor(b, 35, 400*time.Millisecond, rig.Value[[]string](db, "SELECT array_agg(username) FROM users"), 0, all...)
+	plainBefore, plain, taggedBefore, tagged := pooled(alike[0]), pooled(alike[1]), pooled(alike[2]), pooled(alike[3])
+	for _, c := range all {
+		if c.server != tagged.server {
+			c.server.Terminate()
+		}
 	}
 
 	targets := newTargets()
@@ -61,7 +67,7 @@ func BenchmarkKeyedColumns(b *testing.B) {
 	targets.add("Handles that fall back while the slugs are rebuilt", measured, "none", tally.FellBack == 0)
 	unanswered := tally.Refused + tally.Failed
 	targets.add("Requests for handles that fail meanwhile", fmt.Sprint(unanswered), "none", unanswered == 0)
-	publish(b, "keyed", newFigures("Checks of handles", all...), targets.figures)
+	publish(b, "keyed", newFigures("Checks of handles", plainBefore, plain, taggedBefore, tagged), targets.figures)
 	targets.print()
 }
 

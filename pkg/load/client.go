@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"math/bits"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -80,9 +81,13 @@ func (c *client) compose(target, head string) {
 			c.out = append(c.appendFree(append(c.out, `,"`...)), '"')
 		}
 	}
-	const frame = `{"names":[]}`
-	c.request = fmt.Appendf(c.request[:0], "POST %s%sContent-Type: application/json\r\nContent-Length: %d\r\n\r\n{\"names\":[%s]}",
-		target, head, len(frame)+len(c.out)-1, c.out[1:])
+	opening := `{"names":[`
+	if c.Brief {
+		opening = `{"brief":true,"names":[`
+	}
+	c.out = append(c.out, "]}"...)
+	c.request = fmt.Appendf(c.request[:0], "POST %s%sContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s%s",
+		target, head, len(opening)+len(c.out)-1, opening, c.out[1:])
 }
 
 func (c *client) draw() (name string, taken bool) {
@@ -95,16 +100,20 @@ func (c *client) draw() (name string, taken bool) {
 	return c.Taken[rand.IntN(len(c.Taken))], true
 }
 
+// alphabets holds what each placeholder of a FreeShape stands for.
+var alphabets = [256]string{'z': "abcdefghijklmnopqrstuvwxyz", 'f': "0123456789abcdef", '9': "0123456789"}
+
 // appendFree appends a random name, which no one is likely to hold.
 func (c *client) appendFree(dst []byte) []byte {
-	for _, shape := range []byte(cmp.Or(c.FreeShape, "zzzzzzzzzzzz")) {
-		switch shape {
-		case 'z':
-			shape = 'a' + rand.N[byte](26)
-		case 'f':
-			shape = "0123456789abcdef"[rand.IntN(16)]
-		case '9':
-			shape = '0' + rand.N[byte](10)
+	// One random number gives 12 characters. With one for each, batches would mostly measure this function.
+	var random, pick uint64
+	for i, shape := range []byte(cmp.Or(c.FreeShape, "zzzzzzzzzzzz")) {
+		if i%12 == 0 {
+			random = rand.Uint64()
+		}
+		if alphabet := alphabets[shape]; alphabet != "" {
+			pick, random = bits.Mul64(random, uint64(len(alphabet)))
+			shape = alphabet[pick]
 		}
 		dst = append(dst, shape)
 	}
@@ -113,20 +122,28 @@ func (c *client) appendFree(dst []byte) []byte {
 
 // tally counts the answers in a reply by their source. A name cannot hold what it
 // looks for, since its quotes would be escaped.
-func (r *Result) tally(body []byte) {
-	const key = `ource":"`
-	for at := bytes.Index(body, []byte(key)); at >= 0; at = bytes.Index(body, []byte(key)) {
-		before, source := body[:at], body[at+len(key):]
-		switch body = source; {
-		case bytes.HasPrefix(source, []byte("filter")):
-			r.Avoided++
-		case bytes.HasPrefix(source, []byte("cache")):
-			r.Avoided, r.Remembered = r.Avoided+1, r.Remembered+1
-		case bytes.HasPrefix(source, []byte("policy")):
-			r.Invalid++
-		case bytes.HasSuffix(before, []byte(`available","s`)) && bytes.HasPrefix(source, []byte(`postgres","reason":"maybe"`)):
-			r.FalsePositives++
+func (r *Result) tally(body []byte, brief bool) {
+	key := []byte(`ource":"`)
+	before, rest, found := bytes.Cut(body, key)
+	for found {
+		var outcome []byte // from one source to the next
+		outcome, rest, found = bytes.Cut(rest, key)
+		answers := uint64(1)
+		if brief {
+			// The results that follow with no source have this one's.
+			answers = uint64(bytes.Count(outcome, []byte("},")) + bytes.Count(outcome, []byte("}]")))
 		}
+		switch {
+		case bytes.HasPrefix(outcome, []byte("filter")):
+			r.Avoided += answers
+		case bytes.HasPrefix(outcome, []byte("cache")):
+			r.Avoided, r.Remembered = r.Avoided+answers, r.Remembered+answers
+		case bytes.HasPrefix(outcome, []byte("policy")):
+			r.Invalid += answers
+		case bytes.HasSuffix(before, []byte(`available","s`)) && bytes.HasPrefix(outcome, []byte(`postgres","reason":"maybe"`)):
+			r.FalsePositives += answers
+		}
+		before = outcome
 	}
 }
 
@@ -152,6 +169,6 @@ func (c *client) exchange(due time.Time) error {
 		return nil
 	}
 	c.result.Checks += uint64(c.Batch)
-	c.result.tally(c.body.Bytes())
+	c.result.tally(c.body.Bytes(), c.Brief)
 	return nil
 }

@@ -28,6 +28,7 @@ type Config struct {
 	Duration    time.Duration
 	Rate        float64 // requests a second, or 0 for flat out
 	Batch       int     // names in a request; 1 uses GET
+	Brief       bool    // a batch asks for the brief reply, as the Go and Node clients do
 	Taken       []string
 	TakenShare  float64
 	// Skew, if over 1, draws Taken by Zipf's law with that exponent, the first most often.

@@ -8,7 +8,29 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/vacancy/vacancy/pkg/verdict"
 )
+
+func TestABriefReplyIsCountedLikeAFullOne(t *testing.T) {
+	absent := verdict.Result{Available: true, Status: verdict.Available, Source: verdict.Filter, Reason: verdict.Absent}
+	mistaken := verdict.Result{Available: true, Status: verdict.Available, Source: verdict.Postgres, Reason: verdict.Maybe}
+	taken := verdict.Result{Status: verdict.Taken, Source: verdict.Postgres, Reason: verdict.Maybe}
+	remembered := verdict.Result{Status: verdict.Taken, Source: verdict.Cache, Reason: verdict.Remembered}
+	invalid := verdict.Result{Status: verdict.Invalid, Source: verdict.Policy, Reason: "empty"}
+	respelled := absent
+	respelled.Name, respelled.Normalized = "Ann", "ann"
+	reply := verdict.Results{Results: []verdict.Result{
+		absent, absent, respelled, mistaken, mistaken, taken, remembered, remembered, invalid, absent, absent,
+	}}
+	for brief, body := range map[bool][]byte{false: reply.AppendPlainJSON(nil), true: reply.AppendBriefJSON(nil)} {
+		var got Result
+		got.tally(body, brief)
+		if got.Avoided != 7 || got.Remembered != 2 || got.FalsePositives != 2 || got.Invalid != 1 {
+			t.Errorf("counted %+v in %s", got, body)
+		}
+	}
+}
 
 func TestQuantilesAreWithinOnePercent(t *testing.T) {
 	var h Histogram

@@ -114,6 +114,27 @@ func TestALockedTableFailsOnlyItsOwnNamespace(t *testing.T) {
 	v.Await("acme", verdict.Taken, verdict.Maybe, inOrgs)
 }
 
+func TestANarrowedColumnStopsOnlyItsOwnNamespaceUntilItIsWidened(t *testing.T) {
+	t.Parallel()
+	db := rig.NewDatabase(t)
+	db.Do(apartSQL)
+	flags := []string{"--config", namedFile(t, "vacancy.toml", apartFile+"\nnamespaces.orgs.min-length = 5")}
+	const cause = "namespace orgs: --min-length 5 is more than the column's 4 characters"
+	for range 2 { // before the table is published, and after
+		db.Do("ALTER TABLE orgs ALTER slug TYPE varchar(4)")
+		rig.Contains(t, db.Run("doctor", flags...).Want(1).Stdout, cause)
+		v := db.Serve(flags...).CatchUp()
+		rig.Contains(t, v.Log(), cause)
+		v.Await("user1", verdict.Taken, verdict.Maybe)
+		if r := v.Check("initech", inOrgs); r.Status != verdict.Invalid {
+			t.Errorf("a name that the column cannot hold got %+v", r)
+		}
+		db.Do("ALTER TABLE orgs ALTER slug TYPE varchar(20)")
+		v.Await("initech", verdict.Available, verdict.Absent, inOrgs)
+		v.Terminate()
+	}
+}
+
 func TestARenamedTableStopsOnlyItsOwnNamespaceUntilItIsRestored(t *testing.T) {
 	t.Parallel()
 	for _, checker := range []string{"memory", "redis", "redisbloom"} {

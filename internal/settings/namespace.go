@@ -58,6 +58,9 @@ func (n Namespace) Specs() (specs []source.Spec) {
 		if match := source.Match(t.Match); match != source.Auto {
 			spec.Match = match
 		}
+		if n.MaxLength == 0 {
+			spec.MinLength = n.MinLength
+		}
 		specs = append(specs, spec)
 	}
 	return specs

@@ -38,10 +38,11 @@ type Spec struct {
 	Remember  bool   // its taken names are to be remembered, if they can be
 	Email     bool   // its names are e-mail addresses, whose domains match in any case
 	Key       bool   // its values are keys, which are compared whole, and not names
+	MinLength int    // the fewest characters in a name, where the columns' width sets the most, or 0
 }
 
 // Own reports whether s is Vacancy's own table.
-func (s Spec) Own() bool { return s == Spec{ID: s.ID, Remember: s.Remember} }
+func (s Spec) Own() bool { return s == Spec{ID: s.ID, Remember: s.Remember, MinLength: s.MinLength} }
 
 // Validate finds what is wrong with s, short of asking the server.
 func (s Spec) Validate() error {

@@ -228,6 +228,12 @@ func (db *DB) DiagnoseTables(ctx context.Context, s *Source, filtering bool) (Fi
 		}
 		fs = append(fs, identity)
 	}
+	for _, name := range s.Namespaces() {
+		if part := s.namespaces[name]; part.Width() > 0 && part.specs[0].MinLength > part.Width() {
+			detail := fmt.Sprintf("--min-length %d is more than the column's %d characters", part.specs[0].MinLength, part.Width())
+			fs = append(fs, Finding{"length", Failure, detail, "lower it, or widen the column"})
+		}
+	}
 	return append(fs, s.locks().diagnose(*db.powers.Load())), nil
 }
 

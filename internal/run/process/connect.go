@@ -3,7 +3,6 @@ package process
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 
 	"github.com/vacancy/vacancy/internal/host/files"
@@ -56,12 +55,6 @@ func (p *Process) connectPostgres(ctx context.Context) (err error) {
 	for _, f := range e.Findings {
 		if f.Level != source.OK {
 			p.Log.Warn(f.Detail, "cure", f.Cure)
-		}
-	}
-	for _, n := range p.Namespaces.All {
-		if rules := n.Policy().Fit(s.Namespace(n.Name).Width()); rules.Shortest() > rules.Longest() {
-			err := fmt.Errorf("--min-length %d is more than the column's %d characters", rules.Shortest(), rules.Longest())
-			return settings.Blame(n.Key("min-length"), hint.With(err, "lower it"))
 		}
 	}
 	if p.streams() {

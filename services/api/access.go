@@ -66,7 +66,7 @@ func (s *Server) demandToken(next echo.HandlerFunc) echo.HandlerFunc {
 
 func (s *Server) showsToken(r *http.Request) bool {
 	token := web.Bearer(r)
-	return token != "" && (s.Tokens.Accepts(token) || s.Trusted.Accepts(token))
+	return s.Tokens.Accepts(token) || s.Trusted.Accepts(token)
 }
 
 // limiterFor returns nil, which admits everything, for a trusted caller.

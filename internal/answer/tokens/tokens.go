@@ -75,7 +75,7 @@ func (s *Set) Reload() error {
 
 // Accepts takes a time that does not depend on which token matches, or how nearly.
 func (s *Set) Accepts(token string) bool {
-	if s == nil {
+	if s == nil || token == "" {
 		return false
 	}
 	given, found := sha256.Sum256([]byte(token)), 0

@@ -108,9 +108,6 @@ func (p *Policy) Fit(width int) Policy {
 	return fitted
 }
 
-// Shortest returns the fewest characters that a name may have.
-func (p *Policy) Shortest() int { return p.min }
-
 // Apply returns the form in which name would be stored, and the first rule that
 // it breaks.
 func (p *Policy) Apply(name string) (normalized string, broken Rule) {

@@ -56,13 +56,15 @@ func (c *contender) over(other *contender) float64 {
 	return median(ratios)
 }
 
-// pooled returns one contender with the rounds of several like ones.
-func pooled(alike []*contender) *contender {
-	all := &contender{name: alike[0].name, server: alike[0].server}
-	for _, c := range alike {
-		all.results, all.statements = append(all.results, c.results...), all.statements+c.statements
+// pooled returns c with the rounds of every contender of its name.
+func (c *contender) pooled(all []*contender) *contender {
+	pool := &contender{name: c.name, server: c.server}
+	for _, other := range all {
+		if other.name == c.name {
+			pool.results, pool.statements = append(pool.results, other.results...), pool.statements+other.statements
+		}
 	}
-	return all
+	return pool
 }
 
 func (c *contender) quantiles() []float64 {

@@ -34,23 +34,21 @@ func BenchmarkKeyedColumns(b *testing.B) {
 
 	// The target is close to the noise between rounds, and between two processes of one build. So there are many of both.
 	var all []*contender
-	alike := make([][]*contender, 4)
-	serve := func(kind int, name, binary, text string) {
+	serve := func(name, binary, text string) {
 		file := filepath.Join(b.TempDir(), "vacancy.toml")
 		rig.Must(b, os.WriteFile(file, []byte(text), 0o600))
 		v := rig.LaunchBinary(b, binary, "serve", "--database-url", db.URL, "--name", fmt.Sprint("keyed", len(all)), "--config", file)
 		awaitLong(b, v, inHandles)
-		c := &contender{name: name, url: v.API + "/v1/check", queries: []string{inHandles}, server: v}
-		all, alike[kind] = append(all, c), append(alike[kind], c)
+		all = append(all, &contender{name: name, url: v.API + "/v1/check", queries: []string{inHandles}, server: v})
 	}
 	for range 3 {
-		serve(0, fmt.Sprint("plain, ", release), released, handlesFile)
-		serve(1, "plain", today, handlesFile)
-		serve(2, fmt.Sprint("both namespaces, ", release), released, handlesFile+slugsFile)
-		serve(3, "both namespaces", today, handlesFile+slugsFile)
+		serve(fmt.Sprint("plain, ", release), released, handlesFile)
+		serve("plain", today, handlesFile)
+		serve(fmt.Sprint("both namespaces, ", release), released, handlesFile+slugsFile)
+		serve("both namespaces", today, handlesFile+slugsFile)
 	}
 	raceFor(b, 35, 400*time.Millisecond, rig.Value[[]string](db, "SELECT array_agg(username) FROM users"), 0, all...)
-	plainBefore, plain, taggedBefore, tagged := pooled(alike[0]), pooled(alike[1]), pooled(alike[2]), pooled(alike[3])
+	plainBefore, plain, taggedBefore, tagged := all[0].pooled(all), all[1].pooled(all), all[2].pooled(all), all[3].pooled(all)
 	for _, c := range all {
 		if c.server != tagged.server {
 			c.server.Terminate()

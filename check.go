@@ -77,7 +77,7 @@ func MaxStaleness(bound time.Duration) Option { return Option{check.Question{Bou
 // Check reports whether name is free. A name that is taken, reserved or invalid is
 // a Result, and not an error. It waits at most 2 seconds for Postgres.
 func (c *Checker) Check(ctx context.Context, name string, options ...Option) (Result, error) {
-	q, err := c.begin(options)
+	q, err := c.begin(ctx, options)
 	if err != nil {
 		return Result{}, err
 	}
@@ -101,7 +101,7 @@ func (c *Checker) Has(ctx context.Context, key string, options ...Option) (bool,
 // CheckAll is Check for any number of names, which share their queries. It answers
 // for all, in order, or for none.
 func (c *Checker) CheckAll(ctx context.Context, names []string, options ...Option) ([]Result, error) {
-	q, err := c.begin(options)
+	q, err := c.begin(ctx, options)
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +117,7 @@ func (c *Checker) CheckAll(ctx context.Context, names []string, options ...Optio
 	return results, nil
 }
 
-func (c *Checker) begin(options []Option) (check.Inquiry, error) {
+func (c *Checker) begin(ctx context.Context, options []Option) (check.Inquiry, error) {
 	if c.closed.Load() {
 		return check.Inquiry{}, ErrClosed
 	}
@@ -130,7 +130,7 @@ func (c *Checker) begin(options []Option) (check.Inquiry, error) {
 			q.Bound = o.question.Bound
 		}
 	}
-	inquiry, err := c.process.Checks.Begin(q)
+	inquiry, err := c.process.Checks.Begin(ctx, q)
 	if err != nil {
 		err = failure(ErrOption, err)
 	}

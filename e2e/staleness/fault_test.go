@@ -43,7 +43,7 @@ func postgresFamilies() []family {
 }
 
 func clusterFamilies() []family {
-	return []family{{leaderKilled()}, {namespaceAdded()}, cacheFaults(), columnFaults()}
+	return []family{{leaderKilled()}, {namespaceAdded(), keysNotDescribed()}, cacheFaults(), columnFaults()}
 }
 
 // Groups of about equal length run side by side, each on a stage of its own.

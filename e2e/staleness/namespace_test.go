@@ -26,7 +26,7 @@ func (s *stage) writeConfig(path string, further ...string) {
 	text := "default-namespace = \"accounts\"\n" + fmt.Sprintf(table, "accounts", "accounts", "name", "") +
 		fmt.Sprintf(table, "members", "members", "name", `where = "NOT gone"`) +
 		"[namespaces.imitated]\nlookalikes = [\"letters\"]\n" + fmt.Sprintf(table, "imitated", "accounts", "name", "") +
-		"[namespaces.tokens]\nkind = \"key\"\npublic = true\n" + fmt.Sprintf(table, "tokens", "tokens", "id", "")
+		"[namespaces.tokens]\nkind = \"key\"\npublic = true\n" + fmt.Sprintf(table, "tokens", "tokens", "id", `where = "NOT expired"`)
 	for _, column := range further {
 		text += fmt.Sprintf(table, column, "orgs", column, map[string]string{"slug": `scope-column = "tenant"`}[column])
 	}
@@ -85,5 +85,14 @@ func namespaceAdded() fault {
 			}
 			change("slug")
 		}
+	}}
+}
+
+// keysNotDescribed breaks the condition of the keys' namespace. Its filter is still fresh, and only the
+// description says how a key that is spelled in capitals is stored.
+func keysNotDescribed() fault {
+	return fault{name: "a table of keys that cannot be described", inject: func(s *stage) func() {
+		s.db().Do("ALTER TABLE tokens RENAME expired TO ended")
+		return func() { s.db().Do("ALTER TABLE tokens RENAME ended TO expired") }
 	}}
 }

@@ -71,7 +71,7 @@ func newStage(t *testing.T, l layout) *stage {
 	s.work = map[uint32]wire.WorkerReport{}
 	db := rig.NewCluster(t, "max_wal_size=256MB")
 	db.Do(tableSQL("accounts") + "INSERT INTO accounts (name) SELECT 'old.' || i FROM generate_series(1, 10000) i")
-	db.Do(orgsSQL + membersSQL + "; CREATE TABLE tokens (id uuid PRIMARY KEY)")
+	db.Do(orgsSQL + membersSQL + "; CREATE TABLE tokens (id uuid PRIMARY KEY, expired bool DEFAULT false)")
 	s.configure("slug")
 	s.primary.Store(db)
 	s.ports = [2]int{db.Cluster.Port, rig.Port(t)}

@@ -88,7 +88,7 @@ func readStored(asking []*request) func(pgx.Rows) error {
 		var name string
 		_, err := pgx.ForEachRow(rows, []any{&position, &name}, func() error {
 			if position == 0 {
-				return source.ErrAppeared
+				return source.ErrVoid
 			}
 			rest, index := asking, position-1
 			for index >= len(rest[0].Names) {
@@ -112,7 +112,7 @@ func readHolders(holders []Holder, own []bool, withIdentity bool) func(pgx.Rows)
 		}
 		_, err := pgx.ForEachRow(rows, columns, func() error {
 			if position == 0 {
-				return source.ErrAppeared
+				return source.ErrVoid
 			}
 			if position < 0 {
 				holders[-position-1].Held = true

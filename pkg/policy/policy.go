@@ -63,6 +63,7 @@ type Policy struct {
 	form           Form
 	min, max       int
 	maxGiven       bool
+	narrowed       bool // max is the width of a column
 	untrimmed      bool
 	pattern        *regexp.Regexp
 	patternMessage string
@@ -103,10 +104,13 @@ func New(c Config) (*Policy, error) {
 func (p *Policy) Fit(width int) Policy {
 	fitted := *p
 	if width > 0 && !p.maxGiven {
-		fitted.max = min(p.max, width)
+		fitted.max, fitted.narrowed = min(p.max, width), width < p.max
 	}
 	return fitted
 }
+
+// FromColumn reports whether a rule is as strict as it is because of a column's type.
+func (p *Policy) FromColumn(rule Rule) bool { return p.keyKind != "" || rule == TooLong && p.narrowed }
 
 // Apply returns the form in which name would be stored, and the first rule that
 // it breaks.

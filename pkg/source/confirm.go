@@ -17,7 +17,7 @@ func ConfirmSettings() map[string]string {
 // ConfirmSQL returns the statement that says which of some names are taken. It
 // takes ConfirmArgs, and returns the position of each, counting from 1, perhaps more
 // than once. The position is negative if the name is in a table of held names. A position of 0
-// voids the answer: an optional column has come to exist.
+// voids the answer, as ErrVoid says.
 func (s *Source) ConfirmSQL() string {
 	if s.confirmSQL != "" {
 		return s.confirmSQL
@@ -35,24 +35,28 @@ func (s *Source) ConfirmSQL() string {
 // unremembered fills the columns that only a table whose names are remembered has values for.
 const unremembered = ", NULL::text, 0::int8"
 
-// union joins the parts of a statement, and selects void if an optional column has come to exist.
+// union joins the parts of a statement, and selects void if what they assume is no longer so.
 func (s *Source) union(parts []string, void string) string {
 	for _, t := range s.absent {
 		parts = append(parts, t.stillAbsentSQL(void))
+	}
+	if s.some(func(t *Table) bool { return t.needsUTC }) {
+		parts = append(parts, "SELECT "+void+" WHERE NOT ("+inUTCSQL+")")
 	}
 	return strings.Join(parts, "\nUNION ALL\n")
 }
 
 // stillAbsentSQL selects a row if an optional column that the statement leaves out has come to exist.
 func (t Table) stillAbsentSQL(selected string) string {
-	schemas := "pg_catalog.current_schemas(false)"
+	// A table that was written with no schema may be in one that this role does not search.
+	place := "c.relpersistence <> 't' AND c.relkind IN ('r', 'p', 'v', 'm', 'f')"
 	if t.Schema != "" {
-		schemas = "ARRAY[" + pgsession.Literal(t.Schema) + "::name]"
+		place = "n.nspname = " + pgsession.Literal(t.Schema)
 	}
 	return fmt.Sprintf(`SELECT %s FROM pg_catalog.pg_attribute a JOIN pg_catalog.pg_class c ON c.oid = a.attrelid
   JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
-WHERE n.nspname = ANY (%s) AND c.relname = %s AND a.attname = %s`,
-		selected, schemas, pgsession.Literal(t.Name), pgsession.Literal(t.Column.Name))
+WHERE %s AND c.relname = %s AND a.attname = %s`,
+		selected, place, pgsession.Literal(t.Name), pgsession.Literal(t.Column.Name))
 }
 
 // ConfirmArgs returns the arguments of ConfirmSQL.

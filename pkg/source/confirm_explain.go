@@ -20,13 +20,13 @@ func (s *Source) CheckIndexes() error {
 	return nil
 }
 
-// ErrAppeared means that a look-up left out an optional column, and found that it has come to exist.
-var ErrAppeared = errors.New("an optional column has come to exist")
+// ErrVoid means that a look-up found something that its statement assumes to be no longer so.
+var ErrVoid = errors.New("an optional column has come to exist, or the session's time zone has changed")
 
 // Outdated reports whether a look-up failed because its tables are not as they were described.
 func Outdated(err error) bool {
 	code := Code(err)
-	return errors.Is(err, ErrAppeared) || strings.HasPrefix(code, "42") || strings.HasPrefix(code, "3F")
+	return errors.Is(err, ErrVoid) || strings.HasPrefix(code, "42") || strings.HasPrefix(code, "3F")
 }
 
 // Locked reports whether a statement gave up waiting for a lock.

@@ -37,13 +37,44 @@ func (w *Watch) Send(ctx context.Context, conn *pgx.Conn, lookups *pgx.Batch) er
 // have changed so that there is now another statement to ask instead.
 func (w *Watch) Superseded(ctx context.Context, name string, used *Source) bool {
 	if *w.namespaces[name].under.Load() == w.catalogs.Load().digest {
-		return w.Source().namespaces[name].confirmSQL != used.confirmSQL
+		return w.Source().namespaces[name].asksOtherwise(used)
 	}
 	return w.Redescribe(ctx, name, used)
 }
 
-// ReadCatalogs stands in for QueueReading when look-ups go to another server.
+// ReadCatalogs stands in for QueueReading when look-ups go to another server. Callers share one reading.
 func (w *Watch) ReadCatalogs(ctx context.Context) error {
-	_, err := w.digest(ctx, ruleLife)
-	return err
+	if time.Since(w.catalogs.Load().at) < ruleLife {
+		return nil
+	}
+	reading := w.reading.DoChan("", func() (any, error) { return w.digest(context.WithoutCancel(ctx), ruleLife) })
+	select {
+	case read := <-reading:
+		return read.Err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Fresh reports whether a namespace's description is known to follow the catalogs as closely as a look-up does.
+func (w *Watch) Fresh(name string, described *Source) bool {
+	last := w.catalogs.Load()
+	return time.Since(last.at) < ruleLife && *w.namespaces[name].under.Load() == last.digest && w.Source().namespaces[name] == described
+}
+
+// Freshen returns a description of a namespace that follows the catalogs as closely as a look-up does.
+func (w *Watch) Freshen(ctx context.Context, name string) (*Source, error) {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	err := w.ReadCatalogs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	n := w.namespaces[name]
+	n.Lock()
+	defer n.Unlock()
+	if err = ctx.Err(); err == nil && *n.under.Load() != w.catalogs.Load().digest {
+		err = w.describe(ctx, name)
+	}
+	return w.Source().namespaces[name], err
 }

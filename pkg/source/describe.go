@@ -39,6 +39,8 @@ type Spec struct {
 	Email     bool   // its names are e-mail addresses, whose domains match in any case
 	Key       bool   // its values are keys, which are compared whole, and not names
 	MinLength int    // the fewest characters in a name, where the columns' width sets the most, or 0
+
+	found string // the qualified name under which an optional table was last found
 }
 
 // Own reports whether s is Vacancy's own table.
@@ -76,7 +78,7 @@ type Source struct {
 	confirmSQL string
 	keyPolicy  *policy.Policy // nil for names
 	cacheID    wire.ID
-	plan       atomic.Pointer[keptPlan]
+	plan       *atomic.Pointer[keptPlan]
 }
 
 // all returns the tables, and then those that are absent.
@@ -110,6 +112,7 @@ type Table struct {
 	locks    lockUse
 	warnings []Finding
 	absent   bool
+	needsUTC bool // its condition is right only in that zone
 	claimed  bool // by an extension, which may plan its queries
 	// plannedElsewhere is set if look-ups read it through an extension or a foreign server.
 	plannedElsewhere bool
@@ -191,32 +194,34 @@ func explainTableError(spec Spec, err error) error {
 const claimedSQL = `SELECT objid FROM pg_catalog.pg_depend
 	WHERE classid = 'pg_catalog.pg_class'::regclass AND refclassid = 'pg_catalog.pg_extension'::regclass`
 
-func (db *DB) describeTable(ctx context.Context, spec Spec) (Table, error) {
+// describeTable reads what the catalogs say of a table. tryTable completes the description.
+func (in snapshot) describeTable(ctx context.Context, spec Spec) (Table, error) {
 	spec.Match = cmp.Or(spec.Match, Auto)
 	t := Table{spec: spec}
 	if err := spec.Validate(); err != nil {
 		return t, err
 	}
-	err := db.control.QueryRow(ctx, `SELECT c.oid, n.nspname, c.relname, c.relpages BETWEEN 0 AND 15,
+	err := in.QueryRow(ctx, `SELECT c.oid, n.nspname, c.relname, c.relpages BETWEEN 0 AND 15,
 		  EXISTS (`+claimedSQL+` AND objid = c.oid)
 		FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
-		WHERE c.oid = to_regclass($1)`, spec.Table).Scan(&t.oid, &t.Schema, &t.Name, &t.tiny, &t.claimed)
+		WHERE c.oid = coalesce(to_regclass($2), to_regclass($1))`, spec.Table, cmp.Or(spec.found, spec.Table)).
+		Scan(&t.oid, &t.Schema, &t.Name, &t.tiny, &t.claimed)
 	if err != nil {
 		return t, explainTableError(spec, err)
 	}
-	if t.Column, err = db.describeColumn(ctx, t, spec.Column); err != nil {
+	if t.Column, err = in.describeColumn(ctx, t, spec.Column); err != nil {
 		return t, err
 	}
 	if err := t.checkType(); err != nil {
 		return t, err
 	}
-	if t.Scope, err = db.describeKey(ctx, t, "scope", spec.Scope); err != nil {
+	if t.Scope, err = in.describeKey(ctx, t, "scope", spec.Scope); err != nil {
 		return t, err
 	}
-	if t.ID, err = db.describeKey(ctx, t, "id", spec.ID); err != nil {
+	if t.ID, err = in.describeKey(ctx, t, "id", spec.ID); err != nil {
 		return t, err
 	}
-	l, err := db.readLayout(ctx, t.oid)
+	l, err := in.readLayout(ctx, t.oid)
 	if err != nil {
 		return t, err
 	}
@@ -228,19 +233,28 @@ func (db *DB) describeTable(ctx context.Context, spec Spec) (Table, error) {
 		return t, hint.With(fmt.Errorf("unique index %s ignores the case of %s, and keys are compared exactly", t.Rule.Index, t),
 			"give --match exact if the application does so too, or else --kind username")
 	}
-	if t.warnings, err = db.advise(ctx, t, l, chosen); err != nil {
+	if t.warnings, err = in.advise(ctx, t, l, chosen); err != nil {
 		return t, err
 	}
-	if err := db.describePlan(ctx, &t, l); err != nil {
-		return t, err
-	}
-	if err := db.checkWhere(ctx, t); err != nil {
-		return t, err
-	}
+	t.Indexed = l.leadsToName(t)
 	if spec.Remember && !spec.Held && !t.claimed {
-		err = db.describeIdentity(ctx, &t)
+		err = in.describeIdentity(ctx, &t)
 	}
 	return t, err
+}
+
+// tryTable has Postgres parse and plan t's statements, which locks the table.
+func (db *DB) tryTable(ctx context.Context, t *Table) error {
+	if err := db.describePlan(ctx, t); err != nil {
+		return err
+	}
+	if t.identity != "" && !t.Indexed {
+		t.forget("no index serves the look-ups", "run "+t.indexSQL())
+	}
+	if err := db.checkWhere(ctx, *t); err != nil {
+		return err
+	}
+	return db.checkZone(ctx, t)
 }
 
 // SQLSTATEs that change what Vacancy says.

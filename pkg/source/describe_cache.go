@@ -10,7 +10,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/vacancy/vacancy/internal/postgres/pgsession"
 	"github.com/vacancy/vacancy/internal/protocol/remember"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/wire"
@@ -19,7 +18,9 @@ import (
 // cacheIDSQL digests what decides which rows a table has, how they are identified,
 // and what a condition on them means. Much of that leaves the source id alone.
 const cacheIDSQL = `WITH RECURSIVE tree(oid) AS (
-	  SELECT to_regclass(name)::oid FROM unnest($1::text[]) name
+	  SELECT c.oid FROM unnest($1::name[], $3::name[]) named(name, schema)
+	  JOIN pg_catalog.pg_namespace n ON n.nspname = named.schema
+	  JOIN pg_catalog.pg_class c ON c.relname = named.name AND c.relnamespace = n.oid
 	  UNION SELECT i.inhrelid FROM tree JOIN pg_catalog.pg_inherits i ON i.inhparent = tree.oid)
 	SELECT sha256(convert_to(concat((SELECT xmin FROM pg_catalog.pg_publication WHERE pubname = $2), string_agg(concat_ws(':', ' ', oid,
 	  (SELECT xmin FROM pg_catalog.pg_class c WHERE c.oid = tree.oid),
@@ -29,44 +30,31 @@ const cacheIDSQL = `WITH RECURSIVE tree(oid) AS (
 	  ARRAY(SELECT xmin FROM pg_catalog.pg_inherits WHERE inhrelid = tree.oid ORDER BY inhseqno)), '' ORDER BY oid)), 'UTF8'))
 	FROM tree`
 
-// CacheID reads the cache id of s's tables as it is now, taking no lock on them.
-func (db *DB) CacheID(ctx context.Context, s *Source) (wire.ID, error) {
-	specs := make([]Spec, len(s.Tables))
-	for i, t := range s.Tables {
-		specs[i] = Spec{Table: t.SQL()}
-	}
-	return db.specsCacheID(ctx, specs)
-}
-
-// CacheIDs reads what a probe says of the cache: one id for all of s and, with tagged keys, one for
-// each namespace. A namespace whose id cannot be read has none, so its names are not remembered.
-func (db *DB) CacheIDs(ctx context.Context, s *Source) (all wire.ID, each []wire.ID, err error) {
+// cacheIDs reads what a probe says of the cache: one id for all of s and, with tagged keys, one for each namespace.
+func (in snapshot) cacheIDs(ctx context.Context, s *Source) (all wire.ID, each []wire.ID, err error) {
 	if !s.tagged {
-		all, err = db.CacheID(ctx, s)
+		all, err = in.cacheID(ctx, s)
 		return all, nil, err
 	}
 	var parts []string
 	for _, name := range s.order {
-		id, err := db.specsCacheID(ctx, s.namespaces[name].specs)
-		if err != nil && !pgsession.Refused(err) {
+		id, err := in.cacheID(ctx, s.namespaces[name])
+		if err != nil {
 			return wire.ID{}, nil, err
 		}
-		if err == nil {
-			each, parts = append(each, id), append(parts, id.String())
-		}
+		each, parts = append(each, id), append(parts, id.String())
 	}
 	return digest(parts), each, nil
 }
 
-func (db *DB) specsCacheID(ctx context.Context, specs []Spec) (wire.ID, error) {
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
-	defer cancel()
+// cacheID reads the cache id of s's tables, taking no lock on them.
+func (in snapshot) cacheID(ctx context.Context, s *Source) (wire.ID, error) {
 	var sum []byte
-	var tables []string
-	for _, spec := range specs {
-		tables = append(tables, spec.Table)
+	var schemas, tables []string
+	for _, t := range s.Tables {
+		schemas, tables = append(schemas, t.Schema), append(tables, t.Name)
 	}
-	if err := db.control.QueryRow(ctx, cacheIDSQL, tables, db.name).Scan(&sum); err != nil {
+	if err := in.QueryRow(ctx, cacheIDSQL, tables, in.db.name, schemas).Scan(&sum); err != nil {
 		return wire.ID{}, fmt.Errorf("read the cache id: %w", err)
 	}
 	return wire.ID(sum), nil
@@ -97,8 +85,8 @@ type keyColumn struct {
 }
 
 // describeIdentity sets t's identity, or why it has none that will do.
-func (db *DB) describeIdentity(ctx context.Context, t *Table) error {
-	rows, _ := db.control.Query(ctx, treeSQL+`
+func (in snapshot) describeIdentity(ctx context.Context, t *Table) error {
+	rows, _ := in.Query(ctx, treeSQL+`
 		SELECT c.oid, coalesce(a.attname::text, ''),
 		       coalesce(a.attgenerated = '' AND y.typoutput = ANY ('{int2out,int4out,int8out,uuid_out,textout,varcharout,byteaout}'::regproc[]), false),
 		       coalesce(y.typoutput = 'byteaout'::regproc, false),
@@ -113,11 +101,11 @@ func (db *DB) describeIdentity(ctx context.Context, t *Table) error {
 	var deletes bool
 	var all, simple []string
 	if err == nil {
-		err = db.control.QueryRow(ctx, `SELECT NOT EXISTS (SELECT FROM pg_catalog.pg_publication WHERE pubname = $2 AND NOT pubdelete),
+		err = in.QueryRow(ctx, `SELECT NOT EXISTS (SELECT FROM pg_catalog.pg_publication WHERE pubname = $2 AND NOT pubdelete),
 			  array_agg(quote_ident(attname)),
 			  array_agg(quote_ident(attname)) FILTER (WHERE typtype = 'e' OR atttypid = ANY ('{bool,int2,int4,int8,uuid,text,varchar}'::regtype[]))
 			FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_type ON oid = atttypid
-			WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped`, t.oid, db.name).Scan(&deletes, &all, &simple)
+			WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped`, t.oid, in.db.name).Scan(&deletes, &all, &simple)
 	}
 	if err != nil {
 		return fmt.Errorf("read the replica identity of %s: %w", t.SQL(), err)
@@ -142,12 +130,10 @@ func (db *DB) describeIdentity(ctx context.Context, t *Table) error {
 		cause = "its replica identity is not a key of integer, uuid, text or varchar columns, the same on every partition"
 		cure = "give it such a primary key, and REPLICA IDENTITY DEFAULT"
 	case !readable:
-		cause, cure = "this role cannot read its key", fmt.Sprintf("run GRANT SELECT (%s) ON %s TO %s", key[2:], t.SQL(), db.role())
+		cause, cure = "this role cannot read its key", fmt.Sprintf("run GRANT SELECT (%s) ON %s TO %s", key[2:], t.SQL(), in.db.role())
 	case !deletes:
 		cause = "the publication omits deletes"
-		cure = "run ALTER PUBLICATION " + quote(db.name) + " SET (publish = 'insert, update, delete, truncate')"
-	case !t.Indexed:
-		cause, cure = "no index serves the look-ups", "run "+t.indexSQL()
+		cure = "run ALTER PUBLICATION " + quote(in.db.name) + " SET (publish = 'insert, update, delete, truncate')"
 	case !ofTheRowAlone(t.spec.Where, all, simple):
 		cause = "its --where may change with no change to the row"
 		cure = "use only IS NULL, and comparisons of boolean, integer, text, uuid and enum columns with constants"
@@ -155,8 +141,14 @@ func (db *DB) describeIdentity(ctx context.Context, t *Table) error {
 		t.identity = fmt.Sprintf("pg_catalog.concat_ws(pg_catalog.chr(%d), '%d'%s)", remember.Separator, t.oid, values)
 		return nil
 	}
-	t.forgets = hint.With(errors.New("the taken names of "+t.SQL()+" are not remembered, since "+cause), "%s", cure)
+	t.forget(cause, cure)
 	return nil
+}
+
+// forget records why t's taken names are not remembered.
+func (t *Table) forget(cause, cure string) {
+	t.identity = ""
+	t.forgets = hint.With(errors.New("the taken names of "+t.SQL()+" are not remembered, since "+cause), "%s", cure)
 }
 
 var (

@@ -48,8 +48,9 @@ func TestWhichTablesAreRememberedAndWhatChangesTheCacheID(t *testing.T) {
 		s, err := conn.Describe(t.Context(), []source.Spec{{Table: "t", Column: "name", Where: "m = 'a'", Remember: true}})
 		rig.Must(t, err)
 		db.Do("VACUUM (ANALYZE) t")
-		now, err := conn.CacheID(t.Context(), s)
+		identity, err := source.NewWatch(conn, s).Identify(t.Context(), 0)
 		rig.Must(t, err)
+		now := identity.Cache
 		if now != s.CacheID() || last != nil && now == last.CacheID() {
 			t.Errorf("%s: the cache id is %s, and was described as %s", step[0], now, s.CacheID())
 		}

@@ -30,9 +30,9 @@ func (c Column) textual() bool {
 	return slices.Contains([]string{"text", "varchar", "bpchar", "citext"}, c.Type)
 }
 
-func (db *DB) describeColumn(ctx context.Context, t Table, name string) (Column, error) {
+func (in snapshot) describeColumn(ctx context.Context, t Table, name string) (Column, error) {
 	var c Column
-	err := db.control.QueryRow(ctx, `
+	err := in.QueryRow(ctx, `
 		SELECT a.attname, quote_ident(a.attname), base.typname, base.nspname,
 		       coalesce(co.collnamespace::regnamespace || '.' || quote_ident(co.collname), ''),
 		       coalesce(co.collisdeterministic, true),
@@ -67,11 +67,11 @@ func (e noSuchColumn) Error() string {
 func (e noSuchColumn) Unwrap() error { return errMissing }
 
 // describeKey describes a column whose value comes with a check. It returns nil for no name.
-func (db *DB) describeKey(ctx context.Context, t Table, use, name string) (*Column, error) {
+func (in snapshot) describeKey(ctx context.Context, t Table, use, name string) (*Column, error) {
 	if name == "" {
 		return nil, nil
 	}
-	c, err := db.describeColumn(ctx, t, name)
+	c, err := in.describeColumn(ctx, t, name)
 	if err == nil && !c.textual() && !slices.Contains([]string{"int2", "int4", "int8", "uuid"}, c.Type) {
 		err = hint.With(fmt.Errorf("%s column %s has type %s", use, c.quoted, c.Type), "name a text, integer or uuid column")
 	}

@@ -38,25 +38,27 @@ func (s *Source) digestSQL(publication string) string {
 	return strings.NewReplacer("@tables", strings.Join(tables, ", "), "@publication", pgsession.Literal(publication)).Replace("WITH" + statement)
 }
 
-// queueDigest adds a reading of the catalogs to a batch.
-func (w *Watch) queueDigest(batch *pgx.Batch) {
-	began := time.Now()
+// queueDigest adds a reading of the catalogs to a batch. The result is set once the batch has run.
+func (w *Watch) queueDigest(batch *pgx.Batch) *wire.ID {
+	began, result := time.Now(), &wire.ID{}
 	batch.Queue(w.Source().digestSQL(w.db.name)).QueryRow(func(row pgx.Row) error {
 		var sum []byte
 		if err := row.Scan(&sum); err != nil {
 			return fmt.Errorf("read the catalogs: %w", err)
 		}
+		*result = wire.ID(sum)
 		w.db.sent.Add(1)
 		w.storing.Lock()
 		defer w.storing.Unlock()
 		if last := w.catalogs.Load(); began.After(last.at) {
-			w.catalogs.Store(&catalogs{wire.ID(sum), began, began})
-			if last.digest != wire.ID(sum) {
+			w.catalogs.Store(&catalogs{*result, began, began})
+			if last.digest != *result {
 				w.changed.Ring()
 			}
 		}
 		return nil
 	})
+	return result
 }
 
 // digest returns a reading of the catalogs that is no older than maxAge.

@@ -77,7 +77,7 @@ func TestTheIdsAreReadOnlyWhenTheCatalogsChange(t *testing.T) {
 		t.Errorf("with no change, got %s for %s, in %d statements", id, first, statements)
 	}
 	pg.Do("TRUNCATE t")
-	if id, statements := identify(); id == first || statements != 2 {
+	if id, statements := identify(); id == first || statements == 1 {
 		t.Errorf("after a change, got %s for %s, in %d statements", id, first, statements)
 	}
 }

@@ -38,8 +38,8 @@ type layout struct {
 
 // readLayout includes the indexes of partitions. A unique index on an expression
 // cannot be made on a root, so that is where the rule often lives.
-func (db *DB) readLayout(ctx context.Context, table uint32) (l layout, err error) {
-	rows, _ := db.control.Query(ctx, treeSQL+`
+func (in snapshot) readLayout(ctx context.Context, table uint32) (l layout, err error) {
+	rows, _ := in.Query(ctx, treeSQL+`
 		SELECT i.indexrelid::regclass::text, i.indrelid, i.indisvalid, i.indisunique OR i.indisexclusion, d.keys[k], d.keys, k - 1,
 		       coalesce(pg_get_expr(i.indpred, i.indrelid, true), ''),
 		       coalesce(co.collnamespace::regnamespace || '.' || quote_ident(co.collname), ''),
@@ -53,7 +53,7 @@ func (db *DB) readLayout(ctx context.Context, table uint32) (l layout, err error
 		WHERE i.indisready AND array_position(d.keys, NULL) IS NULL -- and not dropped meanwhile
 		ORDER BY NOT (i.indisunique OR i.indisexclusion), NOT i.indisvalid, i.indpred IS NOT NULL, i.indnkeyatts, i.indrelid <> $1, i.indexrelid`, table)
 	if l.keys, err = pgx.CollectRows(rows, pgx.RowToStructByPos[indexKey]); err == nil {
-		err = db.control.QueryRow(ctx, treeSQL+`
+		err = in.QueryRow(ctx, treeSQL+`
 			SELECT ARRAY(SELECT oid FROM tree JOIN pg_catalog.pg_class USING (oid) WHERE relkind = 'r'),
 			       ARRAY(SELECT attname::text FROM pg_catalog.pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped)`,
 			table).Scan(&l.leaves, &l.columns)

@@ -7,7 +7,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/pace"
@@ -31,12 +34,20 @@ func (s *Source) Namespaces() []string { return slices.Sorted(maps.Keys(s.namesp
 // It keeps any earlier description.
 func (s *Source) Problem() error { return s.problem }
 
-// Unusable returns a namespace's Problem if it has never been described. It then has no tables to ask.
+// Unusable returns a namespace's Problem if it must answer nothing: it has never been described, and so has
+// no tables to ask, or a unique index now refuses names that its earlier description would call available.
 func (s *Source) Unusable() error {
-	if len(s.Tables) > 0 {
+	if len(s.Tables) > 0 && !errors.Is(s.problem, errUnknownRule) {
 		return nil
 	}
 	return s.problem
+}
+
+// withProblem returns a namespace's part with all that it knows, and why it could not be described again.
+func (s *Source) withProblem(problem error) *Source {
+	part := *s
+	part.problem = problem
+	return &part
 }
 
 // Tagged reports whether a worker gives each column its own keys. It does, unless the
@@ -53,6 +64,7 @@ func (s *Source) Only(names ...string) *Source {
 // madeOf returns a source like s, with these namespaces.
 func (s *Source) madeOf(parts map[string]*Source) *Source {
 	whole := &Source{Own: s.Own, tagged: s.tagged, systemID: s.systemID, database: s.database, order: s.order, namespaces: parts}
+	whole.plan = new(atomic.Pointer[keptPlan])
 	for _, name := range s.order {
 		if part := parts[name]; part != nil {
 			whole.Tables, whole.absent = append(whole.Tables, part.Tables...), append(whole.absent, part.absent...)
@@ -125,9 +137,18 @@ func (db *DB) describeEach(ctx context.Context, specs []Spec) (*Source, error) {
 	}
 	parts := map[string]*Source{}
 	for _, name := range s.order {
-		if parts[name], err = db.describeNamespace(ctx, grouped[name]); err != nil {
-			parts[name] = &Source{specs: grouped[name], problem: err}
+		var part *Source
+		err := db.inSnapshot(ctx, func(in snapshot) (err error) {
+			part, err = in.describeNamespace(ctx, grouped[name])
+			return err
+		})
+		if err == nil {
+			err = db.tryNamespace(ctx, part)
 		}
+		if err != nil {
+			part = newPart(grouped[name]).withProblem(err)
+		}
+		parts[name] = part
 	}
 	return s.madeOf(parts), nil
 }
@@ -148,21 +169,22 @@ func (db *DB) describeDatabase(ctx context.Context) (*Source, error) {
 	return s, nil
 }
 
-func (db *DB) describeNamespace(ctx context.Context, specs []Spec) (_ *Source, err error) {
-	s := &Source{specs: slices.Clone(specs)}
-	if specs[0].Remember {
-		// First, so that a change made while we look leaves the id out of date.
-		// A table that it cannot resolve gets a better error below.
-		if s.cacheID, err = db.specsCacheID(ctx, specs); err != nil && Code(err) != insufficientPrivilege {
-			return nil, err
-		}
-	}
+func newPart(specs []Spec) *Source {
+	return &Source{specs: slices.Clone(specs), plan: new(atomic.Pointer[keptPlan])}
+}
+
+// describeNamespace reads what the catalogs say of a namespace. tryNamespace completes the description.
+func (in snapshot) describeNamespace(ctx context.Context, specs []Spec) (_ *Source, err error) {
+	s := newPart(specs)
 	var missing error
 	for i, spec := range specs {
-		t, err := db.describeTable(ctx, spec)
+		t, err := in.describeTable(ctx, spec)
+		if t.oid != 0 {
+			s.specs[i].pin(t)
+		}
 		switch {
 		case spec.Optional && errors.Is(err, errMissing) && t.Column.Name == "": // and not just its scope or id
-			if t, err = db.describeAbsent(ctx, t); err != nil {
+			if t, err = in.describeAbsent(ctx, t); err != nil {
 				return nil, err
 			}
 			s.absent, missing = append(s.absent, t), cmp.Or(missing, t.explainProblem(noColumn))
@@ -171,16 +193,35 @@ func (db *DB) describeNamespace(ctx context.Context, specs []Spec) (_ *Source, e
 			return nil, err
 		case slices.ContainsFunc(s.Tables, func(other Table) bool { return t.sameColumn(other) && other.spec.Held == spec.Held }):
 			return nil, hint.With(fmt.Errorf("%s is named twice", t), "give each column once, joining its conditions with OR in --where")
-		case !spec.Optional:
-			s.specs[i].Table = t.SQL() // from now on, whatever search_path says
 		}
 		s.Tables = append(s.Tables, t)
 	}
 	if len(s.Tables) == 0 {
 		return nil, fmt.Errorf("at least one of its tables must exist: %w", missing)
 	}
-	if err := s.describeKeys(); err != nil {
-		return nil, err
+	if specs[0].Remember {
+		if s.cacheID, err = in.cacheID(ctx, s); err != nil {
+			return nil, err
+		}
+	}
+	return s, s.describeKeys()
+}
+
+// pin keeps a spec to the table that it found, whatever search_path comes to say. An optional
+// table may be dropped and turn up elsewhere, so it is kept to that name only while it exists.
+func (s *Spec) pin(t Table) {
+	if s.Optional {
+		s.found = t.SQL()
+	} else {
+		s.Table = t.SQL()
+	}
+}
+
+func (db *DB) tryNamespace(ctx context.Context, s *Source) error {
+	for i := range s.Tables {
+		if err := db.tryTable(ctx, &s.Tables[i]); err != nil {
+			return err
+		}
 	}
 	s.confirmSQL = s.ConfirmSQL()
 	if s.cacheID != (wire.ID{}) {
@@ -188,13 +229,13 @@ func (db *DB) describeNamespace(ctx context.Context, specs []Spec) (_ *Source, e
 		// remembered under an id comes from a statement parsed after it was read.
 		s.confirmSQL += "\n-- " + s.cacheID.String()
 	}
-	return s, nil
+	return nil
 }
 
 // describeAbsent names an optional column that does not exist. t has what was found of its table.
-func (db *DB) describeAbsent(ctx context.Context, t Table) (Table, error) {
+func (in snapshot) describeAbsent(ctx context.Context, t Table) (Table, error) {
 	var table, column []string
-	err := db.control.QueryRow(ctx, `SELECT parse_ident($1)::name[], parse_ident($2)::name[]`, t.spec.Table, t.spec.Column).
+	err := in.QueryRow(ctx, `SELECT parse_ident($1)::name[], parse_ident($2)::name[]`, t.spec.Table, t.spec.Column).
 		Scan(&table, &column)
 	if err != nil || len(column) != 1 {
 		return t, hint.With(fmt.Errorf("%s is not a table, or %s is not a column", t.spec.Table, t.spec.Column), missingCure)
@@ -204,5 +245,20 @@ func (db *DB) describeAbsent(ctx context.Context, t Table) (Table, error) {
 		t.Schema, t.Name = table[len(table)-2], table[len(table)-1]
 	}
 	t.Column, t.absent, t.Rule.deterministic = Column{Name: column[0]}, true, true
-	return t, nil
+	return t, in.checkAbsent(ctx, t)
+}
+
+// checkAbsent refuses a column that exists where this role does not look. Postgres leaves a
+// schema out of search_path, with no error, if the role may not use it.
+func (in snapshot) checkAbsent(ctx context.Context, t Table) error {
+	var schema string
+	err := in.QueryRow(ctx, t.stillAbsentSQL("n.nspname")).Scan(&schema)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("look for table %s: %w", t.spec.Table, err)
+	}
+	return hint.With(fmt.Errorf("optional table %s exists in schema %s, where this role does not find it", t.spec.Table, quote(schema)),
+		"write the table with its schema and, if that is %[1]s, run GRANT USAGE ON SCHEMA %[1]s TO %[2]s", quote(schema), in.db.role())
 }

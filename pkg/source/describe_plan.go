@@ -68,7 +68,7 @@ func checkPlannedHere(ctx context.Context, q querier, s *Source, scanned []wire.
 
 // describePlan proves that t's confirming query runs. It records whether the plan looks
 // for the name in an index, where it reads rows from, and which locks it takes.
-func (db *DB) describePlan(ctx context.Context, t *Table, l layout) error {
+func (db *DB) describePlan(ctx context.Context, t *Table) error {
 	var plan planNode
 	try := func(tx pgx.Tx) (err error) {
 		// Through a pooler, the session has none of its usual settings.
@@ -105,7 +105,7 @@ func (db *DB) describePlan(ctx context.Context, t *Table, l layout) error {
 	}
 	// The plan for a table of a few pages says nothing of its indexes.
 	planned := t.tiny && t.Rule.Index != "" || plan.has(planNode.seeksName)
-	t.Indexed = planned && l.leadsToName(*t)
+	t.Indexed = t.Indexed && planned
 	return nil
 }
 

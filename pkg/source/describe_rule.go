@@ -1,6 +1,7 @@
 package source
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -88,7 +89,7 @@ func (t *Table) chooseRule(keys []indexKey) (chosen *indexKey, err error) {
 		var better bool
 		switch {
 		case asked == Auto && k.Unique && involved && !known:
-			return nil, hint.With(fmt.Errorf("unique index %s compares %s, a rule that Vacancy does not know", k.Index, k.Expression),
+			return nil, hint.With(fmt.Errorf("unique index %s compares %s, %w", k.Index, k.Expression, errUnknownRule),
 				"%s", unknownRuleCure(k.Expression))
 		case !known:
 		case asked == Auto:
@@ -206,3 +207,5 @@ func (c Column) equals(texts ...string) string {
 	}
 	return fmt.Sprintf("%s %s ANY (ARRAY[%s])", c.quoted, c.operator("="), strings.Join(values, ",\n    "))
 }
+
+var errUnknownRule = errors.New("a rule that Vacancy does not know")

@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/vacancy/vacancy/internal/postgres/rest"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/pace"
@@ -33,9 +35,11 @@ type Watch struct {
 	storing    sync.Mutex
 	namespaces map[string]*watched
 	harm       atomic.Pointer[error]
+	harmless   wire.ID // the digest under which Run last found no harm
 	catalogs   atomic.Pointer[catalogs]
-	heard      wire.ID   // the worker's last digest, under storing
-	changed    pace.Bell // the catalogs
+	reading    singleflight.Group // of the digest, for requests
+	heard      wire.ID            // the worker's last digest, under storing
+	changed    pace.Bell          // the catalogs
 
 	identifying sync.Mutex
 	sighting    atomic.Pointer[sighting]
@@ -49,11 +53,11 @@ type Watch struct {
 // watched is held while its namespace is being described.
 type watched struct {
 	sync.Mutex
-	under    atomic.Pointer[wire.ID] // the digest that was read before it was last described
+	under    atomic.Pointer[wire.ID] // the digest that it was last described under
 	failedAt time.Time
 }
 
-// NewWatch starts from s. Its tables stay those of the same qualified names, unless they are optional.
+// NewWatch starts from s. Its tables stay those of the same qualified names, while they exist.
 func NewWatch(db *DB, s *Source) *Watch {
 	w := &Watch{db: db, changed: pace.NewBell(), doubt: pace.NewBell(), namespaces: map[string]*watched{}}
 	w.catalogs.Store(&catalogs{})
@@ -83,7 +87,6 @@ func (w *Watch) Run(ctx context.Context, log *slog.Logger) error {
 	var looker sync.WaitGroup
 	defer looker.Wait()
 	looker.Go(func() { w.keepLooking(ctx, log) })
-	var reviewed wire.ID // the digest under which all was last found well
 	warned := map[string]string{}
 	for ctx.Err() == nil {
 		var err error
@@ -93,11 +96,7 @@ func (w *Watch) Run(ctx context.Context, log *slog.Logger) error {
 		known, wait := w.catalogs.Load(), watchEvery
 		if err == nil {
 			wait -= time.Since(known.vouched)
-		}
-		if digest := known.digest; err == nil && digest != reviewed {
-			if w.review(ctx, digest) {
-				reviewed = digest
-			}
+			w.review(ctx, known.digest)
 			w.warnOfProblems(log, warned)
 		}
 		pace.Sleep(ctx, redescribeGap)
@@ -106,21 +105,33 @@ func (w *Watch) Run(ctx context.Context, log *slog.Logger) error {
 	return nil
 }
 
-// review makes the dear readings, after the catalogs have changed. It reports whether all is well. If not, the
-// cure may lie outside the digest, as when a table that has been renamed away is mended, so they are made again.
-func (w *Watch) review(ctx context.Context, digest wire.ID) (well bool) {
-	harm, err := w.db.Harm(ctx, w.Source())
-	if err == nil {
-		w.harm.Store(&harm)
+// review makes again each dear reading that was not made under this digest. So it does one that found
+// a fault, since the cure may lie outside the digest, as when a table that has been renamed away is mended.
+func (w *Watch) review(ctx context.Context, digest wire.ID) {
+	if w.harmless != digest {
+		w.lookForHarm(ctx)
 	}
-	well = err == nil && harm == nil
 	for _, name := range w.Source().order {
-		well = w.refresh(ctx, name, digest) && well
+		w.refresh(ctx, name, digest)
 	}
 	if w.filtering.Load() {
-		_, err = w.Identify(ctx, watchEvery)
+		_, _ = w.identifyUnder(ctx, digest) // the next review tries again
 	}
-	return well && err == nil
+}
+
+func (w *Watch) lookForHarm(ctx context.Context) {
+	var harm error
+	under, err := w.read(ctx, func(in snapshot) (err error) {
+		harm, err = w.db.findHarm(ctx, in, w.Source().Tables, false)
+		return err
+	})
+	if w.harmless = (wire.ID{}); err != nil {
+		return
+	}
+	w.harm.Store(&harm)
+	if harm == nil {
+		w.harmless = under
+	}
 }
 
 func (w *Watch) warnOfProblems(log *slog.Logger, warned map[string]string) {
@@ -130,23 +141,22 @@ func (w *Watch) warnOfProblems(log *slog.Logger, warned map[string]string) {
 			problem = hint.Line(InNamespace(name, part.problem))
 		}
 		if problem != "" && problem != warned[name] {
-			log.Warn("the table has changed, and checks keep to its earlier rule", "error", problem)
+			log.Warn("the table has changed, and cannot be described", "error", problem)
 		}
 		warned[name] = problem
 	}
 }
 
-// refresh describes a namespace again, unless it is sound and was described under this digest. It reports whether that is now so.
-func (w *Watch) refresh(ctx context.Context, name string, digest wire.ID) bool {
+// refresh describes a namespace again, unless it is sound and was described under this digest.
+func (w *Watch) refresh(ctx context.Context, name string, digest wire.ID) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	n := w.namespaces[name]
 	n.Lock()
 	defer n.Unlock()
-	if *n.under.Load() == digest && w.Source().namespaces[name].problem == nil {
-		return true
+	if *n.under.Load() != digest || w.Source().namespaces[name].problem != nil {
+		_ = w.describe(ctx, name) // the next review tries again
 	}
-	return w.describe(ctx, name)
 }
 
 // Redescribe describes a namespace at once, after a look-up has found that the description stale
@@ -157,9 +167,9 @@ func (w *Watch) Redescribe(ctx context.Context, name string, stale *Source) bool
 	n := w.namespaces[name]
 	n.Lock()
 	defer n.Unlock()
-	changed := func() bool { return w.Source().namespaces[name].confirmSQL != stale.confirmSQL }
+	changed := func() bool { return w.Source().namespaces[name].asksOtherwise(stale) }
 	if !changed() && time.Since(n.failedAt) > redescribeGap {
-		w.describe(ctx, name)
+		_ = w.describe(ctx, name) // the look-up has an error of its own
 		if !changed() {
 			n.failedAt = time.Now()
 		}
@@ -167,21 +177,33 @@ func (w *Watch) Redescribe(ctx context.Context, name string, stale *Source) bool
 	return changed()
 }
 
-// describe replaces a namespace's description or, if it cannot, records why.
-func (w *Watch) describe(ctx context.Context, name string) (described bool) {
-	before, digest := w.Source().namespaces[name], w.catalogs.Load().digest
+// asksOtherwise reports whether a look-up would go differently under s than under an earlier description.
+func (s *Source) asksOtherwise(earlier *Source) bool {
+	return s.confirmSQL != earlier.confirmSQL || s.Unusable() != nil && earlier.Unusable() == nil
+}
+
+// describe replaces a namespace's description or, if the tables are at fault, records why it cannot.
+// An error means that it did neither.
+func (w *Watch) describe(ctx context.Context, name string) error {
+	before := w.Source().namespaces[name]
 	database, err := w.db.describeDatabase(ctx)
 	if err != nil {
-		return false
+		return err
 	}
-	part, err := w.db.describeNamespace(ctx, before.specs)
+	var part *Source
+	digest, err := w.read(ctx, func(in snapshot) (err error) {
+		part, err = in.describeNamespace(ctx, before.specs)
+		return err
+	})
+	if err == nil {
+		err = w.db.tryNamespace(ctx, part)
+	}
 	if err != nil {
 		// An error with no cure is a lost connection or a passing lock, and says nothing of the tables.
-		if hint.Of(err) == "" && before.Unusable() == nil {
-			return false
+		if hint.Of(err) == "" && len(before.Tables) > 0 {
+			return err
 		}
-		part = &Source{Tables: before.Tables, absent: before.absent, specs: before.specs, confirmSQL: before.confirmSQL, cacheID: before.cacheID}
-		part.problem = err
+		part = before.withProblem(err)
 	}
 
 	w.storing.Lock()
@@ -196,5 +218,5 @@ func (w *Watch) describe(ctx context.Context, name string) (described bool) {
 	if listColumns(part.Tables) != listColumns(before.Tables) {
 		w.doubt.Ring()
 	}
-	return err == nil
+	return nil
 }

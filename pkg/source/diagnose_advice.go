@@ -10,7 +10,7 @@ import (
 
 // advise returns warnings of the ways in which t's rule may differ from what an
 // insert would meet. chosen is the key that the rule was read from, if any.
-func (db *DB) advise(ctx context.Context, t Table, l layout, chosen *indexKey) (found []Finding, err error) {
+func (in snapshot) advise(ctx context.Context, t Table, l layout, chosen *indexKey) (found []Finding, err error) {
 	if t.spec.Key {
 		return nil, nil // no one asks about a key in order to insert it
 	}
@@ -18,7 +18,7 @@ func (db *DB) advise(ctx context.Context, t Table, l layout, chosen *indexKey) (
 	if t.spec.Match == Auto && t.Rule.Match == Exact {
 		caseless := t.Column.Type == "citext"
 		if !caseless && t.Rule.comparing != "" {
-			if err := db.control.QueryRow(ctx, "SELECT 'ADMIN' = 'admin' COLLATE "+t.Rule.comparing).Scan(&caseless); err != nil {
+			if err := in.QueryRow(ctx, "SELECT 'ADMIN' = 'admin' COLLATE "+t.Rule.comparing).Scan(&caseless); err != nil {
 				return nil, fmt.Errorf("try the collation of %s: %w", t, err)
 			}
 		}

@@ -3,11 +3,15 @@
 -- @tables is a list of (schema, table), and @publication a name. They are written into the text,
 -- so that Postgres plans the statement only once.
 WITH RECURSIVE tree(oid, found_in) AS (
-  -- An optional table may turn up anywhere along search_path.
-  SELECT c.oid, ROW(n.nspname, has_schema_privilege(n.oid, 'USAGE'))::text
+  -- An optional table that has not been found has no schema, and may turn up in any.
+  SELECT c.oid, ROW(n.nspname, has_schema_privilege(n.oid, 'USAGE'), n.nspname = ANY (current_schemas(false)))::text
   FROM (VALUES @tables) named(schema, name)
-  JOIN pg_catalog.pg_namespace n ON n.nspname = ANY (current_schemas(false) || named.schema::name)
-  CROSS JOIN LATERAL (SELECT oid FROM pg_catalog.pg_class WHERE relname = named.name::name AND relnamespace = n.oid OFFSET 0) c
+  CROSS JOIN LATERAL (
+    SELECT oid, relnamespace FROM pg_catalog.pg_class
+    WHERE relname = named.name::name AND relpersistence <> 't'
+      AND (named.schema = '' OR relnamespace = (SELECT oid FROM pg_catalog.pg_namespace WHERE nspname = named.schema::name))
+    OFFSET 0) c
+  JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
   UNION
   SELECT i.inhrelid, NULL FROM tree JOIN pg_catalog.pg_inherits i ON i.inhparent = tree.oid
 )

@@ -30,6 +30,9 @@ type Identity struct {
 	Relations []uint32
 	// Columns holds the identity of each table's keyed column, absent ones too.
 	Columns []ColumnIdentity
+	// Cache and Caches are what a probe says of the cache. Only Watch.Identify reads them.
+	Cache  wire.ID
+	Caches []wire.ID
 
 	// untagged is the id of all the columns together, for a filter with untagged keys.
 	untagged wire.ID

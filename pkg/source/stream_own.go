@@ -76,27 +76,33 @@ func (w *Watch) Look(ctx context.Context) error {
 // Identify returns the source's identity as it was no more than maxAge ago. It reads the ids, and so returns
 // another pointer, only if the catalogs may have changed.
 func (w *Watch) Identify(ctx context.Context, maxAge time.Duration) (*Identity, error) {
-	now := sighting{server: w.db.server.Load(), source: w.Source()}
-	var err error
-	if now.digest, err = w.digest(ctx, maxAge); err != nil {
+	digest, err := w.digest(ctx, maxAge)
+	if err != nil {
 		return nil, err
 	}
+	return w.identifyUnder(ctx, digest)
+}
+
+// identifyUnder reads the ids, unless it last did so under this digest.
+func (w *Watch) identifyUnder(ctx context.Context, digest wire.ID) (_ *Identity, err error) {
 	w.identifying.Lock()
 	defer w.identifying.Unlock()
-	// A problem is not kept, since it may have come and gone between two equal digests.
-	last := w.sighting.Load()
-	if last.server == now.server && last.digest == now.digest && last.source == now.source && last.sound() {
+	now, last := sighting{server: w.db.server.Load(), source: w.Source()}, w.sighting.Load()
+	if last.server == now.server && last.digest == digest && last.source == now.source {
 		return &last.Identity, nil
 	}
-	if now.Identity, err = w.db.Identify(ctx, now.source); err != nil {
+	now.digest, err = w.read(ctx, func(in snapshot) (err error) {
+		if now.Identity, err = identify(ctx, in, now.source, w.db.name); err != nil {
+			return err
+		}
+		now.Cache, now.Caches, err = in.cacheIDs(ctx, now.source)
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
 	w.sighting.Store(&now)
 	return &now.Identity, nil
-}
-
-func (i *Identity) sound() bool {
-	return !slices.ContainsFunc(i.Columns, func(c ColumnIdentity) bool { return c.Problem != nil })
 }
 
 // seen returns the identity last read, unless a newer connection has reached another server.

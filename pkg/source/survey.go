@@ -61,7 +61,7 @@ type UniqueIndex struct {
 
 // UniqueIndexes returns those of one of t's columns. unknown is the expression of one with another rule, if there is any.
 func (db *DB) UniqueIndexes(ctx context.Context, t SurveyedTable, c SurveyedColumn) (found []UniqueIndex, unknown string, _ error) {
-	l, err := db.readLayout(ctx, t.OID)
+	l, err := snapshot{db.control, db}.readLayout(ctx, t.OID)
 	rules := newRuleReader(Column{Name: c.Name, quoted: c.SQL})
 	for _, k := range l.keys {
 		switch r, known, involved := rules.read(k); {

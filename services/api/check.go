@@ -32,7 +32,7 @@ func (s *Server) begin(c echo.Context, o verdict.Options) (q check.Inquiry, err 
 			return q, web.Refuse(http.StatusBadRequest, "max_staleness must be a duration such as 250ms, or 0")
 		}
 	}
-	q, err = s.checker.Begin(check.Question{
+	q, err = s.checker.Begin(c.Request().Context(), check.Question{
 		Namespace: o.Namespace, Scope: o.Scope, Exclude: string(o.Exclude), Stored: o.Stored, Bound: bound,
 		Authorized: s.showsToken(c.Request()),
 	})

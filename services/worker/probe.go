@@ -10,7 +10,6 @@ import (
 
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/pace"
-	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
@@ -115,30 +114,11 @@ func (s *session) writeProbe(ctx context.Context, tokens []wire.Token) error {
 		p.Source, p.Sources = wire.ID{}, s.identity.Coverage().Sources()
 	}
 	if s.Track {
-		if err := s.cache.renew(ctx, s.Config, identity); err != nil {
-			return err
-		}
-		p.Cache, p.Caches = s.cache.all, s.cache.each
+		p.Cache, p.Caches = identity.Cache, identity.Caches
 	}
 	if err := s.DB.Probe(ctx, p); err != nil {
 		return err
 	}
 	s.status.update(func(r *wire.WorkerReport) { r.Probes++ })
 	return nil
-}
-
-// cacheIDs are what probes say of the cache.
-type cacheIDs struct {
-	under *source.Identity
-	all   wire.ID
-	each  []wire.ID
-}
-
-// renew reads the ids, unless it has under this very identity. The Watch returns another whenever the catalogs have changed.
-func (c *cacheIDs) renew(ctx context.Context, config *Config, identity *source.Identity) (err error) {
-	if c.under != identity {
-		c.all, c.each, err = config.DB.CacheIDs(ctx, config.Watch.Source())
-		c.under = identity
-	}
-	return err
 }

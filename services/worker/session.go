@@ -53,7 +53,6 @@ type session struct {
 	head      *head
 	continued bool // the chain, and not started a new one
 	recentXID atomic.Uint64
-	cache     cacheIDs
 
 	received     atomic.Uint64 // how far the walsender has read
 	guarded      atomic.Uint64 // how far had been published when the slot was last read

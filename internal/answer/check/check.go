@@ -28,6 +28,9 @@ func (q *Inquiry) Check(ctx context.Context, names []string, results []verdict.R
 	if err == nil {
 		err = q.findHolders(ctx, s, names, results)
 	}
+	if err == nil {
+		err = q.reviewRefusals(ctx, s, names, results)
+	}
 	if err == nil && len(q.In.Lookalikes) > 0 {
 		err = q.findLookalikes(ctx, s, results)
 	}

@@ -74,7 +74,7 @@ func checkerOn(t *testing.T, pg *rig.Database, n settings.Namespace, names ...st
 }
 
 func ask(t *testing.T, c *check.Checker, q check.Question, names ...string) ([]verdict.Result, error) {
-	inquiry, err := c.Begin(q)
+	inquiry, err := c.Begin(t.Context(), q)
 	rig.Must(t, err)
 	results := make([]verdict.Result, len(names))
 	return results, inquiry.Check(t.Context(), names, results)
@@ -140,7 +140,7 @@ func TestABatchThatNeedsPostgresFailsWholeWithoutIt(t *testing.T) {
 
 func TestAPrivateNamespaceRefusesACallerWhoIsNotAuthorized(t *testing.T) {
 	_, c, _ := newChecker(t, settings.Email)
-	if _, err := c.Begin(check.Question{}); !errors.Is(err, check.ErrUnauthorized) {
+	if _, err := c.Begin(t.Context(), check.Question{}); !errors.Is(err, check.ErrUnauthorized) {
 		t.Errorf("got %v", err)
 	}
 	_, err := ask(t, c, check.Question{Authorized: true}, "ann@example.com")

@@ -4,7 +4,6 @@
 package check
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -103,7 +102,7 @@ type Inquiry struct {
 }
 
 // Begin refuses a question that is the caller's mistake.
-func (c *Checker) Begin(q Question) (Inquiry, error) {
+func (c *Checker) Begin(ctx context.Context, q Question) (Inquiry, error) {
 	if q.Bound < 0 {
 		return Inquiry{}, errors.New("the staleness bound is negative")
 	}
@@ -119,15 +118,12 @@ func (c *Checker) Begin(q Question) (Inquiry, error) {
 		return Inquiry{}, errors.New("stored was given, but these names have no --lookalikes")
 	}
 	q.Namespace = in.Name
-	tables := c.Watch.Source().Namespace(in.Name)
-	inquiry := Inquiry{Question: q, In: in, Policy: in.Policy().Fit(tables.Width()), checker: c, source: tables}
-	if keys := tables.KeyPolicy(); keys != nil {
-		inquiry.Policy = *keys
+	inquiry := Inquiry{Question: q, In: in, checker: c}
+	inquiry.follow(c.Watch.Source().Namespace(in.Name))
+	if err = inquiry.checkArguments(); err != nil {
+		err = inquiry.reviewArguments(ctx)
 	}
-	if len(tables.Tables) == 0 {
-		return inquiry, nil // the namespace is broken, which is not the caller's mistake: Check will say why
-	}
-	return inquiry, cmp.Or(tables.CheckScope(q.Scope), tables.CheckExclude(q.Exclude))
+	return inquiry, err
 }
 
 // about returns the question for Postgres about some names.

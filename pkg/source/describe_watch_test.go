@@ -1,0 +1,125 @@
+package source_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/vacancy/vacancy/internal/rig"
+	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/source"
+)
+
+func TestAReadingIsNeverFiledUnderADigestThatCameBack(t *testing.T) {
+	pg := rig.NewDatabase(t)
+	pg.Do("CREATE TABLE t (name text PRIMARY KEY)")
+	db, s := attach(t, pg)
+	watch := source.NewWatch(db, s)
+	before, err := watch.Identify(t.Context(), 0)
+	rig.Must(t, err)
+
+	// The process last read the digest before the index was made, and next reads it after the index has gone.
+	pg.Do("CREATE UNIQUE INDEX passing ON t (lower(name))")
+	if !watch.Redescribe(t.Context(), "", s.Namespace("")) {
+		t.Fatal("the index changed nothing")
+	}
+	pg.Do("DROP INDEX passing")
+	after, err := watch.Identify(t.Context(), 0)
+	rig.Must(t, err)
+	now, err := watch.Freshen(t.Context(), "")
+	rig.Must(t, err)
+	if now.Tables[0].Rule.Match != source.Exact || after.Cache != before.Cache {
+		t.Errorf("the rule is %+v, and the cache id went from %s to %s", now.Tables[0].Rule, before.Cache, after.Cache)
+	}
+}
+
+func TestEveryReadingIsRightOnceTheCatalogsStopChurning(t *testing.T) {
+	pg := rig.NewDatabase(t)
+	pg.Do("CREATE TABLE t (name text PRIMARY KEY)")
+	db, s := attach(t, pg)
+	watch := source.NewWatch(db, s)
+	read := func(ctx context.Context) (source.Identity, source.Match) {
+		identity, err := watch.Identify(ctx, 0)
+		if err != nil {
+			return source.Identity{}, ""
+		}
+		described, err := watch.Freshen(ctx, "")
+		if err != nil {
+			return source.Identity{}, ""
+		}
+		return *identity, described.Tables[0].Rule.Match
+	}
+	want, _ := read(t.Context())
+	for round := range 30 {
+		churned := make(chan error, 1)
+		go func() {
+			_, err := pg.Exec(t.Context(), `DO $$ BEGIN FOR i IN 1..10 LOOP
+				CREATE UNIQUE INDEX passing ON t (lower(name)); COMMIT; PERFORM pg_sleep(0.002); COMMIT;
+				DROP INDEX passing; COMMIT; END LOOP; END $$`)
+			churned <- err
+		}()
+		for len(churned) == 0 {
+			read(t.Context())
+		}
+		rig.Must(t, <-churned)
+		if got, match := read(t.Context()); match != source.Exact || got.ID != want.ID || got.Cache != want.Cache {
+			t.Fatalf("after round %d, the rule is %q and the ids are %+v, not %+v", round, match, got, want)
+		}
+	}
+}
+
+func TestAnOptionalTableThatCannotBeSeenIsNotAbsent(t *testing.T) {
+	for name, hide := range map[string]string{
+		"USAGE is revoked":      "REVOKE USAGE ON SCHEMA app FROM %s",
+		"it leaves search_path": "ALTER ROLE %s SET search_path = public",
+		"it moves":              "CREATE SCHEMA attic; ALTER TABLE app.old SET SCHEMA attic; ALTER ROLE %s NOCREATEDB",
+	} {
+		t.Run(name, func(t *testing.T) {
+			pg := rig.NewDatabase(t)
+			role, url := pg.NewRole("")
+			pg.Do(fmt.Sprintf(`CREATE TABLE t (name text PRIMARY KEY); CREATE SCHEMA app; CREATE TABLE app.old (name text PRIMARY KEY);
+				GRANT USAGE ON SCHEMA app TO %[1]s; GRANT SELECT ON t, app.old TO %[1]s; ALTER ROLE %[1]s SET search_path = public, app`, role))
+			specs := []source.Spec{{Table: "t", Column: "name"}, {Table: "old", Column: "name", Optional: true}}
+			db := open(t, pg, url)
+			s, err := db.Describe(t.Context(), specs)
+			rig.Must(t, err)
+			pg.Do(fmt.Sprintf(hide, role))
+
+			db.Control().Reset()
+			running, err := source.NewWatch(db, s).Freshen(t.Context(), "")
+			rig.Must(t, err)
+			if len(running.Tables) != 2 {
+				t.Errorf("a running process has only %v", running.Tables)
+			}
+			if _, err = db.Describe(t.Context(), specs); !strings.Contains(hint.Of(err), "GRANT USAGE ON SCHEMA") {
+				t.Errorf("a new process got %v", err)
+			}
+		})
+	}
+}
+
+func TestAnOptionalTableThatTurnsUpOutOfSightVoidsLookUpsAndIds(t *testing.T) {
+	pg := rig.NewDatabase(t)
+	pg.Do(plainTable + "; CREATE SCHEMA app; CREATE TABLE app.old (other text)")
+	db := open(t, pg, pg.URL)
+	s, err := db.Describe(t.Context(), []source.Spec{{Table: "t", Column: "name"}, {Table: "old", Column: "name", Optional: true}})
+	rig.Must(t, err)
+	watch := source.NewWatch(db, s)
+	for _, exists := range []bool{false, true} {
+		identity, err := watch.Identify(t.Context(), 0)
+		rig.Must(t, err)
+		if void := voids(t, pg, s); void != exists || (identity.Columns[1].Problem != nil) != exists {
+			t.Errorf("the column exists: %t, the look-up is void: %t, and the id is %+v", exists, void, identity.Columns[1])
+		}
+		pg.Do("ALTER TABLE app.old ADD IF NOT EXISTS name text")
+	}
+}
+
+// voids reports whether a look-up in empty tables returns a row, which can only be the one that voids it.
+func voids(t *testing.T, pg *rig.Database, s *source.Source) bool {
+	t.Helper()
+	tag, err := pg.Exec(t.Context(), s.ConfirmSQL(), s.ConfirmArgs([]string{"a"}, []string{""})...)
+	rig.Must(t, err)
+	return tag.RowsAffected() > 0
+}

@@ -22,8 +22,17 @@ func TestAStandbyAnswersOnlyWhatItMay(t *testing.T) {
 	db.Do("GRANT SELECT ON users TO " + role)
 	db.AwaitReplay(standby)
 	url = strings.Replace(url, rig.Address(db.Cluster.Port), rig.Address(standby.Cluster.Port), 1)
-	db.Run("doctor", "--lookup-url", url).Want(0, "can be reported available", `GRANT pg_read_all_stats TO "`+role+`"`)
+	grant := `GRANT pg_read_all_stats TO "` + role + `"`
+	db.Run("doctor", "--lookup-url", url).Want(0, "the standby is not used", grant)
 	v := db.Serve("--lookup-url", url, "--max-staleness", "1m").CatchUp()
+	rig.Eventually(t, "status to give the grant", func() error {
+		got := v.Command("status")
+		return rig.Expect(strings.Contains(got.Stdout, grant), got)
+	})
+	if got := v.Check("ann"); got.Status != verdict.Taken || got.StalenessMS != 0 {
+		t.Errorf("the primary was to answer, and the check got %+v", got)
+	}
+	db.Do(grant)
 	rig.Eventually(t, "the standby to answer", func() error {
 		got := v.Check("ann")
 		return rig.Expect(got.Status == verdict.Taken && got.Source == verdict.Postgres && got.StalenessMS > 0, got)

@@ -14,10 +14,11 @@ import (
 type cost int
 
 const (
-	anything cost = iota
-	noScan        // they carry the filter over
-	aScan         // they must not
-	twoScans      // likewise, and the fault itself asks for one
+	anything     cost = iota
+	noScan            // they carry the filter over
+	noScanFrom16      // likewise, but on Postgres 15 a promotion costs a scan
+	aScan             // they must not carry it
+	twoScans          // likewise, and the fault itself asks for one
 )
 
 // effort is what the workers have done so far.
@@ -33,6 +34,17 @@ func (s *stage) effort() effort {
 		e.scans, e.carries = e.scans+w.Scans, e.carries+w.Carries
 	}
 	return e
+}
+
+// on returns the cost under db's version of Postgres.
+func (c cost) on(db *rig.Database) cost {
+	switch {
+	case c != noScanFrom16:
+		return c
+	case db.CarriesOverPromotion():
+		return noScan
+	}
+	return aScan
 }
 
 func (c cost) check(before, after effort) error {

@@ -48,11 +48,12 @@ func serverFaults() []fault {
 		{name: "Postgres failed over", tier: sample, costs: aScan, inject: func(s *stage) func() {
 			return s.failOver(s.db().StartCopy(s.otherPort(), "--write-recovery-conf"), s.awaitWrites)
 		}},
-		{name: "Postgres failed over with its slot, and lost the last WAL", costs: noScan, inject: func(s *stage) func() {
+		{name: "Postgres failed over with its slot, and lost the last WAL", costs: noScanFrom16, inject: func(s *stage) func() {
 			return s.failOver(s.db().StartStandbyWithSlot(s.otherPort(), deployment), s.deleteOldNames)
 		}},
 		failback("Postgres failed back", anything, 0),
 		failback("Postgres failed back, to a slot with a large backlog", aScan, 80),
+		switchBackOverUndecodableWAL(),
 		workerKilledWhileCarrying(),
 	}
 }
@@ -104,6 +105,28 @@ func failback(name string, costs cost, megabytes int) fault {
 				s.t.Errorf("%s: Postgres decoded %d bytes", name, decoded)
 			}
 		}
+	}}
+}
+
+// switchBackOverUndecodableWAL has the first server keep its slot, and a witness in it, while it follows a
+// primary whose WAL has too little for logical decoding. The fleet never meets that primary.
+func switchBackOverUndecodableWAL() fault {
+	const name = "Postgres switched back from a server with wal_level = replica"
+	return fault{name: name, costs: aScan, prepare: (*stage).readyToCarry, inject: func(s *stage) func() {
+		first := s.db()
+		second := first.StartStandbyUnder(rig.Port(s.t), "wal_level=replica")
+		first.AwaitReplay(second)
+		// A clean shutdown sends the standby everything.
+		start := first.Halt(syscall.SIGINT)
+		second.Do("SELECT pg_promote()")
+		names := s.names(100)
+		second.Do(insertSQL, names)
+		first.Follow(second)
+		start()
+		second.AwaitReplay(first)
+		s.discard(second)
+		s.traffic.Committed(names...)
+		return func() { s.promote(first) }
 	}}
 }
 

@@ -7,8 +7,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
+	"testing"
 
 	"github.com/vacancy/vacancy/pkg/devserver"
 )
@@ -55,6 +57,28 @@ func (db *Database) StartCopy(port int, options ...string) *Database {
 	cluster := db.BackUp(port, options...)
 	Must(db.t, cluster.Start(context.Background()))
 	return Connect(db.t, cluster, db.Name)
+}
+
+// StartStandbyUnder starts a streaming standby that has further settings.
+func (db *Database) StartStandbyUnder(port int, settings ...string) *Database {
+	cluster := db.BackUp(port, "--write-recovery-conf")
+	cluster.Settings = slices.Concat(cluster.Settings, settings)
+	Must(db.t, cluster.Start(context.Background()))
+	return Connect(db.t, cluster, db.Name)
+}
+
+// CarriesOverPromotion reports whether db's version of Postgres lets a filter outlive a change of timeline.
+func (db *Database) CarriesOverPromotion() bool {
+	return Value[bool](db, "SELECT current_setting('server_version_num')::int >= 160000")
+}
+
+// NewUnrelatedCluster is NewCluster with a system identifier of its own. All others are copies of one cluster.
+func NewUnrelatedCluster(t testing.TB) *Database {
+	t.Helper()
+	cluster := newCluster(filepath.Join(t.TempDir(), "postgres"), Port(t))
+	Must(t, cluster.Start(context.Background()))
+	t.Cleanup(func() { Must(t, cluster.Stop(syscall.SIGQUIT)) })
+	return Connect(t, cluster, "postgres")
 }
 
 // AwaitReplay waits until a standby has all that db has committed.

@@ -12,6 +12,11 @@ import (
 // new server's slot sends again. The two servers then share their history up to that probe, and the slot
 // sends all that follows it. Comparing positions would prove nothing, since a slot that was made anew or
 // advanced on a restored server can stand anywhere.
+//
+// The slot sends all that follows only if all of it was written under wal_level = logical. A server with a
+// logical slot does not start under less, but as a standby it may replay such WAL from another primary.
+// Postgres 16 and later then invalidate the slot, and refuse to decode past the change. Postgres 15 skips
+// those rows in silence. So there the timeline is a part of each State, and a promotion leaves nothing to carry.
 
 const (
 	// LongestHold and MostHeldBytes limit how far confirmations stay behind for the sake of a witness.

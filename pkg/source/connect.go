@@ -44,6 +44,7 @@ type DB struct {
 	sent    pgsession.Counter
 	turns   atomic.Int64 // for look-ups, by the newest description
 	gate    pgsession.Gate
+	hosts   hostWatch
 }
 
 // Open connects to the primary at url. name is the deployment's, and so that of
@@ -79,7 +80,9 @@ func open(ctx context.Context, url, name string, pooled bool) (*DB, error) {
 		config.Tracer = multitracer.New(config.Tracer, &db.sent)
 		return nil
 	}
-	target.Config.PrepareConn = func(_ context.Context, conn *pgx.Conn) (bool, error) { return db.current(conn.PgConn()), nil }
+	target.Config.PrepareConn = func(_ context.Context, conn *pgx.Conn) (bool, error) {
+		return db.current(conn.PgConn()), db.hosts.problem()
+	}
 	target.Config.ShouldPing = db.mayBeDead
 	settings := map[string]string{"synchronous_commit": "local", "lock_timeout": lockPatience.String()}
 	db.control, err = db.Pool(ctx, controlConns, queryTimeout, settings)
@@ -89,6 +92,10 @@ func open(ctx context.Context, url, name string, pooled bool) (*DB, error) {
 	if err := db.control.Ping(ctx); err != nil {
 		db.Close()
 		return nil, db.connectError(err)
+	}
+	if err := db.watchHosts(ctx); err != nil {
+		db.Close()
+		return nil, err
 	}
 	return db, nil
 }
@@ -168,7 +175,10 @@ func (db *DB) Name() string { return db.name }
 func (db *DB) Hosts() ([]*pgx.ConnConfig, error) { return db.target.EachHost() }
 
 // Close closes the connections that db keeps.
-func (db *DB) Close() { db.control.Close() }
+func (db *DB) Close() {
+	db.hosts.stop()
+	db.control.Close()
+}
 
 // Control returns the pool for short catalog queries.
 func (db *DB) Control() *pgxpool.Pool { return db.control }

@@ -24,17 +24,13 @@ type SlotElsewhere struct {
 	Confirmed pglogrepl.LSN
 }
 
-// SlotOn reads the slot's state over a short connection to host. It sends one
-// statement and keeps no session state, since host may be a pooler.
+// SlotOn reads the slot's state over a short connection to host.
 func (db *DB) SlotOn(ctx context.Context, host *pgx.ConnConfig) (slot SlotElsewhere, err error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	host = host.Copy()
-	host.DefaultQueryExecMode = pgx.QueryExecModeExec
-	host.RuntimeParams["application_name"], host.RuntimeParams["client_encoding"] = db.name, "UTF8"
-	conn, err := pgx.ConnectConfig(ctx, host)
+	conn, err := db.visit(ctx, host)
 	if err != nil {
-		return slot, oneLine{err}
+		return slot, err
 	}
 	defer Hangup(conn.PgConn())
 	err = conn.QueryRow(ctx, `

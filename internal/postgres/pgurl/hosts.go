@@ -3,10 +3,12 @@ package pgurl
 import (
 	"context"
 	"net"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
@@ -45,6 +47,24 @@ func listHosts(conn *pgconn.Config) ([]host, error) {
 		hosts[i].hostaddr = address
 	}
 	return hosts, nil
+}
+
+// EachAddress splits a config from EachHost into one for each address that its name has now, in the order that they would be tried.
+func EachAddress(ctx context.Context, config *pgx.ConnConfig) ([]*pgx.ConnConfig, error) {
+	if filepath.IsAbs(config.Host) {
+		return []*pgx.ConnConfig{config}, nil
+	}
+	addresses, err := config.LookupFunc(ctx, config.Host)
+	if err != nil {
+		return nil, err
+	}
+	var configs []*pgx.ConnConfig
+	for _, address := range addresses {
+		one := config.Copy()
+		one.LookupFunc = func(context.Context, string) ([]string, error) { return []string{address}, nil }
+		configs = append(configs, one)
+	}
+	return configs, nil
 }
 
 // dialAddresses makes conn dial each hostaddr, and keep the names for TLS.

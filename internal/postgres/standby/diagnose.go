@@ -26,6 +26,8 @@ func Diagnose(ctx context.Context, primary *source.DB, s *source.Source, url str
 	switch {
 	case errors.Is(err, Lagging), errors.Is(err, NotStreaming):
 		return warning(err.Error(), "the primary answers until it has caught up")
+	case errors.Is(err, NeedsGrant):
+		return warning(err.Error(), hint.Of(err))
 	case errors.Is(err, Unwanted) && server.demand == preferStandby:
 		return warning(err.Error(), "the primary answers until one of its hosts is a standby")
 	case err != nil:
@@ -35,11 +37,6 @@ func Diagnose(ctx context.Context, primary *source.DB, s *source.Source, url str
 	}
 
 	detail := fmt.Sprintf("it leads to a standby, at most %s behind", age.Round(time.Millisecond))
-	if seen := server.latestReading(); seen.timelines.mayBeLate() {
-		return warning(detail+", whose timeline this role learns minutes late. If a standby that it follows is promoted while the "+
-			"primary lives, the primary's new names can be reported available. After a failover, it goes unused for those minutes",
-			"on the primary, run GRANT pg_read_all_stats TO "+pgx.Identifier{seen.role}.Sanitize())
-	}
 	return source.Finding{Check: checkName, Level: source.OK, Detail: detail}
 }
 

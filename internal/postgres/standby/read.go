@@ -12,7 +12,7 @@ import (
 // This file has the statements that read the primary and the server at the look-up URL. It judges nothing.
 
 // identityColumns say which server this is: its system, database and start time, and then the fields of timelines.
-// A WAL file's name begins with its timeline, in hex. Either control function can be the first to record a new timeline.
+// A WAL file's name begins with its timeline, in hex.
 const identityColumns = `
 	(SELECT system_identifier FROM pg_catalog.pg_control_system()),
 	(SELECT oid FROM pg_catalog.pg_database WHERE datname = pg_catalog.current_database()),
@@ -20,8 +20,6 @@ const identityColumns = `
 	CASE WHEN pg_catalog.pg_is_in_recovery() THEN 0
 		ELSE ('x' || pg_catalog.left(pg_catalog.pg_walfile_name(pg_catalog.pg_current_wal_lsn()), 8))::bit(32)::int8 END,
 	coalesce((SELECT received_tli FROM pg_catalog.pg_stat_wal_receiver WHERE status = 'streaming'), 0),
-	greatest((SELECT timeline_id FROM pg_catalog.pg_control_checkpoint()),
-		(SELECT min_recovery_end_timeline FROM pg_catalog.pg_control_recovery())),
 	pg_catalog.pg_has_role('pg_read_all_stats', 'USAGE')`
 
 // noteSQL reads the primary's identity, position and settings. At the start of a WAL page, the insert position lies past
@@ -55,7 +53,7 @@ type reading struct {
 
 // scanIdentity reads a row that has identityColumns, and then the columns in rest.
 func scanIdentity(row pgx.Row, rest ...any) (id identity, t timelines, err error) {
-	columns := []any{&id.system, &id.database, &id.started, &t.writing, &t.streaming, &t.recorded, &t.seesReceiver}
+	columns := []any{&id.system, &id.database, &id.started, &t.writing, &t.streaming, &t.seesReceiver}
 	err = row.Scan(append(columns, rest...)...)
 	id.timeline = t.current()
 	return id, t, err

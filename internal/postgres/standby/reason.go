@@ -14,6 +14,7 @@ const (
 	Failing      Reason = "failing"         // it, or the primary's position, cannot be read
 	Lagging      Reason = "lagging"         // it is further behind than the bound
 	NotStreaming Reason = "not_streaming"   // it is a standby whose timeline cannot be known just now
+	NeedsGrant   Reason = "needs_grant"     // it is a standby whose timeline the role may not read
 	Unwanted     Reason = "unwanted_server" // the URL's target_session_attrs rules it out
 	WrongServer  Reason = "wrong_server"    // it is not the primary, nor a standby on the primary's timeline
 	Forked       Reason = "forked"          // it has WAL that the primary has not written
@@ -26,6 +27,8 @@ func (r Reason) Error() string {
 		return "the standby is further behind than the bound"
 	case NotStreaming:
 		return "the standby is not streaming, so its timeline is unknown: check its primary_conninfo and its log"
+	case NeedsGrant:
+		return "the standby is not used, since its role may not read which timeline it follows"
 	case Unwanted:
 		return "it leads to no server of the kind that its target_session_attrs asks for"
 	case WrongServer:

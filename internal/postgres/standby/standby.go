@@ -18,6 +18,7 @@ import (
 
 	"github.com/vacancy/vacancy/internal/postgres/pgurl"
 	"github.com/vacancy/vacancy/internal/postgres/rest"
+	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/pace"
 	"github.com/vacancy/vacancy/pkg/proof"
 	"github.com/vacancy/vacancy/pkg/source"
@@ -187,8 +188,8 @@ func (s *Server) judge(seen reading) (time.Duration, error) {
 	s.notes.awaitVetting(seen.sighting)
 	age, err := s.notes.age(seen.sighting)
 	switch {
-	case errors.Is(err, WrongServer) && seen.timelines.mayBeLate():
-		return 0, fmt.Errorf("%w; or, if there has been a failover, grant its role pg_read_all_stats", err)
+	case errors.Is(err, NotStreaming) && seen.timelines.hidden():
+		return 0, hint.With(NeedsGrant, "on the primary, run GRANT pg_read_all_stats TO %s", pgx.Identifier{seen.role}.Sanitize())
 	case age > s.bound:
 		return 0, Lagging
 	}

@@ -3,6 +3,7 @@ package standby_test
 import (
 	"errors"
 	"os"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/vacancy/vacancy/internal/postgres/standby"
 	"github.com/vacancy/vacancy/internal/rig"
+	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/source"
 )
 
@@ -76,6 +78,26 @@ func TestAfterAFailoverLookUpsFindTheRemainingStandby(t *testing.T) {
 	await(t, standby.Unwanted, demanding, preferring)
 	rig.Must(t, last.Cluster.Start(t.Context()))
 	await(t, nil, demanding, preferring)
+}
+
+func TestAStandbyIsNotUsedUntilItsRoleMayReadItsTimeline(t *testing.T) {
+	t.Parallel()
+	primary := rig.NewCluster(t)
+	role, url := primary.NewRole("")
+	port := rig.Port(t)
+	primary.StartCopy(port, "--write-recovery-conf")
+	db := connect(t, url)
+	if _, err := open(t, db, url).Compare(t.Context()); err != nil {
+		t.Errorf("the primary itself needs no grant, and got %v", err)
+	}
+
+	server := open(t, db, strings.Replace(url, rig.Address(primary.Cluster.Port), rig.Address(port), 1))
+	await(t, standby.NeedsGrant, server)
+	_, err := server.Send(t.Context(), &pgx.Batch{})
+	_, grant, _ := strings.Cut(hint.Of(err), "run ")
+	rig.Contains(t, grant, role)
+	primary.Do(grant)
+	await(t, nil, server)
 }
 
 func TestAStandbyThatStraysDuringALookUpIsRefusedFromThenOn(t *testing.T) {

@@ -10,25 +10,19 @@ type timelines struct {
 	// streaming is the one that a standby's WAL receiver is streaming, and all that the standby has replayed is in that
 	// timeline's history. A receiver that is not streaming gives none: the standby may have gone on, from an archive, to another.
 	streaming uint32
-	// recorded is the one in pg_control, which on a standby can be minutes late.
-	recorded uint32
 	// seesReceiver is set if the role has pg_read_all_stats. Without it, streaming is hidden.
 	seesReceiver bool
 }
 
 func (t timelines) inRecovery() bool { return t.writing == unknownTimeline }
 
-// mayBeLate reports whether current has only pg_control to go by.
-func (t timelines) mayBeLate() bool { return t.inRecovery() && !t.seesReceiver }
+// hidden reports whether the server is a standby whose timeline the role may not read.
+func (t timelines) hidden() bool { return t.inRecovery() && !t.seesReceiver }
 
-// current returns the server's timeline, or unknownTimeline.
+// current returns the server's timeline, or unknownTimeline. The one in a standby's pg_control would not do: it can be minutes late.
 func (t timelines) current() uint32 {
-	switch {
-	case !t.inRecovery():
-		return t.writing
-	case t.seesReceiver:
-		// Even if it is unknown: by pg_control, a standby that strayed and then lost its receiver would pass.
+	if t.inRecovery() {
 		return t.streaming
 	}
-	return t.recorded
+	return t.writing
 }

@@ -1,0 +1,56 @@
+package source_test
+
+import (
+	"errors"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/vacancy/vacancy/internal/rig"
+	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/wire"
+)
+
+func TestAURLMayListOnlyOneClusterThatTakesWrites(t *testing.T) {
+	t.Parallel()
+	one, other := rig.NewCluster(t), rig.NewUnrelatedCluster(t)
+	other.Do("ALTER ROLE postgres PASSWORD '" + one.Config().ConnConfig.Password + "'")
+	standby := one.StartCopy(rig.Port(t), "--write-recovery-conf")
+	other.URL = strings.Replace(one.URL, rig.Address(one.Cluster.Port), rig.Address(other.Cluster.Port), 1) // with that password
+	const readWrite = "&target_session_attrs=read-write"
+	want := func(what, url string, refusal error) {
+		t.Helper()
+		db, err := source.Open(t.Context(), url, "hosts")
+		if err == nil {
+			db.Close()
+		}
+		if !errors.Is(err, refusal) || err != nil && hint.Of(err) == "" {
+			t.Errorf("%s: got %v, want %v with any cure", what, err, refusal)
+		}
+	}
+	want("a failover pair", standby.URLWith(one), nil)
+	want("two shards", one.URLWith(other), source.ErrSeveralClusters)
+	want("two shards, for writing", other.URLWith(one)+readWrite, source.ErrSeveralClusters)
+	want("a standby of another cluster", other.URLWith(standby), source.ErrSeveralClusters)
+
+	one.Set("default_transaction_read_only", "on")
+	want("a move from a cluster that was made read-only", one.URLWith(standby, other)+readWrite, nil)
+	want("the same, by a URL that stays with the old cluster", one.URLWith(standby, other), source.ErrSeveralClusters)
+	one.Set("default_transaction_read_only", "off")
+
+	start := other.Halt(syscall.SIGINT)
+	db := open(t, one, one.URLWith(other))
+	awaitProbes := func(what string, refusal error) {
+		t.Helper()
+		rig.Eventually(t, what, func() error {
+			err := db.Probe(t.Context(), wire.Probe{})
+			return rig.Expect(errors.Is(err, refusal), err)
+		})
+	}
+	awaitProbes("a probe while the other shard is down", nil)
+	start()
+	awaitProbes("probes to stop once it is up", source.ErrSeveralClusters)
+	other.Halt(syscall.SIGINT)
+	awaitProbes("probes to go on once it has gone", nil)
+}

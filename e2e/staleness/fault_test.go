@@ -79,7 +79,8 @@ func (s *stage) suffer(f fault, hold time.Duration) {
 	if f.prepare != nil {
 		f.prepare(s)
 	}
-	if f.costs == noScan {
+	costs := f.costs.on(s.db())
+	if costs == noScan {
 		s.readyToCarry()
 	}
 	before := s.effort()
@@ -101,7 +102,7 @@ func (s *stage) suffer(f fault, hold time.Duration) {
 		node.CatchUp()
 	}
 	recovered := time.Since(healed)
-	if err := f.costs.check(before, s.effort()); err != nil {
+	if err := costs.check(before, s.effort()); err != nil {
 		s.t.Errorf("%s: %v", f.name, err)
 	}
 	s.traffic.Sweep()

@@ -42,8 +42,7 @@ func Read(path string) (*File, error) {
 	var top tomlTable
 	err = toml.Unmarshal(text, &top)
 	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := syntax.Position()
-		return nil, fmt.Errorf("%s:%d: %w", path, line, err)
+		return nil, f.explainSyntax(syntax)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
@@ -146,6 +145,8 @@ func (f *File) texts(field Field, value any, perTable bool) ([]string, error) {
 	switch field.Value.Interface().(type) {
 	case bool, int:
 		examples = []any{field.Value.Interface()}
+	case *bool:
+		examples = []any{false, ""}
 	case float64, *float64:
 		examples = []any{0.0, 0}
 	case ByteSize:

@@ -99,7 +99,7 @@ func (s *Settings) checkNamespaces() error {
 			return refuse(n.Key(""), "", "a deployment has at most %d namespaces, over at most %d columns", maxNamespaces, maxColumns)
 		}
 	}
-	return nil
+	return s.checkPrivateColumns()
 }
 
 var namespaceName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,39}$`)
@@ -110,11 +110,9 @@ func (n Namespace) check() error {
 		return refuse(n.Key(""), "", "%q cannot name a namespace: use up to 40 letters, digits, _ and -, starting with a letter", n.Name)
 	case len(n.Tables) == 0 || len(n.Tables) > MaxTables:
 		return refuse(n.Key(""), "", "a namespace needs 1 to %d tables, not %d", MaxTables, len(n.Tables))
-	case n.Public && !n.Private():
-		return refuse(n.Key("public"), "", `public is only for kind = "email" or "key"`)
 	case n.Kind == Key && n.ruleGiven() != "":
 		return refuse(n.Key(n.ruleGiven()), "leave it out", "--%s is a rule for names, and keys are compared whole", n.ruleGiven())
-	case n.Name == "" && n.Private() && n.Tables[0].Table == "":
+	case n.Name == "" && (n.Kind == Email || n.Kind == Key) && n.Tables[0].Table == "":
 		return refuse("kind", "name one with --table", "--kind %s describes an existing table", n.Kind)
 	case len(n.Lookalikes) > 0 && n.Kind == Email:
 		return refuse(n.Key("lookalikes"), "", "--lookalikes is only for usernames, and not for --kind %s", n.Kind)
@@ -130,9 +128,6 @@ func (n Namespace) check() error {
 	}
 	return cmp.Or(checkTags(n.Key, &n.Policy), n.checkTables(), n.checkPolicy())
 }
-
-// Private reports whether n's answers tell a stranger too much, unless it is marked Public.
-func (n Namespace) Private() bool { return n.Kind == Email || n.Kind == Key }
 
 // ruleGiven returns the key of a setting by which n judges or changes names, or "".
 func (n Namespace) ruleGiven() string {

@@ -76,7 +76,7 @@ type HTTP struct {
 	TrustedTokenFile string   `placeholder:"FILE" help:"Tokens whose holders are let in, and are not rate-limited."`
 	NoPage           bool     `help:"Do not serve the live-check page."`
 	CORSOrigin       []string `placeholder:"ORIGIN" help:"Let pages on these origins call the API, such as https://example.com, or *."`
-	RateLimit        *float64 `placeholder:"N" help:"Names a second for each client; 0 is no limit. Default: none on loopback, else 20."`
+	RateLimit        *float64 `placeholder:"N" help:"Names a second for each client; 0 is no limit. Default: 20, but none for direct requests to a loopback address."`
 	MaxConnections   int      `placeholder:"N" help:"The most open at the public address. Default: what the descriptor limit allows."`
 	TrustedProxy     []Proxy  `placeholder:"CIDR" help:"Addresses or ranges whose X-Forwarded-For is believed."`
 	AdminListen      string   `default:"127.0.0.1:8081" help:"The admin address. Off loopback it needs a token."`
@@ -127,7 +127,7 @@ type Logs struct {
 // Policy holds the keys of a namespace. As flags, they describe a deployment's only one.
 type Policy struct {
 	Kind               string   `enum:"username,email,key" default:"username" help:"What the names are: ${enum}."`
-	Public             bool     `library:"no" help:"Answer for e-mail addresses or keys without a token."`
+	Public             *bool    `library:"no" help:"Answer without a token, or with --public=false, only with one. Default: only usernames are public."`
 	MinLength          int      `placeholder:"N" help:"The fewest characters in a name. Default: 3 in Vacancy's own table, else 1."`
 	MaxLength          int      `placeholder:"N" help:"The most characters in a name, up to 255. Default: 30 in Vacancy's own table, else the column's width."`
 	NamePattern        string   `placeholder:"REGEXP" help:"Allow only names that match this in full."`

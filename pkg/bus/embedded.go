@@ -41,7 +41,7 @@ type Embedded struct {
 }
 
 // Embed starts a server that stores its streams in dir. It opens a port only if
-// listen names one, and then demands c's token or user, if it has any.
+// listen names one, and then demands c's token or password. Only a loopback address may do without.
 func Embed(dir, listen string, c Config, log *slog.Logger) (*Embedded, error) {
 	if err := c.validate(); err != nil {
 		return nil, err
@@ -59,6 +59,10 @@ func Embed(dir, listen string, c Config, log *slog.Logger) (*Embedded, error) {
 		if err != nil {
 			return nil, hint.With(fmt.Errorf("--nats-listen %s: %w", listen, err), "write it as 127.0.0.1:4222")
 		}
+		if c.Token == "" && c.Password == "" && !isLoopback(host) {
+			return nil, hint.With(fmt.Errorf("--nats-listen %s can be reached from other machines", listen),
+				"set --nats-token, or --nats-user and --nats-password, or listen on 127.0.0.1")
+		}
 	}
 	e := &Embedded{options: options, log: log.With("role", "nats")}
 	if err := e.start(); err != nil {
@@ -69,6 +73,8 @@ func Embed(dir, listen string, c Config, log *slog.Logger) (*Embedded, error) {
 	e.watcher.Go(func() { e.watch(ctx) })
 	return e, nil
 }
+
+func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
 
 // Close stops the server.
 func (e *Embedded) Close() {

@@ -40,8 +40,9 @@ func parseMailbox(address string) (m mailbox, ok bool) {
 		return m, addressLiteral(m.ascii)
 	}
 	if strings.Contains(m.ascii, "xn--") || strings.ContainsFunc(m.domain, beyondASCII) {
+		// Since Unicode 15.1, IDNA maps the capital ẞ to ß. The tables of package idna may still map it to ss.
 		var err error
-		if m.ascii, err = domainRules.ToASCII(m.domain); err != nil {
+		if m.ascii, err = domainRules.ToASCII(strings.ReplaceAll(m.domain, "ẞ", "ß")); err != nil {
 			return m, false
 		}
 		if m.unicode, err = domainRules.ToUnicode(m.ascii); err != nil {

@@ -26,7 +26,8 @@ type indexKey struct {
 	Predicate     string
 	Collation     string
 	Deterministic bool
-	Ordered       bool // it can find a range of values, in the order of Collation
+	Ordered       bool   // it can find a range of values, in the order of Collation
+	Generated     string // the expression of a key that is a generated column
 }
 
 // layout is what the catalogs say of a table beside its column of names.
@@ -45,7 +46,10 @@ func (in snapshot) readLayout(ctx context.Context, table uint32) (l layout, err 
 		       coalesce(co.collnamespace::regnamespace || '.' || quote_ident(co.collname), ''),
 		       coalesce(co.collisdeterministic, true),
 		       (SELECT opcdefault AND amname = 'btree' FROM pg_catalog.pg_opclass o JOIN pg_catalog.pg_am am ON am.oid = opcmethod
-		        WHERE o.oid = i.indclass[k - 1])
+		        WHERE o.oid = i.indclass[k - 1]),
+		       coalesce((SELECT pg_get_expr(adbin, adrelid) FROM pg_catalog.pg_attrdef
+		                 JOIN pg_catalog.pg_attribute ON attrelid = adrelid AND attnum = adnum
+		                 WHERE adrelid = i.indrelid AND adnum = i.indkey[k - 1] AND attgenerated <> ''), '')
 		FROM tree JOIN pg_catalog.pg_index i ON i.indrelid = tree.oid
 		CROSS JOIN LATERAL (SELECT array_agg(pg_get_indexdef(i.indexrelid, k, false) ORDER BY k) FROM generate_series(1, i.indnkeyatts) k) d(keys)
 		CROSS JOIN generate_series(1, i.indnkeyatts) k

@@ -102,8 +102,18 @@ func (t *Table) chooseRule(keys []indexKey) (chosen *indexKey, err error) {
 			t.Rule, chosen = r, &k
 		}
 	}
-	if asked != Auto {
+	tellsCasesApart := t.Rule.Match == Exact && t.Rule.deterministic && t.Column.Type != "citext"
+	derived := slices.IndexFunc(keys, func(k indexKey) bool { return k.Unique && rules.mention.MatchString(k.Generated) })
+	switch {
+	case asked != Auto:
 		t.Rule.Match = asked
+	case tellsCasesApart && derived >= 0:
+		k := keys[derived]
+		return nil, hint.With(fmt.Errorf("unique index %s compares the generated column %s, %w", k.Index, k.Expression, errUnknownRule),
+			"if that column holds the name in lower case, give it as --column, with --match lower-input; "+
+				"if it changes no clash, give --match exact")
+	case tellsCasesApart && t.spec.Email:
+		t.Rule.Match = LowerInput // nearly every application lower-cases an address before it stores it
 	}
 	t.Rule.unordered = t.lacksOrder(rules, keys)
 	return chosen, nil

@@ -20,6 +20,11 @@ func (s *Server) sample(c echo.Context) error {
 	if described == nil {
 		return web.Refuse(http.StatusBadRequest, "there is no namespace %.50q", name)
 	}
+	if !s.mayRead(c.Request(), name) {
+		c.Response().Header().Set("WWW-Authenticate", "Bearer")
+		return web.Refuse(http.StatusUnauthorized,
+			"these names need a token: give one that this process's API accepts, or start it with --admin-token and give that")
+	}
 	if err := described.Unusable(); err != nil {
 		return web.Unavailable(hint.Line(err), nil)
 	}

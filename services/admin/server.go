@@ -6,10 +6,9 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"net"
 	"net/http"
 	"net/http/pprof"
-	"net/netip"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -31,8 +30,13 @@ import (
 type Config struct {
 	Token  string      // "" only on loopback
 	Tokens *tokens.Set // stands in place of Token
-	DB     *source.DB
-	Watch  *source.Watch
+	// NeedsToken reports whether the API demands a token for a namespace. Its stored names then need
+	// one here too: an admin token, or one of APITokens. If it is nil, no namespace does.
+	NeedsToken func(namespace string) bool
+	APITokens  []*tokens.Set
+
+	DB    *source.DB
+	Watch *source.Watch
 	// DefaultNamespace is the one to sample when a request names none.
 	DefaultNamespace string
 	Bus              *bus.Bus
@@ -89,7 +93,7 @@ func (s *Server) guard() echo.MiddlewareFunc {
 				return web.Refuse(http.StatusForbidden, "admin requests are not accepted from another origin")
 			}
 			// A page can point its own name at 127.0.0.1, and be of the same origin.
-			if s.Tokens == nil && !isLocal(r.Host) {
+			if s.Tokens == nil && !web.IsLocalName(r.Host) {
 				return web.Refuse(http.StatusForbidden, "without --admin-token, only localhost and IP addresses are served")
 			}
 			if s.Tokens != nil && !s.Tokens.Accepts(presented(r)) {
@@ -108,18 +112,18 @@ func (s *Server) guard() echo.MiddlewareFunc {
 	}
 }
 
+// mayRead reports whether a request that guard has admitted may see a namespace's stored names.
+func (s *Server) mayRead(r *http.Request, namespace string) bool {
+	if s.Tokens != nil || s.NeedsToken == nil || !s.NeedsToken(namespace) {
+		return true
+	}
+	return slices.ContainsFunc(s.APITokens, func(set *tokens.Set) bool { return set.Accepts(presented(r)) })
+}
+
 // presented returns a bearer token or, from a browser, the password.
 func presented(r *http.Request) string {
 	if _, password, ok := r.BasicAuth(); ok {
 		return password
 	}
 	return web.Bearer(r)
-}
-
-func isLocal(host string) bool {
-	if name, _, err := net.SplitHostPort(host); err == nil {
-		host = name
-	}
-	_, err := netip.ParseAddr(strings.Trim(host, "[]"))
-	return err == nil || strings.EqualFold(host, "localhost")
 }

@@ -44,9 +44,10 @@ type Verification struct {
 
 // VerifiedNode is what one node's filter was found to lack.
 type VerifiedNode struct {
-	ID       string   `json:"id"`
-	Shown    uint64   `json:"shown"` // names of which it said whether it holds them
-	Missing  int      `json:"missing"`
+	ID      string `json:"id"`
+	Shown   uint64 `json:"shown"` // names of which it said whether it holds them
+	Missing int    `json:"missing"`
+	// Examples are some of the missing names. They leave out any that need a token which the request lacks.
 	Examples []string `json:"examples,omitempty"`
 	// Unverified says why the node was not shown every name.
 	Unverified string `json:"unverified,omitempty"`
@@ -83,7 +84,7 @@ func (s *Server) verify(c echo.Context) error {
 	var result Verification
 	err := errSwapped
 	for try := 0; try < verifyTries && errors.Is(err, errSwapped); try++ {
-		result, err = s.verifyOnce(ctx, tell)
+		result, err = s.verifyOnce(ctx, c.Request(), tell)
 	}
 	result.Done = true
 	if err != nil {
@@ -96,9 +97,10 @@ func (s *Server) verify(c echo.Context) error {
 // with a proof later than the name's snapshot, so a young name is never a miss.
 type verifier struct {
 	*Server
-	result Verification
-	tell   func(Verification) error
-	pause  time.Duration // the longest that a node may keep the scan waiting
+	request *http.Request
+	result  Verification
+	tell    func(Verification) error
+	pause   time.Duration // the longest that a node may keep the scan waiting
 
 	scan *source.Scan // nil until it is needed, and after it has failed
 	seen time.Time    // just after scan's snapshot
@@ -106,8 +108,8 @@ type verifier struct {
 	halted error
 }
 
-func (s *Server) verifyOnce(ctx context.Context, tell func(Verification) error) (Verification, error) {
-	v := &verifier{Server: s, tell: tell}
+func (s *Server) verifyOnce(ctx context.Context, r *http.Request, tell func(Verification) error) (Verification, error) {
+	v := &verifier{Server: s, request: r, tell: tell}
 	defer v.closeScan()
 	for _, n := range s.Roster.Nodes() {
 		if n.HasFilter() {
@@ -184,11 +186,13 @@ type chunk struct {
 	column wire.Column
 	names  []string
 	hashes []bloom.Hash
+	// listable says that the caller may see the names.
+	listable bool
 }
 
 // showRows shows the nodes all that the scan reads.
 func (v *verifier) showRows(ctx context.Context, column wire.Column) error {
-	c, size := chunk{column: column}, min(verifyChunk, v.Bus.MaxMessageBytes()/hashBytes)
+	c, size := chunk{column: column, listable: v.mayList(v.request, column)}, min(verifyChunk, v.Bus.MaxMessageBytes()/hashBytes)
 	flush := func() error {
 		v.halted = v.showChunk(ctx, c)
 		c.names, c.hashes = c.names[:0], c.hashes[:0]
@@ -238,7 +242,7 @@ func (v *verifier) show(ctx context.Context, n *VerifiedNode, c chunk) {
 		reply, err := v.Bus.Verify(ctx, n.ID, wire.VerifyRequest{Hashes: c.hashes, Within: time.Since(v.seen), Column: c.column.Source})
 		switch {
 		case err == nil && reply.Fresh:
-			n.record(reply, c.names)
+			n.record(reply, c)
 			return
 		case err == nil && reply.Uncovered && c.column.Source != (wire.ID{}):
 			n.uncovered = append(n.uncovered, c.column.Source)
@@ -256,14 +260,14 @@ func (v *verifier) show(ctx context.Context, n *VerifiedNode, c chunk) {
 	}
 }
 
-func (n *VerifiedNode) record(reply wire.VerifyReply, names []string) {
+func (n *VerifiedNode) record(reply wire.VerifyReply, c chunk) {
 	// A later scan rightly lacks the names deleted since our snapshot.
 	n.swapped = len(reply.Missing) > 0 && reply.Scan != n.scan
-	n.Shown += uint64(len(names))
+	n.Shown += uint64(len(c.names))
 	n.Missing += len(reply.Missing)
 	for _, i := range reply.Missing {
-		if i >= 0 && i < len(names) && len(n.Examples) < maxExamples {
-			n.Examples = append(n.Examples, names[i])
+		if c.listable && i >= 0 && i < len(c.names) && len(n.Examples) < maxExamples {
+			n.Examples = append(n.Examples, c.names[i])
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"net/http"
 	"slices"
 
 	"github.com/vacancy/vacancy/pkg/hint"
@@ -29,4 +30,12 @@ func (s *Server) verifiable(coverage *wire.Coverage) (columns []wire.Column, omi
 		}
 	}
 	return columns, omitted
+}
+
+// mayList reports whether a request may read every namespace that has a column. The zero column stands for all of them.
+func (s *Server) mayList(r *http.Request, column wire.Column) bool {
+	all := s.Watch.Source()
+	return !slices.ContainsFunc(all.Namespaces(), func(name string) bool {
+		return (column == wire.Column{} || all.Namespace(name).Has(column)) && !s.mayRead(r, name)
+	})
 }

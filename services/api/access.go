@@ -69,9 +69,9 @@ func (s *Server) showsToken(r *http.Request) bool {
 	return s.Tokens.Accepts(token) || s.Trusted.Accepts(token)
 }
 
-// limiterFor returns nil, which admits everything, for a trusted caller.
+// limiterFor returns nil, which admits everything, for a caller that is not limited.
 func (s *Server) limiterFor(r *http.Request) *limiter {
-	if s.limiter == nil || s.Trusted.Accepts(web.Bearer(r)) {
+	if s.limiter == nil || s.Trusted.Accepts(web.Bearer(r)) || s.SpareDirect && !web.Proxied(r) {
 		return nil
 	}
 	return s.limiter

@@ -62,13 +62,14 @@ func (s *Server) beginOne(c echo.Context) (name string, q check.Inquiry, err err
 func (s *Server) answer(c echo.Context, q *check.Inquiry, names []string, results []verdict.Result) error {
 	r := c.Request()
 	limit := s.limiterFor(r)
-	if err := limit.admit(r, len(names), !q.Quick); err != nil {
+	if err := limit.admit(r, len(names), true); err != nil {
 		return err
 	}
 	err := s.checkAdmitted(r, q, names, results)
-	// From a fresh filter, even a null tells of an account. From any other it tells nothing, and is charged for when it is asked again.
-	if q.Quick && q.Filtered {
-		limit.owe(r, len(names))
+	// A quick check leaves unanswered the names that a fresh filter may hold, and so tells which ones are stored.
+	// With no fresh filter it answers none. That tells nothing, so the client pays only when it asks again.
+	if q.Quick && !q.Filtered {
+		limit.credit(r, len(names))
 	}
 	return err
 }

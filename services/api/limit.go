@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
-	"golang.org/x/time/rate"
 
 	"github.com/vacancy/vacancy/pkg/web"
 )
@@ -28,7 +27,13 @@ type limiter struct {
 	proxies   []netip.Prefix
 
 	mu      sync.Mutex
-	clients *simplelru.LRU[netip.Addr, *rate.Limiter]
+	clients *simplelru.LRU[netip.Addr, *allowance]
+}
+
+// allowance is how many names a client could ask about at one moment. It is negative while the client is in debt.
+type allowance struct {
+	names float64
+	at    time.Time
 }
 
 // newLimiter returns nil, which admits everyone, for a rate of 0.
@@ -36,7 +41,7 @@ func newLimiter(perSecond float64, proxies []netip.Prefix) *limiter {
 	if perSecond == 0 {
 		return nil
 	}
-	clients, _ := simplelru.NewLRU[netip.Addr, *rate.Limiter](maxClients, nil) // fails only for a size below 1
+	clients, _ := simplelru.NewLRU[netip.Addr, *allowance](maxClients, nil) // fails only for a size below 1
 	return &limiter{perSecond: perSecond, burst: max(1, int(burstSeconds*perSecond)), proxies: proxies, clients: clients}
 }
 
@@ -59,42 +64,47 @@ func (l *limiter) admit(r *http.Request, names int, charge bool) error {
 		p.RetryAfter, p.MaxNames = time.Second, l.burst
 		return p
 	}
-	client, now := l.client(r), time.Now()
+	client := l.client(r)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	bucket := l.bucket(client)
-	if bucket.TokensAt(now) >= float64(names) {
+	left := l.allowanceOf(client)
+	if left.names >= float64(names) {
 		if charge {
-			bucket.ReserveN(now, names)
+			left.names -= float64(names)
 		}
 		return nil
 	}
 	p := web.Refuse(http.StatusTooManyRequests, "over the limit of %g names a second", l.perSecond)
 	p.MaxNames = l.burst
-	p.RetryAfter = max(time.Second, time.Duration((float64(names)-bucket.TokensAt(now))/l.perSecond*float64(time.Second)))
+	p.RetryAfter = max(time.Second, time.Duration((float64(names)-left.names)/l.perSecond*float64(time.Second)))
 	return p
 }
 
 // owe charges r's client for work that is already done, which its next requests then wait for. One request
 // owes at most a full allowance, so that none can shut its client out for long.
-func (l *limiter) owe(r *http.Request, names int) {
+func (l *limiter) owe(r *http.Request, names int) { l.credit(r, -l.most(names)) }
+
+// credit adds to the allowance of r's client.
+func (l *limiter) credit(r *http.Request, names int) {
 	if l == nil || names == 0 {
 		return
 	}
 	client := l.client(r)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.bucket(client).ReserveN(time.Now(), l.most(names))
+	l.allowanceOf(client).names += float64(names)
 }
 
-// bucket needs l.mu to be held.
-func (l *limiter) bucket(client netip.Addr) *rate.Limiter {
-	bucket, known := l.clients.Get(client)
+// allowanceOf returns a client's allowance, brought up to date. It needs l.mu to be held.
+func (l *limiter) allowanceOf(client netip.Addr) *allowance {
+	now := time.Now()
+	a, known := l.clients.Get(client)
 	if !known {
-		bucket = rate.NewLimiter(rate.Limit(l.perSecond), l.burst)
-		l.clients.Add(client, bucket)
+		a = &allowance{names: float64(l.burst), at: now}
+		l.clients.Add(client, a)
 	}
-	return bucket
+	a.names, a.at = min(float64(l.burst), a.names+now.Sub(a.at).Seconds()*l.perSecond), now
+	return a
 }
 
 // client returns the nearest address that is not a trusted proxy's. Each proxy

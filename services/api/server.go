@@ -48,6 +48,8 @@ type Config struct {
 	Origins         []string // of pages that may call the API
 	RateLimit       float64  // names a second for each client, or 0
 	Proxies         []netip.Prefix
+	// SpareDirect limits only the requests that have come through a proxy.
+	SpareDirect bool
 
 	Metrics prometheus.Registerer
 	Log     *slog.Logger

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -27,6 +28,11 @@ type adminFlags struct {
 
 func (f adminFlags) client() jsonClient {
 	return jsonClient{base: f.AdminURL, token: string(f.AdminToken)}
+}
+
+// clientForNames is for the routes that give stored names. An address with no admin token takes the API's for those.
+func (f adminFlags) clientForNames(apiToken settings.Token) jsonClient {
+	return jsonClient{base: f.AdminURL, token: string(cmp.Or(f.AdminToken, apiToken))}
 }
 
 // jsonClient speaks to the routes that package client leaves out: the admin's, and signup.

@@ -64,16 +64,13 @@ func (c *benchCommand) Run(ctx context.Context) error {
 	}
 	c.shape = freeShapes[max(0, slices.IndexFunc(tried, func(r client.Result) bool { return r.Status != client.Invalid }))]
 	query := url.Values{"scope": {c.Scope}, "namespace": {c.Namespace}}
-	sample, err := get[verdict.Batch](ctx, c.client(), "/v1/sample?"+query.Encode())
+	taken, err := c.takenNames(ctx, query)
 	if err != nil {
 		return err
 	}
-	if len(sample.Names) == 0 && c.Taken > 0 {
-		return hint.With(errors.New("the table has no names to draw"), "add some, or pass --taken 0")
-	}
 	var runs []benched
 	for _, name := range []string{"as configured", "Postgres only"} {
-		run, err := c.measure(ctx, name, query, sample.Names)
+		run, err := c.measure(ctx, name, query, taken)
 		if err != nil {
 			return err
 		}
@@ -83,6 +80,17 @@ func (c *benchCommand) Run(ctx context.Context) error {
 		query.Set("max_staleness", "0")
 	}
 	return c.print(runs)
+}
+
+func (c *benchCommand) takenNames(ctx context.Context, query url.Values) ([]string, error) {
+	if c.Taken == 0 {
+		return nil, nil
+	}
+	sample, err := get[verdict.Batch](ctx, c.clientForNames(c.APIToken), "/v1/sample?"+query.Encode())
+	if err == nil && len(sample.Names) == 0 {
+		err = hint.With(errors.New("the table has no names to draw"), "add some, or pass --taken 0")
+	}
+	return sample.Names, err
 }
 
 func (c *benchCommand) measure(ctx context.Context, name string, query url.Values, taken []string) (benched, error) {

@@ -9,11 +9,15 @@ import (
 	"os"
 	"slices"
 
+	"github.com/vacancy/vacancy/internal/settings"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/services/admin"
 )
 
-type verifyCommand struct{ adminFlags }
+type verifyCommand struct {
+	adminFlags
+	APIToken settings.Token `placeholder:"TOKEN" help:"With no --admin-token, a token of the API, to list missing names that need one."`
+}
 
 func (c *verifyCommand) Run(ctx context.Context) error {
 	result, err := c.follow(ctx)
@@ -37,7 +41,7 @@ func (c *verifyCommand) Run(ctx context.Context) error {
 }
 
 func (c *verifyCommand) follow(ctx context.Context) (admin.Verification, error) {
-	body, err := c.client().send(ctx, http.MethodPost, "/v1/verify", nil)
+	body, err := c.clientForNames(c.APIToken).send(ctx, http.MethodPost, "/v1/verify", nil)
 	if err != nil {
 		return admin.Verification{}, err
 	}
@@ -63,6 +67,8 @@ func (c *verifyCommand) print(result admin.Verification) error {
 	t := newTable()
 	for _, n := range result.Nodes {
 		switch {
+		case n.Missing > 0 && len(n.Examples) == 0:
+			t.row(n.ID, fmt.Sprintf("LACKS %d of %s; to list some, give --api-token", n.Missing, plural(result.Names, "name")))
 		case n.Missing > 0:
 			t.row(n.ID, fmt.Sprintf("LACKS %d of %s, such as %q", n.Missing, plural(result.Names, "name"), n.Examples))
 		case n.Unverified == "":

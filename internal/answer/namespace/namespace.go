@@ -49,7 +49,7 @@ func (n *Namespace) Reload() error {
 }
 
 // NeedsToken reports whether answers tell a stranger too much.
-func (n *Namespace) NeedsToken() bool { return n.Private() && !n.Public }
+func (n *Namespace) NeedsToken() bool { return n.Private() }
 
 // Set is all of a deployment's namespaces.
 type Set struct {

@@ -37,21 +37,32 @@ func (p *Process) streamsSomething(ctx context.Context, s *source.Source, refusa
 // attachMended publishes each namespace that was broken at the start, once it is mended. It does so
 // only while the publication is for just the other ones, and so leaves alone one that attach has shaped.
 func (p *Process) attachMended(ctx context.Context, working []string) error {
-	for len(working) < len(p.Namespaces.All) && pace.Sleep(ctx, mendedEvery) {
+	waits := pace.Backoff{First: 2 * mendedEvery, Most: time.Minute}
+	for wait := mendedEvery; len(working) < len(p.Namespaces.All) && pace.Sleep(ctx, wait); {
+		wait = mendedEvery
 		s := p.Watch.Source()
 		for _, name := range s.Namespaces() {
 			if slices.Contains(working, name) || examineNamespace(ctx, p.DB, s, name, true).Err() != nil {
 				continue
 			}
-			ours, err := p.DB.AttachedAs(ctx, s.Only(working...))
-			working = append(working, name)
-			if ours {
-				_, err = p.DB.Reattach(ctx, s.Only(working...), source.IfSomeStay)
-			}
-			if err != nil && ctx.Err() == nil {
-				p.Log.Warn("a mended namespace is not published", "namespace", name, "error", hint.Line(err))
+			err := p.publishBeside(ctx, s, working, name)
+			if err == nil {
+				working = append(working, name)
+			} else if ctx.Err() == nil {
+				// Each try may queue for a lock on the table, so tries that fail become rare.
+				wait = waits.Next()
+				p.Log.Warn("a mended namespace is not published yet", "namespace", name, "error", hint.Line(err))
 			}
 		}
 	}
 	return nil
+}
+
+// publishBeside adds a namespace to the publication, if that is for just the working ones.
+func (p *Process) publishBeside(ctx context.Context, s *source.Source, working []string, name string) error {
+	ours, err := p.DB.AttachedAs(ctx, s.Only(working...))
+	if ours {
+		_, err = p.DB.Reattach(ctx, s.Only(append(slices.Clone(working), name)...), source.IfSomeStay)
+	}
+	return err
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/netip"
 	"os"
 	"slices"
 	"sync/atomic"
@@ -26,8 +27,10 @@ import (
 	"github.com/vacancy/vacancy/services/api"
 )
 
-// publicRateLimit is the default --rate-limit of an address that other machines can reach.
-const publicRateLimit = 20
+// defaultRateLimit is the --rate-limit of any request that may be a stranger's.
+const defaultRateLimit = 20
+
+var loopback = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("::1/128")}
 
 // Config is a process's own, and what its addresses need beside the settings.
 type Config struct {
@@ -144,9 +147,11 @@ func (s *Server) apiConfig() api.Config {
 	}
 	if s.RateLimit != nil {
 		config.RateLimit = *s.RateLimit
-	} else if !web.IsLoopback(s.Public) {
-		config.RateLimit = publicRateLimit
+		return config
 	}
+	// A loopback address is reached by strangers through a proxy, or through the browser of one who visits a listed origin.
+	config.RateLimit, config.Proxies = defaultRateLimit, append(config.Proxies, loopback...)
+	config.SpareDirect = web.IsLoopback(s.Public) && len(s.CORSOrigin) == 0
 	return config
 }
 
@@ -177,6 +182,7 @@ func (s *Server) Open(ctx context.Context) error {
 		o.public = api.NewFor(p.Checks, config).Handler()
 	}
 	operator := admin.New(admin.Config{
+		NeedsToken: s.Settings.NeedsToken, APITokens: []*tokens.Set{s.apiTokens, s.trustedTokens},
 		DefaultNamespace: cmp.Or(s.Namespaces.Default, &namespace.Namespace{}).Name,
 		Tokens:           s.adminTokens, DB: p.DB, Watch: p.Watch, Bus: p.Bus, Roster: p.Roster,
 		OwnNodes: p.NodeReports, OwnWorker: p.WorkerReport, Metrics: metrics, Dev: s.Dev, Log: s.Log.With("role", "admin"),

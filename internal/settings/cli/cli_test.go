@@ -98,7 +98,7 @@ func TestABadFileIsRefusedWithItsLineAndKey(t *testing.T) {
 		"max-length = 3\n" + table:                     ":1: max-length: --max-length cannot be given beside",
 		"[namespaces.a]\nkind = 'email'":               ":1: namespaces.a: a namespace needs 1 to 16 tables",
 		"[namespaces.a]\nkind = 'fax'\n" + table:       ":2: namespaces.a.kind: ",
-		"[namespaces.a]\npublic = true\n" + table:      ":2: namespaces.a.public: ",
+		"[namespaces.a]\npublic = 0\n" + table:         ":2: namespaces.a.public: this must be true or false",
 		"[namespaces.a.tables]\ntable = 't'":           ":1: namespaces.a.tables: this must be an array",
 		table + "colum = 'c'":                          ":4: namespaces.a.tables[0].colum: unknown key",
 		table + table:                                  ":4: namespaces.a.tables[1]: t.c is named twice",
@@ -234,7 +234,7 @@ func TestTheParserAndTheLibraryAgreeOnNamesAndDefaults(t *testing.T) {
 func TestEachTableGetsItsOwnValueOfAFlag(t *testing.T) {
 	o := serve(t, "--table", "a;b;", "--column", "n", "--where", ";live", "--match", "lower", "--match", "", "--kind", "email", "--public")
 	contains(t, cmp.Or[any](o.err, o.Namespaces[0].Tables), "a n lower ", "b n auto live ")
-	if !o.Specs(false)[1].Email || !o.Namespaces[0].Public {
+	if !o.Specs(false)[1].Email || o.Namespaces[0].Private() {
 		t.Errorf("got %+v", o.Namespaces)
 	}
 }

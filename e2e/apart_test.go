@@ -170,8 +170,16 @@ func TestANamespaceThatWasBrokenAtTheFirstStartIsPublishedOnceItIsMended(t *test
 	v := db.Serve("--config", namedFile(t, "vacancy.toml", apartFile)).CatchUp()
 	db.Do("UPDATE orgs SET slug = slug") // which publishing it would have broken
 	v.Await("acme", verdict.Taken, verdict.Stale, inOrgs)
-	db.Do("ALTER TABLE orgs ADD PRIMARY KEY (slug)")
+	// The first try to publish it meets a lock.
+	db.Do("CREATE UNIQUE INDEX orgs_key ON orgs (slug); ALTER TABLE orgs ALTER slug SET NOT NULL")
+	db.Do(`CREATE SEQUENCE tries; CREATE FUNCTION locked_once() RETURNS event_trigger LANGUAGE plpgsql AS
+		$$ BEGIN IF nextval('public.tries') = 1 THEN RAISE lock_not_available; END IF; END $$;
+		CREATE EVENT TRIGGER locked_once ON ddl_command_start WHEN TAG IN ('ALTER PUBLICATION') EXECUTE FUNCTION locked_once()`)
+	db.Do("ALTER TABLE orgs ADD PRIMARY KEY USING INDEX orgs_key")
 	v.CatchUp(inOrgs).Await("acme", verdict.Taken, verdict.Maybe, inOrgs)
+	if tries := rig.Value[int](db, "SELECT last_value FROM tries"); tries < 2 {
+		t.Errorf("the publication was altered %d times", tries)
+	}
 }
 
 func TestARevokedGrantFreezesNoOtherNamespace(t *testing.T) {

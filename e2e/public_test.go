@@ -96,6 +96,27 @@ func TestTheRateLimitCountsNamesAndBelievesOnlyTrustedProxies(t *testing.T) {
 	rig.Run(t, append([]string{"check", "--url", limited.API}, rig.Names("free", 30)...)...).Want(0, "free.29")
 }
 
+func TestTheDefaultRateLimitSparesOnlyTheOperator(t *testing.T) {
+	t.Parallel()
+	db := rig.NewDatabase(t).Seeded(0)
+	ask := func(v *rig.Vacancy, names, want int, headers ...string) {
+		t.Helper()
+		body := `{"names":["abc"` + strings.Repeat(`,"abc"`, names-1) + `]}`
+		if got := rig.Fetch(t, http.MethodPost, v.API+"/v1/check", body, headers...); got.Status != want {
+			t.Errorf("%d names with %q: got %d, want %d", names, headers, got.Status, want)
+		}
+	}
+	v := db.Serve("--checker", "postgres")
+	ask(v, 100, 200)
+	ask(v, 100, 429, "X-Forwarded-For", "192.0.2.1")
+	ask(v, 40, 200, "X-Forwarded-For", "192.0.2.1")
+	ask(v, 40, 200, "X-Forwarded-For", "192.0.2.2")
+
+	v = db.Serve("--checker", "postgres", "--cors-origin", "https://example.com", "--trusted-token-file", namedFile(t, "tokens", "sesame"))
+	ask(v, 100, 429)
+	ask(v, 100, 200, "Authorization", "Bearer sesame")
+}
+
 func TestOnlyListedOriginsMayCallTheAPI(t *testing.T) {
 	t.Parallel()
 	const listed, other = "https://app.example.com", "https://app.example.com.evil.example"

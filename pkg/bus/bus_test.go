@@ -11,6 +11,7 @@ import (
 	"github.com/vacancy/vacancy/internal/rig"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/bus"
+	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
@@ -105,4 +106,11 @@ func TestSubscriptionsSurviveAnErrorThatClosesTheClientForGood(t *testing.T) {
 		nodes := heard.Nodes()
 		return rig.Expect(slices.ContainsFunc(nodes, func(n wire.NodeReport) bool { return n.ID == "speaker" }), nodes)
 	})
+}
+
+func TestAnEmbeddedServerNeedsCredentialsOffLoopback(t *testing.T) {
+	for _, listen := range []string{"0.0.0.0:4222", ":4222", "[::]:4222", "nats.example:4222"} {
+		_, err := bus.Embed(t.TempDir(), listen, bus.Config{}, slog.New(slog.DiscardHandler))
+		rig.Contains(t, hint.Line(err), "can be reached from other machines", "--nats-token")
+	}
 }

@@ -52,6 +52,7 @@ func TestSpellingsAddToTheOneTyped(t *testing.T) {
 		{"Ann@EXAMPLE.com", "Ann@example.com"},
 		{"ute@müller.example", "ute@xn--mller-kva.example"},
 		{"ute@xn--mller-kva.example", "ute@müller.example"},
+		{"ute@STRAẞE.example", "ute@xn--strae-oqa.example", "ute@straße.example"},
 		{" Ute@Mu\u0308ller.example", "Ute@Müller.example", "Ute@Mu\u0308ller.example", "Ute@xn--mller-kva.example", "Ute@müller.example"},
 	} {
 		normalized, _ := p.Apply(want[0])

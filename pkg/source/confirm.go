@@ -109,8 +109,10 @@ func (s *Source) Scoped() bool { return s.some(func(t *Table) bool { return t.Sc
 // Excludes reports whether a check may leave a row out.
 func (s *Source) Excludes() bool { return s.some(func(t *Table) bool { return t.ID != nil }) }
 
-// LowersInput reports whether the application stores names lower-cased.
-func (s *Source) LowersInput() bool { return s.matches(LowerInput) }
+// LowersInput reports whether the settings say that the application stores names lower-cased.
+func (s *Source) LowersInput() bool {
+	return s.some(func(t *Table) bool { return t.spec.Match == LowerInput })
+}
 
 // UppersInput reports whether it stores them upper-cased, and nowhere lower-cased.
 func (s *Source) UppersInput() bool { return s.matches(UpperInput) && !s.LowersInput() }

@@ -116,3 +116,18 @@ func TestLookingForADomainDoesNotReadEveryAddressWithItsLocalPart(t *testing.T) 
 		}
 	}
 }
+
+func TestAutoAlsoTriesAnAddressInLowerCase(t *testing.T) {
+	t.Parallel()
+	pg := rig.NewDatabase(t)
+	pg.Do("CREATE TABLE t (name text PRIMARY KEY); INSERT INTO t VALUES ('marlow@example.com')")
+	db := open(t, pg, pg.URL)
+	for match, taken := range map[source.Match]bool{source.Auto: true, source.Exact: false} {
+		s, err := db.Describe(t.Context(), []source.Spec{{Table: "t", Column: "name", Match: match, Email: true}})
+		rig.Must(t, err)
+		found := rig.Value[bool](pg, "SELECT EXISTS ("+s.ConfirmSQL()+")", s.ConfirmArgs([]string{"Marlow@example.com"}, nil)...)
+		if found != taken || s.LowersInput() {
+			t.Errorf("under %s it is taken: %t, and answers are lower-cased: %t", match, found, s.LowersInput())
+		}
+	}
+}

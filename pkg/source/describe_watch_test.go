@@ -123,3 +123,18 @@ func voids(t *testing.T, pg *rig.Database, s *source.Source) bool {
 	rig.Must(t, err)
 	return tag.RowsAffected() > 0
 }
+
+func TestAutoDoesNotGuessBesideAUniqueGeneratedColumn(t *testing.T) {
+	t.Parallel()
+	pg := rig.NewDatabase(t)
+	pg.Do(`CREATE TABLE t (name text PRIMARY KEY, kind text DEFAULT 'name', UNIQUE (kind, name))`)
+	db, specs := open(t, pg, pg.URL), []source.Spec{{Table: "t", Column: "name"}}
+	_, err := db.Describe(t.Context(), specs)
+	rig.Must(t, err)
+	pg.Do("ALTER TABLE t ADD folded text GENERATED ALWAYS AS (lower(name)) STORED UNIQUE")
+	_, err = db.Describe(t.Context(), specs)
+	rig.Contains(t, hint.Line(err), "generated column folded", "--match lower-input")
+	pg.Do("CREATE UNIQUE INDEX ON t (lower(name))")
+	_, err = db.Describe(t.Context(), specs)
+	rig.Must(t, err)
+}

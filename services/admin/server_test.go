@@ -3,6 +3,8 @@ package admin_test
 import (
 	"net/http"
 	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/vacancy/vacancy/internal/rig"
@@ -54,5 +56,25 @@ func TestRebuildVerifyAndSample(t *testing.T) {
 	sample, err := rig.Decode[verdict.Batch](rig.Send(http.MethodGet, v.Admin+"/v1/sample", ""))
 	if rig.Must(t, err); len(sample.Names) != 2 || v.Metric("vacancy_filter_names") != 2 {
 		t.Errorf("got the sample %q", sample.Names)
+	}
+}
+
+func TestNamesThatNeedATokenAtTheAPINeedOneHere(t *testing.T) {
+	t.Parallel()
+	tokenFile := filepath.Join(t.TempDir(), "tokens")
+	rig.Must(t, os.WriteFile(tokenFile, []byte("sesame"), 0o600))
+	for name, lock := range map[string]func(*server.Config){
+		"an API token":        func(c *server.Config) { c.APIToken = "sesame" },
+		"a private namespace": func(c *server.Config) { c.Namespaces[0].Public, c.TrustedTokenFile = new(false), tokenFile },
+	} {
+		db := rig.NewDatabase(t).Migrated()
+		db.Insert("ann")
+		v := db.ServeInProcess(lock)
+		for token, status := range map[string]int{"": 401, "wrong": 401, "sesame": 200} {
+			got := rig.Fetch(t, http.MethodGet, v.Admin+"/v1/sample", "", "Authorization", "Bearer "+token)
+			if got.Status != status || strings.Contains(got.Body, `"ann"`) != (status == 200) {
+				t.Errorf("under %s, the token %q got %+v", name, token, got)
+			}
+		}
 	}
 }

@@ -2,6 +2,7 @@ package api_test
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"io"
 	"net"
@@ -9,11 +10,14 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/vacancy/vacancy/internal/rig"
+	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/policy"
+	"github.com/vacancy/vacancy/pkg/proof"
 	"github.com/vacancy/vacancy/pkg/verdict"
 	"github.com/vacancy/vacancy/services/api"
 )
@@ -198,4 +202,32 @@ func TestAQuickBatchIsChargedForOnlyIfAFilterAnsweredIt(t *testing.T) {
 		want(t, 200, rig.Fetch(t, http.MethodPost, base+"/v1/check", quick))
 		want(t, second, rig.Fetch(t, http.MethodPost, base+"/v1/check", quick))
 	}
+}
+
+// gatedFilter keeps each look-up waiting until its gate is closed.
+type gatedFilter struct {
+	emptyFilter
+	entered, gate chan struct{}
+}
+
+func (f gatedFilter) Lookup(ctx context.Context, hashes []bloom.Hash, maybe []bool) proof.Reading {
+	f.entered <- struct{}{}
+	<-f.gate
+	return f.emptyFilter.Lookup(ctx, hashes, maybe)
+}
+
+func TestQuickBatchesAtOnceShareOneAllowance(t *testing.T) {
+	t.Parallel()
+	filter := gatedFilter{entered: make(chan struct{}, 2), gate: make(chan struct{})}
+	base := serve(t, rig.NewDatabase(t).Migrated().URL, setup{Config: api.Config{RateLimit: 0.01}, filter: filter})
+	const quick = `{"quick":true,"names":["a.free.name"]}`
+	first := upload(t, base, "/v1/check", len(quick), quick)
+	<-filter.entered
+	second := upload(t, base, "/v1/check", len(quick), quick)
+	rig.Must(t, second.SetDeadline(time.Now().Add(10*time.Second)))
+	open := sync.OnceFunc(func() { close(filter.gate) })
+	defer open()
+	want(t, 429, response(t, second))
+	open()
+	want(t, 200, response(t, first))
 }

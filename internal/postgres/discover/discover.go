@@ -133,6 +133,9 @@ func propose(t source.SurveyedTable, c source.SurveyedColumn, kind Kind, indexes
 	likely := people.MatchString(words(t.Name)) && kind != Slugs || places.MatchString(words(t.Name)) && kind == Slugs
 	plainest := slices.Contains([]string{"user", "users"}, words(t.Name)) && kind != Slugs
 	n.rank = rankOfTable*(count(!likely)+count(!plainest)) + rankOfCase*count(n.Spec.Match == source.Exact) + rankOfPlainName*count(words(c.Name) == "name")
+	if kind == Emails && n.Spec.Match == source.Exact {
+		n.Spec.Match = source.Auto // which also tries an address in lower case
+	}
 	return n, nil
 }
 

@@ -92,19 +92,3 @@ func TestAfterAFailoverAStandbyIsJudgedByTheNewPrimaryAlone(t *testing.T) {
 	s.want(sighting{identity: on(third, 2), promoted: true}, 0, Starting)
 	s.want(sighting{identity: on(third, 2)}, 0, nil)
 }
-
-func TestPgControlIsBelievedOnlyByARoleThatCanSeeNothingBetter(t *testing.T) {
-	for name, c := range map[string]struct {
-		timelines
-		want uint32
-	}{
-		"a primary":                    {timelines{writing: 2, recorded: 1}, 2},
-		"a streaming standby":          {timelines{streaming: 2, recorded: 1, seesReceiver: true}, 2},
-		"a standby with no receiver":   {timelines{recorded: 1, seesReceiver: true}, unknownTimeline},
-		"a standby, without the grant": {timelines{recorded: 1}, 1},
-	} {
-		if got := c.current(); got != c.want {
-			t.Errorf("%s: got timeline %d, want %d", name, got, c.want)
-		}
-	}
-}

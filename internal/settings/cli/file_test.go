@@ -62,3 +62,18 @@ func TestTrimIsABooleanInTheFile(t *testing.T) {
 		}
 	}
 }
+
+func TestAColumnCannotBeBothPublicAndPrivate(t *testing.T) {
+	for table, refused := range map[string]bool{"repos": true, `public."repos"`: true, "REPOS": true, "old_repos": false} {
+		path := file(t, "[namespaces.open]\ntables = [{table = 'repos', column = 'name', where = 'NOT secret'}]\n"+
+			"[namespaces.all]\npublic = false\ntables = [{table = '"+table+"', column = 'name'}]")
+		if err := serve(t, "--config", path).err; refused {
+			contains(t, err, "namespace open is public", "names of all")
+		} else if err != nil {
+			t.Errorf("%s got %v", table, err)
+		}
+		if err := serve(t, "--config", path, "--api-token=secret").err; err != nil {
+			t.Errorf("%s, where every check needs a token, got %v", table, err)
+		}
+	}
+}

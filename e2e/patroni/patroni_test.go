@@ -105,10 +105,14 @@ func TestAPermanentSlotSparesTheScan(t *testing.T) {
 	t.Parallel()
 	d := deploy(t, documentedSettings(t))
 	d.awaitCopy()
-	d.costs("a switchover", d.switchOver, 0, 1)
+	scans, carries := uint64(1), uint64(0)
+	if d.db.CarriesOverPromotion() {
+		scans, carries = 0, 1
+	}
+	d.costs("a switchover", d.switchOver, scans, carries)
 	d.awaitCopy()
 	d.wantNoSlotLeft()
-	d.costs("a failover", d.failOver, 0, 1)
+	d.costs("a failover", d.failOver, scans, carries)
 	d.awaitCopy()
 	d.wantNoSlotLeft()
 

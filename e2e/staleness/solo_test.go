@@ -83,7 +83,7 @@ func TestThePromiseHoldsWhenOneProcessCarriesItsFilter(t *testing.T) {
 			s := newSolo(t, name, rig.NewCluster(t), rig.CheckerFlags(t, checker)...)
 			s.suffer("a restart", noScan, func() { s.db.Halt(syscall.SIGINT)() })
 			s.suffer("a crash", noScan, func() { s.db.Halt(syscall.SIGQUIT)() })
-			s.suffer("a failover with the slot", noScan, func() { s.failOver(s.db.StartStandbyWithSlot(s.sparePort, deployment)) })
+			s.suffer("a failover with the slot", noScanFrom16, func() { s.failOver(s.db.StartStandbyWithSlot(s.sparePort, deployment)) })
 			s.suffer("files restored", twoScans, func() {
 				backup := s.db.BackUpWithSlot(s.sparePort, deployment)
 				s.db.Do(deleteSQL, oldNames())

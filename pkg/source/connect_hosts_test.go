@@ -2,7 +2,6 @@ package source_test
 
 import (
 	"errors"
-	"strings"
 	"syscall"
 	"testing"
 
@@ -16,8 +15,8 @@ func TestAURLMayListOnlyOneClusterThatTakesWrites(t *testing.T) {
 	t.Parallel()
 	one, other := rig.NewCluster(t), rig.NewUnrelatedCluster(t)
 	other.Do("ALTER ROLE postgres PASSWORD '" + one.Config().ConnConfig.Password + "'")
+	rig.CopyDir(t, one.Cluster.Passfile(), other.Cluster.Passfile())
 	standby := one.StartCopy(rig.Port(t), "--write-recovery-conf")
-	other.URL = strings.Replace(one.URL, rig.Address(one.Cluster.Port), rig.Address(other.Cluster.Port), 1) // with that password
 	const readWrite = "&target_session_attrs=read-write"
 	want := func(what, url string, refusal error) {
 		t.Helper()

@@ -31,6 +31,9 @@ func comparisons(sql string) [][]string {
 	}
 	parts, inBetween := [][]string{nil}, false
 	for _, token := range lexeme.FindAllString(sql, -1) {
+		if strings.HasPrefix(token, "--") || strings.HasPrefix(token, "/*") {
+			continue
+		}
 		if word.MatchString(token) {
 			token = strings.ToLower(token)
 		}

@@ -65,7 +65,7 @@ func TestNamesThatNeedATokenAtTheAPINeedOneHere(t *testing.T) {
 	rig.Must(t, os.WriteFile(tokenFile, []byte("sesame"), 0o600))
 	for name, lock := range map[string]func(*server.Config){
 		"an API token":        func(c *server.Config) { c.APIToken = "sesame" },
-		"a private namespace": func(c *server.Config) { c.Namespaces[0].Public, c.TrustedTokenFile = new(false), tokenFile },
+		"a private namespace": func(c *server.Config) { c.Settings.Namespaces[0].Public, c.TrustedTokenFile = new(false), tokenFile },
 	} {
 		db := rig.NewDatabase(t).Migrated()
 		db.Insert("ann")

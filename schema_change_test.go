@@ -37,7 +37,7 @@ func TestKeysStayKeysWhileTheirTableCannotBeDescribed(t *testing.T) {
 	await(t, checker, strings.ReplaceAll(token, "A", "B"), vacancy.Available, "absent")
 	db.Do("ALTER TABLE revoked RENAME expires_at TO ends_at")
 	for _, spelling := range []string{token, token, strings.ReplaceAll(token, "-", ""), "{" + token + "}"} {
-		awaitError(t, checker, spelling, "--where")
+		awaitError(t, checker, spelling, "expires_at")
 	}
 	db.Do("ALTER TABLE revoked RENAME ends_at TO expires_at")
 	await(t, checker, token, vacancy.Taken, "maybe")

@@ -23,7 +23,7 @@ func TestABriefReplyIsCountedLikeAFullOne(t *testing.T) {
 	reply := verdict.Results{Results: []verdict.Result{
 		absent, absent, respelled, mistaken, mistaken, taken, remembered, remembered, invalid, absent, absent,
 	}}
-	for brief, body := range map[bool][]byte{false: reply.AppendPlainJSON(nil), true: reply.AppendBriefJSON(nil)} {
+	for brief, body := range map[bool][]byte{false: reply.AppendJSON(nil), true: reply.AppendBriefJSON(nil)} {
 		var got Result
 		got.tally(body, brief)
 		if got.Avoided != 7 || got.Remembered != 2 || got.FalsePositives != 2 || got.Invalid != 1 {

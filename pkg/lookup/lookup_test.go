@@ -158,7 +158,7 @@ func TestPingDoesNotWaitBehindBatches(t *testing.T) {
 	db, spec := table(t)
 	c := start(t, db.URL, spec, 1)
 	flood(t, c)
-	rig.Must(t, c.Ping())
+	rig.Must(t, c.Ping(0)[""])
 }
 
 func TestPingRunsTheRealLookupWithAnyScope(t *testing.T) {
@@ -175,7 +175,7 @@ func TestPingRunsTheRealLookupWithAnyScope(t *testing.T) {
 				{"ALTER TABLE t RENAME handle TO name; REVOKE SELECT ON t FROM " + role, "42501"},
 			} {
 				db.Do(step.sql)
-				if err := lookups.Ping(); source.Code(err) != step.code || (err == nil) != (step.code == "") {
+				if err := lookups.Ping(0)[""]; source.Code(err) != step.code || (err == nil) != (step.code == "") {
 					t.Errorf("after %s, got %v", step.sql, err)
 				}
 			}
@@ -191,5 +191,5 @@ func TestPingReadsNoRowOfATableWithNoIndex(t *testing.T) {
 	db.Do("ALTER TABLE t DROP CONSTRAINT t_pkey")
 	spec.Match, spec.Where = source.Exact, "public.dawdle('slow' || left(name, 0))"
 	db.Do("INSERT INTO t VALUES (repeat('0', 32))")
-	rig.Must(t, start(t, db.URL, spec, 1).Ping())
+	rig.Must(t, start(t, db.URL, spec, 1).Ping(0)[""])
 }

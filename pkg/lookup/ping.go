@@ -31,29 +31,13 @@ type ping struct {
 	sound atomic.Bool // nothing has failed, in it or since
 }
 
-// Ping runs each confirming statement, and returns within Patience. If a server
-// refused it, the error wraps a *pgconn.PgError. Concurrent calls share one
-// attempt, and there are at most four a second. It has a connection of its own, so
-// it waits behind no look-up, and Statements does not count it.
-func (c *Coalescer) Ping() error {
-	var first error
-	var working bool
-	each := c.PingEach()
-	for _, name := range slices.Sorted(maps.Keys(each)) {
-		first, working = cmp.Or(first, each[name]), working || each[name] == nil
-	}
-	if first != nil && working {
-		return fmt.Errorf("%w: %w", ErrPartly, first)
-	}
-	return first
-}
-
-// PingEach is Ping, with the outcome for each namespace. The caller must not change the map.
-func (c *Coalescer) PingEach() map[string]error { return c.PingWithin(0) }
-
-// PingWithin is PingEach, but spares Postgres while all is well: it returns the last outcome if that is younger
-// than maxAge, or than a resting process's period, and neither it nor any look-up since has failed.
-func (c *Coalescer) PingWithin(maxAge time.Duration) map[string]error {
+// Ping runs each namespace's confirming statement, and returns the outcomes within Patience, in a map that the
+// caller must not change. Concurrent calls share one attempt, and there are at most four a second. It has a
+// connection of its own, so it waits behind no look-up, and Statements does not count it.
+//
+// It spares Postgres while all is well: it returns the last outcomes if they are younger than maxAge, or than
+// a resting process's period, and neither they nor any look-up since has failed.
+func (c *Coalescer) Ping(maxAge time.Duration) map[string]error {
 	if last := c.lastPing.Load(); last != nil && last.sound.Load() && time.Since(last.began) < c.watch.Rest.Period(maxAge) {
 		return last.each
 	}
@@ -82,9 +66,6 @@ func (c *Coalescer) PingWithin(maxAge time.Duration) map[string]error {
 	return each.(map[string]error)
 }
 
-// ErrPartly means that Ping worked for some namespaces, and not for others.
-var ErrPartly = errors.New("in one namespace")
-
 // ping tries one namespace, and tries it again if its description turns out to be out of date.
 func (c *Coalescer) ping(ctx context.Context, name string, s *source.Source) error {
 	if err := s.Unusable(); err != nil {
@@ -108,7 +89,7 @@ func (c *Coalescer) try(ctx context.Context, s *source.Source) error {
 	}
 	return c.db.OnPrimary(ctx, c.pingPool, func(conn *pgx.Conn) error {
 		batch := &pgx.Batch{}
-		batch.Queue(s.ConfirmSQL(), s.ConfirmArgs(asked, asked)...)
+		batch.Queue(s.ConfirmSQL(), s.ConfirmArgs(source.Asked{Names: asked, Scopes: asked})...)
 		c.db.Sent().Add(1)
 		return c.watch.Send(ctx, conn, batch)
 	})

@@ -26,14 +26,14 @@ func TestAnswersFollowAnEnumWhoseLabelsAreRenamed(t *testing.T) {
 				})
 			}
 			await(true, false)
-			rig.Must(t, c.Ping())
+			rig.Must(t, c.Ping(0)[""])
 			db.Do("ALTER TYPE standing RENAME VALUE 'active' TO 'old'; ALTER TYPE standing RENAME VALUE 'pending' TO 'active'")
 			await(false, true)
 
 			if where == "state = 'active'" {
 				db.Do("ALTER TYPE standing RENAME VALUE 'active' TO 'live'")
 				rig.Eventually(t, "the trial look-up to fail as checks do", func() error {
-					err := c.Ping()
+					err := c.Ping(0)[""]
 					return rig.Expect(source.Code(err) == "22P02", err)
 				})
 			}

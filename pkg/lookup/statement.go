@@ -72,7 +72,7 @@ func queueStatement(batch *pgx.Batch, all *source.Source, requests []*request) e
 	if len(names) == 0 {
 		return nil
 	}
-	args := s.ConfirmArgsOwning(names, scopes, ids, askOwn)
+	args := s.ConfirmArgs(source.Asked{Names: names, Scopes: scopes, IDs: ids, Own: askOwn})
 	if requests[0].Spelled {
 		batch.Queue(s.StoredSQL(), args...).Query(readStored(asking))
 	} else {

@@ -37,11 +37,6 @@ func (db *DB) AttachedAs(ctx context.Context, s *Source) (bool, error) {
 	return comment == publicationMark+s.columns(), err
 }
 
-// AttachSQL returns the statements that Attach would run: none if s is attached.
-func (db *DB) AttachSQL(ctx context.Context, s *Source) ([]string, error) {
-	return db.ReattachSQL(ctx, s, Never)
-}
-
 // Change says when a deployment that watches other columns may be changed.
 type Change int
 
@@ -52,8 +47,8 @@ const (
 	Always
 )
 
-// ReattachSQL returns the statements that Reattach would run.
-func (db *DB) ReattachSQL(ctx context.Context, s *Source, change Change) ([]string, error) {
+// AttachSQL returns the statements that Attach would run: none if s is attached.
+func (db *DB) AttachSQL(ctx context.Context, s *Source, change Change) ([]string, error) {
 	return db.attachSQL(ctx, db.control, s, change)
 }
 
@@ -196,14 +191,8 @@ func (db *DB) ddl(ctx context.Context, action, asOwner string, change func(pgx.T
 	return err
 }
 
-// Attach publishes s, which must have passed DiagnoseTables, and returns the
-// statements that it ran.
-func (db *DB) Attach(ctx context.Context, s *Source) (statements []string, err error) {
-	return db.Reattach(ctx, s, Never)
-}
-
-// Reattach is Attach, which may also change the columns that the deployment watches.
-func (db *DB) Reattach(ctx context.Context, s *Source, change Change) (statements []string, err error) {
+// Attach publishes s, which must have passed DiagnoseTables, and returns the statements that it ran.
+func (db *DB) Attach(ctx context.Context, s *Source, change Change) (statements []string, err error) {
 	err = db.ddl(ctx, "attach", attachCure, func(tx pgx.Tx) error {
 		if statements, err = db.attachSQL(ctx, tx, s, change); err != nil {
 			return err
@@ -222,7 +211,7 @@ func (db *DB) Reattach(ctx context.Context, s *Source, change Change) (statement
 // this role may attach it.
 func (db *DB) DiagnosePublication(ctx context.Context, s *Source) Finding {
 	const check = "publication"
-	statements, err := db.AttachSQL(ctx, s)
+	statements, err := db.AttachSQL(ctx, s, Never)
 	if err != nil {
 		return Failed(check, err)
 	}

@@ -59,25 +59,28 @@ WHERE %s AND c.relname = %s AND a.attname = %s`,
 		selected, place, pgsession.Literal(t.Name), pgsession.Literal(t.Column.Name))
 }
 
-// ConfirmArgs returns the arguments of ConfirmSQL.
-func (s *Source) ConfirmArgs(names, scopes []string) []any {
-	return s.ConfirmArgsOwning(names, scopes, nil, nil)
+// Asked is what a look-up asks about. Each list but Names is needed only if the namespace has a use for it.
+type Asked struct {
+	Names, Scopes []string
+	// IDs has, for each name, the id of a row to leave out, or "".
+	IDs []string
+	// Own marks the names of which to ask also whether that row holds it, byte for byte. If it does,
+	// ConfirmSQL returns the name's position plus the number of names.
+	Own []bool
 }
 
-// ConfirmArgsOwning is ConfirmArgs, with the id of a row to leave out for each name, or "". For each name marked
-// in own, it also asks whether that row holds it, byte for byte. If so, ConfirmSQL returns its position plus
-// the number of names.
-func (s *Source) ConfirmArgsOwning(names, scopes, ids []string, own []bool) []any {
-	args := []any{names}
+// ConfirmArgs returns the arguments of ConfirmSQL.
+func (s *Source) ConfirmArgs(asked Asked) []any {
+	args := []any{asked.Names}
 	if s.Scoped() {
-		args = append(args, scopes)
+		args = append(args, asked.Scopes)
 	}
 	if s.Excludes() {
-		args = append(args, ids, own)
+		args = append(args, asked.IDs, asked.Own)
 	}
 	for _, column := range s.derived() {
-		values := make([]string, len(names))
-		for i, name := range names {
+		values := make([]string, len(asked.Names))
+		for i, name := range asked.Names {
 			values[i] = column.of(name)
 		}
 		args = append(args, values)

@@ -33,7 +33,7 @@ func confirmed[T any](t *testing.T, conn *pgx.Conn, s *source.Source, prefix str
 		_, err := conn.Exec(t.Context(), "SELECT set_config($1, $2, false)", name, value)
 		rig.Must(t, err)
 	}
-	rows, _ := conn.Query(t.Context(), prefix+s.ConfirmSQL(), s.ConfirmArgs(names, nil)...)
+	rows, _ := conn.Query(t.Context(), prefix+s.ConfirmSQL(), s.ConfirmArgs(source.Asked{Names: names})...)
 	found, err := pgx.CollectRows(rows, pgx.RowTo[T])
 	rig.Must(t, err)
 	return found
@@ -125,7 +125,7 @@ func TestAutoAlsoTriesAnAddressInLowerCase(t *testing.T) {
 	for match, taken := range map[source.Match]bool{source.Auto: true, source.Exact: false} {
 		s, err := db.Describe(t.Context(), []source.Spec{{Table: "t", Column: "name", Match: match, Email: true}})
 		rig.Must(t, err)
-		found := rig.Value[bool](pg, "SELECT EXISTS ("+s.ConfirmSQL()+")", s.ConfirmArgs([]string{"Marlow@example.com"}, nil)...)
+		found := rig.Value[bool](pg, "SELECT EXISTS ("+s.ConfirmSQL()+")", s.ConfirmArgs(source.Asked{Names: []string{"Marlow@example.com"}})...)
 		if found != taken || s.LowersInput() {
 			t.Errorf("under %s it is taken: %t, and answers are lower-cased: %t", match, found, s.LowersInput())
 		}

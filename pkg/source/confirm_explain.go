@@ -32,8 +32,8 @@ func Outdated(err error) bool {
 // Locked reports whether a statement gave up waiting for a lock.
 func Locked(err error) bool { return Code(err) == lockNotAvailable }
 
-// ExplainLookupIn adds the cure to the error of one namespace's confirming query.
-func (w *Watch) ExplainLookupIn(s *Source, err error) error {
+// ExplainLookup adds the cure to the error of one namespace's confirming query.
+func (w *Watch) ExplainLookup(s *Source, err error) error {
 	var tables []string
 	for _, t := range s.Tables {
 		if !slices.Contains(tables, t.SQL()) {

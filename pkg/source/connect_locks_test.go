@@ -24,7 +24,7 @@ func lookUps(t *testing.T, pg *rig.Database) func(during func()) error {
 	return func(during func()) error {
 		return db.OnPrimary(t.Context(), pool, func(conn *pgx.Conn) error {
 			return pgx.BeginFunc(t.Context(), conn, func(tx pgx.Tx) error {
-				_, err := tx.Exec(t.Context(), s.ConfirmSQL(), s.ConfirmArgs([]string{"ada"}, nil)...)
+				_, err := tx.Exec(t.Context(), s.ConfirmSQL(), s.ConfirmArgs(source.Asked{Names: []string{"ada"}})...)
 				during()
 				return err
 			})

@@ -32,7 +32,7 @@ func (n planNode) readsElsewhere() bool { return n.Type == "Custom Scan" || n.Ty
 func planLookup(ctx context.Context, q querier, t Table) (planNode, error) {
 	t.Indexed = true
 	alone := &Source{Tables: []Table{t}}
-	args := append([]any{pgx.QueryExecModeDescribeExec}, alone.ConfirmArgs([]string{"a"}, []string{"a"})...)
+	args := append([]any{pgx.QueryExecModeDescribeExec}, alone.ConfirmArgs(Asked{Names: []string{"a"}, Scopes: []string{"a"}})...)
 	var explained [1]struct{ Plan planNode }
 	err := q.QueryRow(ctx, "EXPLAIN (FORMAT JSON) "+alone.ConfirmSQL(), args...).Scan(&explained)
 	return explained[0].Plan, err

@@ -119,7 +119,7 @@ func TestAnOptionalTableThatTurnsUpOutOfSightVoidsLookUpsAndIds(t *testing.T) {
 // voids reports whether a look-up in empty tables returns a row, which can only be the one that voids it.
 func voids(t *testing.T, pg *rig.Database, s *source.Source) bool {
 	t.Helper()
-	tag, err := pg.Exec(t.Context(), s.ConfirmSQL(), s.ConfirmArgs([]string{"a"}, []string{""})...)
+	tag, err := pg.Exec(t.Context(), s.ConfirmSQL(), s.ConfirmArgs(source.Asked{Names: []string{"a"}, Scopes: []string{""}})...)
 	rig.Must(t, err)
 	return tag.RowsAffected() > 0
 }

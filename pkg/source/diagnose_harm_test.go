@@ -107,12 +107,12 @@ func TestAttachMendsAPublicationThatWasUpgradedTo18(t *testing.T) {
 	db, s := attach(t, pg)
 	pg.Do("ALTER PUBLICATION " + pg.Name + " SET (publish_generated_columns = none)")
 	// While it does no harm, a role that cannot mend it may still serve.
-	_, err := open(t, pg, url).Attach(t.Context(), s)
+	_, err := open(t, pg, url).Attach(t.Context(), s, source.Never)
 	rig.Must(t, err)
 
 	pg.Do("ALTER TABLE t REPLICA IDENTITY FULL")
 	wantFinding(t, source.Findings{db.DiagnosePublication(t.Context(), s)}, "publication", source.Failure, "generated column", "vacancy attach")
-	_, err = db.Attach(t.Context(), s)
+	_, err = db.Attach(t.Context(), s, source.Never)
 	rig.Must(t, err)
 	pg.Do("UPDATE t SET name = name")
 	wantFinding(t, source.Findings{db.DiagnosePublication(t.Context(), s)}, "publication", source.OK, "attached as")

@@ -32,7 +32,7 @@ func attach(t testing.TB, pg *rig.Database) (*source.DB, *source.Source) {
 	t.Helper()
 	db := open(t, pg, pg.URL)
 	s := describe(t, db)
-	_, err := db.Attach(t.Context(), s)
+	_, err := db.Attach(t.Context(), s, source.Never)
 	rig.Must(t, err)
 	return db, s
 }

@@ -55,7 +55,7 @@ func (db *DB) ScanFor(ctx context.Context, s *Source, h wire.Header, waiting fun
 	// This drops the temporary slot, once its snapshot has been imported.
 	defer Hangup(exporter)
 	slot := db.name + "_scan_" + strings.ToLower(rand.Text()[:8])
-	created, err := db.createSlot(ctx, exporter, slot, true, waiting)
+	created, err := db.CreateSlot(ctx, exporter, slot, true, waiting)
 	if err != nil {
 		return nil, err
 	}

@@ -100,12 +100,7 @@ func (db *DB) Slot(ctx context.Context) (Slot, error) {
 
 // CreateSlot creates a pgoutput slot on conn, telling waiting of each open
 // transaction that holds it up. A temporary slot exports its snapshot.
-func (db *DB) CreateSlot(ctx context.Context, conn *pgconn.PgConn, name string, temporary bool, waiting func(blocker string)) (snapshot string, err error) {
-	created, err := db.createSlot(ctx, conn, name, temporary, waiting)
-	return created.SnapshotName, err
-}
-
-func (db *DB) createSlot(ctx context.Context, conn *pgconn.PgConn, name string, temporary bool, waiting func(blocker string),
+func (db *DB) CreateSlot(ctx context.Context, conn *pgconn.PgConn, name string, temporary bool, waiting func(blocker string),
 ) (created pglogrepl.CreateReplicationSlotResult, _ error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	var watcher sync.WaitGroup

@@ -7,9 +7,9 @@ import (
 	"strings"
 )
 
-// AppendPlainJSON appends what encoding/json would, without the escapes that only HTML needs, which make <, > and &
+// AppendJSON appends what encoding/json would, without the escapes that only HTML needs, which make <, > and &
 // six bytes each. By reflection, encoding would be the largest part of a check that is Vacancy's own.
-func (r *Result) AppendPlainJSON(dst []byte) []byte { return r.appendOutcome(r.appendNames(dst)) }
+func (r *Result) AppendJSON(dst []byte) []byte { return r.appendOutcome(r.appendNames(dst)) }
 
 func (r *Result) appendNames(dst []byte) []byte {
 	dst = append(dst, `{"name":`...)
@@ -42,8 +42,8 @@ func (r *Result) appendOutcome(dst []byte) []byte {
 	return append(dst, '}')
 }
 
-// AppendPlainJSON appends what encoding/json would, without the escapes that only HTML needs.
-func (rs Results) AppendPlainJSON(dst []byte) []byte {
+// AppendJSON appends what encoding/json would, without the escapes that only HTML needs.
+func (rs Results) AppendJSON(dst []byte) []byte {
 	dst = append(dst, `{"results":[`...)
 	var outcome []byte // the previous result's, as encoded: most results can copy it
 	for i := range rs.Results {
@@ -63,7 +63,7 @@ func (rs Results) AppendPlainJSON(dst []byte) []byte {
 	return append(dst, "]}"...)
 }
 
-// AppendBriefJSON is AppendPlainJSON with no name, no normalized name unless it differs, and no outcome that is the
+// AppendBriefJSON is AppendJSON with no name, no normalized name unless it differs, and no outcome that is the
 // same as the previous result's. Most results are then {}, which takes a client next to no time to read. One with no Status is null.
 func (rs Results) AppendBriefJSON(dst []byte) []byte {
 	dst = append(dst, `{"results":[`...)

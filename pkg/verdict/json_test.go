@@ -8,7 +8,7 @@ import (
 	"pgregory.net/rapid"
 )
 
-func TestAppendPlainJSONAgreesWithEncodingJSON(t *testing.T) {
+func TestAppendJSONAgreesWithEncodingJSON(t *testing.T) {
 	anyBytes := rapid.Map(rapid.SliceOf(rapid.Byte()), func(b []byte) string { return string(b) })
 	text := rapid.OneOf(rapid.String(), rapid.StringMatching(`[ -~]*`), anyBytes)
 	rapid.Check(t, func(t *rapid.T) {
@@ -39,18 +39,8 @@ func TestAppendPlainJSONAgreesWithEncodingJSON(t *testing.T) {
 		encoder := json.NewEncoder(&want)
 		encoder.SetEscapeHTML(false)
 		err := encoder.Encode(results)
-		if got := results.AppendPlainJSON(nil); err != nil || string(got)+"\n" != want.String() {
+		if got := results.AppendJSON(nil); err != nil || string(got)+"\n" != want.String() {
 			t.Fatalf("got %s, want %s (%v)", got, &want, err)
 		}
 	})
-}
-
-func TestTheDeprecatedAppendJSONStillEscapesHTML(t *testing.T) {
-	results := Results{Results: []Result{{Name: "<a&b>\u2028"}}}
-	want, err := json.Marshal([]any{results, results.Results[0]})
-	got := append(results.AppendJSON([]byte("[")), ',')
-	got = append(results.Results[0].AppendJSON(got), ']')
-	if err != nil || string(got) != string(want) {
-		t.Errorf("got %s, want %s (%v)", got, want, err)
-	}
 }

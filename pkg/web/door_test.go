@@ -38,7 +38,7 @@ func newHall(t *testing.T, places int) hall {
 		}
 	})
 	ended := make(chan error)
-	go func() { ended <- ServeAtMost(t.Context(), listener, places, handler, slog.New(slog.DiscardHandler)) }()
+	go func() { ended <- Serve(t.Context(), listener, places, handler, slog.New(slog.DiscardHandler)) }()
 	t.Cleanup(func() { h.must(<-ended) })
 	return h
 }

@@ -110,9 +110,9 @@ func IsLoopback(listener net.Listener) bool {
 	return ok && address.IP.IsLoopback()
 }
 
-// ServeAtMost serves handler until ctx ends, then lets requests under way finish. With so many
+// Serve serves handler until ctx ends, then lets requests under way finish. With so many
 // connections open, the longest idle one is closed for a new one, which waits if none is idle.
-func ServeAtMost(ctx context.Context, listener net.Listener, connections int, handler http.Handler, log *slog.Logger) error {
+func Serve(ctx context.Context, listener net.Listener, connections int, handler http.Handler, log *slog.Logger) error {
 	// An answer holds only for a moment, so nothing may cache it.
 	noStore, noSniff := []string{"no-store"}, []string{"nosniff"}
 	bodies, entrance := new(room), newDoor(listener, connections, log)

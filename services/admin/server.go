@@ -3,7 +3,6 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
 	"net/http"
@@ -28,8 +27,7 @@ import (
 
 // Config is the admin server's settings and what it works with.
 type Config struct {
-	Token  string      // "" only on loopback
-	Tokens *tokens.Set // stands in place of Token
+	Tokens *tokens.Set // nil only on loopback
 	// NeedsToken reports whether the API demands a token for a namespace. Its stored names then need
 	// one here too: an admin token, or one of APITokens. If it is nil, no namespace does.
 	NeedsToken func(namespace string) bool
@@ -58,7 +56,6 @@ type Server struct {
 
 // New returns a server. Its history needs Run.
 func New(c Config) *Server {
-	c.Tokens = cmp.Or(c.Tokens, tokens.Fixed(c.Token))
 	s := &Server{Config: c, history: history.New(time.Now().UnixMilli())}
 	c.Metrics.MustRegister(collector{s}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return s

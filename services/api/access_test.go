@@ -8,6 +8,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/vacancy/vacancy/internal/answer/tokens"
+	"github.com/vacancy/vacancy/internal/rig"
 	"github.com/vacancy/vacancy/services/api"
 )
 
@@ -23,8 +25,10 @@ func TestOnlyAListedOriginIsToldThatItMayRead(t *testing.T) {
 		{[]string{"*"}, page},
 		{[]string{"https://example.com", "https://*.example.com"}, ""},
 	} {
-		config := api.Config{Origins: c.listed, Metrics: prometheus.NewRegistry(), Log: slog.New(slog.DiscardHandler), Token: "sesame"}
-		handler := api.NewFor(nil, config).Handler()
+		sesame, err := tokens.Open("sesame", "")
+		rig.Must(t, err)
+		config := api.Config{Origins: c.listed, Metrics: prometheus.NewRegistry(), Log: slog.New(slog.DiscardHandler), Tokens: sesame}
+		handler := api.New(nil, config).Handler()
 		for _, r := range []struct {
 			method        string
 			status        int

@@ -93,7 +93,7 @@ func (s *Server) checkOne(c echo.Context) error {
 	if err := s.answer(c, &q, []string{name}, results[:]); err != nil {
 		return err
 	}
-	return s.reply(c, results[0].AppendPlainJSON)
+	return s.reply(c, results[0].AppendJSON)
 }
 
 // batchSpace is reused from batch to batch, since allocating it would cost each a tenth of its time.
@@ -127,7 +127,7 @@ func (s *Server) checkMany(c echo.Context) error {
 	if body.Brief || body.Quick {
 		return s.reply(c, verdict.Results{Results: results}.AppendBriefJSON)
 	}
-	return s.reply(c, verdict.Results{Results: results}.AppendPlainJSON)
+	return s.reply(c, verdict.Results{Results: results}.AppendJSON)
 }
 
 // readBatch reads no body from a client that is already over its rate limit.

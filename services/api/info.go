@@ -33,7 +33,7 @@ func (s *Server) info(c echo.Context) error {
 		if n.Name != "" {
 			info.Namespaces = append(info.Namespaces, namespaceInfo{
 				Name: n.Name, Kind: cmp.Or(n.Kind, "username"),
-				Scoped: tables.Scoped(), Exclude: tables.Excludes(), NeedsToken: n.NeedsToken(),
+				Scoped: tables.Scoped(), Exclude: tables.Excludes(), NeedsToken: n.Private(),
 			})
 		}
 	}

@@ -16,7 +16,6 @@ import (
 
 	"github.com/vacancy/vacancy/internal/rig"
 	"github.com/vacancy/vacancy/pkg/bloom"
-	"github.com/vacancy/vacancy/pkg/policy"
 	"github.com/vacancy/vacancy/pkg/proof"
 	"github.com/vacancy/vacancy/pkg/verdict"
 	"github.com/vacancy/vacancy/services/api"
@@ -130,8 +129,8 @@ func TestClientsThatReadNoReplyStarveNobody(t *testing.T) {
 
 func TestAReplyIsASmallMultipleOfItsRequest(t *testing.T) {
 	t.Parallel()
-	rules := policy.Config{Form: policy.NFKC, Pattern: "[^x]*" + strings.Repeat("|never", 500)}
-	base := serve(t, rig.NewDatabase(t).Migrated().URL, setup{rules: rules, filter: emptyFilter{}})
+	pattern := "[^x]*" + strings.Repeat("|never", 500)
+	base := serve(t, rig.NewDatabase(t).Migrated().URL, setup{pattern: pattern, filter: emptyFilter{}})
 	for _, name := range []string{
 		strings.Repeat("\ufdfa", 340), strings.Repeat("<", 1000), strings.Repeat("&", 255), strings.Repeat("\u2028", 340), "x",
 	} {

@@ -12,9 +12,9 @@ import (
 	"github.com/vacancy/vacancy/internal/answer/check"
 	"github.com/vacancy/vacancy/internal/answer/namespace"
 	"github.com/vacancy/vacancy/internal/rig"
+	"github.com/vacancy/vacancy/internal/settings"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/lookup"
-	"github.com/vacancy/vacancy/pkg/policy"
 	"github.com/vacancy/vacancy/pkg/proof"
 	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/users"
@@ -37,11 +37,9 @@ func (emptyFilter) Condemn(wire.ID)                       {}
 // setup is what a test may choose about its server.
 type setup struct {
 	api.Config
-	rules      policy.Config
+	pattern    string
 	lookalikes []string
 	filter     check.Filter // nil sends every check to Postgres
-	// deprecated builds the server as released programs do.
-	deprecated bool
 }
 
 // newServer returns a server for the table at url.
@@ -53,8 +51,6 @@ func newServer(t testing.TB, url string, c setup) *api.Server {
 	described, err := db.Describe(t.Context(), nil)
 	rig.Must(t, err)
 	watch := source.NewWatch(db, described)
-	rules, err := policy.New(c.rules)
-	rig.Must(t, err)
 	c.Users, err = users.Open(t.Context(), db)
 	rig.Must(t, err)
 	t.Cleanup(c.Users.Close)
@@ -63,16 +59,14 @@ func newServer(t testing.TB, url string, c setup) *api.Server {
 	t.Cleanup(lookups.Close)
 	rig.Background(t, lookups.Run)
 	c.Metrics, c.Log = prometheus.NewRegistry(), slog.New(slog.DiscardHandler)
-	if c.deprecated {
-		c.Bound, c.Policy, c.Watch, c.Lookups, c.Filter = time.Second, rules, watch, lookups, c.filter
-		return api.New(c.Config) //nolint:staticcheck // released programs call it
-	}
-	namespaces := namespace.Single(rules)
-	namespaces.Default.Lookalikes = c.lookalikes
+	own := settings.OneTable()
+	own.Lookalikes, own.NamePattern = c.lookalikes, c.pattern
+	namespaces, err := namespace.Load([]settings.Namespace{own}, "")
+	rig.Must(t, err)
 	checker := check.New(check.Config{
 		Bound: time.Second, Namespaces: namespaces, Watch: watch, Lookups: lookups, Filter: c.filter, Log: c.Log,
 	})
-	return api.NewFor(checker, c.Config)
+	return api.New(checker, c.Config)
 }
 
 // serve is newServer, listening. It returns the base URL.
@@ -81,7 +75,7 @@ func serve(t testing.TB, url string, c setup) string {
 	s := newServer(t, url, c)
 	listener, err := web.Listen(t.Context(), "", rig.Address(rig.Port(t)))
 	rig.Must(t, err)
-	rig.Background(t, func(ctx context.Context) error { return web.ServeAtMost(ctx, listener, 1000, s.Handler(), s.Log) })
+	rig.Background(t, func(ctx context.Context) error { return web.Serve(ctx, listener, 1000, s.Handler(), s.Log) })
 	t.Cleanup(rig.HTTP.CloseIdleConnections)
 	return "http://" + listener.Addr().String()
 }

@@ -2,7 +2,6 @@
 package api
 
 import (
-	"cmp"
 	_ "embed"
 	"errors"
 	"log/slog"
@@ -17,9 +16,6 @@ import (
 
 	"github.com/vacancy/vacancy/internal/answer/check"
 	"github.com/vacancy/vacancy/internal/answer/tokens"
-	"github.com/vacancy/vacancy/pkg/lookup"
-	"github.com/vacancy/vacancy/pkg/policy"
-	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/users"
 	"github.com/vacancy/vacancy/pkg/web"
 )
@@ -29,20 +25,11 @@ var openAPI []byte
 
 // Config is the API's settings and what it works with.
 type Config struct {
-	// Only the deprecated New reads these six. NewFor takes them from its checker.
-	Bound     time.Duration
-	Policy    *policy.Policy
-	Watch     *source.Watch
-	Lookups   *lookup.Coalescer
-	Filter    Filter  // nil sends every check to Postgres
-	AuditRate float64 // the share of the filter's answers to check again
-
 	Users *users.Table // nil turns signups off
 	// FailOpen lets a signup go on when the filter cannot be told of it.
 	FailOpen bool
 
-	Token string // "" admits anyone
-	// Tokens stands in place of Token. Trusted are let in too, and are not rate-limited.
+	// Tokens admits anyone if it is nil. Trusted are let in too, and are not rate-limited.
 	Tokens, Trusted *tokens.Set
 	NoPage          bool
 	Origins         []string // of pages that may call the API
@@ -68,9 +55,8 @@ type Server struct {
 	refusedOrigins rate.Sometimes
 }
 
-// NewFor returns a server in front of checker.
-func NewFor(checker *check.Checker, c Config) *Server {
-	c.Tokens = cmp.Or(c.Tokens, tokens.Fixed(c.Token))
+// New returns a server in front of checker.
+func New(checker *check.Checker, c Config) *Server {
 	s := &Server{Config: c, checker: checker, epoch: time.Now(), refusedOrigins: rate.Sometimes{First: 3, Interval: time.Minute}}
 	s.limiter, s.timings = newLimiter(c.RateLimit, c.Proxies), newTimings(c.Metrics)
 	s.buffers.New = func() any { return new([]byte) }

@@ -51,11 +51,11 @@ func (r *Reporter) watchLookups(ctx context.Context, changed pace.Bell) {
 	var failed int
 	var outcomesBefore map[string]error
 	for pace.Sleep(ctx, bus.ReportEvery) {
-		outcomes, now, failing := r.pingEach(), r.Checks(), map[string]error{}
+		outcomes, now, failing := r.Ping(), r.Checks(), map[string]error{}
 		for name, err := range outcomes {
 			switch was, is := checksOf(before, name), checksOf(now, name); {
 			case err != nil:
-				failing[name] = r.Watch.ExplainLookupIn(r.Watch.Source().Namespace(name), err)
+				failing[name] = r.Watch.ExplainLookup(r.Watch.Source().Namespace(name), err)
 			case outcomesBefore[name] != nil: // whatever has failed since was the end of that fault
 			case is.TimedOut > was.TimedOut:
 				failing[name] = errSlow
@@ -70,17 +70,6 @@ func (r *Reporter) watchLookups(ctx context.Context, changed pace.Bell) {
 		}
 		failed = len(failing)
 	}
-}
-
-func (r *Reporter) pingEach() map[string]error {
-	if r.PingEach != nil {
-		return r.PingEach()
-	}
-	outcomes, err := map[string]error{}, r.Ping()
-	for _, name := range r.Watch.Source().Namespaces() {
-		outcomes[name] = err
-	}
-	return outcomes
 }
 
 func checksOf(checks wire.Checks, namespace string) wire.Checks {

@@ -31,9 +31,8 @@ type Reporter struct {
 	ID, Checker string
 	Filter      Filter             // nil if every check goes to Postgres
 	Checks      func() wire.Checks // nil if the node serves no API
-	Ping        func() error       // runs a look-up; nil if the node serves no API
-	// PingEach, if set, stands in place of Ping, and has an outcome for each namespace.
-	PingEach func() map[string]error
+	// Ping tries a look-up in each namespace. It is nil if the node serves no API.
+	Ping func() map[string]error
 	// Describe, if set, adds what the rest of the process knows.
 	Describe func(*wire.NodeReport)
 
@@ -85,7 +84,7 @@ func (r *Reporter) Run(ctx context.Context) error {
 	}
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
-	if r.Ping != nil || r.PingEach != nil {
+	if r.Ping != nil {
 		watcher.Go(func() { r.watchLookups(ctx, changed) })
 	}
 	instance, memory := rand.Uint32(), memlimit.Bytes()

@@ -37,9 +37,9 @@ func (c *attachCommand) Run(ctx context.Context, given settings.Settings) error 
 			fmt.Fprintf(os.Stderr, "warning: %s\nhint: %s\n", printable(f.Detail), printable(f.Cure))
 		}
 	}
-	attach, change := db.Reattach, source.Never
+	attach, change := db.Attach, source.Never
 	if c.DryRun {
-		attach = db.ReattachSQL
+		attach = db.AttachSQL
 	}
 	if c.Replace {
 		change = source.Always

@@ -111,7 +111,7 @@ func (c *Checker) Begin(ctx context.Context, q Question) (Inquiry, error) {
 	if err != nil {
 		return Inquiry{}, err
 	}
-	if in.NeedsToken() && !q.Authorized {
+	if in.Private() && !q.Authorized {
 		return Inquiry{}, ErrUnauthorized
 	}
 	if q.Stored && len(in.Lookalikes) == 0 {

@@ -32,7 +32,7 @@ type trials struct {
 // the last trial was refused, it returns that refusal, so that a slow server cannot hide one.
 func (t *trials) run(lookups *lookup.Coalescer, patience time.Duration) func(namespace string) error {
 	outcome := t.shared.DoChan("", func() (any, error) {
-		t.latest.Store(new(lookups.PingEach()))
+		t.latest.Store(new(lookups.Ping(0)))
 		return nil, nil
 	})
 	var late bool

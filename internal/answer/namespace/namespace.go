@@ -48,20 +48,10 @@ func (n *Namespace) Reload() error {
 	return nil
 }
 
-// NeedsToken reports whether answers tell a stranger too much.
-func (n *Namespace) NeedsToken() bool { return n.Private() }
-
 // Set is all of a deployment's namespaces.
 type Set struct {
 	All     []*Namespace
 	Default *Namespace // nil if each check must name one
-}
-
-// Single returns the one namespace of a deployment that has only a policy to give.
-func Single(rules *policy.Policy) *Set {
-	only := &Namespace{}
-	only.rules.Store(rules)
-	return &Set{[]*Namespace{only}, only}
 }
 
 // Load reads the reserved files of namespaces that settings.Validate has passed. defaultName may be "".

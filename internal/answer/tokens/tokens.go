@@ -32,12 +32,6 @@ func Open(token, path string) (*Set, error) {
 	return s, s.Reload()
 }
 
-// Fixed returns the set of one token, or nil for "".
-func Fixed(token string) *Set {
-	s, _ := Open(token, "") // only a file can fail
-	return s
-}
-
 // Watch has the set's file, if it has one, read again when it changes.
 func (s *Set) Watch(files *reload.Files) {
 	switch {

@@ -24,7 +24,7 @@ func wantAccepted(t *testing.T, s *Set, want map[string]bool) {
 }
 
 func TestNoTokenConfiguredAcceptsNone(t *testing.T) {
-	wantAccepted(t, Fixed(""), map[string]bool{"": false, "any": false})
+	wantAccepted(t, nil, map[string]bool{"": false, "any": false})
 }
 
 func TestAReloadRevokesTokensUnlessTheFileIsBad(t *testing.T) {

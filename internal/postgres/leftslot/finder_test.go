@@ -20,7 +20,7 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(rig.Main(m)) }
 
-const createSlot = "SELECT pg_create_logical_replication_slot('postgres', 'pgoutput')"
+const CreateSlot = "SELECT pg_create_logical_replication_slot('postgres', 'pgoutput')"
 
 func address(pg *rig.Database) string { return rig.Address(pg.Cluster.Port) }
 
@@ -45,7 +45,7 @@ func wantLevels(t *testing.T, findings source.Findings, want ...source.Level) {
 func TestASwitchoverLeavesASlotThatHoldsTheNewPrimarysCatalogs(t *testing.T) {
 	t.Parallel()
 	old := rig.NewCluster(t, "hot_standby_feedback=on", "wal_receiver_status_interval=1")
-	old.Do(createSlot)
+	old.Do(CreateSlot)
 	next := old.StartCopy(rig.Port(t), "--write-recovery-conf")
 	silent, err := net.Listen("tcp", "127.0.0.1:0") // which never accepts
 	rig.Must(t, err)
@@ -59,7 +59,7 @@ func TestASwitchoverLeavesASlotThatHoldsTheNewPrimarysCatalogs(t *testing.T) {
 	old.AwaitReplay(next)
 	rig.Must(t, old.Cluster.Close())
 	next.Do("SELECT pg_promote()")
-	next.Do(createSlot)
+	next.Do(CreateSlot)
 	rig.Must(t, os.WriteFile(old.Cluster.Data()+"/standby.signal", nil, 0o644))
 	rig.Must(t, old.Cluster.Start(t.Context()))
 	old.Reset()
@@ -83,7 +83,7 @@ func TestASwitchoverLeavesASlotThatHoldsTheNewPrimarysCatalogs(t *testing.T) {
 func TestOtherSlotsAndInvalidatedOnesRaiseNoWarning(t *testing.T) {
 	t.Parallel()
 	primary := rig.NewCluster(t)
-	primary.Do(createSlot)
+	primary.Do(CreateSlot)
 	_, finder := find(t, primary.URL, primary.URL)
 	wantLevels(t, finder.Diagnose(t.Context()), source.OK)
 
@@ -94,7 +94,7 @@ func TestOtherSlotsAndInvalidatedOnesRaiseNoWarning(t *testing.T) {
 	wantLevels(t, finder.Diagnose(t.Context()), source.OK)
 
 	other.Do("SELECT pg_drop_replication_slot('postgres')")
-	other.Do(createSlot)
+	other.Do(CreateSlot)
 	wantLevels(t, finder.Diagnose(t.Context()), source.Warning)
 
 	other.Set("max_slot_wal_keep_size", "0")

@@ -52,7 +52,7 @@ func (s *Server) tryLookups(ctx context.Context, described *source.Source) (time
 	statements := &pgx.Batch{}
 	for _, name := range described.Namespaces() {
 		namespace := described.Namespace(name)
-		statements.Queue(namespace.ConfirmSQL(), namespace.ConfirmArgs([]string{}, nil)...)
+		statements.Queue(namespace.ConfirmSQL(), namespace.ConfirmArgs(source.Asked{Names: []string{}})...)
 	}
 	return s.Send(ctx, statements)
 }

@@ -2,7 +2,6 @@ package health
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/vacancy/vacancy/pkg/wire"
@@ -21,10 +20,9 @@ type Namespace struct {
 func (f Fleet) namespaces() []Namespace {
 	var names []string
 	for _, n := range f.Nodes {
-		names = append(names, namespacesOf(n)...)
-	}
-	if len(names) == 0 && len(f.Nodes) > 0 {
-		names = []string{""}
+		for _, part := range n.Namespaces {
+			names = append(names, part.Name)
+		}
 	}
 	slices.Sort(names)
 	all := []Namespace{}
@@ -37,30 +35,15 @@ func (f Fleet) namespaces() []Namespace {
 	return all
 }
 
-// namespacesOf returns the names that a node gives. An earlier release gives them only where it counts checks.
-func namespacesOf(n wire.NodeReport) (names []string) {
-	if len(n.Namespaces) == 0 {
-		return slices.Collect(maps.Keys(n.Checks.Namespaces))
-	}
-	for _, part := range n.Namespaces {
-		names = append(names, part.Name)
-	}
-	return names
-}
-
 // narrow returns the nodes that have a namespace, each with that namespace's state as its own.
-// A node of an earlier release has one state for all, and is taken to have every namespace if it names none.
 func narrow(nodes []wire.NodeReport, name string) (narrowed []wire.NodeReport) {
 	for _, n := range nodes {
-		if names := namespacesOf(n); len(names) > 0 && !slices.Contains(names, name) {
-			continue
-		}
 		for _, part := range n.Namespaces {
 			if part.Name == name {
 				n.Fresh, n.Reason, n.Detail, n.Failing = part.Fresh, part.Reason, part.Detail, part.Failing
+				narrowed = append(narrowed, n)
 			}
 		}
-		narrowed = append(narrowed, n)
 	}
 	return narrowed
 }

@@ -16,7 +16,6 @@ func TestAFaultIsToldOfItsOwnNamespace(t *testing.T) {
 	deny := func(f *Fleet) {
 		f.Nodes[1].Failing, f.Nodes[1].Namespaces[1].Failing = "namespace users: denied", "denied"
 	}
-	release := func(f *Fleet) { f.Nodes[1].Namespaces, f.Nodes[1].Fresh = nil, false }
 	const stale = "node b is stale, so its checks go to Postgres: "
 	for story, c := range map[string]struct {
 		change          func(*Fleet)
@@ -41,11 +40,6 @@ func TestAFaultIsToldOfItsOwnNamespace(t *testing.T) {
 		"the worst decides": {
 			func(f *Fleet) { uncover(f, 0); deny(f) },
 			"failing falling_back failing", "In namespace users, checks that need Postgres get a 503 on node b: denied.",
-		},
-		"a released node has one state for all": {release, "falling_back falling_back falling_back", "Node b is stale"},
-		"or for all that it counts": {
-			func(f *Fleet) { release(f); f.Nodes[1].Checks.Namespaces = map[string]wire.Checks{"users": {}} },
-			"falling_back healthy falling_back", "In namespace users, node b is stale",
 		},
 		"a stale node lacks one": {
 			func(f *Fleet) {

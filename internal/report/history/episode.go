@@ -21,7 +21,7 @@ type Episode struct {
 	severity int    // of that state; 0 is healthy
 }
 
-func (h *History) noteEpisodes(now int64, last heard, n wire.NodeReport) {
+func (h *History) noteEpisodes(now int64, n wire.NodeReport) {
 	prefix := fmt.Sprint(n.ID, "/", n.Instance, "/")
 	for _, told := range n.Episodes {
 		id := fmt.Sprint(prefix, told.Number)
@@ -33,19 +33,6 @@ func (h *History) noteEpisodes(now int64, last heard, n wire.NodeReport) {
 		if e.To, e.Open, e.Reason = now, told.EndedMSAgo == nil, told.Reason; !e.Open {
 			e.To = max(e.From, now-*told.EndedMSAgo)
 		}
-	}
-	if len(n.Episodes) > 0 {
-		return
-	}
-	// An older release lists none, so its reports have to stand for them.
-	for _, e := range h.episodes {
-		if e.Open && e.Node == n.ID && e.To == last.at {
-			e.To, e.Open = now, !n.Fresh && !n.Leaving
-			return
-		}
-	}
-	if id := fmt.Sprint(prefix, "at", now); !n.Fresh && !n.Leaving {
-		h.episodes[id] = &Episode{ID: id, Node: n.ID, From: now, To: now, Open: true, Reason: n.Reason}
 	}
 }
 

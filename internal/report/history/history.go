@@ -98,7 +98,7 @@ func (h *History) Hear(now int64, n wire.NodeReport) {
 	for at := from - from%second; at < now; at += second {
 		h.sample(at).note(n)
 	}
-	h.noteEpisodes(now, last, n)
+	h.noteEpisodes(now, n)
 	for _, e := range h.episodes {
 		if e.Node == n.ID && e.To >= last.at-second {
 			h.incidents.noteEpisode(e)

@@ -72,16 +72,6 @@ func TestAFallbackKeepsItsRealStartAndEndsWithItsNode(t *testing.T) {
 	}
 }
 
-func TestAnOlderReleaseHasFallbacksToo(t *testing.T) {
-	h := New(start)
-	for i, fresh := range []bool{true, false, false, true, true} {
-		h.Hear(start+1000*int64(i), wire.NodeReport{ID: "a", UptimeMS: 1000 * int64(i), Fresh: fresh})
-	}
-	if got := h.Since(start+5000, 0).Episodes; len(got) != 1 || got[0].From != start+1000 || got[0].To != start+3000 || got[0].Open {
-		t.Errorf("got %+v", got)
-	}
-}
-
 func TestLagIsUnknownWhileNoTokenComesBack(t *testing.T) {
 	for staleness, known := range map[int64]bool{5100: true, 9000: false} {
 		h := New(start)

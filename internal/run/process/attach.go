@@ -15,7 +15,7 @@ const mendedEvery = 2 * time.Second
 // attach publishes the tables of the namespaces that work, and arranges for the others to follow.
 func (p *Process) attach(ctx context.Context, e Examination) error {
 	working := e.Source.Only(e.Working...)
-	statements, err := p.DB.Attach(ctx, working)
+	statements, err := p.DB.Attach(ctx, working, source.Never)
 	if err != nil && !p.streamsSomething(ctx, working, err) {
 		return err
 	}
@@ -62,7 +62,7 @@ func (p *Process) attachMended(ctx context.Context, working []string) error {
 func (p *Process) publishBeside(ctx context.Context, s *source.Source, working []string, name string) error {
 	ours, err := p.DB.AttachedAs(ctx, s.Only(working...))
 	if ours {
-		_, err = p.DB.Reattach(ctx, s.Only(append(slices.Clone(working), name)...), source.IfSomeStay)
+		_, err = p.DB.Attach(ctx, s.Only(append(slices.Clone(working), name)...), source.IfSomeStay)
 	}
 	return err
 }

@@ -66,7 +66,7 @@ func (p *Process) build(ctx context.Context) error {
 			return err
 		}
 		reporter.Checks = p.Checks.Counts
-		reporter.PingEach = func() map[string]error { return p.Checks.Lookups.PingWithin(pingEvery) }
+		reporter.Ping = func() map[string]error { return p.Checks.Lookups.Ping(pingEvery) }
 	}
 	leftSlots, err := leftslot.New(p.DB, string(p.LookupURL))
 	if err != nil {

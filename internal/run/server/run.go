@@ -41,12 +41,12 @@ func (s *Server) Run(ctx context.Context, further ...func(context.Context) error
 	servers, listening := errgroup.WithContext(serving)
 	log := s.Log.With("id", s.ID, "roles", s.Roles, "checker", s.Checker, "admin", s.Admin.Addr())
 	servers.Go(func() error {
-		return web.ServeAtMost(listening, s.Admin, adminConnections, http.HandlerFunc(s.serveAdmin), s.Log)
+		return web.Serve(listening, s.Admin, adminConnections, http.HandlerFunc(s.serveAdmin), s.Log)
 	})
 	if s.Public != nil {
 		log = log.With("api", s.Public.Addr(), "max_connections", s.MaxConnections)
 		servers.Go(func() error {
-			return web.ServeAtMost(listening, s.Public, s.MaxConnections, http.HandlerFunc(s.servePublic), s.Log)
+			return web.Serve(listening, s.Public, s.MaxConnections, http.HandlerFunc(s.servePublic), s.Log)
 		})
 	}
 	log.Info("serving")

@@ -179,7 +179,7 @@ func (s *Server) Open(ctx context.Context) error {
 			}
 			s.OnClose(config.Users.Close)
 		}
-		o.public = api.NewFor(p.Checks, config).Handler()
+		o.public = api.New(p.Checks, config).Handler()
 	}
 	operator := admin.New(admin.Config{
 		NeedsToken: s.Settings.NeedsToken, APITokens: []*tokens.Set{s.apiTokens, s.trustedTokens},

@@ -29,8 +29,7 @@ export function headline({ nodes }) {
   };
 }
 
-// Nodes of earlier releases give only the lag of the last token to come back.
-export const lagOf = (node) => node.current_lag_ms ?? node.replication_lag_ms;
+const lagOf = (node) => node.current_lag_ms;
 
 function lag(nodes) {
   const node = most(nodes.filter((node) => lagOf(node) !== undefined), lagOf);

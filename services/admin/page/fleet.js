@@ -3,7 +3,7 @@
 import { byId, el, fill, say } from "../assets/dom.js";
 import { NONE, bytes, capital, count, counted, duration, percent } from "../assets/format.js";
 import { prose } from "../assets/prose.js";
-import { figures, hasFilter, headline, isLoaded, lagOf, restsWell } from "./figures.js";
+import { figures, hasFilter, headline, isLoaded, restsWell } from "./figures.js";
 
 // The tone and label of each state of health.
 export const STATES = {
@@ -53,7 +53,7 @@ function state(node) {
 function nodeRows(node) {
   const staleness = node.staleness_ms === null ? "Unknown" : duration(node.worst_staleness_ms ?? node.staleness_ms);
   const filter = [String(node.generation), count(node.names), bytes(node.bytes), percent(node.fill)];
-  const lag = lagOf(node) === undefined ? NONE : duration(lagOf(node));
+  const lag = node.current_lag_ms === undefined ? NONE : duration(node.current_lag_ms);
   const cells = [hasFilter(node) && !restsWell(node) ? staleness : NONE, lag, ...filter.map((text) => (isLoaded(node) ? text : NONE))];
   const row = el("tr", {},
     el("th", { scope: "row" }, node.id, el("span", { className: "note" }, ` ${node.checker}${node.writer ? ", writer" : ""}`)),

@@ -5,7 +5,6 @@ import (
 
 	"github.com/vacancy/vacancy/internal/rig"
 	"github.com/vacancy/vacancy/pkg/verdict"
-	"github.com/vacancy/vacancy/pkg/wire"
 )
 
 func TestARememberedNameIsForgottenWhateverItsKey(t *testing.T) {
@@ -56,7 +55,7 @@ func TestWithTheCacheOffTheStreamCarriesNothingNew(t *testing.T) {
 	rig.Must(t, err)
 	for seq := stream.FirstSeq; seq <= stream.LastSeq; seq++ {
 		m, err := stream.Message(t.Context(), seq)
-		if rig.Must(t, err); m.Tracked || len(m.Changes) > 0 || len(m.Probes) > 0 && (m.Probes[0].XID != 0 || m.Probes[0].Cache != wire.ID{}) {
+		if rig.Must(t, err); m.Tracked || len(m.Changes) > 0 || len(m.Probes) > 0 && (m.Probes[0].XID != 0 || m.Probes[0].Caches != nil) {
 			t.Fatalf("message %d is %+v", seq, m)
 		}
 	}

@@ -23,7 +23,7 @@ const (
 func inTenant(tenant int) []string { return []string{"namespace=slugs", fmt.Sprint("scope=", tenant)} }
 
 func BenchmarkKeyedColumns(b *testing.B) {
-	release := rig.Releases[1] // the last whose namespaces and tenants share their keys
+	release := rig.Released
 	today, released := rig.Binary(b), release.Binary(b)
 	db := filled(b, 100_000)
 	// A step that has no factor in common with the number of slugs gives a tenant no slug twice.
@@ -48,24 +48,24 @@ func BenchmarkKeyedColumns(b *testing.B) {
 		serve("both namespaces", today, handlesFile+slugsFile)
 	}
 	raceFor(b, 35, 400*time.Millisecond, rig.Value[[]string](db, "SELECT array_agg(username) FROM users"), 0, all...)
-	plainBefore, plain, taggedBefore, tagged := all[0].pooled(all), all[1].pooled(all), all[2].pooled(all), all[3].pooled(all)
+	plainBefore, plain, bothBefore, both := all[0].pooled(all), all[1].pooled(all), all[2].pooled(all), all[3].pooled(all)
 	for _, c := range all {
-		if c.server != tagged.server {
+		if c.server != both.server {
 			c.server.Terminate()
 		}
 	}
 
 	targets := newTargets()
 	targets.atLeast(fmt.Sprint("plain ÷ the same on ", release), plain.over(plainBefore), 0.95)
-	targets.atLeast(fmt.Sprint("both namespaces ÷ the same on ", release), tagged.over(taggedBefore), 0.95)
-	share := freeSlugsReachingPostgres(b, tagged.server)
+	targets.atLeast(fmt.Sprint("both namespaces ÷ the same on ", release), both.over(bothBefore), 0.95)
+	share := freeSlugsReachingPostgres(b, both.server)
 	targets.add("Free slugs that reach Postgres", fmt.Sprintf("%.3f%%", 100*share), "under 0.5%", share < 0.005)
-	tally := checkHandlesWhileSlugsRebuild(b, db, tagged.server)
+	tally := checkHandlesWhileSlugsRebuild(b, db, both.server)
 	measured := fmt.Sprintf("%s of %s", whole(float64(tally.FellBack)), whole(float64(tally.Checks)))
 	targets.add("Handles that fall back while the slugs are rebuilt", measured, "none", tally.FellBack == 0)
 	unanswered := tally.Refused + tally.Failed
 	targets.add("Requests for handles that fail meanwhile", fmt.Sprint(unanswered), "none", unanswered == 0)
-	publish(b, "keyed", newFigures("Checks of handles", plainBefore, plain, taggedBefore, tagged), targets.figures)
+	publish(b, "keyed", newFigures("Checks of handles", plainBefore, plain, bothBefore, both), targets.figures)
 	targets.print()
 }
 

@@ -24,7 +24,7 @@ func commandsOf(t *testing.T, binary string) (commands []string) {
 	return commands
 }
 
-var releasedHelp = oncePerRelease(func(t *testing.T, release *rig.Release) surface { return observeHelp(t, release.Binary(t)) })
+var releasedHelp = once(func(t *testing.T) surface { return observeHelp(t, rig.Released.Binary(t)) })
 
 // observeHelp returns the commands that binary has, with their flags.
 func observeHelp(t *testing.T, binary string) surface {
@@ -54,8 +54,6 @@ func observeHelp(t *testing.T, binary string) surface {
 func TestCommandsKeepTheirFlagsAndVariables(t *testing.T) {
 	t.Parallel()
 	today := observeHelp(t, rig.Binary(t))
-	eachRelease(t, func(t *testing.T, release *rig.Release) {
-		wantKept(t, releasedHelp(t, release), today,
-			"vacancy completion", "vacancy check --json", "vacancy serve --data-dir=", "vacancy serve $VACANCY_DATA_DIR for --data-dir")
-	})
+	wantKept(t, releasedHelp(t), today,
+		"vacancy completion", "vacancy check --json", "vacancy serve --data-dir=", "vacancy serve $VACANCY_DATA_DIR for --data-dir")
 }

@@ -1,5 +1,5 @@
-// Package compat builds each of rig.Releases from the repository's history, and
-// checks that today's build keeps all that it offered and opens all that it stored.
+// Package compat builds the latest release from the repository's history, and
+// checks that today's build keeps all that its manual offered and opens all that it stored.
 package compat
 
 import (
@@ -18,35 +18,20 @@ const checkout = "../.."
 
 func TestMain(m *testing.M) { os.Exit(rig.Main(m)) }
 
-// eachRelease runs test for every release, in parallel, as a subtest named for its commit.
-func eachRelease(t *testing.T, test func(t *testing.T, release *rig.Release)) {
-	for _, release := range rig.Releases {
-		t.Run(release.String(), func(t *testing.T) {
-			t.Parallel()
-			test(t, release)
-		})
-	}
-}
-
-// oncePerRelease returns a function that learns a fact about a release the first time that any test asks.
-func oncePerRelease[T any](learn func(t *testing.T, release *rig.Release) T) func(*testing.T, *rig.Release) T {
-	type fact struct {
-		sync.Mutex
+// once returns a function that learns a fact about the release the first time that any test asks.
+func once[T any](learn func(*testing.T) T) func(*testing.T) T {
+	var (
+		mu    sync.Mutex
 		value T
 		known bool
-	}
-	facts := map[*rig.Release]*fact{}
-	for _, release := range rig.Releases {
-		facts[release] = new(fact)
-	}
-	return func(t *testing.T, release *rig.Release) T {
-		f := facts[release]
-		f.Lock()
-		defer f.Unlock()
-		if !f.known {
-			f.value, f.known = learn(t, release), true
+	)
+	return func(t *testing.T) T {
+		mu.Lock()
+		defer mu.Unlock()
+		if !known {
+			value, known = learn(t), true
 		}
-		return f.value
+		return value
 	}
 }
 

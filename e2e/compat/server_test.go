@@ -1,7 +1,6 @@
 package compat
 
 import (
-	"maps"
 	"mime"
 	"net/http"
 	"os"
@@ -23,39 +22,37 @@ func TestServersKeepTheirRoutesJSONAndMetrics(t *testing.T) {
 	for checker, known := range map[string]string{"memory": "metric vacancy_filter_names", "redis": "metric vacancy_filter_writer"} {
 		t.Run(checker, func(t *testing.T) {
 			t.Parallel()
-			today := observeServer(t, rig.Binary(t), checker, nil, rig.Releases...)
-			eachRelease(t, func(t *testing.T, release *rig.Release) {
-				wantKept(t, observeServer(t, release.Binary(t), checker, optionalFields(t, release), release), today, known,
-					"public POST /v1/check field .results[].detail",
-					"admin GET /v1/history field .samples[].answers.absent",
-					"admin POST /v1/verify field .nodes[].missing",
-					"vacancy bench --json field [].p99_ms",
-					"vacancy doctor --json field .confirming_sql",
-					"OpenAPI GET /v1/check 200 application/json .reason value absent",
-					"metric vacancy_node_stale_reason label reason")
-			})
+			today := observeServer(t, rig.Binary(t), checker, nil)
+			wantKept(t, observeServer(t, rig.Released.Binary(t), checker, optionalFields(t)), today, known,
+				"public POST /v1/check field .results[].detail",
+				"admin GET /v1/history field .samples[].answers.absent",
+				"admin POST /v1/verify field .nodes[].missing",
+				"vacancy bench --json field [].p99_ms",
+				"vacancy doctor --json field .confirming_sql",
+				"OpenAPI GET /v1/check 200 application/json .reason value absent",
+				"metric vacancy_node_stale_reason label reason")
 		})
 	}
 }
 
 // optionalFields names the fields that come and go with a fleet's state.
-// TestExportedStructsKeepTheirJSONFields guards them instead.
-func optionalFields(t *testing.T, release *rig.Release) map[string]bool {
+// TestReportsKeepTheirJSONFields guards them instead.
+func optionalFields(t *testing.T) map[string]bool {
 	optional := map[string]bool{}
-	for _, field := range jsonFields(modules(t, release).released) {
+	for _, field := range jsonFields(modules(t).released) {
 		optional[field.name] = optional[field.name] || field.optional
 	}
 	return optional
 }
 
 // releasedRoutes returns a line for each route that a release's routers hold: its server, method and path.
-var releasedRoutes = oncePerRelease(func(t *testing.T, release *rig.Release) []string {
-	release.Binary(t) // compiles all that the lister imports
+var releasedRoutes = once(func(t *testing.T) []string {
+	rig.Released.Binary(t) // compiles all that the lister imports
 	source, err := os.ReadFile("testdata/routes/main.go")
 	rig.Must(t, err)
 	lister := filepath.Join(t.TempDir(), "main.go")
 	rig.Must(t, os.WriteFile(lister, source, 0o600))
-	list, err := execute(release.Tree(t), "go", "run", lister)
+	list, err := execute(rig.Released.Tree(t), "go", "run", lister)
 	rig.Must(t, err)
 	return strings.Split(strings.TrimSpace(list), "\n")
 })
@@ -68,14 +65,9 @@ type observer struct {
 	optional map[string]bool // fields to leave out
 }
 
-// observeServer runs `dev`, which has every role and every route, and tries all that any of releases offers.
-func observeServer(t *testing.T, binary, checker string, optional map[string]bool, releases ...*rig.Release) surface {
-	offered := surface{}
-	var routes []string
-	for _, release := range releases {
-		maps.Copy(offered, releasedHelp(t, release))
-		routes = append(routes, releasedRoutes(t, release)...)
-	}
+// observeServer runs `dev`, which has every role and every route, and tries all that the release offers.
+func observeServer(t *testing.T, binary, checker string, optional map[string]bool) surface {
+	offered, routes := releasedHelp(t), slices.Clone(releasedRoutes(t))
 	slices.Sort(routes)
 
 	v := rig.LaunchBinary(t, binary, "dev", append(rig.CheckerFlags(t, checker), "--data-dir", t.TempDir(), "--users", "100")...).CatchUp()

@@ -14,7 +14,7 @@ import (
 // Both are known by number: a table's stands for its OID, and a column's for its name.
 const maxColumns = 3
 
-const untaggedSubject, taggedSubject = "users.username", "keyed columns"
+const subject = "the database"
 
 var keyed, tags = func() (columns [maxColumns]wire.Column, tags [maxColumns]columnkey.Tag) {
 	for i := range columns {
@@ -24,7 +24,7 @@ var keyed, tags = func() (columns [maxColumns]wire.Column, tags [maxColumns]colu
 	return columns, tags
 }()
 
-func taggedKey(column int, name string) []byte {
+func keyOf(column int, name string) []byte {
 	return tags[column].AppendKey(make([]byte, 0, 32), columnkey.Value{}, columnkey.Value{Text: []byte(name)})
 }
 
@@ -36,8 +36,7 @@ type catalog struct {
 
 // settings are one worker's.
 type settings struct {
-	tagged bool
-	has    [maxColumns]bool
+	has [maxColumns]bool
 }
 
 // identity is what a worker reads of the catalogs: the state of each column that it has, and zero for the others.
@@ -64,18 +63,8 @@ func (ids identity) source(state wire.ID) wire.ID {
 }
 
 // header returns the subject and ids of a scan, and so of a probe.
-func (ids identity) header(tagged bool) wire.Header {
-	if !tagged {
-		h := wire.Header{Subject: untaggedSubject}
-		for column, id := range ids.states {
-			for i := range id {
-				h.State[(i+column)%len(id)] ^= id[i]
-			}
-		}
-		h.Source = ids.source(h.State)
-		return h
-	}
-	h := wire.Header{Subject: taggedSubject, Coverage: &wire.Coverage{}}
+func (ids identity) header() wire.Header {
+	h := wire.Header{Server: ids.run, Subject: subject, Coverage: &wire.Coverage{}}
 	for column, state := range ids.states {
 		if c := keyed[column]; state != (wire.ID{}) {
 			c.State, c.Source = state, ids.source(state)
@@ -85,21 +74,9 @@ func (ids identity) header(tagged bool) wire.Header {
 	return h
 }
 
-// origin leaves the tables out if the keys are tagged.
-func (w *world) origin(tagged bool) wire.ID {
-	origin := w.db.run
-	if !tagged {
-		origin[8] = byte(1 + w.db.columnOf[0])
-	}
-	return origin
-}
-
 // covered says which of the fleet's columns a filter answers for. A node would also want to have read
 // their ids itself, but it may have done so long ago, and so the promise must hold without that.
 func (w *world) covered(coverage *wire.Coverage) (has [maxColumns]bool) {
-	if coverage == nil {
-		return w.fleet.has
-	}
 	for _, c := range coverage.Columns {
 		for column := range keyed {
 			has[column] = has[column] || c.Table == keyed[column].Table
@@ -109,26 +86,10 @@ func (w *world) covered(coverage *wire.Coverage) (has [maxColumns]bool) {
 }
 
 // hashOf returns the hash of a row's key, by the column that its table now holds.
-func (w *world) hashOf(r row, tagged bool) bloom.Hash {
-	if tagged {
-		return r.tagged[w.db.columnOf[r.table]]
-	}
-	return r.untagged
-}
-
-// anyTable returns a table to write to. With tagged keys, it may be one that the settings do not name.
-func (w *world) anyTable() int {
-	if !w.fleet.tagged {
-		return 0
-	}
-	return w.IntN(maxColumns)
-}
+func (w *world) hashOf(r row) bloom.Hash { return r.hashes[w.db.columnOf[r.table]] }
 
 // swapTables exchanges the names of two tables, or changes them back, which restores their source ids.
 func (w *world) swapTables() {
-	if !w.fleet.tagged {
-		return
-	}
 	w.db.columnOf[0], w.db.columnOf[1], w.db.cacheID = w.db.columnOf[1], w.db.columnOf[0], w.newID()
 	for i, r := range w.db.rows {
 		if r.table <= 1 {
@@ -137,17 +98,12 @@ func (w *world) swapTables() {
 	}
 }
 
-// reconfigure restarts a worker with the fleet's settings, with fewer columns, or as a release that has no tagged keys.
+// reconfigure restarts a worker with the fleet's settings, or with fewer columns.
 func (w *world) reconfigure(k *worker) {
 	w.crash(k)
 	k.settings = w.fleet
-	switch w.IntN(4) {
-	case 0:
-		k.tagged = false
-	case 1, 2:
-		if k.tagged {
-			k.has[w.IntN(maxColumns)] = false
-		}
+	if w.IntN(2) == 0 {
+		k.has[w.IntN(maxColumns)] = false
 	}
 }
 

@@ -68,7 +68,7 @@ func (w *world) sendToken(n *node) {
 
 func (w *world) load(n *node) {
 	if w.nats.announced != nil {
-		n.core.Expect(w.subject)
+		n.core.Expect(subject)
 		n.core.Announce(*w.nats.announced)
 	}
 	object, wanted := n.core.Wanted(w.clock(n))
@@ -129,7 +129,7 @@ func (w *world) hold(provenAt *proofs, lookup func([]bloom.Hash, []bool) proof.R
 	}
 	hashes, maybe := make([]bloom.Hash, len(w.db.rows)), make([]bool, len(w.db.rows))
 	for i, r := range w.db.rows {
-		hashes[i] = w.hashOf(r, reading.Coverage != nil)
+		hashes[i] = w.hashOf(r)
 	}
 	lookup(hashes, maybe)
 	for i, r := range w.db.rows {

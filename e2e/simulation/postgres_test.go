@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/vacancy/vacancy/pkg/bloom"
-	"github.com/vacancy/vacancy/pkg/namekey"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
@@ -39,8 +38,7 @@ type record struct {
 type row struct {
 	name     string
 	table    int
-	untagged bloom.Hash
-	tagged   [maxColumns]bloom.Hash
+	hashes   [maxColumns]bloom.Hash
 	returned time.Duration // or when its table last changed its name
 }
 
@@ -63,7 +61,7 @@ func (w *world) commit() {
 	if w.IntN(3) > 0 {
 		return
 	}
-	c := commit{xid: w.db.newXID(), table: w.anyTable()}
+	c := commit{xid: w.db.newXID(), table: w.IntN(maxColumns)}
 	w.db.durableXID = c.xid
 	for left := 1 + w.IntN(3); left > 0; left-- {
 		c.names = append(c.names, w.newName())
@@ -74,7 +72,7 @@ func (w *world) commit() {
 
 // hangCommit has a commit wait for a synchronous standby.
 func (w *world) hangCommit() {
-	c := commit{xid: w.db.newXID(), table: w.anyTable(), names: []string{w.newName()}}
+	c := commit{xid: w.db.newXID(), table: w.IntN(maxColumns), names: []string{w.newName()}}
 	c.until = w.now + time.Duration(w.IntN(1500))*time.Millisecond
 	w.db.wal = append(w.db.wal, record{table: c.table, name: c.names[0], commits: true})
 	w.db.committing, w.db.durableXID = append(w.db.committing, c), c.xid
@@ -91,9 +89,8 @@ func (w *world) finishCommit() {
 func (w *world) show(table int, names ...string) {
 	for _, name := range names {
 		r := row{name: name, table: table, returned: w.now}
-		r.untagged, _ = namekey.Hash(name)
-		for column := 0; w.fleet.tagged && column < maxColumns; column++ {
-			r.tagged[column] = bloom.Sum(taggedKey(column, name))
+		for column := range maxColumns {
+			r.hashes[column] = bloom.Sum(keyOf(column, name))
 		}
 		w.db.rows = append(w.db.rows, r)
 	}
@@ -101,7 +98,7 @@ func (w *world) show(table int, names ...string) {
 
 // commitUnstreamed attaches a filled partition.
 func (w *world) commitUnstreamed() {
-	table := w.anyTable()
+	table := w.IntN(maxColumns)
 	w.db.state[table] = w.newID()
 	w.show(table, w.newName())
 }

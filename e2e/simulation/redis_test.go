@@ -45,14 +45,6 @@ func (w *world) failOverRedis() {
 	w.redis = redis{live: w.redis.backup, backup: w.copyOf(w.redis.live)}
 }
 
-// expect has the fleet go by the kind of keys that was last announced. Redis keeps the two kinds apart.
-func (w *world) expect(subject string) {
-	if subject != w.subject {
-		w.subject, w.redis, w.superseded = subject, w.superseded, w.redis
-		w.reader.view.Expect(subject)
-	}
-}
-
 // reader is an API server on the shared filter.
 type reader struct {
 	view     *sharedfilter.View
@@ -64,7 +56,7 @@ type reader struct {
 func (w *world) newReader() reader {
 	sender := w.Uint64()
 	tokens := proof.NewLedger(sender)
-	return reader{view: sharedfilter.NewView(w.subject, tokens), tokens: tokens, sender: sender}
+	return reader{view: sharedfilter.NewView(subject, tokens), tokens: tokens, sender: sender}
 }
 
 func (w *world) trueClock() proof.Instant { return proof.Instant{Mono: w.now, Wall: w.now} }
@@ -76,7 +68,7 @@ func (w *world) judgeShared() {
 	}
 	w.hold(&r.provenAt, func(hashes []bloom.Hash, maybe []bool) proof.Reading {
 		live.filter.HasEach(hashes, maybe)
-		return r.view.Judge(live.Build, &live.Header, wire.Token{Sender: r.sender, Nonce: live.nonces[r.sender]}, w.trueClock())
+		return r.view.Judge(live.ID, &live.Header, wire.Token{Sender: r.sender, Nonce: live.nonces[r.sender]}, w.trueClock())
 	})
 }
 
@@ -88,7 +80,7 @@ type writer struct {
 }
 
 func (w *world) write(k *writer) {
-	if live := w.redis.live; live.stored().Feedable(w.subject) {
+	if live := w.redis.live; live.stored().Feedable(subject) {
 		if err := w.feed(live); err != nil {
 			live.Broken = err.Error()
 		}
@@ -99,7 +91,7 @@ func (w *world) write(k *writer) {
 		if a != nil && w.redis.live.stored().Outdated(*a) && k.uploads.Due(a.Object, w.trueClock()) {
 			w.upload(k, a.Object)
 		}
-	case next.stored().Build != k.uploading:
+	case next.stored().ID != k.uploading:
 		w.endUpload(k, errOvertaken)
 	case w.feed(next) != nil:
 		w.endUpload(k, sharedfilter.ErrBroken)
@@ -118,7 +110,7 @@ func (w *world) upload(k *writer, object string) {
 		return
 	}
 	k.uploading, k.swap = w.newID(), sharedfilter.Swap{}
-	w.redis.next = &build{sharedfilter.Stored{Build: k.uploading, Header: h}, f, h.After, map[uint64]uint64{}}
+	w.redis.next = &build{sharedfilter.Stored{Build: sharedfilter.Build{ID: k.uploading, Header: h}}, f, h.After, map[uint64]uint64{}}
 }
 
 func (w *world) endUpload(k *writer, err error) {
@@ -128,7 +120,7 @@ func (w *world) endUpload(k *writer, err error) {
 
 func (w *world) trySwap(k *writer) {
 	live, next, target := w.redis.live, w.redis.next, w.nats.lastSeq()
-	if live.stored().Feedable(w.subject) {
+	if live.stored().Feedable(subject) {
 		target = min(target, live.last.Seq)
 	}
 	due, insist := k.swap.Due(next.last.Seq, target, bound, w.trueClock())
@@ -160,7 +152,7 @@ func (w *world) feed(b *build) error {
 func (w *world) writerReports() (reports []wire.NodeReport) {
 	for i := range w.writers {
 		if object, err := w.writers[i].uploads.Failure(); object != "" {
-			reports = append(reports, wire.NodeReport{Refusal: &wire.Refusal{Object: object, Cause: err.Error()}})
+			reports = append(reports, wire.NodeReport{Needs: wire.Needs{Refusal: &wire.Refusal{Object: object, Cause: err.Error()}}})
 		}
 	}
 	return reports

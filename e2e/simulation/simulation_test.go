@@ -22,20 +22,18 @@ const (
 
 type world struct {
 	*rand.Rand
-	now        time.Duration // true time, which only the judge reads
-	db         database
-	images     []database // of db, oldest first
-	upheaval   upheaval   // the last
-	nats       broker
-	workers    [2]worker
-	nodes      [2]node
-	redis      redis
-	superseded redis // under the other kind of keys
-	writers    [2]writer
-	reader     reader
+	now      time.Duration // true time, which only the judge reads
+	db       database
+	images   []database // of db, oldest first
+	upheaval upheaval   // the last
+	nats     broker
+	workers  [2]worker
+	nodes    [2]node
+	redis    redis
+	writers  [2]writer
+	reader   reader
 
 	fleet     settings // of the nodes, and of each worker that has not been reconfigured
-	subject   string   // of the last announcement
 	remembers bool
 	recalled  int            // answers from a cache
 	answers   int            // by a filter within the bound
@@ -51,11 +49,8 @@ func newWorld(seed uint64) *world {
 	for table := range maxColumns {
 		w.db.columnOf[table], w.db.state[table] = table, w.newID()
 	}
-	// A third of the schedules have one untagged column, and the rest have up to three tagged ones.
-	w.fleet.tagged = seed%3 > 0
-	w.fleet.has[0] = true
-	for column := range w.IntN(maxColumns + 1) {
-		w.fleet.has[column] = column == 0 || w.fleet.tagged
+	for column := range 1 + w.IntN(maxColumns) {
+		w.fleet.has[column] = true
 	}
 	w.workers[0].settings, w.workers[1].settings = w.fleet, w.fleet
 	w.remembers = seed%4 == 0 // a cache's buckets are costly to make
@@ -115,7 +110,7 @@ func (w *world) fault() {
 		func() { w.crash(worker) },
 		func() { w.db.holder = nil }, // the worker does not know
 		func() { w.loseAck(worker) },
-		func() { worker.requested = true },
+		func() { w.askForRebuild(worker) },
 		func() { w.checkpoint(n) },
 		func() { *n = w.newNode(n.suspends) },
 		func() { w.misdeliver(n) },
@@ -133,7 +128,7 @@ func (w *world) fault() {
 
 // upset is a fault of the server, or a rebuild, which a restore can then go back past.
 func (w *world) upset() {
-	rebuild := func() { w.workers[0].requested, w.workers[1].requested = true, true }
+	rebuild := func() { w.askForRebuild(&w.workers[0]); w.askForRebuild(&w.workers[1]) }
 	faults := []func(){w.restartPostgres, w.failOver, w.failOver, w.restore, w.restore, rebuild, w.fault, w.fault}
 	faults[w.IntN(len(faults))]()
 }
@@ -184,7 +179,7 @@ func TestThePromiseHoldsOnEverySchedule(t *testing.T) {
 		count = 1
 	}
 	var answers, partial, recalled int
-	carries := map[bool]*[upheavals]int{false: {}, true: {}} // by whether the keys are tagged
+	var carries [upheavals]int
 	for seed := first; seed < first+count; seed++ {
 		w := newWorld(seed)
 		if err := w.run(); err != nil {
@@ -192,7 +187,7 @@ func TestThePromiseHoldsOnEverySchedule(t *testing.T) {
 		}
 		answers, partial, recalled = answers+w.answers, partial+w.partial, recalled+w.recalled
 		for after, n := range w.carries {
-			carries[w.fleet.tagged][after] += n
+			carries[after] += n
 		}
 	}
 	t.Logf("seeds %d to %d: %d fresh filters held every name, %d of them for some columns only, and %d remembered names were right",
@@ -200,13 +195,9 @@ func TestThePromiseHoldsOnEverySchedule(t *testing.T) {
 	if count > 1 && (recalled == 0 || partial == 0) {
 		t.Error("no cache ever answered, or no filter that had lost a column")
 	}
-	for _, tagged := range []bool{false, true} {
-		n := carries[tagged]
-		t.Logf("tagged keys %t: %d carries after a restart, %d after a failover, %d after a restore",
-			tagged, n[restarted], n[failedOver], n[restored])
-		if count > 1 && slices.Contains(n[:], 0) {
-			t.Error("one of those never led to a carry")
-		}
+	t.Logf("%d carries after a restart, %d after a failover, %d after a restore", carries[restarted], carries[failedOver], carries[restored])
+	if count > 1 && slices.Contains(carries[:], 0) {
+		t.Error("one of those never led to a carry")
 	}
 }
 

@@ -1,19 +1,18 @@
 package simulation
 
 import (
-	"bytes"
-	"slices"
 	"time"
 
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/chain"
+	"github.com/vacancy/vacancy/pkg/replica"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
 type worker struct {
 	settings
 	*session
-	requested bool // an operator wants a rebuild
+	planner chain.Planner
 }
 
 // session is one tenure of the slot. Each of its jobs takes several moves, so
@@ -21,8 +20,11 @@ type worker struct {
 type session struct {
 	columnOf [maxColumns]int // as it was when the session began, like identity
 	identity identity
-	opening       // whose Wanted has the subject and ids that follow from identity
-	released bool // it is of a release that tracks no changes, and carries no filter
+	wanted   wire.Header // the ids that follow from identity
+	tracks   bool        // changes, for the cache
+
+	opening chain.Opening
+	unasked *wire.Probe // its own first probe
 
 	batch   *chain.Batcher
 	read    int
@@ -32,8 +34,15 @@ type session struct {
 	tokens []wire.Token // taken, and waiting for the source id
 	probe  *wire.Probe  // waiting to be written
 
-	rebuild *wire.Header
-	awaited []uint64 // transactions being committed when the rebuild began
+	rebuild  *rebuild
+	carrying *replica.Stranded
+}
+
+type rebuild struct {
+	chain.Order
+	header  wire.Header
+	awaited []uint64      // transactions being committed when it began
+	filter  *bloom.Filter // nil until it has scanned
 }
 
 func (w *world) takeSlot(k *worker) {
@@ -44,18 +53,17 @@ func (w *world) takeSlot(k *worker) {
 		return
 	}
 	s := &session{read: w.db.confirmed, columnOf: w.db.columnOf, identity: w.db.identify(k.settings)}
-	s.Wanted = s.identity.header(k.tagged)
-	s.batch, _ = chain.Resume(w.origin(k.tagged), uint64(w.db.confirmed), w.nats.lastSeq(), w.nats.message(w.nats.lastSeq()))
-	if k.tagged {
-		s.batch.Open(s.Wanted.Coverage.Sources())
-	}
-	if s.released = w.IntN(5) == 0; !s.released {
+	s.wanted, s.tracks = s.identity.header(), w.IntN(5) > 0
+	s.batch, _ = chain.Resume(s.wanted.Server, uint64(w.db.confirmed), w.nats.lastSeq(), w.nats.message(w.nats.lastSeq()))
+	s.batch.Open(s.wanted.Coverage.Sources())
+	if s.tracks {
 		s.batch.Track()
-		s.unasked = w.newProbe(s, nil)
-		s.probe, s.began = s.unasked, w.now
 	}
+	s.unasked = w.newProbe(s, nil)
+	s.probe = s.unasked
+	k.planner.NewChain(w.plannerClock())
 	m, lastSeq := s.batch.Take(w.newID())
-	s.sending, s.lastSeq, s.First = &m, lastSeq, wire.Link{Seq: lastSeq + 1, ID: m.ID}
+	s.sending, s.lastSeq, s.opening.First = &m, lastSeq, wire.Link{Seq: lastSeq + 1, ID: m.ID}
 	k.session, w.db.holder = s, s
 	w.publish(k)
 }
@@ -83,11 +91,9 @@ func (w *world) read(k *worker) {
 		case r.probe != nil:
 			s.batch.Probe(s.readProbe(r.probe, s.read-1))
 		case !k.has[column]:
-		case r.change == nil && k.tagged:
-			s.batch.Key(taggedKey(column, r.name))
 		case r.change == nil:
-			s.batch.Name([]byte(r.name))
-		case !s.released:
+			s.batch.Key(keyOf(column, r.name))
+		case s.tracks:
 			s.batch.Change(r.change.Bucket, r.change.XID)
 		}
 		if r.commits {
@@ -149,84 +155,16 @@ func (w *world) probe(k *worker) {
 }
 
 func (w *world) newProbe(s *session, tokens []wire.Token) *wire.Probe {
-	p := &wire.Probe{Source: s.Wanted.Source, Cache: w.db.cacheID, Tokens: tokens}
-	if s.Wanted.Coverage != nil {
-		p.Sources = s.Wanted.Coverage.Sources()
+	return &wire.Probe{Sources: s.wanted.Coverage.Sources(), Caches: []wire.ID{w.db.cacheID}, Tokens: tokens}
+}
+
+// readProbe returns a probe as the worker forwards it, from a position in the WAL.
+func (s *session) readProbe(written *wire.Probe, position int) wire.Probe {
+	p := *written
+	p.LSN = uint64(position)
+	s.opening.Complete = s.opening.Complete || written == s.unasked
+	if !s.opening.Complete {
+		s.opening.Resent = append(s.opening.Resent, p.Mark())
 	}
 	return p
-}
-
-func (w *world) maintain(k *worker) {
-	s := k.session
-	switch {
-	case s == nil:
-	case s.identity.states == [maxColumns]wire.ID{}: // there is nothing to scan
-	case s.carrying != nil:
-		w.finishCarry(s)
-	case s.rebuild == nil:
-		facts := w.survey(s)
-		if facts.RebuildCause() == "" && !k.requested {
-			return
-		}
-		if wait := w.considerCarry(s, facts); !wait {
-			w.startRebuild(k, facts)
-		}
-	case slices.ContainsFunc(w.db.committing, func(c commit) bool { return slices.Contains(s.awaited, c.xid) }):
-		// Creating the slot waits for open writers.
-	case w.db.identify(k.settings) != s.identity:
-		s.rebuild = nil
-	default:
-		filter := bloom.New(s.rebuild.Geometry)
-		for _, r := range w.db.rows {
-			if k.has[w.db.columnOf[r.table]] {
-				filter.Add(w.hashOf(r, k.tagged))
-			}
-		}
-		if !s.released {
-			s.rebuild.Position = uint64(len(w.db.wal))
-		}
-		w.announce(*s.rebuild, filter)
-		s.rebuild = nil
-	}
-}
-
-func (w *world) startRebuild(k *worker, facts chain.Facts) {
-	h := k.Wanted
-	h.Scan, h.Generation, h.After = w.newID(), facts.Generation()+1, k.batch.Last()
-	h.Geometry, h.Rate = bloom.Geometry{Blocks: 32, Probes: 5}, 0.01
-	k.rebuild, k.requested, k.awaited = &h, false, nil
-	for _, c := range w.db.committing {
-		k.awaited = append(k.awaited, c.xid)
-	}
-}
-
-func (w *world) survey(s *session) chain.Facts {
-	facts := chain.Facts{Source: s.Wanted.Source, Subject: s.Wanted.Subject, Wanted: s.Wanted.Coverage}
-	facts.Announced, facts.Nodes = w.nats.announced, w.reports()
-	// The first node stands for the one in the worker's process.
-	if own, _, ok := w.nodes[0].core.Checkpoint(); ok {
-		facts.Own = &own
-	}
-	if a := facts.Announced; a != nil {
-		after := a.Header.After
-		facts.Stored = w.nats.objects[a.Object] != nil
-		facts.Joins = s.batch.Joins(after, w.nats.message(after.Seq)) && !slices.Contains(w.nats.stream[after.Seq:], nil)
-	}
-	return facts
-}
-
-func (w *world) announce(h wire.Header, f *bloom.Filter) {
-	var snapshot bytes.Buffer
-	if err := wire.WriteSnapshot(&snapshot, h, f); err != nil {
-		w.broken = err
-	}
-	w.nats.announced = &wire.Announcement{Object: w.newID().String(), Header: h}
-	w.nats.objects[w.nats.announced.Object] = snapshot.Bytes()
-	w.expect(h.Subject)
-}
-
-func (w *world) checkpoint(n *node) {
-	if h, f, ok := n.core.Checkpoint(); ok && w.nats.announced.Header.Scan == h.Scan {
-		w.announce(h, f)
-	}
 }

@@ -81,32 +81,21 @@ func cacheFaults() []fault {
 			return func() { forget(); s.db().Do("DROP TABLE members_1") }
 		}},
 		{name: "a worker that sends no changes", inject: func(s *stage) func() {
-			forget, leave := s.freeUnder("silent", 0, "the worker sends no changes", s.launch)
+			forget, leave := s.freeUnder("silent", "the worker sends no changes")
 			return func() { forget(); leave() }
-		}},
-		{name: "a released worker, whose filter lacks a column", inject: func(s *stage) func() {
-			binary := rig.ReleasedBinary(s.t)
-			// It cannot be given the column of keys, and refuses a publication whose comment names that.
-			s.db().Do("COMMENT ON PUBLICATION " + deployment +
-				` IS 'Vacancy v1: "public"."accounts"."name", "public"."members"."name", "public"."orgs"."slug"'`)
-			forget, leave := s.freeUnder("released", 1, "the fleet's filter describes", func(flags ...string) *rig.Vacancy {
-				flags = append(flags, "--table", "accounts;orgs;members", "--column", "name;slug;name", "--max-staleness", bound.String())
-				return rig.LaunchBinary(s.t, binary, "serve", flags...)
-			})
-			return func() { leave(); s.attach(); forget() }
 		}},
 	}
 }
 
-// freeUnder gives the slot to another worker, frees some remembered names, and waits for status to exit and report as given.
-func (s *stage) freeUnder(id string, exit int, report string, launch func(flags ...string) *rig.Vacancy) (forget, leave func()) {
+// freeUnder gives the slot to another worker, frees some remembered names, and waits for status to report as given.
+func (s *stage) freeUnder(id, report string) (forget, leave func()) {
 	names, forget := s.members(0)
-	other := launch("--id", id, "--roles", "worker", "--database-url", s.db().URL,
+	other := s.launch("--id", id, "--roles", "worker", "--database-url", s.db().URL,
 		"--nats-url", s.nats[0].URL, "--nats-replicas", fmt.Sprint(len(s.nats)))
 	reconnect := s.links["worker to Postgres"].Cut()
 	s.nodes[1].AwaitStatus("it to lead", func(status admin.Status) bool { return status.Worker.ID == id && status.Worker.Active })
 	s.db().Do(freeSQL, names)
 	s.churn.record(time.Now(), names...)
-	s.nodes[1].AwaitReport(exit, report)
+	s.nodes[1].AwaitReport(0, report)
 	return forget, func() { other.Terminate(); reconnect() }
 }

@@ -18,10 +18,8 @@ func TestTheSuiteCatchesEachDisabledGuard(t *testing.T) {
 		{"staleness check", "pkg/proof/proof.go", "r.State == Proven && r.Age <= bound", "r.State == Proven", "node to NATS cut"},
 		{"chain check", "pkg/wire/message.go", "m.Prev != last.ID", "false", "missing a middle message"},
 		{"source id", "pkg/wire/columns.go", "!slices.Contains(ids, column.Source)", "false", "table given a filled partition"},
-		{"source id of untagged keys", "pkg/wire/message.go", "p.Source == h.Source", "true", "untagged keys"},
 		{"own source", "internal/protocol/columnkey/plan.go", "slices.Contains(seen, c.Source)",
 			"(true || slices.Contains(seen, c.Source))", "nodes beside a copy"},
-		{"own source of untagged keys", "services/node/node.go", "!c.Watch.Sees(reading.Source)", "false", "untagged keys"},
 		{"any keys", "services/worker/decode_keys.go", "Value{Any: true}, true", "Value{}, false", "between tenants"},
 		{"coverage only shrinks", "pkg/replica/replica.go", "Coverage.After(m)", "Coverage", "swapped by renaming|fewer columns"},
 		{"witness", "pkg/chain/carry.go", "ok && witnessed", "ok && (true || witnessed)", "files restored"},
@@ -29,14 +27,14 @@ func TestTheSuiteCatchesEachDisabledGuard(t *testing.T) {
 		{"xmin test", "internal/protocol/remember/remember.go", "e.Xmin > max(floor, s.highest[e.Bucket%Buckets].Load())", "true", "delete waiting"},
 		{"emptying when a worker takes the slot", "pkg/chain/batcher.go", "{ b.tracking = true }", "{ b.tracking, b.pending.Tracked = true, true }", "one backend killed"},
 		{"cache id", "internal/protocol/remember/remember.go", "p.Caches\n\t\t\tg.Empty(now)",
-			"p.Caches; if s := g.state.Load(); s != nil { s.CacheID, s.parts = p.Cache, p.Caches }", "detached concurrently"},
+			"p.Caches; if s := g.state.Load(); s != nil { s.caches = p.Caches }", "detached concurrently"},
 		{"standby's position", "internal/postgres/standby/notes.go", "note.position <= s.position", "true", "lookup-url standby"},
-		{"standby's timeline", "internal/postgres/standby/timeline.go", "return t.streaming", "return min(t.streaming, t.recorded)", "lookup-url standby"},
+		{"standby's timeline", "internal/postgres/standby/timeline.go", "return t.streaming", "return min(t.streaming, 1)", "lookup-url standby"},
 		{"proof for look-alikes", "internal/answer/check/lookalikes.go", "reason == verdict.Maybe,", "reading.State == proof.Proven,", "node to NATS cut"},
 		{"renewal of plans", "pkg/source/confirm_plans.go", "!s.plansAge()", "true", "labels swapped"},
 		{"snapshot-consistent scan", "services/worker/rebuild.go", "k.DB.ScanFor(",
 			`func(ctx context.Context, _ any, h wire.Header, _ func(string)) (*source.Scan, error) {
-				scan, err := k.DB.ScanNow(ctx, s, 0)
+				scan, err := k.DB.ScanNow(ctx, 0)
 				if err == nil {
 					scan.Select(h.Coverage.Columns)
 				}

@@ -10,6 +10,7 @@ import (
 	"github.com/vacancy/vacancy/internal/settings"
 	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/users"
+	"github.com/vacancy/vacancy/pkg/wire"
 )
 
 // ServeInProcess is Serve with no binary to build or start, for a package's own
@@ -51,4 +52,14 @@ func (db *Database) Migrated() *Database {
 	_, err = users.Migrate(db.t.Context(), conn)
 	Must(db.t, err)
 	return db
+}
+
+// Cover publishes the tables of watch, and returns the coverage that a filter of them would have.
+func Cover(t testing.TB, db *source.DB, watch *source.Watch) *wire.Coverage {
+	t.Helper()
+	_, err := db.Attach(t.Context(), watch.Source(), source.Never)
+	Must(t, err)
+	identity, err := watch.Identify(t.Context(), 0)
+	Must(t, err)
+	return identity.Coverage()
 }

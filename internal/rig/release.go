@@ -9,11 +9,8 @@ import (
 	"testing"
 )
 
-// Releases are the commits that today's build must stay compatible with, oldest first.
-var Releases = []*Release{
-	newRelease("dbff8859ef5b6aaa33794c4181801bc6631c6c89"),
-	newRelease("ee95a286c45bfc00afbb11ae076e1da1d243163e"),
-}
+// Released is the latest release, with which today's build must stay compatible.
+var Released = newRelease("5dc0837e9a2927aafab3734529501783f3f87fc9")
 
 // Release is a released commit. A run unpacks it and builds it at most once, when a test first asks.
 type Release struct {
@@ -44,12 +41,6 @@ func (r *Release) Binary(t testing.TB) string {
 	path, err := r.binary()
 	Must(t, err)
 	return path
-}
-
-// ReleasedBinary returns the oldest release's program.
-func ReleasedBinary(t testing.TB) string {
-	t.Helper()
-	return Releases[0].Binary(t)
 }
 
 func (r *Release) unpack() (string, error) {

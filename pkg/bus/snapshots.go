@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	announcementKey = "snapshot"
+	announcementKey, firstAnnouncementKey = "snapshot-2", "snapshot" // by format
 	// A transfer may take callTimeout, and as long as this speed needs.
 	slowestBytesPerSecond = 4 << 20
 	chunkBytes            = 128 << 10
@@ -156,10 +156,28 @@ func (b *Bus) Announce(ctx context.Context, a wire.Announcement) error {
 
 // Announced returns the last announcement, or nil if there is no readable one.
 func (b *Bus) Announced(ctx context.Context) (*wire.Announcement, error) {
+	stored, err := b.readKey(ctx, announcementKey)
+	if a, unreadable := wire.Decode[wire.Announcement](stored); unreadable == nil {
+		return &a, nil
+	}
+	return nil, err
+}
+
+// Inherited returns the choice in an announcement of format 1, or the zero Choice if there is no readable one.
+func (b *Bus) Inherited(ctx context.Context) (wire.Choice, error) {
+	stored, err := b.readKey(ctx, firstAnnouncementKey)
+	if choice, unreadable := wire.DecodeFirstChoice(stored); unreadable == nil {
+		return choice, nil
+	}
+	return wire.Choice{}, err
+}
+
+// readKey returns nil for a key that is not there.
+func (b *Bus) readKey(ctx context.Context, key string) ([]byte, error) {
 	var entry jetstream.KeyValueEntry
 	bucket, err := b.js().KeyValue(ctx, b.name)
 	if err == nil {
-		entry, err = bucket.Get(ctx, announcementKey)
+		entry, err = bucket.Get(ctx, key)
 	}
 	if errors.Is(err, jetstream.ErrKeyNotFound) {
 		return nil, nil
@@ -167,8 +185,5 @@ func (b *Bus) Announced(ctx context.Context) (*wire.Announcement, error) {
 	if err != nil {
 		return nil, b.failed(err, "read the announcement")
 	}
-	if a, err := wire.Decode[wire.Announcement](entry.Value()); err == nil {
-		return &a, nil
-	}
-	return nil, nil
+	return entry.Value(), nil
 }

@@ -7,7 +7,6 @@ package chain
 import (
 	"cmp"
 
-	"github.com/vacancy/vacancy/pkg/namekey"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
@@ -24,7 +23,7 @@ const (
 // Batcher turns one replication connection's events into messages. After any
 // failure to publish it must be thrown away, with the connection.
 type Batcher struct {
-	origin    wire.ID
+	server    wire.ID
 	chain     wire.ID
 	last      wire.Link
 	confirmed uint64
@@ -43,9 +42,9 @@ type Batcher struct {
 // a readable one, and lastSeq the last sequence that the stream has used.
 //
 // The chain goes on only if the slot will replay everything after tail.
-func Resume(origin wire.ID, confirmed, lastSeq uint64, tail *wire.Message) (b *Batcher, continued bool) {
-	b = &Batcher{origin: origin, last: wire.Link{Seq: lastSeq}, confirmed: confirmed, position: confirmed}
-	continued = tail != nil && tail.Origin == origin && confirmed <= tail.Position
+func Resume(server wire.ID, confirmed, lastSeq uint64, tail *wire.Message) (b *Batcher, continued bool) {
+	b = &Batcher{server: server, last: wire.Link{Seq: lastSeq}, confirmed: confirmed, position: confirmed}
+	continued = tail != nil && tail.Server == server && confirmed <= tail.Position
 	if continued {
 		b.last.ID, b.chain = tail.ID, tail.Chain
 	}
@@ -55,13 +54,6 @@ func Resume(origin wire.ID, confirmed, lastSeq uint64, tail *wire.Message) (b *B
 // LimitBytes keeps messages within n bytes. A batch is full at half of that, which
 // leaves room for the row or probe that filled it: in 64 KiB, for the largest.
 func (b *Batcher) LimitBytes(n int) { b.limit = min(max(n/2, 1), maxBatchBytes) }
-
-// Name adds a name that a row has been given.
-func (b *Batcher) Name(name []byte) {
-	var buf [namekey.MaxBytes]byte
-	key, _ := namekey.Append(buf[:0], name)
-	b.Key(key)
-}
 
 // Key adds the key that a row has been given.
 func (b *Batcher) Key(key []byte) { b.pending.Keys = b.pending.Keys.Append(key) }
@@ -137,7 +129,7 @@ func (b *Batcher) Take(id wire.ID) (m wire.Message, lastSeq uint64) {
 	}
 	m = b.pending
 	m.Chain = b.chain
-	m.ID, m.Prev, m.Origin, m.Position = id, b.last.ID, b.origin, b.position
+	m.ID, m.Prev, m.Server, m.Position = id, b.last.ID, b.server, b.position
 	b.pending, b.probeBytes = wire.Message{Tracked: b.tracking}, 0
 	return m, b.last.Seq
 }

@@ -6,13 +6,13 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/vacancy/vacancy/pkg/namekey"
+	"github.com/vacancy/vacancy/internal/protocol/columnkey"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
 func TestChainContinuesOnlyIfTheSlotReplaysAllAfterTheTail(t *testing.T) {
 	origin, next := wire.ID{1}, wire.ID{9}
-	tail := &wire.Message{ID: wire.ID{2}, Chain: wire.ID{3}, Origin: origin, Position: 100}
+	tail := &wire.Message{ID: wire.ID{2}, Chain: wire.ID{3}, Server: origin, Position: 100}
 	for _, c := range []struct {
 		name      string
 		origin    wire.ID
@@ -36,8 +36,8 @@ func TestChainContinuesOnlyIfTheSlotReplaysAllAfterTheTail(t *testing.T) {
 			if continued != c.want || m.Prev != prev || m.Chain != chain {
 				t.Errorf("continued %t, after %s in chain %s", continued, m.Prev, m.Chain)
 			}
-			if lastSeq != 41 || m.Origin != c.origin || m.Position != c.confirmed {
-				t.Errorf("expects sequence %d, with origin %s at %d", lastSeq, m.Origin, m.Position)
+			if lastSeq != 41 || m.Server != c.origin || m.Position != c.confirmed {
+				t.Errorf("expects sequence %d, with origin %s at %d", lastSeq, m.Server, m.Position)
 			}
 			if joins := b.Joins(wire.Link{Seq: 41, ID: tail.ID}, tail); joins != c.want {
 				t.Errorf("a snapshot at the old tail joins: %t", joins)
@@ -53,7 +53,7 @@ func TestOnlyAnAcknowledgedBoundaryIsConfirmed(t *testing.T) {
 		events func()
 		want   uint64
 	}{
-		{"mid-transaction chunk", func() { b.Enter(); b.Name([]byte("alice")) }, 100},
+		{"mid-transaction chunk", func() { b.Enter(); b.Key([]byte("alice")) }, 100},
 		{"keepalive inside a transaction", func() { b.Keepalive(150) }, 100},
 		{"commit", func() { b.Commit(200) }, 200},
 		{"keepalive between transactions", func() { b.Keepalive(300) }, 300},
@@ -79,9 +79,9 @@ func TestOnlyAnAcknowledgedBoundaryIsConfirmed(t *testing.T) {
 
 func TestCommitDuringAPublishWaitsForTheNextMessage(t *testing.T) {
 	b, _ := Resume(wire.ID{1}, 100, 0, nil)
-	b.Name([]byte("Alice"))
+	b.Key([]byte("alice"))
 	first, _ := b.Take(wire.ID{2})
-	b.Name([]byte("BOB"))
+	b.Key([]byte("bob"))
 	b.Commit(200)
 	b.Acked(first, 1)
 	if b.Confirmed() != 100 {
@@ -112,7 +112,7 @@ func TestOnlyNamesAndProbesAreUrgent(t *testing.T) {
 		"nothing new": {func(b *Batcher) { b.Keepalive(100) }, false, false},
 		"keepalive":   {func(b *Batcher) { b.Keepalive(101) }, false, true},
 		"delete":      {(*Batcher).Delete, false, true},
-		"empty key":   {func(b *Batcher) { b.Name([]byte(" ")) }, true, true},
+		"empty key":   {func(b *Batcher) { b.Key([]byte(" ")) }, true, true},
 		"probe":       {func(b *Batcher) { b.Probe(wire.Probe{}) }, true, true},
 	} {
 		b, _ := Resume(wire.ID{1}, 100, 0, nil)
@@ -126,8 +126,8 @@ func TestFullBatchFitsInANATSPayload(t *testing.T) {
 	const payloadLimit = 1 << 20
 	token := wire.Token{Sender: math.MaxUint64, Nonce: math.MaxUint64}
 	for name, add := range map[string]func(*Batcher){
-		"long names":   func(b *Batcher) { b.Name(bytes.Repeat([]byte("x"), 10*namekey.MaxBytes)) },
-		"empty names":  func(b *Batcher) { b.Name(nil) },
+		"long names":   func(b *Batcher) { b.Key(bytes.Repeat([]byte("x"), columnkey.MaxBytes)) },
+		"empty names":  func(b *Batcher) { b.Key(nil) },
 		"empty probes": func(b *Batcher) { b.Probe(wire.Probe{}) },
 		"large probes": func(b *Batcher) { b.Probe(wire.Probe{Tokens: slices.Repeat([]wire.Token{token}, 1024)}) },
 	} {

@@ -35,19 +35,19 @@ func (b *Batcher) Confirmable(held time.Duration) uint64 {
 
 // Opening is how a session began.
 type Opening struct {
-	// Wanted has the subject and ids that a scan would have now. First lists all of its columns.
-	Wanted wire.Header
-	First  wire.Link // the session's first message
-	// Resent has the Mark of each probe that the slot has sent since.
+	First wire.Link // the session's first message
+	// Resent has the Mark of each probe from an earlier session that the slot has sent again.
 	Resent []wire.ID
+	// Complete is set once the session's own first probe is back, after which no more will be.
+	Complete bool
 }
 
 // Carry returns the header under which an old filter serves the chain that o opens, if there is
 // a witness. applied has the Mark of each probe after its scan that has vouched for that filter.
 // The caller must raise the generation.
-func Carry(old wire.Header, applied []wire.ID, o Opening) (_ wire.Header, ok bool) {
+func Carry(old, wanted wire.Header, applied []wire.ID, o Opening) (_ wire.Header, ok bool) {
 	witnessed := slices.ContainsFunc(o.Resent, func(mark wire.ID) bool { return slices.Contains(applied, mark) })
-	carried, ok := Renewed(old, o.Wanted)
+	carried, ok := Renewed(old, wanted)
 	carried.After = o.First
 	return carried, ok && witnessed
 }
@@ -55,20 +55,15 @@ func Carry(old wire.Header, applied []wire.ID, o Opening) (_ wire.Header, ok boo
 // Renewed returns old under wanted's ids, less any columns whose catalogs have changed. It is ok only if
 // something is left, and the server's run is all that sets it apart. Without a witness it proves nothing.
 func Renewed(old, wanted wire.Header) (_ wire.Header, ok bool) {
-	if old.Position == 0 || old.Subject != wanted.Subject || (old.Coverage == nil) != (wanted.Coverage == nil) {
+	if old.Subject != wanted.Subject || old.Server == wanted.Server {
 		return old, false
-	}
-	if old.Coverage == nil {
-		ok = old.State != wire.ID{} && old.State == wanted.State && old.Source != wanted.Source
-		old.Source = wanted.Source
-		return old, ok
 	}
 	kept := &wire.Coverage{}
 	for _, c := range wanted.Coverage.Columns {
-		if slices.ContainsFunc(old.Coverage.Columns, func(was wire.Column) bool { return was.State == c.State && was.Source != c.Source }) {
+		if slices.ContainsFunc(old.Coverage.Columns, func(was wire.Column) bool { return was.State == c.State }) {
 			kept.Columns = append(kept.Columns, c)
 		}
 	}
-	old.Coverage = kept
+	old.Server, old.Coverage = wanted.Server, kept
 	return old, slices.ContainsFunc(kept.Columns, func(c wire.Column) bool { return !c.Absent })
 }

@@ -38,17 +38,17 @@ func TestConfirmationsStayBehindTheNewestPublishedProbe(t *testing.T) {
 	}
 }
 
-// untaggedScan is the header of a filter that was scanned in the server's first run.
-func untaggedScan() wire.Header {
+// firstScan is the header of a filter that was scanned in the server's first run.
+func firstScan() wire.Header {
 	return wire.Header{
-		Scan: wire.ID{7}, Generation: 3, Subject: "users", Source: wire.ID{1, 1}, State: wire.ID{1},
+		Scan: wire.ID{7}, Generation: 3, Subject: "users", Server: wire.ID{1}, Coverage: coverageOf(inRun(1, "a")),
 		Position: 100, After: wire.Link{Seq: 40, ID: wire.ID{4}}, Names: 5, Deleted: 2,
 	}
 }
 
-// untaggedNow is what a scan would have in the second run.
-func untaggedNow() wire.Header {
-	return wire.Header{Subject: "users", Source: wire.ID{1, 2}, State: wire.ID{1}}
+// secondRun is what a scan would have in the second run.
+func secondRun() wire.Header {
+	return wire.Header{Subject: "users", Server: wire.ID{2}, Coverage: coverageOf(inRun(2, "a"))}
 }
 
 func TestAFilterIsCarriedOnlyOnAWitness(t *testing.T) {
@@ -69,10 +69,10 @@ func TestAFilterIsCarriedOnlyOnAWitness(t *testing.T) {
 		{"the same probe in another place", applied, []wire.ID{mark(2, 310)}, false},
 		{"the filter has applied none", nil, applied, false},
 	} {
-		got, ok := Carry(untaggedScan(), c.applied, Opening{Wanted: untaggedNow(), First: first, Resent: c.resent})
-		want := untaggedScan()
-		want.Source, want.After = untaggedNow().Source, first
-		if ok != c.want || ok && got != want {
+		got, ok := Carry(firstScan(), secondRun(), c.applied, Opening{First: first, Resent: c.resent})
+		want := firstScan()
+		want.Server, want.Coverage, want.After = secondRun().Server, secondRun().Coverage, first
+		if ok != c.want || ok && !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v, %t", c.name, got, ok)
 		}
 	}
@@ -81,17 +81,13 @@ func TestAFilterIsCarriedOnlyOnAWitness(t *testing.T) {
 func TestAWitnessDoesNotExcuseAnyOtherChange(t *testing.T) {
 	witness := []wire.ID{{8}}
 	for name, change := range map[string]func(old, wanted *wire.Header){
-		"the scan has no position":  func(old, _ *wire.Header) { old.Position = 0 },
 		"another subject":           func(_, wanted *wire.Header) { wanted.Subject = "accounts" },
-		"the catalogs have changed": func(_, wanted *wire.Header) { wanted.State = wire.ID{2} },
-		"neither state is known":    func(old, wanted *wire.Header) { old.State, wanted.State = wire.ID{}, wire.ID{} },
-		"the server's run is alike": func(old, wanted *wire.Header) { wanted.Source = old.Source },
-		"the keys are to be tagged": func(_, wanted *wire.Header) { wanted.Coverage = coverageOf(inRun(2, "a")) },
-		"the keys were tagged":      func(old, _ *wire.Header) { old.Coverage = coverageOf(inRun(1, "a")) },
+		"the catalogs have changed": func(_, wanted *wire.Header) { wanted.Coverage.Columns[0].State[1] = 2 },
+		"the server's run is alike": func(old, wanted *wire.Header) { wanted.Server = old.Server },
 	} {
-		old, wanted := untaggedScan(), untaggedNow()
+		old, wanted := firstScan(), secondRun()
 		change(&old, &wanted)
-		if got, ok := Carry(old, witness, Opening{Wanted: wanted, Resent: witness}); ok {
+		if got, ok := Carry(old, wanted, witness, Opening{Resent: witness}); ok {
 			t.Errorf("%s: carried as %+v", name, got)
 		}
 	}
@@ -119,12 +115,11 @@ func TestOnlyColumnsThatAreCoveredUnchangedAndForwardedAreRenewed(t *testing.T) 
 		{"one still does not exist", coverageOf(a1, absent1), coverageOf(a2, absent2), coverageOf(a2, absent2)},
 		{"none that exists is left", coverageOf(a1, absent1), coverageOf(absent2), nil},
 		{"none is left", coverageOf(b1), coverageOf(a2, rewritten), nil},
-		{"the server's run is the same", coverageOf(a1, b1), coverageOf(a1, b1), nil},
 	} {
 		old := wire.Header{Scan: wire.ID{7}, Position: 100, Coverage: c.old}
 		sources := c.old.Sources()
-		got, ok := Renewed(old, wire.Header{Coverage: c.wanted})
-		old.Coverage = c.want
+		got, ok := Renewed(old, wire.Header{Server: wire.ID{2}, Coverage: c.wanted})
+		old.Server, old.Coverage = wire.ID{2}, c.want
 		if ok != (c.want != nil) || ok && !reflect.DeepEqual(got, old) {
 			t.Errorf("%s: got %+v of %+v, %t", c.name, got.Coverage, got, ok)
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/vacancy/vacancy/pkg/replica"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
@@ -25,14 +26,14 @@ const (
 
 // Facts is what the worker can see of the announced snapshot.
 type Facts struct {
-	Source  wire.ID // the current source id; zero if it has none
-	Subject string  // what the worker would scan now, if that is known
-	// Wanted holds the keyed columns that it would scan now. It is nil for untagged keys.
-	Wanted         *wire.Coverage
+	// Wanted has the server and the keyed columns that it would scan now.
+	Wanted         wire.Header
 	ConfiguredRate float64
 	Announced      *wire.Announcement
-	Stored         bool // the announced object exists
-	Joins          bool // the stream leads, unbroken, from its message to the worker's last
+	// Inherited is the choice in an announcement of format 1, which applies until there is another.
+	Inherited wire.Choice
+	Stored    bool // the announced object exists
+	Joins     bool // the stream leads, unbroken, from its message to the worker's last
 	// Own is the header of the worker's own filter, if that is following the
 	// chain, and OwnRate its false-positive rate by its set bits.
 	Own     *wire.Header
@@ -40,6 +41,11 @@ type Facts struct {
 	// ReplayBytes is how much a new node would have to read after loading.
 	ReplayBytes uint64
 	Nodes       []wire.NodeReport
+
+	Scan    ScanState
+	Opening Opening
+	// Stranded is the worker's own filter, if its chain has broken.
+	Stranded *replica.Stranded
 }
 
 // RebuildCause returns why the announced snapshot will not do, or "".
@@ -48,14 +54,10 @@ func (f Facts) RebuildCause() string {
 	switch {
 	case a == nil:
 		return "there is no snapshot yet"
-	case f.Wanted != nil && a.Header.Coverage == nil:
-		return "each column is to have its own keys, and in the snapshot they share them"
+	case a.Header.Subject != f.Wanted.Subject:
+		return "the subject changed: the snapshot describes " + a.Header.Subject
 	case f.lacks(a.Header) != "":
 		return "the source changed: the snapshot does not cover " + f.lacks(a.Header)
-	case f.Wanted == nil && a.Header.Source != f.Source:
-		return "the source changed: a restart, or a change to the table or publication"
-	case f.Subject != "" && a.Header.Subject != f.Subject:
-		return "the subject changed: the snapshot describes " + a.Header.Subject
 	case !f.Stored:
 		return "the snapshot is gone from the object store"
 	case !f.Joins:
@@ -83,10 +85,7 @@ func (f Facts) RebuildCause() string {
 
 // lacks names a wanted column that h does not cover, or returns "". Surplus columns are no reason to scan.
 func (f Facts) lacks(h wire.Header) string {
-	if f.Wanted == nil {
-		return ""
-	}
-	for _, c := range f.Wanted.Columns {
+	for _, c := range f.Wanted.Coverage.Columns {
 		if !h.Coverage.Has(c.Source) {
 			return c.String()
 		}
@@ -123,14 +122,14 @@ func (f Facts) Swapped() bool {
 
 // Chosen returns the operator's choices that still apply.
 func (f Facts) Chosen() wire.RebuildRequest {
-	if f.Announced == nil {
-		return wire.RebuildRequest{}
+	choice := f.Inherited
+	if f.Announced != nil {
+		choice = f.Announced.Choice
 	}
-	chosen := f.Announced.Chosen
-	if f.Announced.ConfiguredRate != f.ConfiguredRate {
-		chosen.Rate = 0
+	if choice.ConfiguredRate != f.ConfiguredRate {
+		choice.Chosen.Rate = 0
 	}
-	return chosen
+	return choice.Chosen
 }
 
 // Generation returns the highest generation known to anyone.
@@ -178,7 +177,7 @@ func Capacity(rows, chosen uint64) uint64 {
 
 // ExpectedNames returns about how many names a scan would find, or 0 if there is no telling.
 func (f Facts) ExpectedNames() uint64 {
-	if f.Own == nil || f.Own.Subject != f.Subject {
+	if f.Own == nil || f.Own.Subject != f.Wanted.Subject {
 		return 0
 	}
 	return f.Own.Names - min(f.Own.Names, f.Own.Deleted)

@@ -11,26 +11,26 @@ import (
 
 // healthy returns facts that call for nothing, with a snapshot at message 50.
 func healthy() Facts {
-	h := wire.Header{Scan: wire.ID{1}, Source: wire.ID{2}, Generation: 3, After: wire.Link{Seq: 50}, Rate: 0.001, Names: 100}
+	h := wire.Header{Scan: wire.ID{1}, Coverage: covering("a"), Generation: 3, After: wire.Link{Seq: 50}, Rate: 0.001, Names: 100}
 	own := h
 	own.After.Seq = 60
 	return Facts{
-		Source: h.Source, ConfiguredRate: 0.001, Stored: true, Joins: true, Own: &own, OwnRate: 0.001,
-		Announced: &wire.Announcement{Object: "current", Header: h, ConfiguredRate: 0.001},
+		Wanted: h, ConfiguredRate: 0.001, Stored: true, Joins: true, Own: &own, OwnRate: 0.001,
+		Announced: &wire.Announcement{Object: "current", Header: h, Choice: wire.Choice{ConfiguredRate: 0.001}},
 		Nodes:     []wire.NodeReport{{ID: "api-1", Generation: 3}},
 	}
 }
 
 func TestRebuildFollowsFromState(t *testing.T) {
-	keys := &wire.Coverage{Columns: []wire.Column{{Kind: wire.UUIDKey}}}
+	keys := &wire.Coverage{Columns: []wire.Column{{Kind: wire.UUIDKey, Source: wire.ID{'a'}}}}
 	for name, c := range map[string]struct {
 		change func(*Facts)
 		want   string
 	}{
 		"healthy":             {func(*Facts) {}, ""},
 		"first start":         {func(f *Facts) { f.Announced = nil }, "no snapshot"},
-		"another source":      {func(f *Facts) { f.Source = wire.ID{9} }, "source changed"},
-		"database renamed":    {func(f *Facts) { f.Subject = "another" }, "subject changed"},
+		"another source":      {func(f *Facts) { f.Wanted.Coverage = covering("A") }, "source changed"},
+		"database renamed":    {func(f *Facts) { f.Wanted.Subject = "another" }, "subject changed"},
 		"object lost":         {func(f *Facts) { f.Stored = false }, "gone from the object store"},
 		"stream lost":         {func(f *Facts) { f.Joins = false }, "chain is broken"},
 		"new setting":         {func(f *Facts) { f.ConfiguredRate = 0.01 }, "setting changed"},
@@ -96,19 +96,19 @@ func TestCheckpointIsDueWhenReplayCostsAsMuchAsLoading(t *testing.T) {
 
 func TestPurgeKeepsWhatIsStillNeeded(t *testing.T) {
 	for name, c := range map[string]struct {
-		node        wire.NodeReport
+		node        wire.Needs
 		floor, want uint64
 	}{
-		"node with no filter":      {wire.NodeReport{}, 20, 50},
-		"node ahead":               {wire.NodeReport{Cursor: 70}, 20, 50},
-		"node behind":              {wire.NodeReport{Cursor: 30}, 20, 30},
-		"stuck node":               {wire.NodeReport{Cursor: 5}, 20, 20},
-		"loading the current":      {wire.NodeReport{Reading: "current"}, 20, 50},
-		"loading an older one":     {wire.NodeReport{Reading: "older", Cursor: 70}, 20, 20},
-		"floor from a lost stream": {wire.NodeReport{Reading: "older"}, 900, 50},
+		"node with no filter":      {wire.Needs{}, 20, 50},
+		"node ahead":               {wire.Needs{Cursor: 70}, 20, 50},
+		"node behind":              {wire.Needs{Cursor: 30}, 20, 30},
+		"stuck node":               {wire.Needs{Cursor: 5}, 20, 20},
+		"loading the current":      {wire.Needs{Reading: "current"}, 20, 50},
+		"loading an older one":     {wire.Needs{Reading: "older", Cursor: 70}, 20, 20},
+		"floor from a lost stream": {wire.Needs{Reading: "older"}, 900, 50},
 	} {
 		f := healthy()
-		f.Nodes = append(f.Nodes, c.node)
+		f.Nodes = append(f.Nodes, wire.NodeReport{Needs: c.node})
 		if got := f.Keep(c.floor); got != c.want {
 			t.Errorf("%s: keeps from %d, want %d", name, got, c.want)
 		}
@@ -168,22 +168,27 @@ func TestOnlyAWantedColumnThatIsNotCoveredCallsForARebuild(t *testing.T) {
 		wanted, announced, own *wire.Coverage
 		want                   string
 	}{
-		"the same":                {covering("ab"), covering("ba"), covering("ba"), ""},
-		"a column removed":        {covering("a"), covering("ab"), covering("a"), ""},
-		"a column added":          {covering("ab"), covering("a"), covering("a"), `does not cover "b"`},
-		"a column rewritten":      {covering("aB"), covering("ab"), covering("a"), `does not cover "b"`},
-		"a column gone and back":  {covering("ab"), covering("ab"), covering("a"), `a gap in "b"`},
-		"all gone and back":       {covering("a"), covering("a"), covering(""), `a gap in "a"`},
-		"after untagged keys":     {covering("a"), nil, nil, "its own keys"},
-		"untagged after the tags": {nil, covering("a"), covering("a"), "source changed"},
+		"the same":               {covering("ab"), covering("ba"), covering("ba"), ""},
+		"a column removed":       {covering("a"), covering("ab"), covering("a"), ""},
+		"a column added":         {covering("ab"), covering("a"), covering("a"), `does not cover "b"`},
+		"a column rewritten":     {covering("aB"), covering("ab"), covering("a"), `does not cover "b"`},
+		"a column gone and back": {covering("ab"), covering("ab"), covering("a"), `a gap in "b"`},
+		"all gone and back":      {covering("a"), covering("a"), covering(""), `a gap in "a"`},
 	} {
 		f := healthy()
-		f.Wanted, f.Announced.Header.Coverage, f.Own.Coverage = c.wanted, c.announced, c.own
-		if c.announced != nil {
-			f.Announced.Header.Source, f.Own.Source = wire.ID{}, wire.ID{}
-		}
+		f.Wanted.Coverage, f.Announced.Header.Coverage, f.Own.Coverage = c.wanted, c.announced, c.own
 		if got := f.RebuildCause(); (got == "") != (c.want == "") || !strings.Contains(got, c.want) {
 			t.Errorf("%s: cause %q, want %q", name, got, c.want)
 		}
+	}
+}
+
+func TestAnInheritedChoiceAppliesUntilThereIsAnAnnouncement(t *testing.T) {
+	f := healthy()
+	f.Inherited = wire.Choice{Chosen: wire.RebuildRequest{Capacity: 500, Rate: 0.05}, ConfiguredRate: f.ConfiguredRate}
+	beside := f.Chosen()
+	f.Announced = nil
+	if beside != (wire.RebuildRequest{}) || f.Chosen() != f.Inherited.Chosen {
+		t.Errorf("got %+v beside an announcement, and %+v without", beside, f.Chosen())
 	}
 }

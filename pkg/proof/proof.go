@@ -68,9 +68,7 @@ type Reading struct {
 	State State
 	Age   time.Duration // of the proof, when State is Proven
 	Scan  wire.ID       // which filter answered
-	// Source is the source id that the proof is for, when State is Proven.
-	Source wire.ID
-	// Coverage stands in place of Source for tagged keys: the proof is for these columns alone.
+	// Coverage has the columns that the proof is for.
 	Coverage *wire.Coverage
 }
 
@@ -90,7 +88,7 @@ func (r Reading) Within(bound time.Duration) bool {
 	return r.State == Proven && r.Age <= bound
 }
 
-// Milliseconds returns the age rounded up, so that it never flatters.
-func (r Reading) Milliseconds() int64 {
-	return int64((r.Age + time.Millisecond - 1) / time.Millisecond)
+// Milliseconds returns an age rounded up, so that it never flatters.
+func Milliseconds(age time.Duration) int64 {
+	return int64((age + time.Millisecond - 1) / time.Millisecond)
 }

@@ -22,7 +22,7 @@ func TestLedgerForgetsItsOldestTokens(t *testing.T) {
 
 func TestReportedAgeRoundsUp(t *testing.T) {
 	for age, want := range map[time.Duration]int64{0: 0, 1: 1, time.Millisecond: 1, time.Millisecond + 1: 2} {
-		if got := (Reading{Age: age}).Milliseconds(); got != want {
+		if got := Milliseconds(age); got != want {
 			t.Errorf("%s is %d ms, want %d", age, got, want)
 		}
 	}

@@ -5,23 +5,14 @@ import (
 	"encoding/binary"
 	"fmt"
 
+	"github.com/vacancy/vacancy/internal/protocol/sharedfilter"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
-// Build is one filter that was put in Redis. Its header stays as it was then, but for the
-// columns that it drops.
-type Build struct {
-	ID     wire.ID // random for each upload
-	Header wire.Header
-}
-
-// columns returns a digest of the columns of a filter with tagged keys, which tells a reader whether the
+// columns returns a digest of the columns of a filter, which tells a reader whether the
 // header that it has is current. A count would not do: Redis may lose one drop, and then be given another.
-func (b Build) columns() string {
-	if b.Header.Coverage == nil {
-		return ""
-	}
+func columns(b sharedfilter.Build) string {
 	digest := sha256.New()
 	for _, id := range b.Header.Coverage.Sources() {
 		digest.Write(id[:])
@@ -29,9 +20,9 @@ func (b Build) columns() string {
 	return wire.ID(digest.Sum(nil)).String()
 }
 
-func (b Build) revision() string { return b.ID.String() + b.columns() }
+func revision(b sharedfilter.Build) string { return b.ID.String() + columns(b) }
 
-func parseBuild(id, header string) (b Build, err error) {
+func parseBuild(id, header string) (b sharedfilter.Build, err error) {
 	if err = b.ID.UnmarshalText([]byte(id)); err == nil {
 		b.Header, err = wire.Decode[wire.Header]([]byte(header))
 	}
@@ -39,7 +30,7 @@ func parseBuild(id, header string) (b Build, err error) {
 		err = b.Header.Geometry.Validate()
 	}
 	if err != nil {
-		return Build{}, fmt.Errorf("the shared filter's header: %w", err)
+		return sharedfilter.Build{}, fmt.Errorf("the shared filter's header: %w", err)
 	}
 	return b, nil
 }
@@ -47,7 +38,7 @@ func parseBuild(id, header string) (b Build, err error) {
 func item(h bloom.Hash) []byte { return binary.LittleEndian.AppendUint64(nil, uint64(h)) }
 
 // appendPuts appends what the scripts need to put hashes in b.
-func (s *Store) appendPuts(args []any, b Build, hashes []bloom.Hash) []any {
+func (s *Store) appendPuts(args []any, b sharedfilter.Build, hashes []bloom.Hash) []any {
 	g := b.Header.Geometry
 	for _, h := range hashes {
 		if s.bloom {
@@ -63,7 +54,7 @@ func (s *Store) appendPuts(args []any, b Build, hashes []bloom.Hash) []any {
 }
 
 // appendGets appends what the scripts need to look hashes up in b.
-func (s *Store) appendGets(args []any, b Build, hashes []bloom.Hash) []any {
+func (s *Store) appendGets(args []any, b sharedfilter.Build, hashes []bloom.Hash) []any {
 	for _, h := range hashes {
 		if s.bloom {
 			args = append(args, item(h))
@@ -76,7 +67,7 @@ func (s *Store) appendGets(args []any, b Build, hashes []bloom.Hash) []any {
 }
 
 // readGets sets maybe from what the scripts got for hashes.
-func (s *Store) readGets(got string, b Build, hashes []bloom.Hash, maybe []bool) error {
+func (s *Store) readGets(got string, b sharedfilter.Build, hashes []bloom.Hash, maybe []bool) error {
 	width := bloom.BlockBytes
 	if s.bloom {
 		width = 1

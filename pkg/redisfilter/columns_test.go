@@ -5,15 +5,16 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/vacancy/vacancy/internal/protocol/sharedfilter"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
 var columnA, columnB = wire.ID{'a'}, wire.ID{'b'}
 
-// liveWithTwoColumns returns an empty filter with tagged keys, swapped in.
-func liveWithTwoColumns(t *testing.T, lease Lease) Build {
+// liveWithTwoColumns returns an empty filter, swapped in.
+func liveWithTwoColumns(t *testing.T, lease Lease) sharedfilter.Build {
 	h := header()
-	h.Source, h.Coverage = wire.ID{}, &wire.Coverage{Columns: []wire.Column{{Source: columnA}, {Source: columnB}}}
+	h.Coverage = &wire.Coverage{Columns: []wire.Column{{Source: columnA}, {Source: columnB}}}
 	u, err := lease.Begin(t.Context(), h)
 	must(t, err)
 	must(t, u.Bytes(t.Context(), make([]byte, h.Geometry.Bytes())))
@@ -63,7 +64,7 @@ func TestAReaderMeetsADropWithTheTokenThatFollowsIt(t *testing.T) {
 
 // NATS and Redis both lose their latest writes, and the chain then takes another course.
 func TestAReaderNoticesThatAnotherColumnWasDroppedInstead(t *testing.T) {
-	const meta = "{test}:v1:plain:meta"
+	const meta = "{test}:v2:plain:meta"
 	lease := leased(t)
 	build, reader := liveWithTwoColumns(t, lease), lease.Reader(5)
 	backup := lease.client.Dump(t.Context(), meta).Val()
@@ -74,17 +75,14 @@ func TestAReaderNoticesThatAnotherColumnWasDroppedInstead(t *testing.T) {
 	wantAnswer(t, reader, 2, columnB)
 }
 
-func TestTaggedKeysHaveAFilterAndALeaseOfTheirOwn(t *testing.T) {
+func TestTheFirstFormatsKeysAreRemovedAndTheFilterStays(t *testing.T) {
 	lease := leased(t)
 	swap(t, lease, uploaded(t, lease), true, true)
-	lease.SetTagged(true)
+	must(t, lease.client.MSet(t.Context(), "{test}:v1:plain:filter", 1, "{test}:v1:bloom:tagged:meta", 1).Err())
+	must(t, lease.RemoveFirstFormat(t.Context()))
 	state, err := lease.State(t.Context())
 	must(t, err)
-	if state.Exists() || state.Writer != "" {
-		t.Errorf("the tagged keys hold %+v", state)
-	}
-	must(t, lease.RemoveSuperseded(t.Context()))
-	if left := lease.client.Keys(t.Context(), "*").Val(); len(left) > 0 {
-		t.Errorf("%q are left", left)
+	if left := lease.client.Keys(t.Context(), "*:v1:*").Val(); len(left) > 0 || !state.Exists() {
+		t.Errorf("%q are left, and the filter is %+v", left, state)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/vacancy/vacancy/internal/protocol/sharedfilter"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
@@ -39,7 +40,7 @@ type Reader struct {
 
 // knownBuild is the last build that a reader saw, whose geometry gives offsets.
 type knownBuild struct {
-	build    Build
+	build    sharedfilter.Build
 	revision string
 }
 
@@ -54,7 +55,7 @@ func tokenField(sender uint64) string { return "t:" + strconv.FormatUint(sender,
 
 // Answer says which filter answered a look-up, and with what proof.
 type Answer struct {
-	*Build
+	*sharedfilter.Build
 	Token wire.Token // the zero Token if there is none, or the filter is condemned
 }
 
@@ -90,7 +91,7 @@ func (r *Reader) Lookup(ctx context.Context, hashes []bloom.Hash, maybe []bool) 
 func (r *Reader) learn(reply []string) error {
 	build, err := parseBuild(reply[0], reply[1])
 	if err == nil {
-		r.known.Store(&knownBuild{build, build.revision()})
+		r.known.Store(&knownBuild{build, revision(build)})
 	}
 	return err
 }
@@ -119,7 +120,7 @@ func (r *Reader) Signup(ctx context.Context, h bloom.Hash, keep time.Duration) e
 
 // Measure returns a plain filter's density, from a sample of its blocks.
 // RedisBloom does not show its bits, and holds to the rate that it was given.
-func (r *Reader) Measure(ctx context.Context, b Build) (bloom.Density, error) {
+func (r *Reader) Measure(ctx context.Context, b sharedfilter.Build) (bloom.Density, error) {
 	if r.bloom {
 		return bloom.Density{FalsePositiveRate: b.Header.Rate}, nil
 	}
@@ -127,7 +128,7 @@ func (r *Reader) Measure(ctx context.Context, b Build) (bloom.Density, error) {
 	for i := range hashes {
 		hashes[i] = bloom.Hash(i) * (math.MaxUint64 / sampleBlocks)
 	}
-	reply, err := r.run(ctx, "check", r.appendGets([]any{b.revision(), r.field}, b, hashes)...).StringSlice()
+	reply, err := r.run(ctx, "check", r.appendGets([]any{revision(b), r.field}, b, hashes)...).StringSlice()
 	if err != nil || len(reply) != 3 {
 		return bloom.Density{}, err
 	}
@@ -141,18 +142,11 @@ func (r *Reader) Measure(ctx context.Context, b Build) (bloom.Density, error) {
 // State is the live filter, as Redis has it.
 type State struct {
 	Writer string // who holds the lease, or ""
-	Build         // zero if there is no usable filter
-	Last   wire.Link
-	Names  uint64
-	Bytes  uint64
-
-	SourceChanged bool   // the last probe named another source
-	Broken        string // why it can take no further message
-	Damaged       bool   // an audit has condemned it
+	sharedfilter.Stored
+	Last  wire.Link
+	Names uint64
+	Bytes uint64
 }
-
-// Exists reports whether there is a filter.
-func (s State) Exists() bool { return s.ID != wire.ID{} }
 
 // State reads the live filter's state. One that cannot be understood counts as
 // missing, so that the writer replaces it.
@@ -165,7 +159,8 @@ func (s *Store) State(ctx context.Context) (State, error) {
 	if len(reply) == 1 {
 		return State{Writer: writer}, nil
 	}
-	state := State{Writer: writer, SourceChanged: reply[6] == sourceChanged, Broken: reply[7], Damaged: reply[8] != ""}
+	state := State{Writer: writer}
+	state.SourceChanged, state.Broken, state.Damaged = reply[6] == sourceChanged, reply[7], reply[8] != ""
 	errs := make([]error, 5)
 	state.Build, errs[0] = parseBuild(reply[1], reply[2])
 	errs[1] = state.Last.ID.UnmarshalText([]byte(reply[3]))

@@ -8,8 +8,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -44,7 +42,6 @@ type Store struct {
 	client redis.UniversalClient
 	name   string
 	bloom  bool
-	tagged atomic.Bool
 }
 
 // Open returns at once, whether or not Redis is up.
@@ -101,27 +98,31 @@ func (s *Store) Close() { s.client.Close() }
 // Bloom reports whether the filter is RedisBloom's.
 func (s *Store) Bloom() bool { return s.bloom }
 
-// SetTagged chooses the keys of a filter with tagged keys, or without. They are kept apart, lease
-// and all, so that a release that knows only the second never feeds the first.
-func (s *Store) SetTagged(tagged bool) { s.tagged.Store(tagged) }
-
-// keys returns every key of a layout, in the order that the scripts name them.
-// The braces keep them in one slot of a cluster.
-func (s *Store) keys(bloom, tagged bool) []string {
-	prefix := "{" + s.name + "}:v1:plain:"
-	if bloom {
-		prefix = "{" + s.name + "}:v1:bloom:"
+func (s *Store) keys() []string {
+	if s.bloom {
+		return s.keysUnder("v2:bloom")
 	}
-	if tagged {
-		prefix += "tagged:"
-	}
-	return []string{prefix + "meta", prefix + "filter", prefix + "next:meta", prefix + "next:filter", prefix + "lease", prefix + "signups"}
+	return s.keysUnder("v2:plain")
 }
+
+// keysUnder returns every key of some layouts, in the order that the scripts name them.
+// The braces keep them in one slot of a cluster.
+func (s *Store) keysUnder(layouts ...string) (keys []string) {
+	for _, layout := range layouts {
+		for _, key := range []string{"meta", "filter", "next:meta", "next:filter", "lease", "signups"} {
+			keys = append(keys, "{"+s.name+"}:"+layout+":"+key)
+		}
+	}
+	return keys
+}
+
+// firstLayouts are those of format 1, which nothing reads any more.
+var firstLayouts = []string{"v1:plain", "v1:bloom", "v1:plain:tagged", "v1:bloom:tagged"}
 
 func (s *Store) run(ctx context.Context, function string, args ...any) *redis.Cmd {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	return scripts[s.bloom][function].Run(ctx, s.client, s.keys(s.bloom, s.tagged.Load()), args...)
+	return scripts[s.bloom][function].Run(ctx, s.client, s.keys(), args...)
 }
 
 // ErrNoModule means that the server lacks the BF commands.
@@ -143,12 +144,12 @@ func (s *Store) Ping(ctx context.Context) error {
 
 // Remove deletes the deployment's keys of every layout, and returns how many.
 func (s *Store) Remove(ctx context.Context) (int64, error) {
-	return s.remove(ctx, slices.Concat(s.keys(false, false), s.keys(false, true), s.keys(true, false), s.keys(true, true)))
+	return s.remove(ctx, append(s.keysUnder("v2:plain", "v2:bloom"), s.keysUnder(firstLayouts...)...))
 }
 
-// RemoveSuperseded deletes the filter that was left behind when the keys became tagged, or ceased to be.
-func (s *Store) RemoveSuperseded(ctx context.Context) error {
-	_, err := s.remove(ctx, s.keys(s.bloom, !s.tagged.Load()))
+// RemoveFirstFormat deletes a filter of format 1.
+func (s *Store) RemoveFirstFormat(ctx context.Context) error {
+	_, err := s.remove(ctx, s.keysUnder(firstLayouts...))
 	return err
 }
 

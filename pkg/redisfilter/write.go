@@ -66,7 +66,7 @@ func (l Lease) Release(ctx context.Context) {
 // Upload is a filter on its way into Redis, under a temporary key. Each part is
 // written only if the one before is there.
 type Upload struct {
-	Build
+	sharedfilter.Build
 	store *Store
 	step  uint64 // bytes or names so far
 }
@@ -82,7 +82,7 @@ func (s *Store) Fits(h wire.Header) error {
 
 // Begin starts an empty filter, in place of any earlier upload.
 func (l Lease) Begin(ctx context.Context, h wire.Header) (*Upload, error) {
-	u := &Upload{Build: Build{Header: h}, store: l.Store}
+	u := &Upload{Build: sharedfilter.Build{Header: h}, store: l.Store}
 	rand.Read(u.ID[:])
 	_, err := l.write(ctx, "begin an upload", "begin", l.holder, u.ID.String(), wire.Encode(h), h.Geometry.Bytes(), h.Rate, h.Capacity)
 	return u, err
@@ -114,15 +114,12 @@ func (u *Upload) Finish(ctx context.Context) error {
 	if u.store.bloom {
 		names = u.step
 	}
-	set := []any{"step", "", "last", after.ID.String(), "seq", after.Seq, "names", names}
-	if u.Header.Coverage != nil {
-		set = append(set, "columns", u.columns())
-	}
+	set := []any{"step", "", "last", after.ID.String(), "seq", after.Seq, "names", names, "columns", columns(u.Build)}
 	return u.store.apply(ctx, u.Build, "step", strconv.FormatUint(u.step, 10), nil, set...)
 }
 
 // apply puts hashes in b and then sets fields, provided that one has a value.
-func (s *Store) apply(ctx context.Context, b Build, field, value string, hashes []bloom.Hash, set ...any) error {
+func (s *Store) apply(ctx context.Context, b sharedfilter.Build, field, value string, hashes []bloom.Hash, set ...any) error {
 	args := append([]any{b.ID.String(), field, value, b.Header.Geometry.Probes, len(set)}, set...)
 	_, err := s.write(ctx, "write to the shared filter", "apply", s.appendPuts(args, b, hashes)...)
 	return err
@@ -131,7 +128,7 @@ func (s *Store) apply(ctx context.Context, b Build, field, value string, hashes 
 // Apply gives b the message at seq, if b's last message is its predecessor. A
 // long one goes in parts, each tied to the one before, with its drops and tokens last.
 // The coverage in b's header must be as of that predecessor.
-func (s *Store) Apply(ctx context.Context, b Build, seq uint64, m wire.Message) error {
+func (s *Store) Apply(ctx context.Context, b sharedfilter.Build, seq uint64, m wire.Message) error {
 	var hashes []bloom.Hash
 	for key := range m.Keys.All() {
 		hashes = append(hashes, bloom.Sum(key))
@@ -147,7 +144,7 @@ func (s *Store) Apply(ctx context.Context, b Build, seq uint64, m wire.Message) 
 	set := []any{"step", "", "last", m.ID.String(), "seq", seq}
 	if left := b.Header.Coverage.After(m); left != b.Header.Coverage {
 		b.Header.Coverage = left
-		set = append(set, "header", wire.Encode(b.Header), "columns", b.columns())
+		set = append(set, "header", wire.Encode(b.Header), "columns", columns(b))
 	}
 	nonces, vouched := sharedfilter.Proofs(m, b.Header)
 	if vouched {
@@ -164,8 +161,8 @@ func (s *Store) Apply(ctx context.Context, b Build, seq uint64, m wire.Message) 
 // Swap puts a finished upload in the live filter's place, with the latest
 // signups. Unless it is to insist, it declines while that would cost some server
 // its proof, or a signup has come between.
-func (s *Store) Swap(ctx context.Context, b Build, insist bool) (swapped bool, err error) {
-	keys := s.keys(s.bloom, s.tagged.Load())
+func (s *Store) Swap(ctx context.Context, b sharedfilter.Build, insist bool) (swapped bool, err error) {
+	keys := s.keys()
 	listCtx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	signups, err := s.client.LRange(listCtx, keys[len(keys)-1], 0, putNames-1).Result()

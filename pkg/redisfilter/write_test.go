@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/vacancy/vacancy/internal/protocol/sharedfilter"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/devserver"
 	"github.com/vacancy/vacancy/pkg/wire"
@@ -34,11 +35,14 @@ func leased(t *testing.T) Lease {
 }
 
 func header() wire.Header {
-	return wire.Header{Source: wire.ID{7}, After: wire.Link{Seq: 1, ID: wire.ID{1}}, Geometry: bloom.Geometry{Blocks: 100, Probes: 7}}
+	return wire.Header{
+		Coverage: &wire.Coverage{Columns: []wire.Column{{Source: wire.ID{7}}}},
+		After:    wire.Link{Seq: 1, ID: wire.ID{1}}, Geometry: bloom.Geometry{Blocks: 100, Probes: 7},
+	}
 }
 
 // uploaded returns an empty filter that is ready to be swapped in.
-func uploaded(t *testing.T, lease Lease) Build {
+func uploaded(t *testing.T, lease Lease) sharedfilter.Build {
 	u, err := lease.Begin(t.Context(), header())
 	must(t, err)
 	must(t, u.Bytes(t.Context(), make([]byte, u.Header.Geometry.Bytes())))
@@ -46,7 +50,7 @@ func uploaded(t *testing.T, lease Lease) Build {
 	return u.Build
 }
 
-func swap(t *testing.T, lease Lease, b Build, insist, want bool) {
+func swap(t *testing.T, lease Lease, b sharedfilter.Build, insist, want bool) {
 	t.Helper()
 	if swapped, err := lease.Swap(t.Context(), b, insist); swapped != want || err != nil {
 		t.Fatalf("swapped is %v, with error %v", swapped, err)
@@ -67,7 +71,7 @@ func TestRedisSetsTheSameBitsAsMemory(t *testing.T) {
 	var bits bytes.Buffer
 	_, err := want.WriteTo(&bits)
 	must(t, err)
-	if lease.client.Get(t.Context(), "{test}:v1:plain:filter").Val() != bits.String() {
+	if lease.client.Get(t.Context(), "{test}:v2:plain:filter").Val() != bits.String() {
 		t.Error("the bits differ")
 	}
 	if err := lease.Apply(t.Context(), build, 2, m); !errors.Is(err, ErrOvertaken) {
@@ -81,7 +85,7 @@ func TestNoWriteBringsBackAMissingFilter(t *testing.T) {
 	swap(t, lease, build, false, true)
 	u, err := lease.Begin(t.Context(), header())
 	must(t, err)
-	keys := []string{"{test}:v1:plain:filter", "{test}:v1:plain:next:filter"}
+	keys := []string{"{test}:v2:plain:filter", "{test}:v2:plain:next:filter"}
 	must(t, lease.client.Del(t.Context(), keys...).Err())
 
 	must(t, lease.Reader(1).Signup(t.Context(), 42, time.Minute))
@@ -104,8 +108,8 @@ func TestASwapKeepsSignupsAndWaitsForTokens(t *testing.T) {
 	lease := leased(t)
 	reader, token := lease.Reader(5), wire.Token{Sender: 5, Nonce: 9}
 	probe := wire.Message{ID: wire.ID{2}, Prev: wire.ID{1}, Probes: []wire.Probe{
-		{Source: header().Source, Tokens: []wire.Token{token}},
-		{Source: wire.ID{8}, Tokens: []wire.Token{{Sender: 5, Nonce: 10}}},
+		{Sources: header().Coverage.Sources(), Tokens: []wire.Token{token}},
+		{Sources: []wire.ID{{8}}, Tokens: []wire.Token{{Sender: 5, Nonce: 10}}},
 	}}
 	old := uploaded(t, lease)
 	swap(t, lease, old, false, true)

@@ -119,7 +119,7 @@ func (n *Node) Loaded(object string, h wire.Header, f *bloom.Filter, now proof.I
 	if h.Scan == n.condemned {
 		return nil, fmt.Errorf("%w: its scan is known to lack names", wire.ErrUnreadable)
 	}
-	r := &Replica{object: object, scan: h.Scan, source: h.Source, filter: f, header: h, witnesses: new(witnesses)}
+	r := &Replica{object: object, scan: h.Scan, filter: f, header: h, witnesses: new(witnesses)}
 	r.covers.Store(h.Coverage)
 	n.candidate = r
 	n.promote(now)
@@ -169,7 +169,10 @@ func (n *Node) Break(r *Replica, cause error, now proof.Instant) {
 	r.fault, r.detail = wire.ChainBroken, cause.Error()
 	if r == n.candidate {
 		n.candidate = nil
-	} else if n.guard.Empty(now); n.candidate != nil {
+	} else {
+		n.guard.Empty(now)
+	}
+	if n.candidate != nil {
 		return // the candidate's fate decides what happens next
 	}
 	// Replaying from the same snapshot would meet the same break.
@@ -197,7 +200,7 @@ func (n *Node) promote(now proof.Instant) {
 		return
 	}
 	// One that has lost every column will never have a proof. The worker rebuilds only once it sees that filter serving.
-	exhausted := c.header.Coverage != nil && len(c.header.Coverage.Columns) == 0
+	exhausted := c.header.Coverage.Empty()
 	if exhausted || old == nil || old.asOf.Load() == nil ||
 		c.provenSince(*old.asOf.Load()) || c.reading(now).Within(n.bound/2) {
 		n.guard.Empty(now) // c may start past changes that the old filter had not read

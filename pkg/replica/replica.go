@@ -15,7 +15,6 @@ import (
 type Replica struct {
 	object string
 	scan   wire.ID
-	source wire.ID
 	filter *bloom.Filter
 	asOf   atomic.Pointer[proof.Instant]
 	covers atomic.Pointer[wire.Coverage] // the header's, for readers that hold no lock
@@ -92,7 +91,7 @@ func (r *Replica) reading(now proof.Instant) proof.Reading {
 	case r.voided.Load():
 		reading.State = proof.Void
 	case asOf != nil:
-		reading.State, reading.Age, reading.Source = proof.Proven, max(0, now.Since(*asOf)), r.source
+		reading.State, reading.Age = proof.Proven, max(0, now.Since(*asOf))
 	}
 	return reading
 }

@@ -7,7 +7,7 @@ import (
 
 // Report describes the node's filter.
 func (n *Node) Report(now proof.Instant) wire.NodeReport {
-	report := wire.NodeReport{BoundMS: n.bound.Milliseconds(), Refusal: n.refusal()}
+	report := wire.NodeReport{BoundMS: n.bound.Milliseconds(), Needs: wire.Needs{Refusal: n.refusal()}}
 	r := n.serving.Load()
 	var reading proof.Reading
 	if r != nil {
@@ -17,7 +17,7 @@ func (n *Node) Report(now proof.Instant) wire.NodeReport {
 		report.Fill, report.ExpectedRate = density.Fill, density.FalsePositiveRate
 	}
 	if reading.State == proof.Proven {
-		report.StalenessMS = new(reading.Milliseconds())
+		report.StalenessMS = new(proof.Milliseconds(reading.Age))
 	}
 	for _, f := range []*Replica{r, n.candidate} {
 		if f != nil && !f.stopped() && (report.Cursor == 0 || f.Last().Seq < report.Cursor) {

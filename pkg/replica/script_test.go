@@ -35,7 +35,7 @@ const (
 //	wait|suspend|set-clock DURATION
 //	expect SUBJECT, condemn SCAN, add NAME, break OBJECT
 //	message … [changes=ROW:XID,…] [xid=PROBE] [cache=one] [tracked=no]
-//	announce … columns=a,b    tagged keys, whose columns have these source ids
+//	announce … columns=a,b    columns with these source ids, in place of one
 //	message … [opens=a,b] [columns=a,b]  what a new session forwards, and what its probes name
 //	check NAME in=a,b         a namespace of these columns
 //	ask NAME                  a look-up begins
@@ -108,6 +108,11 @@ func (c command) get(key, fallback string) string { return cmp.Or(c.options[key]
 
 func (c command) list(key string) []string {
 	return strings.FieldsFunc(c.options[key], func(r rune) bool { return r == ',' })
+}
+
+// columns returns those that a command lists or else one, whose source id it may give.
+func (c command) columns() *wire.Coverage {
+	return cmp.Or(c.coverage("columns"), &wire.Coverage{Columns: []wire.Column{{Source: id(c.get("source", "one"))}}})
 }
 
 // coverage returns the columns that an option lists, or nil if it is not given.
@@ -223,7 +228,7 @@ func (w *world) checkpoint() string {
 		return "no checkpoint"
 	}
 	text := fmt.Sprintf("checkpoint scan=%s after=%d names=%d deleted=%d", label(h.Scan), h.After.Seq, h.Names, h.Deleted)
-	if h.Coverage == nil {
+	if h.Coverage.Has(id("one")) {
 		return text
 	}
 	var columns []string
@@ -256,8 +261,8 @@ func (w *world) number(text string) uint64 {
 func (w *world) announce(c command) {
 	after, names := c.get("after", "1"), c.list("names")
 	h := wire.Header{
-		Scan: id(c.get("scan", c.operand)), Source: id(c.get("source", "one")), Subject: c.get("subject", "users"),
-		After: wire.Link{Seq: w.number(after), ID: id(after)}, Names: uint64(len(names)), Coverage: c.coverage("columns"),
+		Scan: id(c.get("scan", c.operand)), Subject: c.get("subject", "users"),
+		After: wire.Link{Seq: w.number(after), ID: id(after)}, Names: uint64(len(names)), Coverage: c.columns(),
 		Position: w.number(c.get("position", "0")),
 	}
 	w.stored[c.operand] = snapshot{h, names}
@@ -295,15 +300,10 @@ func (w *world) message(c command) string {
 	for _, name := range c.list("tokens") {
 		token := wire.Token{Sender: w.number(c.get("sender", fmt.Sprint(sender))), Nonce: uint64(hash(name))}
 		m.Probes = append(m.Probes, wire.Probe{
-			Source: id(c.get("source", "one")), Tokens: []wire.Token{token}, Cache: id(c.get("cache", "one")), XID: w.number(c.get("xid", "0")),
-			LSN: w.number(c.get("lsn", "0")),
+			Sources: c.columns().Sources(), Tokens: []wire.Token{token}, Caches: []wire.ID{id(c.get("cache", "one"))},
+			XID: w.number(c.get("xid", "0")), LSN: w.number(c.get("lsn", "0")),
 		})
 		w.probes[m.Probes[len(m.Probes)-1].Mark()] = name
-	}
-	if probed := c.coverage("columns"); probed != nil {
-		for i := range m.Probes {
-			m.Probes[i].Source, m.Probes[i].Sources = wire.ID{}, probed.Sources()
-		}
 	}
 	if forwarded := c.coverage("opens"); forwarded != nil {
 		m.Opens, m.Forwards = true, forwarded.Sources()

@@ -64,7 +64,7 @@ func (db *DB) attachSQL(ctx context.Context, q querier, s *Source, change Change
 		if other, err = db.mayRepurpose(ctx, q, s, purpose, change); err != nil {
 			return nil, err
 		}
-		if !other && s.tagged {
+		if !other && s.mayDiffer {
 			return nil, nil // the tables that are published get their filter, and status names the others
 		}
 	}
@@ -154,7 +154,7 @@ func (db *DB) mayRepurpose(ctx context.Context, q querier, s *Source, purpose st
 	switch {
 	case change == IfSomeStay && (someStay || len(watched) == 0):
 		return true, nil
-	case s.tagged && (someStay || len(watched) == 0):
+	case s.mayDiffer && (someStay || len(watched) == 0):
 		return false, nil // other workers may have other namespaces
 	case renamed:
 		return owned, nil

@@ -66,9 +66,10 @@ type Source struct {
 	absent []Table // optional, and not there
 
 	// These are set in a whole source.
-	systemID   int64
-	database   string
-	tagged     bool
+	systemID int64
+	database string
+	// mayDiffer says that other workers of the deployment may have other columns, so that a publication which lists others is no mistake.
+	mayDiffer  bool
 	namespaces map[string]*Source // the part of the source that each asks about
 	order      []string           // of their names, as they were given
 
@@ -83,15 +84,6 @@ type Source struct {
 
 // all returns the tables, and then those that are absent.
 func (s *Source) all() []Table { return slices.Concat(s.Tables, s.absent) }
-
-// eachColumn yields the first Table of each column, and its index.
-func (s *Source) eachColumn(yield func(int, Table) bool) {
-	for i, t := range s.Tables {
-		if !slices.ContainsFunc(s.Tables[:i], t.sameColumn) && !yield(i, t) {
-			return
-		}
-	}
-}
 
 func (t Table) sameColumn(other Table) bool {
 	return t.Schema == other.Schema && t.Name == other.Name && t.Column.Name == other.Column.Name
@@ -125,7 +117,7 @@ type Table struct {
 // SQL returns the table's quoted, qualified name.
 func (t Table) SQL() string { return quote(t.Schema, t.Name) }
 
-func (t Table) String() string { return t.keyed().String() }
+func (t Table) String() string { return t.Keyed().String() }
 
 // columns lists the source's columns, absent ones too, in an order that flags do not affect.
 func (s *Source) columns() string { return listColumns(s.all()) }
@@ -151,9 +143,9 @@ func (s *Source) Width() (widest int) {
 	return widest
 }
 
-// Subject spells out everything that a filter with untagged keys must share with a node.
+// Subject spells out what a filter must share with a node.
 func (s *Source) Subject() string {
-	return fmt.Sprintf("%s in database %s of cluster %d, key %s", s.columns(), quote(s.database), s.systemID, namekey.Version)
+	return wire.Server{Cluster: s.systemID, Database: s.database, Key: namekey.Version}.Subject()
 }
 
 // ErrNotMigrated means that Vacancy's own table does not exist yet.

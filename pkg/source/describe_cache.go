@@ -30,21 +30,16 @@ const cacheIDSQL = `WITH RECURSIVE tree(oid) AS (
 	  ARRAY(SELECT xmin FROM pg_catalog.pg_inherits WHERE inhrelid = tree.oid ORDER BY inhseqno)), '' ORDER BY oid)), 'UTF8'))
 	FROM tree`
 
-// cacheIDs reads what a probe says of the cache: one id for all of s and, with tagged keys, one for each namespace.
-func (in snapshot) cacheIDs(ctx context.Context, s *Source) (all wire.ID, each []wire.ID, err error) {
-	if !s.tagged {
-		all, err = in.cacheID(ctx, s)
-		return all, nil, err
-	}
-	var parts []string
-	for _, name := range s.order {
-		id, err := in.cacheID(ctx, s.namespaces[name])
-		if err != nil {
-			return wire.ID{}, nil, err
+// cacheIDs reads the cache id of each namespace.
+func (in snapshot) cacheIDs(ctx context.Context, s *Source) ([]wire.ID, error) {
+	ids := make([]wire.ID, len(s.order))
+	for i, name := range s.order {
+		var err error
+		if ids[i], err = in.cacheID(ctx, s.namespaces[name]); err != nil {
+			return nil, err
 		}
-		each, parts = append(each, id), append(parts, id.String())
 	}
-	return digest(parts), each, nil
+	return ids, nil
 }
 
 // cacheID reads the cache id of s's tables, taking no lock on them.
@@ -124,10 +119,9 @@ func (in snapshot) describeIdentity(ctx context.Context, t *Table) error {
 		readable = readable && (c.Readable || c.Table != t.oid)
 	}
 	var cause, cure string
-	// Workers from before keys print bytes as the server's bytea_output says, but none of those serves keys.
 	switch key := keys[t.oid]; {
-	case slices.ContainsFunc(columns, func(c keyColumn) bool { return !c.Plain || c.Bytes && !t.spec.Key || keys[c.Table] != key }):
-		cause = "its replica identity is not a key of integer, uuid, text or varchar columns, the same on every partition"
+	case slices.ContainsFunc(columns, func(c keyColumn) bool { return !c.Plain || keys[c.Table] != key }):
+		cause = "its replica identity is not a key of integer, uuid, bytea, text or varchar columns, the same on every partition"
 		cure = "give it such a primary key, and REPLICA IDENTITY DEFAULT"
 	case !readable:
 		cause, cure = "this role cannot read its key", fmt.Sprintf("run GRANT SELECT (%s) ON %s TO %s", key[2:], t.SQL(), in.db.role())

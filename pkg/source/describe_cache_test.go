@@ -50,9 +50,9 @@ func TestWhichTablesAreRememberedAndWhatChangesTheCacheID(t *testing.T) {
 		db.Do("VACUUM (ANALYZE) t")
 		identity, err := source.NewWatch(conn, s).Identify(t.Context(), 0)
 		rig.Must(t, err)
-		now := identity.Cache
-		if now != s.CacheID() || last != nil && now == last.CacheID() {
-			t.Errorf("%s: the cache id is %s, and was described as %s", step[0], now, s.CacheID())
+		now := identity.Caches[0]
+		if now != s.Namespace("").CacheID() || last != nil && now == last.Namespace("").CacheID() {
+			t.Errorf("%s: the cache id is %s, and was described as %s", step[0], now, s.Namespace("").CacheID())
 		}
 		if off := s.Forgets(); s.Remembers() != (step[1] == "") || off != nil && !strings.Contains(off.Error(), step[1]) {
 			t.Errorf("%s: got %v", step[0], off)

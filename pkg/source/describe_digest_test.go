@@ -70,7 +70,7 @@ func TestTheIdsAreReadOnlyWhenTheCatalogsChange(t *testing.T) {
 		before := db.Sent().Load()
 		identity, err := watch.Identify(t.Context(), 0)
 		rig.Must(t, err)
-		return identity.ID, db.Sent().Load() - before
+		return identity.Columns[0].Source, db.Sent().Load() - before
 	}
 	first, _ := identify()
 	if id, statements := identify(); id != first || statements != 1 {

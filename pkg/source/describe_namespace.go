@@ -50,10 +50,6 @@ func (s *Source) withProblem(problem error) *Source {
 	return &part
 }
 
-// Tagged reports whether a worker gives each column its own keys. It does, unless the
-// deployment is one that earlier releases can share a filter with.
-func (s *Source) Tagged() bool { return s.tagged }
-
 // Only returns the source of some of s's namespaces.
 func (s *Source) Only(names ...string) *Source {
 	parts := maps.Clone(s.namespaces)
@@ -63,12 +59,11 @@ func (s *Source) Only(names ...string) *Source {
 
 // madeOf returns a source like s, with these namespaces.
 func (s *Source) madeOf(parts map[string]*Source) *Source {
-	whole := &Source{Own: s.Own, tagged: s.tagged, systemID: s.systemID, database: s.database, order: s.order, namespaces: parts}
+	whole := &Source{Own: s.Own, mayDiffer: s.mayDiffer, systemID: s.systemID, database: s.database, order: s.order, namespaces: parts}
 	whole.plan = new(atomic.Pointer[keptPlan])
 	for _, name := range s.order {
 		if part := parts[name]; part != nil {
 			whole.Tables, whole.absent = append(whole.Tables, part.Tables...), append(whole.absent, part.absent...)
-			whole.cacheID = part.cacheID
 		}
 	}
 	return whole
@@ -133,7 +128,7 @@ func (db *DB) describeEach(ctx context.Context, specs []Spec) (*Source, error) {
 			s.order = append(s.order, spec.Namespace)
 		}
 		grouped[spec.Namespace] = append(grouped[spec.Namespace], spec)
-		s.tagged = s.tagged || len(grouped) > 1 || spec.Scope != "" || spec.Optional || spec.Key
+		s.mayDiffer = s.mayDiffer || len(grouped) > 1 || spec.Scope != "" || spec.Optional || spec.Key
 	}
 	parts := map[string]*Source{}
 	for _, name := range s.order {

@@ -43,8 +43,7 @@ type Watch struct {
 
 	identifying sync.Mutex
 	sighting    atomic.Pointer[sighting]
-	unseen      Identity                // stays empty
-	doubted     atomic.Pointer[wire.ID] // the last id that was not the one seen
+	unseen      Identity // stays empty
 	doubt       pace.Bell
 	filtering   atomic.Bool // some filter needs the ids
 	announced   atomic.Pointer[wire.Header]
@@ -62,7 +61,6 @@ func NewWatch(db *DB, s *Source) *Watch {
 	w := &Watch{db: db, changed: pace.NewBell(), doubt: pace.NewBell(), namespaces: map[string]*watched{}}
 	w.catalogs.Store(&catalogs{})
 	w.sighting.Store(&sighting{})
-	w.doubted.Store(&wire.ID{})
 	w.current.Store(s)
 	for name := range s.namespaces {
 		w.namespaces[name] = &watched{}

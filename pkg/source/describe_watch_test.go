@@ -3,6 +3,7 @@ package source_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -29,8 +30,8 @@ func TestAReadingIsNeverFiledUnderADigestThatCameBack(t *testing.T) {
 	rig.Must(t, err)
 	now, err := watch.Freshen(t.Context(), "")
 	rig.Must(t, err)
-	if now.Tables[0].Rule.Match != source.Exact || after.Cache != before.Cache {
-		t.Errorf("the rule is %+v, and the cache id went from %s to %s", now.Tables[0].Rule, before.Cache, after.Cache)
+	if now.Tables[0].Rule.Match != source.Exact || after.Caches[0] != before.Caches[0] {
+		t.Errorf("the rule is %+v, and the cache id went from %s to %s", now.Tables[0].Rule, before.Caches, after.Caches)
 	}
 }
 
@@ -63,7 +64,7 @@ func TestEveryReadingIsRightOnceTheCatalogsStopChurning(t *testing.T) {
 			read(t.Context())
 		}
 		rig.Must(t, <-churned)
-		if got, match := read(t.Context()); match != source.Exact || got.ID != want.ID || got.Cache != want.Cache {
+		if got, match := read(t.Context()); match != source.Exact || !got.Same(want) || !slices.Equal(got.Caches, want.Caches) {
 			t.Fatalf("after round %d, the rule is %q and the ids are %+v, not %+v", round, match, got, want)
 		}
 	}

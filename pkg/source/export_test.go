@@ -10,8 +10,8 @@ import (
 var OfTheRowAlone = ofTheRowAlone
 
 // ScanStalling is ScanNow with a stall limit that a test can wait out.
-func (db *DB) ScanStalling(ctx context.Context, s *Source, stall time.Duration) (*Scan, error) {
-	return db.openScan(ctx, s, "SELECT", stall)
+func (db *DB) ScanStalling(ctx context.Context, stall time.Duration) (*Scan, error) {
+	return db.openScan(ctx, "SELECT", stall)
 }
 
 // Digest reads the catalogs now.

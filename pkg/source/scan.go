@@ -32,7 +32,6 @@ type Scan struct {
 	Position uint64
 
 	columns   []wire.Column // that exist
-	tagged    bool
 	conn      *pgx.Conn
 	relations []uint32
 
@@ -63,15 +62,13 @@ func (db *DB) ScanFor(ctx context.Context, s *Source, h wire.Header, waiting fun
 	if err != nil {
 		return nil, fmt.Errorf("read the scan's position: %w", err)
 	}
-	scan, err := db.openScan(ctx, s, "SET TRANSACTION SNAPSHOT '"+created.SnapshotName+"'", stallLimit)
+	scan, err := db.openScan(ctx, "SET TRANSACTION SNAPSHOT '"+created.SnapshotName+"'", stallLimit)
 	if err != nil {
 		return nil, err
 	}
 	scan.Position = uint64(position)
-	if h.Coverage != nil {
-		scan.Select(h.Coverage.Columns)
-	}
-	scan.relations, err = checkIDs(ctx, scan.conn, s, h, db.name)
+	scan.Select(h.Coverage.Columns)
+	scan.relations, err = checkIDs(ctx, scan.conn, h, db.name)
 	if err == nil {
 		err = checkPlannedHere(scan.guard, scan.conn, s, scan.columns)
 	}
@@ -85,15 +82,8 @@ func (db *DB) ScanFor(ctx context.Context, s *Source, h wire.Header, waiting fun
 var errScanChanged = errors.New("the source changed as the scan began")
 
 // checkIDs fails unless q sees h's source ids, and returns the OIDs of its tables.
-func checkIDs(ctx context.Context, q querier, s *Source, h wire.Header, publication string) (relations []uint32, _ error) {
-	if h.Coverage == nil {
-		identity, err := identify(ctx, q, s, publication)
-		if err == nil && identity.untagged != h.Source {
-			err = errScanChanged
-		}
-		return identity.Relations, err
-	}
-	// By the header, and not by s: a writer of RedisBloom may have fewer namespaces than the worker.
+func checkIDs(ctx context.Context, q querier, h wire.Header, publication string) (relations []uint32, _ error) {
+	// By the header, and not by this process's tables: a writer of RedisBloom may have fewer namespaces than the worker.
 	var tables []Table
 	for _, c := range h.Coverage.Columns {
 		tables = append(tables, Table{
@@ -113,14 +103,14 @@ func checkIDs(ctx context.Context, q querier, s *Source, h wire.Header, publicat
 	return relations, err
 }
 
-// Select has the scan read these columns, under their tagged keys.
+// Select has the scan read these columns.
 func (s *Scan) Select(columns []wire.Column) {
-	s.tagged, s.columns = true, slices.DeleteFunc(slices.Clone(columns), func(c wire.Column) bool { return c.Absent })
+	s.columns = slices.DeleteFunc(slices.Clone(columns), func(c wire.Column) bool { return c.Absent })
 }
 
-// ScanNow opens a scan of what is visible now, whose reader may pause for so long.
-func (db *DB) ScanNow(ctx context.Context, s *Source, pause time.Duration) (*Scan, error) {
-	return db.openScan(ctx, s, "SELECT", pause+stallLimit)
+// ScanNow opens a scan of what is visible now, whose reader may pause for so long. Select says what it reads.
+func (db *DB) ScanNow(ctx context.Context, pause time.Duration) (*Scan, error) {
+	return db.openScan(ctx, "SELECT", pause+stallLimit)
 }
 
 // poll runs check until ctx ends, and ends ctx when check fails.
@@ -140,7 +130,7 @@ func because(ctx context.Context, err error) error {
 	return err
 }
 
-func (db *DB) openScan(ctx context.Context, s *Source, takeSnapshot string, stall time.Duration) (*Scan, error) {
+func (db *DB) openScan(ctx context.Context, takeSnapshot string, stall time.Duration) (*Scan, error) {
 	conn, err := db.Connect(ctx, nil)
 	if err != nil {
 		return nil, err
@@ -151,9 +141,6 @@ func (db *DB) openScan(ctx context.Context, s *Source, takeSnapshot string, stal
 		return nil, err
 	}
 	scan, socket := &Scan{conn: conn}, conn.PgConn().Conn()
-	for _, t := range s.eachColumn {
-		scan.columns = append(scan.columns, t.keyed())
-	}
 	scan.guard, scan.release = context.WithCancelCause(ctx)
 	scan.guards.Go(func() {
 		poll(scan.guard, scan.release, func() error { return db.checkNotBlocking(scan.guard, pid) })

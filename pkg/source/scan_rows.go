@@ -6,7 +6,6 @@ import (
 
 	"github.com/vacancy/vacancy/internal/protocol/columnkey"
 	"github.com/vacancy/vacancy/pkg/bloom"
-	"github.com/vacancy/vacancy/pkg/namekey"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
@@ -57,11 +56,7 @@ func (s *Scan) Rows(visit func(c *wire.Column, name []byte, h bloom.Hash) error)
 			selected += ", " + quote(c.Scope) + "::text"
 		}
 		reader := &copyReader{visit: func(name, scope []byte) error {
-			if s.tagged {
-				key = tag.AppendKey(key[:0], columnkey.Value{Text: scope}, columnkey.Value{Text: name, Whole: c.Kind != ""})
-			} else {
-				key, _ = namekey.Append(key[:0], name)
-			}
+			key = tag.AppendKey(key[:0], columnkey.Value{Text: scope}, columnkey.Value{Text: name, Whole: c.Kind != ""})
 			return visit(c, name, bloom.Sum(key))
 		}}
 		sql := fmt.Sprintf("COPY (SELECT %s FROM %s) TO STDOUT (FORMAT binary)", selected, quote(c.Schema, c.Table))

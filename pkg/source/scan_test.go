@@ -28,8 +28,9 @@ func onSocket(t testing.TB, rows int) (*rig.Database, *source.DB) {
 
 func TestPostgresEndsAStalledScanOverAUnixSocketButNotASlowOne(t *testing.T) {
 	pg, db := onSocket(t, 100_000)
-	scan, err := db.ScanStalling(t.Context(), describe(t, db), 2*time.Second)
+	scan, err := db.ScanStalling(t.Context(), 2*time.Second)
 	rig.Must(t, err)
+	scan.Select([]wire.Column{describe(t, db).Tables[0].Keyed()})
 	defer scan.Close()
 	var read int
 	rig.Must(t, scan.Rows(func(_ *wire.Column, _ []byte, _ bloom.Hash) error {
@@ -55,8 +56,9 @@ func TestAScanOutlastsAnUnrelatedReindexUntilSomeoneQueuesBehindIt(t *testing.T)
 	pg.Do(plainTable + "CREATE TABLE other (id int PRIMARY KEY)")
 	db := open(t, pg, pg.URL)
 	start := func(sql string) (*source.Scan, <-chan error) {
-		scan, err := db.ScanNow(t.Context(), describe(t, db), rig.Patience)
+		scan, err := db.ScanNow(t.Context(), rig.Patience)
 		rig.Must(t, err)
+		scan.Select([]wire.Column{describe(t, db).Tables[0].Keyed()})
 		t.Cleanup(scan.Close)
 		_, err = scan.Count()
 		rig.Must(t, err)

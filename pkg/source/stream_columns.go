@@ -2,11 +2,9 @@ package source
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/namekey"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
@@ -21,8 +19,8 @@ type ColumnIdentity struct {
 	unscoped wire.ID
 }
 
-// keyed returns t's column as a filter names it, before anything is known of its keys.
-func (t Table) keyed() wire.Column {
+// Keyed returns t's column as a filter names it, before anything is known of its keys.
+func (t Table) Keyed() wire.Column {
 	return wire.Column{Schema: t.Schema, Table: t.Name, Name: t.Column.Name, Kind: t.kind, Absent: t.absent}
 }
 
@@ -35,25 +33,25 @@ func (t Table) scopeName() string {
 
 // identity returns the identity of t's keyed column, given its row from id.sql.
 func (row idRow) identity(t Table) ColumnIdentity {
-	c := ColumnIdentity{Column: t.keyed(), Relation: row.relation, Problem: checkDecoding(row.version)}
+	c := ColumnIdentity{Column: t.Keyed(), Relation: row.relation, Problem: checkDecoding(row.version)}
 	missing := row.problem == noTable || row.problem == noColumn
-	id := func(state ...string) wire.ID {
-		return digest([]string{fmt.Sprintf("keyed %s%s %q", c.Column, c.Kind, state)})
-	}
+	state := func(parts ...string) wire.ID { return wire.Digest(append(parts, c.String(), c.Kind)...) }
 	switch {
 	case c.Problem != nil:
 	case t.absent && missing:
-		c.Source, c.State = id(row.server, "does not exist"), id("does not exist")
+		c.State = state("does not exist")
 	case t.absent:
 		c.Problem = hint.With(errors.New(c.String()+" has come to exist"), "it is taken up within seconds")
 	case row.problem != "":
 		c.Problem = t.explainProblem(row.problem)
 	case row.scopeType == "":
-		c.Source, c.State = id(row.id), id(row.state)
+		c.State = state(row.state)
 	default:
 		c.Scope, c.ScopeType = t.Scope.Name, row.scopeType
-		c.Source, c.unscoped = id(row.id, c.Scope, string(c.ScopeType), row.scopeID), id(row.id)
-		c.State = id(row.state, c.Scope, string(c.ScopeType), row.scopeID)
+		c.State, c.unscoped = state(row.state, c.Scope, string(c.ScopeType), row.scopeID), row.server.Source(state(row.state))
+	}
+	if c.Problem == nil {
+		c.Source = row.server.Source(c.State)
 	}
 	return c
 }
@@ -85,20 +83,12 @@ func (i Identity) columnIDs() (ids []wire.ID) {
 	return slices.DeleteFunc(ids, func(id wire.ID) bool { return id == wire.ID{} })
 }
 
-// taggedSubject is the subject of a filter with tagged keys, whose header lists its columns apart.
-func (s *Source) taggedSubject() string {
-	return fmt.Sprintf("keyed columns in database %s of cluster %d, key %s", quote(s.database), s.systemID, namekey.Version)
-}
-
 // HeaderFor returns the subject and ids that a scan of s would have, in a session with this identity.
 // It leaves out the columns of a namespace with a Problem, which might fail the scan of all.
 func (s *Source) HeaderFor(identity Identity) wire.Header {
-	if !s.tagged {
-		return wire.Header{Source: identity.ID, State: identity.state, Subject: s.Subject()}
-	}
 	coverage := identity.Coverage()
-	coverage.Columns = slices.DeleteFunc(coverage.Columns, func(c wire.Column) bool { return !s.canScan(c) })
-	return wire.Header{Subject: s.taggedSubject(), Coverage: coverage}
+	coverage.Columns = slices.DeleteFunc(coverage.Columns, func(c wire.Column) bool { return identity.Problem != nil || !s.canScan(c) })
+	return wire.Header{Server: identity.Server.ID(), Subject: identity.Server.Subject(), Coverage: coverage}
 }
 
 func (s *Source) canScan(c wire.Column) bool {

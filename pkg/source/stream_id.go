@@ -3,11 +3,9 @@ package source
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	_ "embed"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -18,25 +16,22 @@ import (
 //go:embed id.sql
 var idSQL string
 
-// Identity says which source the stream is carrying. Probes keep flowing
-// through a table re-created, rewritten or dropped from the publication; its ID
-// does not survive them.
+// Identity says which columns the stream is carrying. Probes would keep flowing through a table
+// that is re-created, rewritten or dropped from the publication, but its source id does not survive that.
 type Identity struct {
-	ID wire.ID // zero exactly when Problem is set. With tagged keys, it digests the ids of the columns
-	// Problem says why the source cannot be streamed whole, with a cure. With tagged keys, it is
-	// set only if that is so of every column.
-	Problem error
-	// Relations holds the OID of each table, or 0 for one that is missing.
-	Relations []uint32
+	Server wire.Server
+	Run    string // the server's run, as Backend names it
 	// Columns holds the identity of each table's keyed column, absent ones too.
 	Columns []ColumnIdentity
-	// Cache and Caches are what a probe says of the cache. Only Watch.Identify reads them.
-	Cache  wire.ID
+	// Problem says why no column can be streamed whole, with a cure. It is nil if any can.
+	Problem error
+	// Caches has the cache id of each namespace. Only Watch.Identify reads them.
 	Caches []wire.ID
+}
 
-	// untagged is the id of all the columns together, for a filter with untagged keys.
-	untagged wire.ID
-	state    wire.ID // untagged, without the server's run
+// Same reports whether a session that began under i may go on under other.
+func (i Identity) Same(other Identity) bool {
+	return i.Server == other.Server && slices.Equal(i.Coverage().Sources(), other.Coverage().Sources())
 }
 
 // Identify reads s's identity from the catalogs, taking no lock on its tables.
@@ -56,28 +51,15 @@ func identify(ctx context.Context, q querier, s *Source, publication string) (id
 	if err != nil {
 		return Identity{}, err
 	}
-	var exists bool
+	var anyStreams bool
 	for i, t := range tables {
 		c := rows[i].identity(t)
+		identity.Server, identity.Run = rows[i].server, fmt.Sprint(rows[i].server.Cluster, "/", rows[i].server.Started)
 		identity.Columns, identity.Problem = append(identity.Columns, c), cmp.Or(identity.Problem, c.Problem)
-		if !t.absent {
-			identity.Relations, exists = append(identity.Relations, c.Relation), exists || c.Problem == nil
-		}
+		anyStreams = anyStreams || !t.absent && c.Problem == nil
 	}
-	var parts, states []string
-	for i, t := range s.eachColumn {
-		parts, states = append(parts, t.String()+rows[i].id), append(states, t.String()+rows[i].state)
-	}
-	if identity.Problem == nil {
-		identity.untagged, identity.state = digest(parts), digest(states)
-	}
-	identity.ID = identity.untagged
-	if s.tagged && exists {
-		parts = nil
-		for _, c := range identity.Forwarded() {
-			parts = append(parts, c.Source.String())
-		}
-		identity.ID, identity.Problem = digest(parts), nil
+	if anyStreams {
+		identity.Problem = nil
 	}
 	return identity, nil
 }
@@ -94,11 +76,11 @@ func unstreamed(ctx context.Context, q querier, s *Source, publication string) (
 }
 
 type idRow struct {
-	id, state string
+	state     string
 	problem   problem
 	relation  uint32
-	version   int    // of the server
-	server    string // names its run
+	version   int // of the server
+	server    wire.Server
 	scopeID   string
 	scopeType wire.ScopeType
 }
@@ -109,7 +91,9 @@ func readIDs(ctx context.Context, q querier, tables []Table, publication string)
 	for i, t := range tables {
 		batch.Queue(idSQL, t.Schema, t.Name, t.Column.Name, publication, t.scopeName(), t.kind).QueryRow(func(found pgx.Row) error {
 			row := &rows[i]
-			err := found.Scan(&row.id, &row.relation, &row.problem, &row.version, &row.state, &row.server, &row.scopeID, &row.scopeType)
+			row.server.Key = namekey.Version
+			err := found.Scan(&row.state, &row.relation, &row.problem, &row.scopeID, &row.scopeType,
+				&row.version, &row.server.Cluster, &row.server.Database, &row.server.Started)
 			if !t.Rule.deterministic { // id.sql knows the column's collation, but not the index's
 				row.problem = nondeterministic
 			}
@@ -120,24 +104,4 @@ func readIDs(ctx context.Context, q querier, tables []Table, publication string)
 		return nil, fmt.Errorf("read the source id: %w", err)
 	}
 	return rows, nil
-}
-
-// Origin digests everything that decides which names a worker forwards: the
-// server's run, the columns and the key. Two workers may share a chain only if
-// they agree on it. With tagged keys it leaves the columns out, since each session lists its own.
-func (s *Source) Origin(server string, relations []uint32) wire.ID {
-	if s.tagged {
-		return digest([]string{server, s.taggedSubject()})
-	}
-	parts := []string{server}
-	for i, t := range s.eachColumn {
-		parts = append(parts, fmt.Sprint(t, "@", relations[i]))
-	}
-	return digest(parts)
-}
-
-func digest(parts []string) wire.ID {
-	slices.Sort(parts)
-	sum := sha256.Sum256([]byte(namekey.Version + "\x00" + strings.Join(parts, "\x00")))
-	return wire.ID(sum[:])
 }

@@ -57,11 +57,8 @@ func (w *Watch) keepLooking(ctx context.Context, log *slog.Logger) {
 
 // foreign reports whether the fleet has announced a filter with none of the ids that this process has seen.
 func (w *Watch) foreign() bool {
-	h, seen := w.announced.Load(), w.seen()
-	if h == nil || h.Coverage == nil {
-		return h != nil && h.Source != seen.untagged
-	}
-	return !slices.ContainsFunc(seen.columnIDs(), h.Coverage.Has)
+	h := w.announced.Load()
+	return h != nil && !slices.ContainsFunc(w.seen().columnIDs(), h.Coverage.Has)
 }
 
 // Look finds out where the URL leads now, and reads the source id there if a filter needs it.
@@ -95,7 +92,7 @@ func (w *Watch) identifyUnder(ctx context.Context, digest wire.ID) (_ *Identity,
 		if now.Identity, err = identify(ctx, in, now.source, w.db.name); err != nil {
 			return err
 		}
-		now.Cache, now.Caches, err = in.cacheIDs(ctx, now.source)
+		now.Caches, err = in.cacheIDs(ctx, now.source)
 		return err
 	})
 	if err != nil {
@@ -114,39 +111,18 @@ func (w *Watch) seen() *Identity {
 	return &last.Identity
 }
 
-// Sees reports whether id is the source id of untagged keys that this process last read. While
-// Postgres cannot be reached, the last reading stands; a new mismatch has it look again at once.
-func (w *Watch) Sees(id wire.ID) bool {
-	if id == w.seen().untagged && id != (wire.ID{}) {
-		return true
-	}
-	if *w.doubted.Load() != id {
-		w.doubted.Store(new(id))
-		w.doubt.Ring()
-	}
-	return false
-}
-
-// Problem returns why the source had no id when it was last read, if it had none.
-func (w *Watch) Problem() error { return w.seen().Problem }
-
-// Expect returns the subject that a filter must have to serve this process, and whether its keys are
-// tagged. A node takes whichever kind the fleet's worker last announced. a may be nil.
-func (w *Watch) Expect(a *wire.Announcement) (subject string, tagged bool) {
-	if !w.filtering.Swap(true) {
+// Expect notes what the fleet's worker has announced, which may be nil, and returns the subject that a filter must have to serve this process.
+func (w *Watch) Expect(a *wire.Announcement) (subject string) {
+	if !w.filtering.Load() {
+		w.filtering.Store(true)
 		w.doubt.Ring()
 	}
 	last := w.announced.Load()
 	if a != nil && (last == nil || last.Scan != a.Header.Scan || last.Generation != a.Header.Generation) {
-		last = &a.Header
-		w.announced.Store(last)
+		w.announced.Store(&a.Header)
 		w.doubt.Ring() // so that it has looked by the time of the new filter's proof
 	}
-	s := w.Source()
-	if last == nil && s.tagged || last != nil && last.Coverage != nil {
-		return s.taggedSubject(), true
-	}
-	return s.Subject(), false
+	return w.Source().Subject()
 }
 
 // keptPlan is a plan, and the reading of the ids that it was made under.

@@ -21,7 +21,7 @@ func TestATableWhoseRowsMayBeElsewhereHasNoSourceID(t *testing.T) {
 	} {
 		pg.Do(c.change)
 		identity, err := db.Identify(t.Context(), s)
-		if rig.Must(t, err); identity.ID != (wire.ID{}) {
+		if rig.Must(t, err); identity.Columns[0].Source != (wire.ID{}) {
 			t.Fatalf("there is still an id after %s", c.change)
 		}
 		rig.Contains(t, hint.Line(identity.Problem), c.cause, "--checker postgres")
@@ -35,13 +35,13 @@ func TestATableWhoseRowsMayBeElsewhereHasNoSourceID(t *testing.T) {
 func TestAnotherSlotsTextPluginIsSentOnlyPrintableProbes(t *testing.T) {
 	pg := rig.NewCluster(t)
 	pg.Do("SELECT pg_create_logical_replication_slot('neighbour', 'test_decoding')")
-	rig.Must(t, open(t, pg, pg.URL).Probe(t.Context(), wire.Probe{Source: wire.ID{0xff}, Tokens: []wire.Token{{Sender: '"', Nonce: 1 << 63}}}))
+	rig.Must(t, open(t, pg, pg.URL).Probe(t.Context(), wire.Probe{Sources: []wire.ID{{0xff}}, Tokens: []wire.Token{{Sender: '"', Nonce: 1 << 63}}}))
 	sent := rig.Value[[]byte](pg, `SELECT data FROM pg_logical_slot_get_binary_changes('neighbour', NULL, NULL) WHERE position('message' IN data) > 0`)
 	content := regexp.MustCompile(`content:([A-Za-z0-9+/=]+)$`).FindSubmatch(sent)
 	if content == nil {
 		t.Fatalf("the neighbour was sent %q", sent)
 	}
-	if p, err := wire.DecodeProbe(content[1]); err != nil || p.Source != (wire.ID{0xff}) {
+	if p, err := wire.DecodeProbe(content[1]); err != nil || p.Sources[0] != (wire.ID{0xff}) {
 		t.Errorf("got %+v, %v", p, err)
 	}
 }

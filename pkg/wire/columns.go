@@ -18,10 +18,10 @@ type Column struct {
 	ScopeType ScopeType `cbor:"6,keyasint,omitempty" json:"scope_type,omitempty"`
 	// Absent marks an optional column that does not exist, and so holds no names.
 	Absent bool `cbor:"7,keyasint,omitempty" json:"absent,omitempty"`
-	// Source is the column's own source id, which also digests all of the above.
-	Source ID `cbor:"8,keyasint" json:"source"`
-	// State is Source without the server's run, and so stays the same over a restart.
-	State ID `cbor:"9,keyasint,omitzero" json:"-"`
+	// State digests all of the above, and the catalog rows that decide which values are streamed. It outlasts a restart.
+	State ID `cbor:"8,keyasint" json:"-"`
+	// Source is the source id of State on the server that it was read from.
+	Source ID `cbor:"9,keyasint" json:"source"`
 }
 
 // The kinds of key. Each has its own way of being printed, which a check must follow.
@@ -54,14 +54,19 @@ func (c Column) String() string {
 }
 
 // Coverage lists the keyed columns of which a filter holds every value. It is never changed
-// in place, so that two equal pointers mean the same columns. A nil Coverage is that of a
-// filter with untagged keys.
+// in place, so that two equal pointers mean the same columns. A nil Coverage has none.
 type Coverage struct {
 	Columns []Column `cbor:"1,keyasint" json:"columns"`
 }
 
+// Empty reports whether c has no column.
+func (c *Coverage) Empty() bool { return c == nil || len(c.Columns) == 0 }
+
 // Sources returns the source id of each column.
 func (c *Coverage) Sources() (ids []ID) {
+	if c == nil {
+		return nil
+	}
 	for _, column := range c.Columns {
 		ids = append(ids, column.Source)
 	}

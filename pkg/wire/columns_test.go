@@ -1,8 +1,6 @@
 package wire
 
 import (
-	"bytes"
-	"encoding/json"
 	"reflect"
 	"testing"
 )
@@ -14,45 +12,11 @@ func twoColumns() *Coverage {
 	}}
 }
 
-func comesBack[T Value](t *testing.T, want T) {
-	t.Helper()
-	if got, err := Decode[T](Encode(want)); err != nil || !reflect.DeepEqual(got, want) {
-		t.Errorf("got %+v, %v; want %+v", got, err, want)
-	}
-}
-
-func TestTaggedValuesRoundTrip(t *testing.T) {
+func TestColumnsRoundTrip(t *testing.T) {
 	ids := twoColumns().Sources()
-	comesBack(t, Message{Opens: true, Forwards: ids, Probes: []Probe{{Sources: ids, Caches: []ID{{3}}}}})
-	comesBack(t, Message{Opens: true})
-	comesBack(t, Announcement{Header: Header{Coverage: twoColumns()}})
-}
-
-// If it came back nil, the filter would be taken for one with untagged keys, and a zero source id would vouch for it.
-func TestACoverageWithNoColumnsLeftIsStillTagged(t *testing.T) {
-	for _, empty := range []*Coverage{{}, twoColumns().After(Message{Opens: true})} {
-		want := Header{Coverage: empty}
-		comesBack(t, want)
-		var got Header
-		text, err := json.Marshal(want)
-		if err != nil || json.Unmarshal(text, &got) != nil || got.Coverage == nil {
-			t.Errorf("it is lost in %s: %v", text, err)
-		}
-	}
-}
-
-func TestUntaggedValuesAreEncodedAsInVersion1(t *testing.T) {
-	var snapshot bytes.Buffer
-	if err := WriteSnapshot(&snapshot, v1Header(), v1Filter()); err != nil {
-		t.Fatal(err)
-	}
-	for name, got := range map[string][]byte{
-		"message": Encode(v1Message()), "probe": Encode(v1Probe()), "announcement": Encode(v1Announcement()), "snapshot": snapshot.Bytes(),
-	} {
-		if want := golden(t, name); !bytes.Equal(got, want) {
-			t.Errorf("%s: got %x, want %x", name, got, want)
-		}
-	}
+	roundTrip(t, Message{Opens: true, Forwards: ids, Probes: []Probe{{Sources: ids, Caches: []ID{{3}}}}})
+	roundTrip(t, Message{Opens: true})
+	roundTrip(t, Announcement{Header: Header{Coverage: twoColumns()}})
 }
 
 func TestOnlyASessionsFirstMessageDropsAColumn(t *testing.T) {
@@ -67,17 +31,16 @@ func TestOnlyASessionsFirstMessageDropsAColumn(t *testing.T) {
 }
 
 func TestAProbeVouchesForAllThatAFilterCoversOrForNothing(t *testing.T) {
-	tagged, untagged := Header{Coverage: twoColumns()}, Header{Source: ID{1}}
+	both := Header{Coverage: twoColumns()}
 	for name, c := range map[string]struct {
 		probe  Probe
 		header Header
 		want   bool
 	}{
-		"more columns":       {Probe{Sources: []ID{{3}, {2}, {1}}}, tagged, true},
-		"fewer columns":      {Probe{Sources: []ID{{1}}}, tagged, false},
-		"an untagged probe":  {Probe{Source: ID{1}}, tagged, false},
-		"an untagged filter": {Probe{Sources: []ID{{1}}}, untagged, false},
-		"nothing covered":    {Probe{Sources: []ID{{1}}}, Header{Coverage: &Coverage{}}, false},
+		"more columns":    {Probe{Sources: []ID{{3}, {2}, {1}}}, both, true},
+		"fewer columns":   {Probe{Sources: []ID{{1}}}, both, false},
+		"no coverage":     {Probe{Sources: []ID{{1}}}, Header{}, false},
+		"nothing covered": {Probe{Sources: []ID{{1}}}, Header{Coverage: &Coverage{}}, false},
 	} {
 		if c.probe.Vouches(c.header) != c.want {
 			t.Errorf("%s: vouches is %t", name, !c.want)

@@ -44,8 +44,8 @@ func FuzzProbe(f *testing.F) { fuzzDecode[Probe](f, "probe", nil) }
 func FuzzAnnouncement(f *testing.F) { fuzzDecode[Announcement](f, "announcement", nil) }
 
 func FuzzSnapshot(f *testing.F) {
-	header := Encode(v1Header())
-	f.Add(header[1:len(header)-checksumBytes], make([]byte, v1Header().Geometry.Bytes()))
+	header := Encode(sampleHeader())
+	f.Add(header[1:len(header)-checksumBytes], make([]byte, sampleHeader().Geometry.Bytes()))
 	f.Add([]byte{}, golden(f, "snapshot"))
 	f.Fuzz(func(t *testing.T, header, bits []byte) {
 		// Unframed too, to reach the preamble.

@@ -13,9 +13,8 @@ import (
 type Message struct {
 	ID   ID `cbor:"1,keyasint"`
 	Prev ID `cbor:"2,keyasint"` // zero in the first message of a chain
-	// Origin digests the server, its start time and the columns being read. A
-	// chain never spans two origins.
-	Origin ID `cbor:"3,keyasint"`
+	// Server is the ID of the server whose slot was read. A chain never spans two.
+	Server ID `cbor:"3,keyasint"`
 	// Position is an LSN. Every commit up to it is in this message or before it.
 	Position uint64  `cbor:"4,keyasint"`
 	Keys     Keys    `cbor:"5,keyasint,omitempty"`
@@ -27,7 +26,7 @@ type Message struct {
 	// Tracked says that Changes holds every update and delete since the message before.
 	Tracked bool     `cbor:"9,keyasint,omitempty"`
 	Changes []Change `cbor:"10,keyasint,omitempty"`
-	// Opens marks the first message of a session with tagged keys. Forwards then holds
+	// Opens marks the first message of a session. Forwards then holds
 	// the source id of each column whose values that session publishes.
 	Opens    bool `cbor:"11,keyasint,omitempty"`
 	Forwards []ID `cbor:"12,keyasint,omitempty"`
@@ -64,18 +63,15 @@ type Token struct {
 
 // Probe is what the worker writes into the WAL.
 type Probe struct {
-	Source ID      `cbor:"1,keyasint"` // read after the tokens arrived
-	Tokens []Token `cbor:"2,keyasint"`
-	// Cache is the cache id, read with Source, by a worker that tracks changes.
-	Cache ID `cbor:"3,keyasint,omitzero"`
-	// XID is the probe's own transaction, which that worker adds as it reads the WAL.
+	// Sources has the source id of each column that the session forwards, read after the tokens arrived.
+	Sources []ID    `cbor:"1,keyasint"`
+	Tokens  []Token `cbor:"2,keyasint"`
+	// Caches has the cache id of each namespace, read with Sources, if the worker tracks changes.
+	Caches []ID `cbor:"3,keyasint,omitempty"`
+	// The worker adds the last two as it reads the WAL. XID is the probe's own transaction,
+	// if the worker tracks changes, and LSN is where its commit record begins.
 	XID uint64 `cbor:"4,keyasint,omitempty"`
-	// With tagged keys, Source is zero, and Sources has the id of each column that the session
-	// forwards. Caches has the cache id of each namespace, and Cache is a digest of those.
-	Sources []ID `cbor:"5,keyasint,omitempty"`
-	Caches  []ID `cbor:"6,keyasint,omitempty"`
-	// LSN is where the probe's commit record begins, which the worker adds as it reads the WAL.
-	LSN uint64 `cbor:"7,keyasint,omitempty"`
+	LSN uint64 `cbor:"5,keyasint,omitempty"`
 }
 
 // Mark digests p's content and its place in the WAL. Tokens are random, so two servers that
@@ -88,14 +84,11 @@ func (p Probe) Mark() ID {
 
 // Vouches reports whether p's tokens prove anything of the filter that h describes.
 //
-// With tagged keys, one probe renews the proof of every column that the filter still covers,
+// One probe renews the proof of every column that the filter still covers,
 // or of none. That costs no column anything: a session ends as soon as one of its ids changes,
 // and the next one's first message has the filter drop that column.
 func (p Probe) Vouches(h Header) bool {
-	if h.Coverage == nil {
-		return p.Source == h.Source
-	}
-	return len(h.Coverage.Columns) > 0 && h.Coverage.within(p.Sources)
+	return !h.Coverage.Empty() && h.Coverage.within(p.Sources)
 }
 
 // Keys is a run of filter keys, each after its length as a varint.

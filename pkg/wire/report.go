@@ -82,12 +82,7 @@ type NodeReport struct {
 
 	// Writer marks the node that holds the lease on a filter in Redis.
 	Writer bool `json:"writer,omitempty"`
-	// Cursor is the oldest stream sequence that the node still needs, or 0.
-	Cursor uint64 `json:"cursor,omitempty"`
-	// Reading is the snapshot object it is loading.
-	Reading string `json:"reading,omitempty"`
-	// Refusal is set while the announced snapshot is of no use to it.
-	Refusal *Refusal `json:"refusal,omitempty"`
+	Needs
 	// Leaving marks the last report of a node that is shutting down.
 	Leaving bool `json:"leaving,omitempty"`
 
@@ -108,6 +103,16 @@ type NodeReport struct {
 	StaleFile string `json:"stale_file,omitempty"`
 	// SlotLeft says which former primaries still have the slot, and how to drop it.
 	SlotLeft string `json:"slot_left,omitempty"`
+}
+
+// Needs are the parts of a node's report that the worker acts on. The rest is for people.
+type Needs struct {
+	// Cursor is the oldest stream sequence that the node still needs, or 0.
+	Cursor uint64 `json:"cursor,omitempty"`
+	// Reading is the snapshot object it is loading.
+	Reading string `json:"reading,omitempty"`
+	// Refusal is set while the announced snapshot is of no use to it.
+	Refusal *Refusal `json:"refusal,omitempty"`
 }
 
 // NamespaceReport is what a node says of one namespace. Its fields are as in NodeReport.
@@ -276,7 +281,7 @@ type VerifyRequest struct {
 	Hashes []bloom.Hash `cbor:"1,keyasint"`
 	// Within is how long ago, at least, the names were seen in the table.
 	Within time.Duration `cbor:"2,keyasint"`
-	// Column is the source id of the keyed column that the hashes are of, or zero if they are untagged.
+	// Column is the source id of the keyed column that the hashes are of.
 	Column ID `cbor:"3,keyasint,omitzero"`
 }
 

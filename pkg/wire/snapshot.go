@@ -21,8 +21,8 @@ const (
 type Header struct {
 	Scan       ID     `cbor:"1,keyasint" json:"scan"`
 	Generation uint64 `cbor:"2,keyasint" json:"generation"`
-	Source     ID     `cbor:"3,keyasint" json:"source"`
-	// Subject spells out the key version, database, tables and columns.
+	// Server and Subject are the ID and Subject of the server that the filter is of.
+	Server  ID     `cbor:"3,keyasint" json:"source"`
 	Subject string `cbor:"4,keyasint" json:"subject"`
 	// After is the message that the filter is complete up to.
 	After    Link           `cbor:"5,keyasint" json:"after"`
@@ -31,23 +31,28 @@ type Header struct {
 	Rate     float64        `cbor:"8,keyasint" json:"false_positive_rate"`
 	Names    uint64         `cbor:"9,keyasint" json:"names"`
 	Deleted  uint64         `cbor:"10,keyasint" json:"deleted"`
-	// Coverage is nil unless the keys are tagged. Then Source is zero, and Subject names no column.
-	Coverage *Coverage `cbor:"11,keyasint,omitzero" json:"coverage,omitempty"`
-	// Position is the LSN of the scan's snapshot. A filter without one is never carried over a restart.
-	Position uint64 `cbor:"12,keyasint,omitempty" json:"-"`
-	// State is Source without the server's run, and so stays the same over a restart.
-	State ID `cbor:"13,keyasint,omitzero" json:"-"`
+	Coverage *Coverage      `cbor:"11,keyasint" json:"coverage,omitempty"`
+	// Position is the LSN of the scan's snapshot.
+	Position uint64 `cbor:"12,keyasint" json:"-"`
 }
 
 // Announcement names the snapshot that nodes should load.
 type Announcement struct {
 	Object string `cbor:"1,keyasint" json:"object"`
 	Header Header `cbor:"2,keyasint" json:"header"`
-	// Chosen holds what an operator asked of a rebuild. Later rebuilds keep to
-	// it for as long as the worker's own setting is still ConfiguredRate.
-	Chosen         RebuildRequest `cbor:"3,keyasint" json:"-"`
-	ConfiguredRate float64        `cbor:"4,keyasint" json:"-"`
+	Choice `json:"-"`
 }
+
+// Choice is what an operator has asked of a rebuild. Later rebuilds keep to its capacity, and to
+// its rate for as long as the worker's own setting is still ConfiguredRate.
+type Choice struct {
+	Chosen         RebuildRequest `cbor:"3,keyasint"`
+	ConfiguredRate float64        `cbor:"4,keyasint"`
+}
+
+// DecodeFirstChoice reads the Choice in an announcement of format 1. All else in that format is
+// derived from the tables, and so is rebuilt instead.
+func DecodeFirstChoice(announcement []byte) (Choice, error) { return decode[Choice](announcement, 1) }
 
 // WriteSnapshot writes a filter with its header and a checksum.
 func WriteSnapshot(w io.Writer, h Header, f *bloom.Filter) error {

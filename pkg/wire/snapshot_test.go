@@ -25,7 +25,7 @@ func snapshotError(data []byte) error {
 }
 
 func TestSnapshotOfSeveralChunksRoundTrips(t *testing.T) {
-	h := v1Header()
+	h := sampleHeader()
 	h.Geometry.Blocks = 5000
 	f := bloom.New(h.Geometry)
 	for i := range uint64(20_000) {
@@ -42,8 +42,8 @@ func TestSnapshotOfSeveralChunksRoundTrips(t *testing.T) {
 }
 
 func TestBadSnapshotIsRefusedWithItsCause(t *testing.T) {
-	good, header := golden(t, "snapshot"), Encode(v1Header())
-	bits := make([]byte, v1Header().Geometry.Bytes())
+	good, header := golden(t, "snapshot"), Encode(sampleHeader())
+	bits := make([]byte, sampleHeader().Geometry.Bytes())
 	flipped := slices.Clone(good)
 	flipped[len(good)-checksumBytes-1] ^= 1
 	shaped := func(g bloom.Geometry) []byte { return framed(Encode(Header{Geometry: g}), nil) }
@@ -80,7 +80,7 @@ func TestFailedTransferIsNotUnreadable(t *testing.T) {
 }
 
 func TestOversizedHeaderIsNotWritten(t *testing.T) {
-	h := v1Header()
+	h := sampleHeader()
 	h.Subject = strings.Repeat("x", maxHeaderBytes)
 	var buf bytes.Buffer
 	if err := WriteSnapshot(&buf, h, bloom.New(h.Geometry)); err == nil || buf.Len() > 0 {

@@ -15,7 +15,7 @@ import (
 
 // Version is the format that this release writes. Adding an optional field
 // does not change it.
-const Version = 1
+const Version = 2
 
 const checksumBytes = 4
 
@@ -64,14 +64,16 @@ func Encode[T Value](v T) []byte {
 }
 
 // Decode reverses Encode. The result shares no memory with data.
-func Decode[T Value](data []byte) (T, error) {
+func Decode[T Value](data []byte) (T, error) { return decode[T](data, Version) }
+
+func decode[T any](data []byte, version byte) (T, error) {
 	var v T
 	end := len(data) - checksumBytes
 	switch {
 	case end < 1:
 		return v, unreadable("truncated at %d bytes", len(data))
-	case data[0] != Version:
-		return v, unreadable("format version %d, but this release reads version %d", data[0], Version)
+	case data[0] != version:
+		return v, unreadable("format version %d, but this release reads version %d", data[0], version)
 	case crc32.ChecksumIEEE(data[:end]) != binary.LittleEndian.Uint32(data[end:]):
 		return v, unreadable("wrong checksum")
 	}

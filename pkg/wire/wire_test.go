@@ -43,32 +43,21 @@ func roundTrip[T Value](t *testing.T, want T) {
 
 func TestEveryValueRoundTrips(t *testing.T) {
 	roundTrip(t, Message{})
-	roundTrip(t, v1Message())
-	roundTrip(t, v1Probe())
-	roundTrip(t, v1Header())
-	roundTrip(t, v1Announcement())
+	roundTrip(t, sampleMessage())
+	roundTrip(t, sampleProbe())
+	roundTrip(t, sampleHeader())
+	roundTrip(t, sampleAnnouncement())
 	roundTrip(t, Token{Sender: math.MaxUint64, Nonce: 1})
 	roundTrip(t, NodeReport{ID: "api-1", Reason: Loading})
 	roundTrip(t, NodeReport{
-		ID: "api-1", Fresh: true, StalenessMS: new(int64(0)), Refusal: &Refusal{Object: "3-a", Cause: "torn"},
+		ID: "api-1", Fresh: true, StalenessMS: new(int64(0)), Needs: Needs{Refusal: &Refusal{Object: "3-a", Cause: "torn"}},
 		Checks: Checks{ByReason: map[string]uint64{"absent": 4}},
 	})
-	roundTrip(t, WorkerReport{ID: "worker-1", Active: true, Snapshot: new(v1Announcement()), Rebuilding: &Rebuild{Phase: Scanning}})
+	roundTrip(t, WorkerReport{ID: "worker-1", Active: true, Snapshot: new(sampleAnnouncement()), Rebuilding: &Rebuild{Phase: Scanning}})
 	roundTrip(t, RebuildRequest{Capacity: 10, Rate: 0.01})
 	roundTrip(t, RebuildTicket{Worker: "worker-1", Generation: 2})
 	roundTrip(t, VerifyRequest{Hashes: []bloom.Hash{0, math.MaxUint64}})
 	roundTrip(t, VerifyReply{Fresh: true, Scan: ID{1}, Missing: []int{0, 7}})
-}
-
-func TestWhatACarryNeedsRoundTrips(t *testing.T) {
-	probe, untagged, tagged := v1Probe(), v1Header(), v1Header()
-	probe.LSN, untagged.Position, untagged.State = math.MaxUint64, 1<<40, ID{6}
-	tagged.Coverage = &Coverage{Columns: []Column{{Table: "users", Source: ID{5}, State: ID{6}}}}
-	roundTrip(t, Message{Probes: []Probe{probe}})
-	roundTrip(t, untagged)
-	roundTrip(t, Announcement{Header: tagged})
-	roundTrip(t, WorkerReport{Carries: 2})
-	roundTrip(t, NodeReport{Resting: true, OwnStatements: 3})
 }
 
 func TestAMarkTellsProbesApartByContentAndPlace(t *testing.T) {
@@ -79,12 +68,12 @@ func TestAMarkTellsProbesApartByContentAndPlace(t *testing.T) {
 		"a transaction id, which only some workers add": {func(p *Probe) { p.XID = 9 }, true},
 		"another place":  {func(p *Probe) { p.LSN++ }, false},
 		"another token":  {func(p *Probe) { p.Tokens[1].Nonce++ }, false},
-		"another source": {func(p *Probe) { p.Source[0]++ }, false},
+		"another source": {func(p *Probe) { p.Sources[0][0]++ }, false},
 		"other columns":  {func(p *Probe) { p.Sources = []ID{{1}} }, false},
 	} {
-		changed := v1Probe()
+		changed := sampleProbe()
 		c.change(&changed)
-		if same := changed.Mark() == v1Probe().Mark(); same != c.same {
+		if same := changed.Mark() == sampleProbe().Mark(); same != c.same {
 			t.Errorf("%s: the mark is the same: %t", name, same)
 		}
 	}
@@ -119,7 +108,7 @@ func TestIDRoundTripsAsText(t *testing.T) {
 }
 
 func TestBadMessageIsRefusedWithItsCause(t *testing.T) {
-	good := Encode(v1Message())
+	good := Encode(sampleMessage())
 	body := good[1 : len(good)-checksumBytes]
 	for name, c := range map[string]struct {
 		data  []byte
@@ -127,7 +116,7 @@ func TestBadMessageIsRefusedWithItsCause(t *testing.T) {
 	}{
 		"empty":            {nil, "truncated at 0 bytes"},
 		"cut short":        {good[:len(good)-1], "wrong checksum"},
-		"later version":    {summed(append([]byte{Version + 1}, body...)), "format version 2"},
+		"later version":    {summed(append([]byte{Version + 1}, body...)), "format version 3"},
 		"body cut short":   {sealed(body[:len(body)-1]), "unexpected EOF"},
 		"trailing bytes":   {sealed(append(slices.Clone(body), 0)), "extraneous data"},
 		"wrong type":       {Encode(Token{}), "cannot unmarshal array"},
@@ -154,7 +143,7 @@ func damaged(data []byte) (variants [][]byte) {
 }
 
 func TestNoCutOrFlippedBitGoesUnnoticed(t *testing.T) {
-	for _, data := range damaged(Encode(v1Message())) {
+	for _, data := range damaged(Encode(sampleMessage())) {
 		_, err := Decode[Message](data)
 		wantRefusal(t, "message", err, "")
 	}
@@ -177,7 +166,7 @@ func TestLengthFieldCannotForceALargeAllocation(t *testing.T) {
 			return err
 		}
 	}
-	huge := v1Header()
+	huge := sampleHeader()
 	huge.Geometry.Blocks = 1 << 30 / bloom.BlockBytes
 	longKey := Encode(Message{Keys: binary.AppendUvarint(nil, 1<<30)})
 	for name, read := range map[string]func() error{

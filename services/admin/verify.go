@@ -132,11 +132,9 @@ func (v *verifier) showAll(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if announced == nil || announced.Header.Coverage == nil {
-		if err := v.openScan(ctx); err != nil {
-			return err
-		}
-		return v.showRows(ctx, wire.Column{})
+	if announced == nil {
+		v.eachNode(func(n *VerifiedNode) { n.omit("no filter has been built yet") })
+		return nil
 	}
 	columns, omitted := v.verifiable(announced.Header.Coverage)
 	for _, column := range columns {
@@ -168,7 +166,7 @@ func (v *verifier) showColumn(ctx context.Context, column wire.Column) error {
 
 func (v *verifier) openScan(ctx context.Context) (err error) {
 	if v.scan == nil {
-		v.scan, err = v.DB.ScanNow(ctx, v.Watch.Source(), v.pause)
+		v.scan, err = v.DB.ScanNow(ctx, v.pause)
 		v.seen = time.Now()
 	}
 	return err
@@ -181,7 +179,7 @@ func (v *verifier) closeScan() {
 	}
 }
 
-// chunk is some names of one keyed column or, with the zero column, of untagged keys.
+// chunk is some names of one keyed column.
 type chunk struct {
 	column wire.Column
 	names  []string
@@ -244,7 +242,7 @@ func (v *verifier) show(ctx context.Context, n *VerifiedNode, c chunk) {
 		case err == nil && reply.Fresh:
 			n.record(reply, c)
 			return
-		case err == nil && reply.Uncovered && c.column.Source != (wire.ID{}):
+		case err == nil && reply.Uncovered:
 			n.uncovered = append(n.uncovered, c.column.Source)
 			n.omit("its filter does not cover " + c.column.String())
 			return

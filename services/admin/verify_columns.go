@@ -32,10 +32,10 @@ func (s *Server) verifiable(coverage *wire.Coverage) (columns []wire.Column, omi
 	return columns, omitted
 }
 
-// mayList reports whether a request may read every namespace that has a column. The zero column stands for all of them.
+// mayList reports whether a request may read every namespace that has a column.
 func (s *Server) mayList(r *http.Request, column wire.Column) bool {
 	all := s.Watch.Source()
 	return !slices.ContainsFunc(all.Namespaces(), func(name string) bool {
-		return (column == wire.Column{} || all.Namespace(name).Has(column)) && !s.mayRead(r, name)
+		return all.Namespace(name).Has(column) && !s.mayRead(r, name)
 	})
 }

@@ -217,7 +217,7 @@ func (f gatedFilter) Lookup(ctx context.Context, hashes []bloom.Hash, maybe []bo
 
 func TestQuickBatchesAtOnceShareOneAllowance(t *testing.T) {
 	t.Parallel()
-	filter := gatedFilter{entered: make(chan struct{}, 2), gate: make(chan struct{})}
+	filter := gatedFilter{entered: make(chan struct{}, 8), gate: make(chan struct{})}
 	base := serve(t, rig.NewDatabase(t).Migrated().URL, setup{Config: api.Config{RateLimit: 0.01}, filter: filter})
 	const quick = `{"quick":true,"names":["a.free.name"]}`
 	first := upload(t, base, "/v1/check", len(quick), quick)

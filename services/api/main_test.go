@@ -34,6 +34,18 @@ func (emptyFilter) Lookup(context.Context, []bloom.Hash, []bool) proof.Reading {
 func (emptyFilter) Add(context.Context, bloom.Hash) error { return nil }
 func (emptyFilter) Condemn(wire.ID)                       {}
 
+// covering gives a filter's readings a coverage.
+type covering struct {
+	check.Filter
+	coverage *wire.Coverage
+}
+
+func (c covering) Lookup(ctx context.Context, hashes []bloom.Hash, maybe []bool) proof.Reading {
+	reading := c.Filter.Lookup(ctx, hashes, maybe)
+	reading.Coverage = c.coverage
+	return reading
+}
+
 // setup is what a test may choose about its server.
 type setup struct {
 	api.Config
@@ -63,6 +75,9 @@ func newServer(t testing.TB, url string, c setup) *api.Server {
 	own.Lookalikes, own.NamePattern = c.lookalikes, c.pattern
 	namespaces, err := namespace.Load([]settings.Namespace{own}, "")
 	rig.Must(t, err)
+	if c.filter != nil {
+		c.filter = covering{c.filter, rig.Cover(t, db, watch)}
+	}
 	checker := check.New(check.Config{
 		Bound: time.Second, Namespaces: namespaces, Watch: watch, Lookups: lookups, Filter: c.filter, Log: c.Log,
 	})

@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,25 +21,22 @@ const retryEvery = 250 * time.Millisecond
 // Memory is a node whose filter is in this process.
 type Memory struct {
 	Config
-	epoch     time.Time
-	gauge     *gauge
+	prover    *prover
 	changed   pace.Bell    // something worth a report at once
 	following atomic.Int32 // filters that are being fed
 
 	mu       sync.Mutex
 	core     *replica.Node
-	tokens   *proof.Ledger
 	reading  string
 	tooLarge error // why the announced snapshot is not being loaded
 }
 
 // NewMemory returns a node that is stale until it has run for a while.
 func NewMemory(c Config) *Memory {
-	tokens, epoch := proof.NewLedger(rand.Uint64()), time.Now()
-	return &Memory{
-		Config: c, epoch: epoch, gauge: c.newGauge(epoch), changed: pace.NewBell(),
-		core: replica.NewNode(c.Bound, tokens), tokens: tokens,
-	}
+	m := &Memory{Config: c, changed: pace.NewBell()}
+	m.prover = c.newProver(&m.mu)
+	m.core = replica.NewNode(c.Bound, m.prover.ledger)
+	return m
 }
 
 // Remember, called before Run, returns a guard that follows the filter, and a way to empty it.
@@ -54,11 +50,11 @@ func (m *Memory) Remember() (_ *remember.Guard, empty func()) {
 	}
 }
 
-func (m *Memory) now() proof.Instant { return proof.At(time.Now(), m.epoch) }
+func (m *Memory) now() proof.Instant { return m.prover.now() }
 
 // Lookup sets maybe[i] for each hash that the filter may hold. It takes no lock.
 func (m *Memory) Lookup(_ context.Context, hashes []bloom.Hash, maybe []bool) proof.Reading {
-	return m.ownOnly(m.core.Lookup(m.now(), hashes, maybe))
+	return m.core.Lookup(m.now(), hashes, maybe)
 }
 
 // Add puts a name in the filter ahead of the stream.
@@ -95,11 +91,7 @@ func (m *Memory) Report(context.Context) wire.NodeReport {
 	defer m.mu.Unlock()
 	now := m.now()
 	report := m.core.Report(now)
-	reading := m.observe(now)
-	if expected := report.Fresh || report.Reason == wire.Lagging && m.Watch.Rest.Resting(); expected && reading.State == proof.Void {
-		report.Fresh, report.StalenessMS = false, nil
-		report.Reason, report.Detail = m.wrongSource()
-	}
+	m.observe(now)
 	if !report.Fresh && m.tooLarge != nil {
 		report.Reason, report.Detail = wire.TooLarge, hint.Line(m.tooLarge)
 	}
@@ -107,10 +99,10 @@ func (m *Memory) Report(context.Context) wire.NodeReport {
 	return report
 }
 
-// observe returns the filter's reading, and shows it to the gauge.
+// observe returns the filter's reading, and shows it to the prover.
 func (m *Memory) observe(now proof.Instant) proof.Reading {
-	reading := m.ownOnly(m.core.Lookup(now, nil, nil))
-	m.gauge.observe(now, reading)
+	reading := m.core.Lookup(now, nil, nil)
+	m.prover.observe(now, reading)
 	return reading
 }
 
@@ -121,16 +113,9 @@ func (m *Memory) Changed() pace.Bell { return m.changed }
 func (m *Memory) Run(ctx context.Context) error {
 	var parts sync.WaitGroup
 	defer parts.Wait()
-	if err := m.gauge.answerRollCalls(ctx, m.Bus); err != nil {
+	if err := m.prover.start(ctx, &parts); err != nil {
 		return err
 	}
-	parts.Go(func() {
-		m.gauge.sendTokens(ctx, m.Bus, func(nonce uint64, now proof.Instant) wire.Token {
-			m.mu.Lock()
-			defer m.mu.Unlock()
-			return m.tokens.Issue(nonce, now)
-		})
-	})
 	var retired atomic.Bool
 	for ctx.Err() == nil {
 		reported := m.Roster.WorkerReported()
@@ -158,14 +143,17 @@ func (m *Memory) Run(ctx context.Context) error {
 func (m *Memory) load(ctx context.Context) *replica.Replica {
 	m.mu.Lock()
 	a := m.announced()
-	subject, _ := m.Watch.Expect(a)
-	m.core.Expect(subject)
+	m.core.Expect(m.Watch.Expect(a))
 	if a != nil {
 		m.core.Announce(*a)
 	}
 	object, wanted := m.core.Wanted(m.now())
-	if m.tooLarge = nil; wanted && !m.makeRoom(a) {
-		object, wanted = "", false
+	m.tooLarge = nil
+	if wanted {
+		wanted = m.makeRoom(a)
+	}
+	if !wanted {
+		object = ""
 	}
 	m.reading = object
 	m.mu.Unlock()
@@ -193,7 +181,7 @@ func (m *Memory) load(ctx context.Context) *replica.Replica {
 		return nil
 	}
 	m.Log.Info("loaded a snapshot", "generation", header.Generation, "names", header.Names)
-	m.gauge.early.Ring() // it cannot serve until it has a proof
+	m.prover.early.Ring() // it cannot serve until it has a proof
 	return r
 }
 

@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"github.com/vacancy/vacancy/pkg/bus"
-	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/proof"
 	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
@@ -40,20 +38,5 @@ func (c Config) announced() *wire.Announcement {
 	return worker.Snapshot
 }
 
-// ownOnly voids a proof that is for another source than this process would ask,
-// such as the original of the copy that its URL leads to. With tagged keys, each
-// namespace's plan does this for its own columns.
-func (c Config) ownOnly(reading proof.Reading) proof.Reading {
-	if reading.State == proof.Proven && reading.Coverage == nil && !c.Watch.Sees(reading.Source) {
-		reading.State = proof.Void
-	}
-	return reading
-}
-
-// wrongSource explains a proof that ownOnly voids.
-func (c Config) wrongSource() (wire.StaleReason, string) {
-	if problem := c.Watch.Problem(); problem != nil {
-		return wire.WrongSource, hint.Line(problem)
-	}
-	return wire.WrongSource, wire.WrongSourceDetail
-}
+// subject returns the one that a filter must have to serve this process.
+func (c Config) subject() string { return c.Watch.Expect(c.announced()) }

@@ -23,6 +23,7 @@ type Filter interface {
 	Lookup(ctx context.Context, hashes []bloom.Hash, maybe []bool) proof.Reading
 	Report(ctx context.Context) wire.NodeReport
 	Changed() pace.Bell
+	proofs() *prover
 }
 
 // Reporter is a node's voice in the fleet.
@@ -47,9 +48,7 @@ func (r *Reporter) report(ctx context.Context, toFleet bool) wire.NodeReport {
 	report := wire.NodeReport{Fresh: true, StalenessMS: new(int64(0)), BoundMS: r.Bound.Milliseconds()}
 	if r.Filter != nil {
 		report = r.Filter.Report(ctx)
-	}
-	if filter, ok := r.Filter.(gauged); ok {
-		filter.lagGauge().describe(&report, toFleet)
+		r.Filter.proofs().describe(&report, toFleet)
 	}
 	report.ID, report.Checker = r.ID, r.Checker
 	if r.Checks != nil {
@@ -73,8 +72,8 @@ func (r *Reporter) Run(ctx context.Context) error {
 		changed = r.Filter.Changed()
 		err := r.Bus.OnVerify(ctx, r.ID, func(q wire.VerifyRequest) wire.VerifyReply {
 			reply := verify(ctx, r.Filter, q)
-			if filter, ok := r.Filter.(gauged); ok && !reply.Fresh {
-				filter.lagGauge().early.Ring() // the request will be made again, and the next token may be far off
+			if !reply.Fresh {
+				r.Filter.proofs().early.Ring() // the request will be made again, and the next token may be far off
 			}
 			return reply
 		})

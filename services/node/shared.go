@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -33,35 +32,22 @@ type Shared struct {
 
 	redis     *redisfilter.Reader
 	timeout   time.Duration
-	epoch     time.Time
-	gauge     *gauge
+	prover    *prover
 	changed   pace.Bell
 	questions *pace.Queue[question]
 
 	view   *sharedfilter.View
 	outage atomic.Pointer[error] // while set, no request waits for Redis
 
-	mu     sync.RWMutex
-	tokens *proof.Ledger
+	ledgerMu sync.RWMutex
 }
 
 // NewShared returns a node on which a check waits at most timeout for Redis.
 func NewShared(c Config, store *redisfilter.Store, timeout time.Duration) *Shared {
-	sender := rand.Uint64()
-	s := &Shared{
-		Config: c, redis: store.Reader(sender), timeout: timeout, epoch: time.Now(),
-		questions: pace.NewQueue[question](sharedQueue), changed: pace.NewBell(), tokens: proof.NewLedger(sender),
-	}
-	s.gauge = c.newGauge(s.epoch)
-	s.view = sharedfilter.NewView(c.expect(store), s.tokens)
+	s := &Shared{Config: c, timeout: timeout, questions: pace.NewQueue[question](sharedQueue), changed: pace.NewBell()}
+	s.prover = c.newProver(&s.ledgerMu)
+	s.redis, s.view = store.Reader(s.prover.sender), sharedfilter.NewView(c.subject(), s.prover.ledger)
 	return s
-}
-
-// expect points store at the kind of filter that the fleet has, and returns the subject that it must have.
-func (c Config) expect(store *redisfilter.Store) string {
-	subject, tagged := c.Watch.Expect(c.announced())
-	store.SetTagged(tagged)
-	return subject
 }
 
 func (s *Shared) read(ctx context.Context, hashes []bloom.Hash, maybe []bool) (reading proof.Reading, _ error) {
@@ -69,8 +55,8 @@ func (s *Shared) read(ctx context.Context, hashes []bloom.Hash, maybe []bool) (r
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.timeout)
 	defer cancel()
 	answer, err := s.redis.Lookup(ctx, hashes, maybe)
-	now := proof.At(time.Now(), s.epoch)
-	defer func() { s.gauge.observe(now, reading) }()
+	now := s.prover.now()
+	defer func() { s.prover.observe(now, reading) }()
 	if errors.Is(err, redisfilter.ErrMissing) {
 		return s.view.Missing(), nil
 	}
@@ -78,9 +64,9 @@ func (s *Shared) read(ctx context.Context, hashes []bloom.Hash, maybe []bool) (r
 		s.outage.Store(&err)
 		return proof.Reading{State: proof.Unavailable}, err
 	}
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return s.ownOnly(s.view.Judge(answer.ID, &answer.Header, answer.Token, now)), nil
+	s.ledgerMu.RLock()
+	defer s.ledgerMu.RUnlock()
+	return s.view.Judge(answer.ID, &answer.Header, answer.Token, now), nil
 }
 
 // Add puts a name where every server sees it at once.
@@ -104,16 +90,9 @@ func (s *Shared) Changed() pace.Bell { return s.changed }
 func (s *Shared) Run(ctx context.Context) error {
 	var parts sync.WaitGroup
 	defer parts.Wait()
-	if err := s.gauge.answerRollCalls(ctx, s.Bus); err != nil {
+	if err := s.prover.start(ctx, &parts); err != nil {
 		return err
 	}
-	parts.Go(func() {
-		s.gauge.sendTokens(ctx, s.Bus, func(nonce uint64, now proof.Instant) wire.Token {
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			return s.tokens.Issue(nonce, now)
-		})
-	})
 	for range sharedTrips {
 		parts.Go(func() { s.answerQuestions(ctx) })
 	}
@@ -125,9 +104,10 @@ func (s *Shared) Run(ctx context.Context) error {
 	var generation uint64
 	turns := redisPace(watchEvery)
 	for failed := false; turns.wait(ctx, failed); {
-		s.view.Expect(s.expect(s.redis.Store))
+		s.view.Expect(s.subject())
 		reading, err := s.read(ctx, nil, nil)
-		if failed = err != nil; !failed {
+		failed = err != nil
+		if !failed {
 			s.outage.Store(nil)
 		}
 		if s.view.Condemned(reading.Scan) {
@@ -136,7 +116,7 @@ func (s *Shared) Run(ctx context.Context) error {
 		// A new filter is swapped in once it holds a token of ours.
 		if a := s.announced(); a != nil && (a.Header.Scan != scan || a.Header.Generation != generation) {
 			scan, generation = a.Header.Scan, a.Header.Generation
-			s.gauge.early.Ring()
+			s.prover.early.Ring()
 		}
 		if reading.Scan != last.Scan || reading.Within(s.Bound) != last.Within(s.Bound) {
 			s.changed.Ring()
@@ -165,13 +145,14 @@ func (s *Shared) Report(ctx context.Context) wire.NodeReport {
 		density, _ := s.redis.Measure(ctx, state.Build) // a failure shows in the next report
 		report.Generation, report.Capacity, report.Names, report.Bytes = state.Header.Generation, state.Header.Capacity, state.Names, state.Bytes
 		report.Fill, report.ExpectedRate = density.Fill, density.FalsePositiveRate
-		report.Refusal = cmp.Or(stored(state).Refusal(announced), report.Refusal)
+		report.Refusal = cmp.Or(state.Refusal(announced), report.Refusal)
 	}
 	reading := s.Lookup(ctx, nil, nil)
 	if reading.State == proof.Proven {
-		report.StalenessMS = new(reading.Milliseconds())
+		report.StalenessMS = new(proof.Milliseconds(reading.Age))
 	}
-	if report.Fresh = reading.Within(s.Bound); report.Fresh {
+	report.Fresh = reading.Within(s.Bound)
+	if report.Fresh {
 		report.Detail = heldUp
 		return report
 	}
@@ -187,13 +168,5 @@ func (s *Shared) whyStale(state redisfilter.State, announced *wire.Announcement,
 	if err := s.outage.Load(); err != nil {
 		return wire.Unavailable, fmt.Sprintf("Redis did not answer within --redis-timeout %s (%v)", s.timeout, *err)
 	}
-	reason, detail := s.view.WhyStale(stored(state), announced, reading)
-	if reason == wire.Lagging && state.Header.Coverage == nil && !s.Watch.Sees(state.Header.Source) {
-		return s.wrongSource()
-	}
-	return reason, detail
-}
-
-func stored(s redisfilter.State) sharedfilter.Stored {
-	return sharedfilter.Stored{Build: s.ID, Header: s.Header, Broken: s.Broken, Damaged: s.Damaged, SourceChanged: s.SourceChanged}
+	return s.view.WhyStale(state.Stored, announced, reading)
 }

@@ -28,11 +28,11 @@ func (w *Writer) keepCurrent(ctx context.Context) {
 	turns := redisPace(watchEvery / 2)
 	for failed := false; turns.wait(ctx, failed); {
 		a := w.announced()
-		if a == nil || a.Header.Subject != w.expect(w.lease.Store) {
+		if a == nil || a.Header.Subject != w.subject() {
 			continue
 		}
 		state, err := w.lease.State(ctx)
-		if failed = err != nil; failed || !stored(state).Outdated(*a) || !w.begin(a.Object) {
+		if failed = err != nil; failed || !state.Outdated(*a) || !w.begin(a.Object) {
 			continue
 		}
 		w.end(ctx, a, w.replace(ctx, *a))
@@ -71,6 +71,10 @@ func (w *Writer) replace(ctx context.Context, a wire.Announcement) error {
 	if err := w.lease.Fits(a.Header); err != nil {
 		return err
 	}
+	// First, since Redis may have room for only one filter.
+	if err := w.lease.RemoveFirstFormat(ctx); err != nil {
+		return err
+	}
 	fill := w.copySnapshot
 	if w.lease.Bloom() {
 		fill = w.scanTable
@@ -83,10 +87,7 @@ func (w *Writer) replace(ctx context.Context, a wire.Announcement) error {
 	if err := upload.Finish(ctx); err != nil {
 		return err
 	}
-	if err := w.catchUp(ctx, upload.Build); err != nil {
-		return err
-	}
-	return w.lease.RemoveSuperseded(ctx)
+	return w.catchUp(ctx, upload.Build)
 }
 
 func (w *Writer) copySnapshot(ctx context.Context, a wire.Announcement) (*redisfilter.Upload, error) {
@@ -131,7 +132,7 @@ func (w *Writer) scanTable(ctx context.Context, a wire.Announcement) (*redisfilt
 }
 
 // catchUp feeds build the chain, and swaps it in once that costs no freshness.
-func (w *Writer) catchUp(ctx context.Context, build redisfilter.Build) error {
+func (w *Writer) catchUp(ctx context.Context, build sharedfilter.Build) error {
 	next := w.newFeed(build, build.Header.After)
 	w.next.Store(next)
 	defer w.next.Store(nil)

@@ -11,14 +11,14 @@ import (
 // than a check's, and each stands on the proof that was read with it.
 func verify(ctx context.Context, f Filter, q wire.VerifyRequest) (reply wire.VerifyReply) {
 	maybe := make([]bool, len(q.Hashes))
-	// An empty request still learns which scan is serving.
+	// A request with no column and no hashes still learns which scan is serving.
 	for from := 0; from == 0 || from < len(maybe); from += verdict.MaxBatch {
 		to := min(from+verdict.MaxBatch, len(maybe))
 		reading := f.Lookup(ctx, q.Hashes[from:to], maybe[from:to])
 		if !reading.Within(q.Within) || from > 0 && reading.Scan != reply.Scan {
 			return wire.VerifyReply{Scan: reading.Scan}
 		}
-		if !covers(reading.Coverage, q) {
+		if q.Column != (wire.ID{}) && !reading.Coverage.Has(q.Column) {
 			return wire.VerifyReply{Scan: reading.Scan, Uncovered: true}
 		}
 		reply.Scan = reading.Scan
@@ -30,13 +30,4 @@ func verify(ctx context.Context, f Filter, q wire.VerifyRequest) (reply wire.Ver
 		}
 	}
 	return reply
-}
-
-// covers reports whether a filter has the kind of keys that q asks about.
-// A request with neither column nor hashes asks only which scan is serving.
-func covers(coverage *wire.Coverage, q wire.VerifyRequest) bool {
-	if q.Column != (wire.ID{}) {
-		return coverage.Has(q.Column)
-	}
-	return coverage == nil || len(q.Hashes) == 0
 }

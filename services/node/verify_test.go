@@ -46,17 +46,15 @@ func TestANameIsMissingOnlyIfEveryBatchHasAProofOfOneScan(t *testing.T) {
 }
 
 func TestAFilterSaysNothingOfAColumnThatItDoesNotCover(t *testing.T) {
-	tagged, one := &wire.Coverage{Columns: []wire.Column{{Source: wire.ID{1}}}}, []bloom.Hash{1}
+	covered, one := &wire.Coverage{Columns: []wire.Column{{Source: wire.ID{1}}}}, []bloom.Hash{1}
 	for name, c := range map[string]struct {
 		coverage *wire.Coverage
 		q        wire.VerifyRequest
 		fresh    bool
 	}{
-		"its own column":            {tagged, wire.VerifyRequest{Column: wire.ID{1}, Hashes: one}, true},
-		"another, though empty":     {tagged, wire.VerifyRequest{Column: wire.ID{2}}, false},
-		"untagged keys":             {tagged, wire.VerifyRequest{Hashes: one}, false},
-		"the scan alone":            {tagged, wire.VerifyRequest{}, true},
-		"its own keys are untagged": {nil, wire.VerifyRequest{Column: wire.ID{1}, Hashes: one}, false},
+		"its own column":        {covered, wire.VerifyRequest{Column: wire.ID{1}, Hashes: one}, true},
+		"another, though empty": {covered, wire.VerifyRequest{Column: wire.ID{2}}, false},
+		"the scan alone":        {covered, wire.VerifyRequest{}, true},
 	} {
 		filter := &scripted{readings: []proof.Reading{{State: proof.Proven, Coverage: c.coverage}}}
 		if got := verify(t.Context(), filter, c.q); got.Fresh != c.fresh || got.Uncovered == c.fresh {

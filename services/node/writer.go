@@ -94,10 +94,10 @@ func (w *Writer) keepLive(ctx context.Context) {
 	var failure *error // of the last feed
 	var failed bool
 	for ok := true; ok; ok = turns.wait(ctx, failed) {
-		subject := w.expect(w.lease.Store)
+		subject := w.subject()
 		state, err := w.lease.State(ctx)
 		failed = err != nil
-		if failed || !stored(state).Feedable(subject) {
+		if failed || !state.Feedable(subject) {
 			w.live.Store(nil)
 			continue
 		}
@@ -119,14 +119,14 @@ func (w *Writer) keepLive(ctx context.Context) {
 // feed is one build as the bus sees it.
 type feed struct {
 	store *redisfilter.Store
-	build redisfilter.Build
+	build sharedfilter.Build
 	last  atomic.Pointer[wire.Link]
 	lost  atomic.Pointer[error] // set when Redis has failed or refused a write
 	// failure is the error to report. It passes from feed to feed until a write works.
 	failure atomic.Pointer[error]
 }
 
-func (w *Writer) newFeed(build redisfilter.Build, last wire.Link) *feed {
+func (w *Writer) newFeed(build sharedfilter.Build, last wire.Link) *feed {
 	f := &feed{store: w.lease.Store, build: build}
 	f.last.Store(&last)
 	return f

@@ -69,7 +69,8 @@ func (d *decoder) decode(data []byte) (replyWanted bool, err error) {
 	}()
 	d.probed = false
 	// The type of a change follows a header of 25 bytes.
-	if d.rows++; data[0] != pglogrepl.XLogDataByteID || !strings.ContainsRune("IUD", rune(data[25])) {
+	d.rows++
+	if data[0] != pglogrepl.XLogDataByteID || !strings.ContainsRune("IUD", rune(data[25])) {
 		d.rows = 0
 	}
 	if data[0] == pglogrepl.PrimaryKeepaliveMessageByteID {

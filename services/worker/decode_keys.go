@@ -1,8 +1,6 @@
 package worker
 
 import (
-	"slices"
-
 	"github.com/jackc/pglogrepl"
 
 	"github.com/vacancy/vacancy/internal/protocol/columnkey"
@@ -12,8 +10,8 @@ import (
 // watchedColumn is a column whose values are published.
 type watchedColumn struct {
 	name, scope string
-	tag         *columnkey.Tag // nil for untagged keys
-	whole       bool           // it holds keys, and not names
+	tag         columnkey.Tag
+	whole       bool // it holds keys, and not names
 }
 
 // placed says where in a row a watched column and its scope are. A scope that is not there is at -1.
@@ -23,20 +21,11 @@ type placed struct {
 }
 
 // watchedColumns returns, by table OID, the columns that a session forwards.
-func watchedColumns(s *source.Source, identity source.Identity) map[uint32][]watchedColumn {
+func watchedColumns(identity source.Identity) map[uint32][]watchedColumn {
 	watched := map[uint32][]watchedColumn{}
-	if s.Tagged() {
-		for _, c := range identity.Forwarded() {
-			if !c.Absent {
-				column := watchedColumn{c.Name, c.Scope, new(columnkey.TagOf(c.Column)), c.Kind != ""}
-				watched[c.Relation] = append(watched[c.Relation], column)
-			}
-		}
-		return watched
-	}
-	for i, t := range s.Tables {
-		if oid, c := identity.Relations[i], (watchedColumn{name: t.Column.Name}); !slices.Contains(watched[oid], c) {
-			watched[oid] = append(watched[oid], c)
+	for _, c := range identity.Forwarded() {
+		if !c.Absent {
+			watched[c.Relation] = append(watched[c.Relation], watchedColumn{c.Name, c.Scope, columnkey.TagOf(c.Column), c.Kind != ""})
 		}
 	}
 	return watched
@@ -50,8 +39,6 @@ func (d *decoder) row(oid uint32, row, old *pglogrepl.TupleData) error {
 		case c.scope != "":
 			d.scopedKey(c, row, old)
 		case name.DataType != pglogrepl.TupleDataTypeText: // it is NULL, or the update left it alone
-		case c.tag == nil:
-			d.batch.Name(name.Data)
 		default:
 			d.addKey(c, columnkey.Value{}, columnkey.Value{Text: name.Data})
 		}

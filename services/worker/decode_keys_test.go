@@ -11,8 +11,8 @@ import (
 func scopedDecoder() *decoder {
 	d := usersDecoder()
 	d.watched[usersOID] = []watchedColumn{
-		{"slug", "tenant", new(columnkey.Tag([]byte("scoped: "))), false},
-		{"alias", "", new(columnkey.Tag([]byte("plain:  "))), false},
+		{"slug", "tenant", columnkey.Tag([]byte("scoped: ")), false},
+		{"alias", "", columnkey.Tag([]byte("plain:  ")), false},
 	}
 	return d
 }

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/vacancy/vacancy/internal/protocol/columnkey"
 	"github.com/vacancy/vacancy/pkg/chain"
-	"github.com/vacancy/vacancy/pkg/namekey"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
@@ -93,7 +93,9 @@ func feed(t *testing.T, d *decoder, keys string, position uint64, messages ...[]
 		clear(message) // the connection reuses its buffer
 	}
 	m, _ := d.batch.Take(wire.ID{2})
-	if got := string(bytes.Join(slices.Collect(m.Keys.All()), []byte(","))); got != keys || m.Position != position {
+	// The columns of most tests have the zero tag, and no scope.
+	joined := bytes.Join(slices.Collect(m.Keys.All()), []byte(","))
+	if got := string(bytes.ReplaceAll(joined, make([]byte, len(columnkey.Tag{})+1), nil)); got != keys || m.Position != position {
 		t.Fatalf("keys %q at %d, want %q at %d", got, m.Position, keys, position)
 	}
 	return m
@@ -157,18 +159,18 @@ func TestOlderStreamedLayoutDoesNotReplaceANewerOne(t *testing.T) {
 }
 
 func TestOnlyOurTransactionalMessageIsAProbe(t *testing.T) {
-	want := wire.Probe{Source: wire.ID{3}, Tokens: []wire.Token{{Sender: 4, Nonce: 5}}}
+	want := wire.Probe{Sources: []wire.ID{{3}}, Tokens: []wire.Token{{Sender: 4, Nonce: 5}}}
 	probe, oversized := wire.EncodeProbe(want), wire.EncodeProbe(wire.Probe{Tokens: make([]wire.Token, maxProbeBytes)})
 	m := feed(t, usersDecoder(), "", 100,
 		logical(1, "another", probe), logical(0, "vacancy", probe), logical(1, "vacancy", []byte("hello")),
 		logical(1, "vacancy", oversized), logical(1, "vacancy", probe))
-	if len(m.Probes) != 1 || m.Probes[0].Source != want.Source || !slices.Equal(m.Probes[0].Tokens, want.Tokens) {
+	if len(m.Probes) != 1 || !slices.Equal(m.Probes[0].Sources, want.Sources) || !slices.Equal(m.Probes[0].Tokens, want.Tokens) {
 		t.Errorf("got %d probes, want only %+v", len(m.Probes), want)
 	}
 }
 
 func TestAProbeThatAReleasedWorkerWroteStillDecodes(t *testing.T) {
-	want := wire.Probe{Source: wire.ID{3}, Tokens: []wire.Token{{Sender: 4, Nonce: 5}}}
+	want := wire.Probe{Sources: []wire.ID{{3}}, Tokens: []wire.Token{{Sender: 4, Nonce: 5}}}
 	m := feed(t, usersDecoder(), "", 100, logical(1, "vacancy", wire.Encode(want)))
 	if len(m.Probes) != 1 || !slices.Equal(m.Probes[0].Tokens, want.Tokens) {
 		t.Errorf("got %+v, want %+v", m.Probes, want)
@@ -243,7 +245,7 @@ func FuzzDecoder(f *testing.F) {
 			t.Fatalf("a message at %d, %v", m.Position, err)
 		}
 		for key := range m.Keys.All() {
-			if len(key) > namekey.MaxBytes {
+			if len(key) > columnkey.MaxBytes {
 				t.Fatalf("a key of %d bytes", len(key))
 			}
 		}

@@ -42,11 +42,10 @@ func (h *head) acked(m wire.Message, seq uint64) {
 	}
 }
 
-// opening returns how the session began, and whether the slot has sent all that it had from before.
-func (h *head) opening(wanted wire.Header) (_ chain.Opening, complete bool) {
+func (h *head) opening() chain.Opening {
 	h.Lock()
 	defer h.Unlock()
-	return chain.Opening{Wanted: wanted, First: h.first, Resent: h.resent}, h.greeted
+	return chain.Opening{First: h.first, Resent: h.resent, Complete: h.greeted}
 }
 
 // confirmable returns the position up to which Postgres may discard WAL.

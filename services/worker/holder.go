@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/vacancy/vacancy/internal/postgres/pgsession"
@@ -32,14 +33,15 @@ var errStandby = errors.New("another process holds the slot")
 // holder starts one session after another, and keeps a keeper beside them.
 type holder struct {
 	*Config
-	status *status
-	tokens *tokenBox
-	demand demand
-	keeper *keeper // outlives sessions, for as long as they continue its chain
-	escape escape
+	status  *status
+	tokens  *tokenBox
+	planner planner
+	keeper  *keeper // outlives sessions, for as long as they continue its chain
+	escape  escape
 
 	away      bool   // the last try did not reach Postgres
 	droppedOn string // the server's run in which dropBacklog last acted
+	heldBy    uint32 // the Postgres process that held the slot at the last look
 	walsender uint32 // the last session's, which holds the slot for a moment after it
 	// patience is how long the walsender may be silent. It doubles when it runs
 	// out, or a transaction that is slow to decode would be restarted for ever.
@@ -47,7 +49,7 @@ type holder struct {
 }
 
 func newHolder(c *Config, s *status) *holder {
-	return &holder{Config: c, status: s, tokens: newTokenBox(), escape: newEscape(), patience: firstPatience}
+	return &holder{Config: c, status: s, planner: planner{epoch: time.Now()}, tokens: newTokenBox(), escape: newEscape(), patience: firstPatience}
 }
 
 func (h *holder) run(ctx context.Context) {
@@ -84,8 +86,8 @@ func (h *holder) run(ctx context.Context) {
 		case standby && h.Bus.Err() != nil:
 			err = h.Bus.Err()
 		case standby:
-			err = hint.With(errors.New("another process holds the slot, but no active worker can be heard"),
-				"if it is a worker, give every process the same --nats-url; if not, end the slot's active_pid")
+			err = hint.With(fmt.Errorf("another process holds the slot, through Postgres process %d, but no active worker can be heard", h.heldBy),
+				"if it is a worker, give every process the same --nats-url and release; if not, end that Postgres process")
 		}
 		h.status.setProblem(replication, err)
 		if standby && err == nil && wait != hurryEvery {
@@ -99,6 +101,7 @@ func (h *holder) run(ctx context.Context) {
 // hold takes the slot if it is free, and works until the session fails.
 func (h *holder) hold(ctx context.Context) error {
 	slot, err := readSlot(ctx, h.DB, h.status)
+	h.heldBy = slot.Holder
 	h.away = err != nil && slot.Server == "" && !pgsession.Refused(err)
 	switch {
 	case err != nil:
@@ -126,7 +129,7 @@ func (h *holder) hold(ctx context.Context) error {
 		return err
 	}
 	s := newSession(h.Config, h.status, h.tokens, h.patience)
-	if s.identity, err = h.DB.Identify(ctx, s.source); err != nil {
+	if s.identity, err = h.DB.Identify(ctx, h.Watch.Source()); err != nil {
 		return err
 	}
 	if slot.Exists, err = h.dropBacklog(ctx, s, slot); err != nil {
@@ -175,9 +178,9 @@ func (h *holder) standBy(ctx context.Context) {
 
 // serve runs an open session, and lends its end of the chain to the keeper.
 func (h *holder) serve(ctx context.Context, s *session) error {
-	if h.keeper == nil || !s.continued || h.keeper.identity.ID != s.identity.ID {
+	if h.keeper == nil || !s.continued || !h.keeper.identity.Same(s.identity) {
 		h.stopKeeper()
-		h.keeper = startKeeper(ctx, h.Config, h.status, &h.demand, s.identity)
+		h.keeper = startKeeper(ctx, h.Config, h.status, &h.planner, s.identity)
 	}
 	k := h.keeper
 	k.follow(s.head)

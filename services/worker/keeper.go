@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/chain"
 	"github.com/vacancy/vacancy/pkg/pace"
@@ -13,15 +14,15 @@ import (
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
-const reviewEvery = time.Second
+// Reviews are frequent only while a witness is awaited.
+const reviewEvery, witnessEvery = time.Second, 20 * time.Millisecond
 
-// keeper keeps a usable snapshot announced, for one chain and one source id. It
-// acts on the state that it finds, never on events, so there is nothing for it to
-// miss. Between sessions it only waits, and a scan under way goes on.
+// keeper does what the planner says, to keep a usable snapshot announced for one chain and
+// one set of columns. Between sessions it only waits, and a scan under way goes on.
 type keeper struct {
 	*Config
 	status   *status
-	demand   *demand
+	planner  *planner
 	identity source.Identity
 
 	head   atomic.Pointer[head] // nil between sessions
@@ -31,19 +32,18 @@ type keeper struct {
 
 	// The rest belongs to the goroutine that reviews.
 	shelf           shelf
-	build           *build    // nil unless a rebuild is under way
-	carryUntil      time.Time // after which a restart costs a scan
+	build           *build // nil unless a rebuild is under way
 	checkpointRests pace.Backoff
 	checkpointAt    time.Time // the next try, after a failure
 	checkpointError error
 }
 
-func startKeeper(ctx context.Context, c *Config, s *status, d *demand, identity source.Identity) *keeper {
+func startKeeper(ctx context.Context, c *Config, s *status, d *planner, identity source.Identity) *keeper {
 	k := &keeper{
-		Config: c, status: s, demand: d, identity: identity, review: pace.NewBell(), shelf: shelf{bus: c.Bus},
-		carryUntil:      time.Now().Add(witnessPatience),
+		Config: c, status: s, planner: d, identity: identity, review: pace.NewBell(), shelf: shelf{bus: c.Bus},
 		checkpointRests: pace.Backoff{First: 2 * reviewEvery, Most: 5 * time.Minute},
 	}
+	d.newChain()
 	ctx, k.cancel = context.WithCancel(ctx)
 	k.parts.Go(func() { k.run(ctx) })
 	k.parts.Go(func() { k.watchSwaps(ctx) })
@@ -79,7 +79,8 @@ func (k *keeper) run(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		if k.status.setProblem(upkeep, err); err != nil {
+		k.status.setProblem(upkeep, err)
+		if err != nil {
 			_ = k.Bus.Prepare(ctx) // a bucket may have been deleted; the next review tells
 		}
 	}
@@ -103,46 +104,57 @@ func (k *keeper) watchSwaps(ctx context.Context) {
 
 // step is one review. It alone writes to the shelf, so no purge meets an upload.
 func (k *keeper) step(ctx context.Context, h *head) error {
-	k.demand.gather(ctx)
+	k.planner.gather(ctx)
 	facts, stream, err := k.survey(ctx, h)
 	if err != nil {
 		return err
 	}
-	k.status.update(func(r *wire.WorkerReport) { r.Snapshot = facts.Announced })
-	if b := k.build; b != nil && b.scanned.Load() {
+	step := k.planner.next(facts)
+	k.status.update(func(r *wire.WorkerReport) { r.Snapshot, r.BackoffMS = facts.Announced, step.Backoff.Milliseconds() })
+	switch step.Action {
+	case chain.AnnounceScan:
 		k.finishRebuild(ctx, facts.Announced)
 		return nil
-	}
-	if busy, err := k.carry(ctx, h, facts.Announced); busy || err != nil {
-		return err
-	}
-	if err := k.shelf.tidy(ctx, facts, stream, k.build); err != nil {
-		return err
-	}
-	if k.build == nil {
-		order, wait := k.demand.next(facts)
-		k.status.update(func(r *wire.WorkerReport) { r.BackoffMS = wait.Milliseconds() })
-		if order.cause != "" {
-			k.startRebuild(ctx, h, order, facts)
-			return nil
-		}
-	}
-	if !facts.CheckpointDue() {
+	case chain.AwaitWitness:
+		// A node loads only what the active worker announces, and this process's may have just started.
+		k.status.changed.Ring()
+		time.AfterFunc(witnessEvery, k.review.Ring)
 		return nil
+	case chain.CarryOver:
+		return k.carry(ctx, *facts.Announced, step.Carried, facts.Stranded.Filter)
+	case chain.Idle, chain.StartScan, chain.Checkpoint:
 	}
-	return k.checkpoint(ctx, *facts.Announced)
+	err = k.shelf.tidy(ctx, facts, stream, k.build)
+	if step.Action == chain.StartScan {
+		k.startRebuild(ctx, h, step.Order, facts)
+	}
+	if step.Action == chain.Checkpoint && err == nil {
+		err = k.checkpoint(ctx, *facts.Announced)
+	}
+	return err
+}
+
+// announcedFacts returns the facts that say what is announced, and to whom.
+func (k *keeper) announcedFacts(ctx context.Context) (facts chain.Facts, err error) {
+	facts = chain.Facts{ConfiguredRate: k.Rate, Nodes: k.Roster.Nodes()}
+	facts.Announced, err = k.Bus.Announced(ctx)
+	if facts.Announced == nil && err == nil {
+		facts.Inherited, err = k.Bus.Inherited(ctx)
+	}
+	return facts, err
 }
 
 func (k *keeper) survey(ctx context.Context, h *head) (facts chain.Facts, stream bus.Stream, err error) {
-	wanted := k.Watch.Source().HeaderFor(k.identity)
-	facts = chain.Facts{
-		Source: k.identity.ID, Subject: wanted.Subject, Wanted: wanted.Coverage, ConfiguredRate: k.Rate, Nodes: k.Roster.Nodes(),
-	}
 	if stream, err = k.Bus.Stream(ctx); err != nil {
 		return facts, stream, err
 	}
-	if facts.Announced, err = k.Bus.Announced(ctx); err != nil || facts.Announced == nil {
+	facts, err = k.announcedFacts(ctx)
+	facts.Wanted, facts.Scan, facts.Opening = k.Watch.Source().HeaderFor(k.identity), k.build.state(), h.opening()
+	if err != nil || facts.Announced == nil {
 		return facts, stream, err
+	}
+	if stranded, ok := k.Stranded(); ok {
+		facts.Stranded = &stranded
 	}
 	if facts.Stored, err = k.Bus.Stored(ctx, facts.Announced.Object); err != nil {
 		return facts, stream, err
@@ -174,11 +186,24 @@ func (k *keeper) checkpoint(ctx context.Context, current wire.Announcement) erro
 	}
 	next := current
 	next.Header = header
-	if k.checkpointError = k.shelf.announce(ctx, &current, &next, filter); k.checkpointError != nil {
+	k.checkpointError = k.shelf.announce(ctx, &current, &next, filter)
+	if k.checkpointError != nil {
 		k.checkpointAt = time.Now().Add(k.checkpointRests.Next())
 		return k.checkpointError
 	}
 	k.checkpointRests.Reset()
 	k.status.publish(func(r *wire.WorkerReport) { r.Snapshot, r.Checkpoints = &next, r.Checkpoints+1 })
+	return nil
+}
+
+// carry announces the filter from before a restart, under the ids that it has now.
+func (k *keeper) carry(ctx context.Context, current wire.Announcement, header wire.Header, filter *bloom.Filter) error {
+	next := current
+	next.Header = header
+	if err := k.shelf.announce(ctx, &current, &next, filter); err != nil {
+		return err
+	}
+	k.Log.Info("carried the filter over a restart", "generation", header.Generation, "names", header.Names)
+	k.status.publish(func(r *wire.WorkerReport) { r.Snapshot, r.Carries = &next, r.Carries+1 })
 	return nil
 }

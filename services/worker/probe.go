@@ -104,17 +104,14 @@ func (s *session) callRoll(ctx context.Context) {
 }
 
 func (s *session) writeProbe(ctx context.Context, tokens []wire.Token) error {
-	// After the tokens: the id vouches for all that came before they were sent.
+	// After the tokens: the ids vouch for all that came before they were sent.
 	identity, err := s.identify(ctx, 0)
-	if err != nil || identity.ID == (wire.ID{}) {
+	if err != nil || identity.Problem != nil {
 		return err
 	}
-	p := wire.Probe{Source: identity.ID, Tokens: tokens}
-	if s.source.Tagged() {
-		p.Source, p.Sources = wire.ID{}, s.identity.Coverage().Sources()
-	}
+	p := wire.Probe{Sources: s.identity.Coverage().Sources(), Tokens: tokens}
 	if s.Track {
-		p.Cache, p.Caches = identity.Cache, identity.Caches
+		p.Caches = identity.Caches
 	}
 	if err := s.DB.Probe(ctx, p); err != nil {
 		return err

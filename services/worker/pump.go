@@ -27,7 +27,7 @@ const (
 // read decodes the replication connection into the pending batch. It stops
 // reading while the batch is full, which is what bounds the worker's memory.
 func (s *session) read(ctx context.Context) error {
-	decoder := newDecoder(s.DB.Name(), watchedColumns(s.source, s.identity), s.head.batch)
+	decoder := newDecoder(s.DB.Name(), watchedColumns(s.identity), s.head.batch)
 	if s.Track {
 		decoder.recentXID = s.recentXID.Load
 	}

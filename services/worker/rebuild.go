@@ -25,7 +25,7 @@ const (
 
 // build is one rebuild. It scans beside the reviews, which go on purging.
 type build struct {
-	order
+	chain.Order
 	expected uint64      // names, by the last filter; 0 if there is none to go by
 	scanned  atomic.Bool // and so the next three are set
 	header   wire.Header
@@ -36,6 +36,16 @@ type build struct {
 	needs     uint64    // the message that its filter will be complete up to
 	holdUntil time.Time // zero once it is reading rows
 	purged    bool
+}
+
+func (b *build) state() chain.ScanState {
+	switch {
+	case b == nil:
+		return chain.NoScan
+	case b.scanned.Load():
+		return chain.Scanned
+	}
+	return chain.Scanning
 }
 
 // spare returns how far a purge up to seq may go.
@@ -66,20 +76,20 @@ func (b *build) holdForGood() bool {
 	return !b.purged
 }
 
-func (k *keeper) startRebuild(ctx context.Context, h *head, o order, facts chain.Facts) {
-	// A capacity may have been chosen for larger machines, or by a release that took any.
-	if o.chosen.Capacity > chain.MinCapacity {
-		if err := k.checkRoom(ctx, o.chosen.Capacity, cmp.Or(o.chosen.Rate, k.Rate)); err != nil {
+func (k *keeper) startRebuild(ctx context.Context, h *head, o chain.Order, facts chain.Facts) {
+	// A capacity may have been chosen for larger machines.
+	if o.Chosen.Capacity > chain.MinCapacity {
+		if err := k.checkRoom(ctx, o.Chosen.Capacity, cmp.Or(o.Chosen.Rate, k.Rate)); err != nil {
 			k.Log.Warn("the chosen capacity is dropped", "cause", err)
-			o.chosen.Capacity = 0
+			o.Chosen.Capacity = 0
 		}
 	}
-	k.Log.Info("rebuilding", "generation", o.generation, "cause", o.cause)
+	k.Log.Info("rebuilding", "generation", o.Generation, "cause", o.Cause)
 	k.status.publish(func(r *wire.WorkerReport) {
 		r.Scans++
-		r.Rebuilding = &wire.Rebuild{Generation: o.generation, Cause: o.cause, Phase: wire.Waiting, Started: time.Now()}
+		r.Rebuilding = &wire.Rebuild{Generation: o.Generation, Cause: o.Cause, Phase: wire.Waiting, Started: time.Now()}
 	})
-	b := &build{order: o, expected: facts.ExpectedNames()}
+	b := &build{Order: o, expected: facts.ExpectedNames()}
 	k.build = b
 	k.parts.Go(func() {
 		b.err = k.scan(ctx, h, b)
@@ -91,7 +101,7 @@ func (k *keeper) startRebuild(ctx context.Context, h *head, o order, facts chain
 // finishRebuild announces what was scanned. After a failure, a later review starts again.
 func (k *keeper) finishRebuild(ctx context.Context, current *wire.Announcement) {
 	b := k.build
-	next, err := wire.Announcement{Header: b.header, Chosen: b.chosen, ConfiguredRate: k.Rate}, b.err
+	next, err := wire.Announcement{Header: b.header, Choice: wire.Choice{Chosen: b.Chosen, ConfiguredRate: k.Rate}}, b.err
 	if err == nil {
 		k.progress(func(r *wire.Rebuild) { r.Phase, r.Rows = wire.Storing, b.header.Names })
 		err = k.shelf.announce(ctx, current, &next, b.filter)
@@ -105,12 +115,13 @@ func (k *keeper) finishRebuild(ctx context.Context, current *wire.Announcement) 
 func (k *keeper) endRebuild(err error) {
 	b, ended := k.build, *k.status.report().Rebuilding
 	k.build = nil
-	k.demand.ended(b.order, err == nil)
-	if ended.Phase = wire.Done; err != nil {
+	k.planner.ended(b.Order, err == nil)
+	ended.Phase = wire.Done
+	if err != nil {
 		ended.Phase, ended.Error = wire.Failed, hint.Line(err)
-		k.Log.Warn("rebuild failed", "generation", b.generation, "error", ended.Error)
+		k.Log.Warn("rebuild failed", "generation", b.Generation, "error", ended.Error)
 	} else {
-		k.Log.Info("rebuilt", "generation", b.generation, "names", b.header.Names, "bytes", b.header.Geometry.Bytes(), "ms", ended.ElapsedMS)
+		k.Log.Info("rebuilt", "generation", b.Generation, "names", b.header.Names, "bytes", b.header.Geometry.Bytes(), "ms", ended.ElapsedMS)
 	}
 	k.status.publish(func(r *wire.WorkerReport) {
 		if err != nil {
@@ -153,11 +164,11 @@ func (k *keeper) scan(ctx context.Context, h *head, b *build) error {
 		return err
 	}
 	defer scan.Close()
-	header.Scan, header.Generation, header.After, header.Rate = newID(), b.generation, after, cmp.Or(b.chosen.Rate, k.Rate)
+	header.Scan, header.Generation, header.After, header.Rate = newID(), b.Generation, after, cmp.Or(b.Chosen.Rate, k.Rate)
 	header.Position = scan.Position
 
 	if b.expected > 0 {
-		if err := k.fill(scan, b, b.expected); err != nil || chain.Suits(header.Capacity, header.Names, b.chosen.Capacity) {
+		if err := k.fill(scan, b, b.expected); err != nil || chain.Suits(header.Capacity, header.Names, b.Chosen.Capacity) {
 			return err
 		}
 		return k.fill(scan, b, header.Names)
@@ -173,7 +184,7 @@ func (k *keeper) scan(ctx context.Context, h *head, b *build) error {
 // fill reads every name into a new filter, sized for so many.
 func (k *keeper) fill(scan *source.Scan, b *build, total uint64) (err error) {
 	header := &b.header
-	header.Names, header.Capacity, b.filter = 0, chain.Capacity(total, b.chosen.Capacity), nil
+	header.Names, header.Capacity, b.filter = 0, chain.Capacity(total, b.Chosen.Capacity), nil
 	if header.Geometry, err = bloom.Size(header.Capacity, header.Rate); err != nil {
 		return err
 	}

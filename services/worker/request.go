@@ -22,22 +22,21 @@ const natsCopies = 3
 // request answers an operator's request for a rebuild.
 func (k *keeper) request(ctx context.Context, r wire.RebuildRequest) wire.RebuildTicket {
 	ticket := wire.RebuildTicket{Worker: k.ID, Refused: k.status.problem(replication)}
-	announced, err := k.Bus.Announced(ctx)
-	facts := chain.Facts{Announced: announced, ConfiguredRate: k.Rate, Nodes: k.Roster.Nodes()}
+	facts, err := k.announcedFacts(ctx)
 	// A request that asks for no more room is never refused for want of it.
 	if err == nil && (r.Capacity > chain.MinCapacity || r.Rate != 0) {
 		var names uint64
 		if header, _, ok := k.Own(); ok {
 			names = header.Names
 		}
-		chosen := overlay(facts.Chosen(), r)
+		chosen := chain.Overlay(facts.Chosen(), r)
 		err = k.checkRoom(ctx, chain.Capacity(names, chosen.Capacity), cmp.Or(chosen.Rate, k.Rate))
 	}
 	if err != nil {
 		ticket.Refused = err.Error()
 	}
 	if ticket.Refused == "" {
-		ticket.Generation = k.demand.ask(r, facts.Generation())
+		ticket.Generation = k.planner.ask(r, facts)
 		k.review.Ring()
 	}
 	return ticket

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	mathrand "math/rand/v2"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -44,7 +43,6 @@ type session struct {
 	tokens   *tokenBox
 	patience time.Duration
 
-	source   *source.Source
 	identity source.Identity // as it was before the connection was opened
 	conn     *pgconn.PgConn
 	server   string
@@ -63,7 +61,7 @@ type session struct {
 
 func newSession(c *Config, s *status, tokens *tokenBox, patience time.Duration) *session {
 	return &session{
-		Config: c, status: s, tokens: tokens, patience: patience, source: c.Watch.Source(),
+		Config: c, status: s, tokens: tokens, patience: patience,
 		head:   &head{greeting: wire.Token{Nonce: mathrand.Uint64()}},
 		filled: pace.NewBell(), drained: pace.NewBell(), advanced: pace.NewBell(), reply: pace.NewBell(),
 	}
@@ -129,6 +127,10 @@ func (s *session) take(ctx context.Context, found source.Slot) (err error) {
 	if err != nil {
 		return fmt.Errorf("start replication: %w", err)
 	}
+	// The identity was read before this connection was opened, and the server may have restarted since.
+	if s.server != s.identity.Run {
+		return errSourceChanged
+	}
 	// Only now that we hold it can no one else move the slot.
 	slot, err := s.ownSlot(ctx)
 	if errors.Is(err, errSlotNotOurs) {
@@ -141,9 +143,7 @@ func (s *session) take(ctx context.Context, found source.Slot) (err error) {
 	if s.head.batch, s.continued, err = s.resume(ctx, slot); err != nil {
 		return err
 	}
-	if s.source.Tagged() {
-		s.head.batch.Open(s.identity.Coverage().Sources())
-	}
+	s.head.batch.Open(s.identity.Coverage().Sources())
 	s.head.batch.LimitBytes(s.Bus.MaxMessageBytes())
 	if s.Track {
 		s.head.batch.Track()
@@ -166,7 +166,7 @@ func (s *session) resume(ctx context.Context, slot source.Slot) (_ *chain.Batche
 	if err != nil {
 		return nil, false, err
 	}
-	batch, continued := chain.Resume(s.source.Origin(slot.Server, s.identity.Relations), uint64(slot.Confirmed), stream.LastSeq, tail)
+	batch, continued := chain.Resume(s.identity.Server.ID(), uint64(slot.Confirmed), stream.LastSeq, tail)
 	return batch, continued, nil
 }
 
@@ -211,7 +211,7 @@ func (s *session) identify(ctx context.Context, maxAge time.Duration) (*source.I
 	if err != nil {
 		return nil, err
 	}
-	if identity.ID != s.identity.ID || !s.source.Tagged() && !slices.Equal(identity.Relations, s.identity.Relations) {
+	if !identity.Same(s.identity) {
 		return nil, errSourceChanged
 	}
 	s.status.setProblem(replication, identity.Problem)

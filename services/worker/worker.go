@@ -32,7 +32,7 @@ type Config struct {
 	// Own returns the filter of the node in this process, if it is following
 	// the chain.
 	Own func() (wire.Header, *bloom.Filter, bool)
-	// Stranded, if set, returns that filter once its chain has broken, so that it can be carried over a restart.
+	// Stranded returns that filter once its chain has broken, so that it can be carried over a restart.
 	Stranded func() (replica.Stranded, bool)
 	// FailoverSlot lets standbys keep a copy of the slot.
 	FailoverSlot bool

@@ -14,9 +14,9 @@ import (
 // readyCache returns a cache whose guard has a floor, and an entry that it lets answer.
 func readyCache(size int) (*Cache, remember.Entry) {
 	guard, tokens, now := &remember.Guard{}, proof.NewLedger(1), proof.Instant{Mono: 1}
-	probe := wire.Probe{Cache: wire.ID{1}, XID: 1, Tokens: []wire.Token{tokens.Issue(1, now)}}
-	guard.Apply(wire.Message{Tracked: true, Probes: []wire.Probe{probe}}, wire.Header{}, tokens, proof.Instant{})
-	return NewCache(size, guard, nil), guard.Era().Entry(probe.Cache, 2, 0)
+	probe := wire.Probe{Sources: []wire.ID{{9}}, Caches: []wire.ID{{1}}, XID: 1, Tokens: []wire.Token{tokens.Issue(1, now)}}
+	guard.Apply(wire.Message{Tracked: true, Probes: []wire.Probe{probe}}, wire.Header{Coverage: &wire.Coverage{Columns: []wire.Column{{Source: wire.ID{9}}}}}, tokens, proof.Instant{})
+	return NewCache(size, guard, nil), guard.Era().Entry(probe.Caches[0], 2, 0)
 }
 
 func TestAFloodOfNamesAskedOnceLeavesThePopularOnes(t *testing.T) {

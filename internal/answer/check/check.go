@@ -9,6 +9,7 @@ import (
 	"github.com/vacancy/vacancy/internal/settings"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/policy"
+	"github.com/vacancy/vacancy/pkg/proof"
 	"github.com/vacancy/vacancy/pkg/verdict"
 )
 
@@ -66,7 +67,7 @@ func (q *Inquiry) findHolders(ctx context.Context, s *scratch, names []string, r
 		return s.hashesToTest()
 	})
 	q.Filtered = fallback == verdict.Maybe
-	staleness := reading.Milliseconds()
+	staleness := proof.Milliseconds(reading.Age)
 	var primaryOnly bool // a standby may not have this server's own signup yet
 	for i := range results {
 		r, keys := &results[i], s.names[i]

@@ -10,11 +10,11 @@ import (
 
 	"github.com/vacancy/vacancy/internal/answer/check"
 	"github.com/vacancy/vacancy/internal/answer/namespace"
+	"github.com/vacancy/vacancy/internal/protocol/columnkey"
 	"github.com/vacancy/vacancy/internal/rig"
 	"github.com/vacancy/vacancy/internal/settings"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/lookup"
-	"github.com/vacancy/vacancy/pkg/namekey"
 	"github.com/vacancy/vacancy/pkg/proof"
 	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/verdict"
@@ -27,13 +27,16 @@ const bound = time.Second
 
 // heldFilter is a filter whose proof the test sets. It forgets what is added, as a swap would.
 type heldFilter struct {
-	names   *bloom.Filter
-	reading proof.Reading
+	names    *bloom.Filter
+	reading  proof.Reading
+	coverage *wire.Coverage
 }
 
 func (f *heldFilter) Lookup(_ context.Context, hashes []bloom.Hash, maybe []bool) proof.Reading {
 	f.names.HasEach(hashes, maybe)
-	return f.reading
+	reading := f.reading
+	reading.Coverage = f.coverage
+	return reading
 }
 func (*heldFilter) Add(context.Context, bloom.Hash) error { return nil }
 func (*heldFilter) Condemn(wire.ID)                       {}
@@ -63,10 +66,10 @@ func checkerOn(t *testing.T, pg *rig.Database, n settings.Namespace, names ...st
 	rig.Must(t, err)
 	t.Cleanup(lookups.Close)
 	rig.Background(t, lookups.Run)
-	filter := &heldFilter{bloom.New(bloom.Geometry{Blocks: 256, Probes: 8}), proof.Reading{State: proof.Proven, Age: bound / 2}}
+	filter := &heldFilter{bloom.New(bloom.Geometry{Blocks: 256, Probes: 8}), proof.Reading{State: proof.Proven, Age: bound / 2}, rig.Cover(t, db, watch)}
 	for _, name := range names {
-		h, _ := namekey.Hash(name)
-		filter.names.Add(h)
+		tag := columnkey.TagOf(filter.coverage.Columns[0])
+		filter.names.Add(bloom.Sum(tag.AppendKey(nil, columnkey.Value{}, columnkey.Value{Text: []byte(name)})))
 	}
 	return check.New(check.Config{
 		Bound: bound, Namespaces: namespaces, Watch: watch, Lookups: lookups, Filter: filter, Log: slog.New(slog.DiscardHandler),

@@ -42,7 +42,7 @@ func (q *Inquiry) confirm(ctx context.Context, left time.Duration, results []ver
 			}
 			r.Normalized, r.Detail = r.Name, ""
 		}
-		r.Source, r.Reason, r.StalenessMS = verdict.Postgres, reason, proof.Reading{Age: answer.Age}.Milliseconds()
+		r.Source, r.Reason, r.StalenessMS = verdict.Postgres, reason, proof.Milliseconds(answer.Age)
 		switch {
 		case slices.ContainsFunc(holders, func(h lookup.Holder) bool { return h.Taken }):
 			r.Status = verdict.Taken

@@ -78,7 +78,7 @@ func (q *Inquiry) screen(ctx context.Context, s *scratch, spellings []string, r 
 		return
 	}
 	if filtered {
-		r.StalenessMS = max(r.StalenessMS, reading.Milliseconds())
+		r.StalenessMS = max(r.StalenessMS, proof.Milliseconds(reading.Age))
 	} else {
 		q.Unfiltered, waiting.unfiltered = q.Unfiltered+added, true
 		q.checker.Watch.Rest.Asked(added)
@@ -97,7 +97,7 @@ func (q *Inquiry) judge(ctx context.Context, left time.Duration, rules lookalike
 		return err
 	}
 	for _, i := range waiting.of {
-		results[i].StalenessMS = max(results[i].StalenessMS, proof.Reading{Age: answer.Age}.Milliseconds())
+		results[i].StalenessMS = max(results[i].StalenessMS, proof.Milliseconds(answer.Age))
 	}
 	// The order of the spellings chooses among several names, and not that of the rows.
 	slices.SortFunc(answer.Stored, func(a, b lookup.Stored) int { return cmp.Or(a.Index-b.Index, strings.Compare(a.Name, b.Name)) })

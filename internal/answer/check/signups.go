@@ -1,13 +1,13 @@
 package check
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/vacancy/vacancy/internal/protocol/columnkey"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/namekey"
 )
@@ -22,12 +22,9 @@ func (c *Checker) BeginSignup(ctx context.Context, name string) (end func(), err
 		return end, nil
 	}
 	// Signups are served only on Vacancy's own table, which is the one namespace.
-	hash, keys := keysOf("", name)
-	c.consult(ctx, c.Watch.Source().Namespace(""), c.Bound, hash)
-	for _, h := range keys.hashes {
-		err = cmp.Or(err, c.Filter.Add(ctx, h))
-	}
-	return end, err
+	column := c.Watch.Source().Tables[0].Keyed()
+	key := columnkey.TagOf(column).AppendKey(nil, columnkey.Value{}, columnkey.Value{Text: []byte(name)})
+	return end, c.Filter.Add(ctx, bloom.Sum(key))
 }
 
 // signups holds this server's own recent signups. Adding one to the filter is

@@ -29,6 +29,7 @@ type Tokens struct {
 	owed      bool          // a token is not back yet
 	owedSince time.Duration // when the oldest such token was sent, or earlier
 	proven    bool
+	timed     bool          // some token has come back
 	asOf      time.Duration // the proof's date
 	lag       time.Duration // of the token that gave the proof
 	worstLag  time.Duration // lately
@@ -44,11 +45,13 @@ func (t *Tokens) Sent(now time.Duration) {
 
 // Observe takes a reading made at now. It measures the lag if it is shown one just after each proof arrives.
 func (t *Tokens) Observe(now time.Duration, r proof.Reading) {
-	if t.proven = r.State == proof.Proven; !t.proven {
+	t.proven = r.State == proof.Proven
+	if !t.proven {
 		return
 	}
 	asOf := now - r.Age
-	if asOf > t.asOf+jitter {
+	if asOf > t.asOf+jitter || !t.timed {
+		t.timed = true
 		t.lag, t.worstLag = r.Age, max(r.Age, t.worstLag-t.worstLag/8)
 		t.owed, t.owedSince = asOf+jitter < t.sent, asOf
 	}
@@ -80,6 +83,9 @@ func (t *Tokens) Due(now, rest time.Duration) time.Duration {
 func (t *Tokens) Joins(now, rest time.Duration) bool {
 	return now-t.sent >= t.Due(now, rest)
 }
+
+// LastLag returns the time that the last token took to come back, if any has.
+func (t *Tokens) LastLag() (_ time.Duration, known bool) { return t.lag, t.timed }
 
 // Lag returns the time that the last token took or, if that is longer, that a later one has been away.
 func (t *Tokens) Lag(now time.Duration) time.Duration {

@@ -146,7 +146,7 @@ func TestTheLayoutOfAKeyIsFixed(t *testing.T) {
 
 func TestAWarmKeyerAllocatesNothing(t *testing.T) {
 	for scope, plan := range map[string]*Plan{
-		"":                        {},
+		"":                        planFor(column("users", "")),
 		"42":                      planFor(column("users", ""), column("pages", wire.IntegerScope)),
 		strings.Repeat("Ab", 100): planFor(column("pages", wire.TextScope)),
 		strings.Repeat("Ab", 16):  planFor(column("pages", wire.UUIDScope)),

@@ -11,7 +11,6 @@ import (
 
 // Keyer hashes the keys that a check must test. It keeps its buffers from one check to the next.
 type Keyer struct {
-	tagged     bool
 	scopeKnown bool
 	whole      bool // the columns hold keys
 	text       []byte
@@ -23,7 +22,7 @@ type Keyer struct {
 
 // Reset readies k for checks in one scope.
 func (k *Keyer) Reset(plan *Plan, scope string) {
-	k.tagged, k.scopeKnown, k.whole = plan.Coverage != nil, true, plan.whole
+	k.scopeKnown, k.whole = true, plan.whole
 	k.prefixes, k.anyName = k.prefixes[:0], k.anyName[:0]
 	for _, c := range plan.columns {
 		if c.scopeType == "" {
@@ -102,9 +101,6 @@ func (k *Keyer) AppendHashes(hashes []bloom.Hash, spellings []string) (_ []bloom
 			key, keyKnown = namekey.Append(key, spelling)
 		}
 		known = known && keyKnown
-		if !k.tagged {
-			add(bloom.Sum(key))
-		}
 		for _, prefix := range k.prefixes {
 			add(bloom.Sum(append(prefix, key...)))
 		}

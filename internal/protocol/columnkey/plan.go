@@ -12,8 +12,7 @@ type Need struct {
 	Absent                           bool
 }
 
-// Plan says which keyed columns of a filter answer for one namespace. The zero Plan is for
-// untagged keys.
+// Plan says which keyed columns of a filter answer for one namespace.
 type Plan struct {
 	// Coverage is that of the filter that it was made for.
 	Coverage *wire.Coverage
@@ -35,11 +34,7 @@ type planned struct {
 // has read on its own URL.
 func NewPlan(coverage *wire.Coverage, needs []Need, seen []wire.ID) *Plan {
 	plan := &Plan{Coverage: coverage}
-	if at := slices.IndexFunc(needs, func(n Need) bool { return n.Kind != "" }); at >= 0 {
-		if plan.whole = true; coverage == nil {
-			plan.Lacks = &needs[at] // untagged keys are all of names
-		}
-	}
+	plan.whole = slices.ContainsFunc(needs, func(n Need) bool { return n.Kind != "" })
 	if coverage == nil {
 		return plan
 	}
@@ -72,4 +67,4 @@ func (n Need) servedBy(c wire.Column) bool {
 }
 
 // Serves reports whether a name that the filter lacks under every key is in none of the tables.
-func (p *Plan) Serves() bool { return p.Lacks == nil && (p.Coverage == nil || len(p.columns) > 0) }
+func (p *Plan) Serves() bool { return p.Lacks == nil && len(p.columns) > 0 }

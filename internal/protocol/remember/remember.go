@@ -36,14 +36,13 @@ type Entry struct {
 
 // Era is the time between two emptyings. The zero Era means that nothing can be stored.
 type Era struct {
-	Number  uint64
-	CacheID wire.ID
-	parts   []wire.ID // with tagged keys, the cache id of each namespace
+	Number uint64
+	caches []wire.ID // the cache id of each namespace
 }
 
 // Entry returns the entry for a statement that was built under cacheID, and began in e.
 func (e Era) Entry(cacheID wire.ID, xmin uint64, bucket uint32) Entry {
-	if cacheID != e.CacheID && !slices.Contains(e.parts, cacheID) {
+	if !slices.Contains(e.caches, cacheID) {
 		return Entry{}
 	}
 	return Entry{e.Number, xmin, bucket}
@@ -62,8 +61,7 @@ type Guard struct {
 	state     atomic.Pointer[state] // nil while empty
 	untracked atomic.Int64          // messages in a row
 	eras      uint64
-	cacheID   wire.ID
-	parts     []wire.ID
+	caches    []wire.ID
 	emptied   proof.Instant
 }
 
@@ -109,18 +107,18 @@ func (g *Guard) Apply(m wire.Message, h wire.Header, tokens *proof.Ledger, now p
 	}
 	g.untracked.Store(0)
 	for _, p := range m.Probes {
-		if p.Vouches(h) && p.Cache != g.cacheID {
-			g.cacheID, g.parts = p.Cache, p.Caches
+		if p.Vouches(h) && !slices.Equal(p.Caches, g.caches) {
+			g.caches = p.Caches
 			g.Empty(now)
 		}
 	}
-	if g.cacheID == (wire.ID{}) {
+	if len(g.caches) == 0 {
 		return // the first cache id will empty it anyway
 	}
 	s := g.state.Load()
 	if s == nil {
 		g.eras++
-		s = &state{Era: Era{g.eras, g.cacheID, g.parts}, highest: make([]atomic.Uint64, Buckets)}
+		s = &state{Era: Era{g.eras, g.caches}, highest: make([]atomic.Uint64, Buckets)}
 		g.state.Store(s)
 	}
 	for _, c := range m.Changes {

@@ -37,10 +37,10 @@ func TestOnlyTheReadersOwnTokenInASoundBuildProvesAnything(t *testing.T) {
 func TestAProbeOfAnotherSourceCarriesNoProof(t *testing.T) {
 	ours, theirs := wire.ID{1}, wire.ID{2}
 	nonces, vouched := Proofs(wire.Message{Probes: []wire.Probe{
-		{Source: ours, Tokens: []wire.Token{{Sender: 1, Nonce: 10}}},
-		{Source: ours, Tokens: []wire.Token{{Sender: 1, Nonce: 11}}},
-		{Source: theirs, Tokens: []wire.Token{{Sender: 1, Nonce: 12}, {Sender: 2, Nonce: 20}}},
-	}}, wire.Header{Source: ours})
+		{Sources: []wire.ID{ours}, Tokens: []wire.Token{{Sender: 1, Nonce: 10}}},
+		{Sources: []wire.ID{ours}, Tokens: []wire.Token{{Sender: 1, Nonce: 11}}},
+		{Sources: []wire.ID{theirs}, Tokens: []wire.Token{{Sender: 1, Nonce: 12}, {Sender: 2, Nonce: 20}}},
+	}}, wire.Header{Coverage: &wire.Coverage{Columns: []wire.Column{{Source: ours}}}})
 	if vouched || !maps.Equal(nonces, map[uint64]uint64{1: 11}) {
 		t.Errorf("got %v, vouched %t", nonces, vouched)
 	}

@@ -10,17 +10,23 @@ import (
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
+// Build is one filter that was put in Redis. Its header stays as it was then, but for the
+// columns that it drops.
+type Build struct {
+	ID     wire.ID // random for each upload
+	Header wire.Header
+}
+
 // Stored is the live filter, as Redis has it. The zero Stored means none.
 type Stored struct {
-	Build         wire.ID // random for each upload
-	Header        wire.Header
+	Build
 	Broken        string // why it can take no further message
 	Damaged       bool   // an audit has condemned it
 	SourceChanged bool   // the last probe named another source
 }
 
 // Exists reports whether there is a filter.
-func (s Stored) Exists() bool { return s.Build != wire.ID{} }
+func (s Stored) Exists() bool { return s.ID != wire.ID{} }
 
 // View is one reader's judgement of the shared filter. Redis keeps no time: the
 // reader finds its own token there, and dates it by its own clock. It is safe for
@@ -68,7 +74,7 @@ func (v *View) Judge(build wire.ID, h *wire.Header, token wire.Token, now proof.
 	switch sent, dated := v.tokens.Date(token); {
 	case dated && !v.Condemned(build):
 		v.proven.CompareAndSwap(false, true)
-		return proof.Reading{State: proof.Proven, Scan: build, Age: max(0, now.Since(sent)), Source: h.Source, Coverage: h.Coverage}
+		return proof.Reading{State: proof.Proven, Scan: build, Age: max(0, now.Since(sent)), Coverage: h.Coverage}
 	case v.proven.Load():
 		return proof.Reading{State: proof.Void, Scan: build, Coverage: h.Coverage}
 	}

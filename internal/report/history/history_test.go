@@ -87,7 +87,7 @@ func TestARestingNodeHasNoStalenessUntilItsTokenIsOverdue(t *testing.T) {
 		h := New(start)
 		h.Hear(start+500, wire.NodeReport{ID: "a", Resting: true, Fresh: fresh, BoundMS: 1000, StalenessMS: new(int64(29_000))})
 		page := h.Since(start+5000, 0)
-		if n := page.Samples[0].Nodes["a"]; !n.Resting || n.Fresh != fresh || (n.StalenessMS == nil) != fresh || (len(page.Episodes) == 0) != fresh {
+		if n := page.Samples[0].Nodes["a"]; !n.Resting || n.Fresh != fresh || (n.StalenessMS == nil) != fresh {
 			t.Errorf("fresh is %t: got %+v", fresh, page)
 		}
 	}

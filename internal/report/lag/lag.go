@@ -1,5 +1,5 @@
-// Package lag turns a node's readings into what an operator watches: its replication
-// lag, its worst staleness, and its fallbacks. It has no I/O, clock or goroutines.
+// Package lag turns a node's readings into what an operator watches: its
+// worst staleness, and its fallbacks. It has no I/O, clock or goroutines.
 package lag
 
 import (
@@ -13,8 +13,6 @@ const (
 	// A report carries so many fallbacks, for so long after they end.
 	keptEpisodes = 8
 	keptFor      = 10 * time.Minute
-	// jitter is how far one proof's date may seem to move, since two clocks give it.
-	jitter = time.Millisecond
 )
 
 // Gauge follows one filter. It misses nothing if it is shown the reading just before
@@ -22,9 +20,8 @@ const (
 type Gauge struct {
 	Bound time.Duration
 
-	asOf       time.Duration // the latest proof's date
-	lag, worst *int64
-	episodes   []episode
+	worst    *int64
+	episodes []episode
 }
 
 type episode struct {
@@ -39,11 +36,8 @@ func (g *Gauge) Observe(now time.Duration, r proof.Reading) {
 	began, reason := now, wire.Loading
 	switch r.State {
 	case proof.Proven:
-		if asOf := now - r.Age; g.lag == nil || asOf > g.asOf+jitter {
-			g.asOf, g.lag = asOf, new(r.Milliseconds())
-		}
-		if g.worst == nil || *g.worst < r.Milliseconds() {
-			g.worst = new(r.Milliseconds())
+		if g.worst == nil || *g.worst < proof.Milliseconds(r.Age) {
+			g.worst = new(proof.Milliseconds(r.Age))
 		}
 		began, reason = now-r.Age+g.Bound, wire.Lagging
 	case proof.Unavailable:
@@ -77,7 +71,7 @@ func (g *Gauge) Describe(now time.Duration, report *wire.NodeReport) {
 	if open := g.open(); open != nil && !open.told && !report.Fresh {
 		open.reason, open.told = report.Reason, report.Reason != wire.Lagging
 	}
-	report.LagMS, report.WorstMS = g.lag, g.worst
+	report.WorstMS = g.worst
 	for _, e := range g.episodes {
 		told := wire.Episode{Number: e.number, Reason: e.reason, BeganMSAgo: (now - e.from).Milliseconds()}
 		if e.over {

@@ -23,8 +23,8 @@ func TestAFallbackBetweenTwoReportsIsKept(t *testing.T) {
 	g.Observe(170*ms, proof.Reading{State: proof.Proven, Age: 20 * ms})
 	report := wire.NodeReport{Fresh: true}
 	g.Describe(170*ms, &report)
-	if *report.LagMS != 15 || *report.WorstMS != 140 || len(report.Episodes) != 1 {
-		t.Fatalf("got a lag of %d, a worst of %d, and %+v", *report.LagMS, *report.WorstMS, report.Episodes)
+	if *report.WorstMS != 140 || len(report.Episodes) != 1 {
+		t.Fatalf("got a worst of %d, and %+v", *report.WorstMS, report.Episodes)
 	}
 	if e := report.Episodes[0]; e.BeganMSAgo != 45 || *e.EndedMSAgo != 5 || e.Reason != wire.Lagging {
 		t.Errorf("got %+v", e)
@@ -33,7 +33,7 @@ func TestAFallbackBetweenTwoReportsIsKept(t *testing.T) {
 	g.Reset()
 	arrive(&g, time.Hour, time.Hour+25*ms, time.Hour+28*ms)
 	report = wire.NodeReport{Fresh: true}
-	if g.Describe(time.Hour+28*ms, &report); *report.LagMS != 3 || *report.WorstMS != 28 || report.Episodes != nil {
+	if g.Describe(time.Hour+28*ms, &report); *report.WorstMS != 28 || report.Episodes != nil {
 		t.Errorf("an hour later, got %+v", report)
 	}
 }

@@ -31,7 +31,7 @@ func (p *Process) attach(ctx context.Context, e Examination) error {
 // streamsSomething reports whether some namespace can have a filter although Postgres has refused to attach another.
 func (p *Process) streamsSomething(ctx context.Context, s *source.Source, refusal error) bool {
 	identity, err := p.DB.Identify(ctx, s)
-	return source.Code(refusal) != "" && s.Tagged() && err == nil && identity.Problem == nil
+	return source.Code(refusal) != "" && len(s.Namespaces()) > 1 && err == nil && identity.Problem == nil
 }
 
 // attachMended publishes each namespace that was broken at the start, once it is mended. It does so

@@ -1,0 +1,131 @@
+package node
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/vacancy/vacancy/internal/postgres/rest"
+	"github.com/vacancy/vacancy/internal/protocol/cadence"
+	"github.com/vacancy/vacancy/internal/report/lag"
+	"github.com/vacancy/vacancy/pkg/bus"
+	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/proof"
+	"github.com/vacancy/vacancy/pkg/wire"
+)
+
+// prover sends the tokens that renew a filter's proof, and times them.
+type prover struct {
+	bus   *bus.Bus
+	rest  *rest.Switch
+	epoch time.Time
+	early pace.Bell // asks for a token at once
+
+	sender   uint64
+	ledger   *proof.Ledger
+	ledgerMu sync.Locker // held by whoever reads the ledger
+
+	mu     sync.Mutex
+	lag    lag.Gauge
+	tokens cadence.Tokens
+	latest proof.Reading
+}
+
+func (m *Memory) proofs() *prover { return m.prover }
+func (s *Shared) proofs() *prover { return s.prover }
+
+func (c Config) newProver(ledgerMu sync.Locker) *prover {
+	sender := rand.Uint64()
+	return &prover{
+		bus: c.Bus, rest: c.Watch.Rest, epoch: time.Now(), early: pace.NewBell(),
+		sender: sender, ledger: proof.NewLedger(sender), ledgerMu: ledgerMu,
+		lag: lag.Gauge{Bound: c.Bound}, tokens: cadence.Tokens{Bound: c.Bound},
+	}
+}
+
+func (p *prover) now() proof.Instant { return proof.At(time.Now(), p.epoch) }
+
+func (p *prover) observe(now proof.Instant, r proof.Reading) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.tokens.Observe(now.Mono, r)
+	p.latest = r
+	if p.rest.Resting() {
+		r = p.tokens.Resting(now.Mono, r)
+	}
+	p.lag.Observe(now.Mono, r)
+}
+
+// describe fills in a report. One that goes to the fleet ends a period.
+func (p *prover) describe(report *wire.NodeReport, toFleet bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now := time.Since(p.epoch)
+	report.Resting = p.rest.Resting()
+	if report.Resting && report.Reason == wire.Lagging && p.tokens.Resting(now, p.latest).Within(p.tokens.Bound) {
+		report.Fresh, report.Reason, report.Detail = true, "", ""
+	}
+	p.lag.Describe(now, report)
+	if last, known := p.tokens.LastLag(); known {
+		report.LagMS, report.CurrentLagMS = new(proof.Milliseconds(last)), new(proof.Milliseconds(p.tokens.Lag(now)))
+	}
+	if report.Resting {
+		report.WorstMS = nil
+	}
+	if toFleet {
+		p.lag.Reset()
+	}
+}
+
+// start sends tokens until ctx ends, from a goroutine that it adds to parts. It sends one
+// early whenever that can share another node's probe.
+func (p *prover) start(ctx context.Context, parts *sync.WaitGroup) error {
+	err := p.bus.OnRollCall(ctx, func() {
+		if _, joins := p.due(); joins {
+			p.early.Ring()
+		}
+	})
+	if err != nil {
+		return err
+	}
+	parts.Go(func() {
+		for ctx.Err() == nil {
+			p.sendToken()
+			p.awaitTurn(ctx)
+		}
+	})
+	return nil
+}
+
+func (p *prover) sendToken() {
+	now := p.now()
+	p.mu.Lock()
+	p.tokens.Sent(now.Mono)
+	p.mu.Unlock()
+	p.ledgerMu.Lock()
+	token := p.ledger.Issue(rand.Uint64(), now)
+	p.ledgerMu.Unlock()
+	p.bus.SendToken(token)
+}
+
+// awaitTurn returns when a token is due or asked for. When one is due moves as proofs arrive and the node wakes.
+func (p *prover) awaitTurn(ctx context.Context) {
+	const reconsiderEvery = 100 * time.Millisecond
+	for wait, _ := p.due(); wait > 0; wait, _ = p.due() {
+		select {
+		case <-ctx.Done():
+			return
+		case <-p.early:
+			return
+		case <-time.After(min(wait, reconsiderEvery)):
+		}
+	}
+}
+
+func (p *prover) due() (wait time.Duration, joins bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now, resting := time.Since(p.epoch), p.rest.Period(0)
+	return p.tokens.Due(now, resting), p.tokens.Joins(now, resting)
+}

@@ -8,9 +8,8 @@ import (
 	"github.com/vacancy/vacancy/internal/run/process"
 	"github.com/vacancy/vacancy/internal/run/server"
 	"github.com/vacancy/vacancy/internal/settings"
-	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/postgres/primary"
 	"github.com/vacancy/vacancy/pkg/users"
-	"github.com/vacancy/vacancy/pkg/wire"
 )
 
 // ServeInProcess is Serve with no binary to build or start, for a package's own
@@ -46,20 +45,10 @@ func Background(t testing.TB, run func(context.Context) error) {
 // Migrated creates Vacancy's own table, with no binary.
 func (db *Database) Migrated() *Database {
 	db.t.Helper()
-	conn, err := source.Open(db.t.Context(), db.URL, db.Name)
+	conn, err := primary.Open(db.t.Context(), db.URL, db.Name)
 	Must(db.t, err)
 	defer conn.Close()
 	_, err = users.Migrate(db.t.Context(), conn)
 	Must(db.t, err)
 	return db
-}
-
-// Cover publishes the tables of watch, and returns the coverage that a filter of them would have.
-func Cover(t testing.TB, db *source.DB, watch *source.Watch) *wire.Coverage {
-	t.Helper()
-	_, err := db.Attach(t.Context(), watch.Source(), source.Never)
-	Must(t, err)
-	identity, err := watch.Identify(t.Context(), 0)
-	Must(t, err)
-	return identity.Coverage()
 }

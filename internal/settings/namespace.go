@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/vacancy/vacancy/pkg/policy"
-	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/postgres/table"
 )
 
 // Limits on a deployment.
@@ -48,14 +48,14 @@ func (n Namespace) Key(key string) string {
 }
 
 // Specs describes n's tables to package source.
-func (n Namespace) Specs() (specs []source.Spec) {
+func (n Namespace) Specs() (specs []table.Spec) {
 	for _, t := range n.Tables {
-		spec := source.Spec{
+		spec := table.Spec{
 			Namespace: n.Name, Table: t.Table, Column: t.Column, Where: t.Where,
 			Scope: t.ScopeColumn, ID: t.IDColumn, Held: t.Status == "held", Email: n.Kind == Email, Optional: t.Optional,
 			Key: n.Kind == Key,
 		}
-		if match := source.Match(t.Match); match != source.Auto {
+		if match := table.Match(t.Match); match != table.Auto {
 			spec.Match = match
 		}
 		if n.MaxLength == 0 {
@@ -67,7 +67,7 @@ func (n Namespace) Specs() (specs []source.Spec) {
 }
 
 // Specs describes every namespace's tables to package source, and whether their taken names are to be remembered.
-func (s *Settings) Specs(remember bool) (specs []source.Spec) {
+func (s *Settings) Specs(remember bool) (specs []table.Spec) {
 	for _, n := range s.Namespaces {
 		for _, spec := range n.Specs() {
 			spec.Remember = remember
@@ -141,7 +141,7 @@ func (n Namespace) ruleGiven() string {
 	switch {
 	case len(n.Reserved) > 0:
 		return "reserved"
-	case slices.ContainsFunc(n.Specs(), func(s source.Spec) bool { return s.Match != "" && s.Match != source.Exact }):
+	case slices.ContainsFunc(n.Specs(), func(s table.Spec) bool { return s.Match != "" && s.Match != table.Exact }):
 		return "match"
 	}
 	return ""
@@ -150,16 +150,16 @@ func (n Namespace) ruleGiven() string {
 func (n Namespace) checkTables() error {
 	specs := n.Specs()
 	for i, spec := range specs {
-		table := n.Key(fmt.Sprintf("tables[%d]", i))
-		path := func(key string) string { return table + "." + key }
-		if err := cmp.Or(checkTags(path, &n.Tables[i]), Blame(table, spec.Validate())); err != nil {
+		where := n.Key(fmt.Sprintf("tables[%d]", i))
+		path := func(key string) string { return where + "." + key }
+		if err := cmp.Or(checkTags(path, &n.Tables[i]), Blame(where, spec.Validate())); err != nil {
 			return err
 		}
-		same := func(s source.Spec) bool {
+		same := func(s table.Spec) bool {
 			return s.Table == spec.Table && s.Column == spec.Column && s.Held == spec.Held
 		}
 		if slices.ContainsFunc(specs[:i], same) {
-			return refuse(table, "give each column once, joining its conditions with OR", "%s.%s is named twice", spec.Table, spec.Column)
+			return refuse(where, "give each column once, joining its conditions with OR", "%s.%s is named twice", spec.Table, spec.Column)
 		}
 	}
 	return nil

@@ -11,29 +11,32 @@ import (
 
 	"github.com/vacancy/vacancy/internal/rig"
 	"github.com/vacancy/vacancy/pkg/lookup"
-	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/postgres/catalog"
+	"github.com/vacancy/vacancy/pkg/postgres/primary"
+	"github.com/vacancy/vacancy/pkg/postgres/table"
+	"github.com/vacancy/vacancy/pkg/postgres/watch"
 )
 
 func TestMain(m *testing.M) { os.Exit(rig.Main(m)) }
 
 // table makes t, in which finding the name "slow" takes a minute.
-func table(t *testing.T) (*rig.Database, source.Spec) {
+func filled(t *testing.T) (*rig.Database, table.Spec) {
 	db := rig.NewDatabase(t)
 	db.Do(`CREATE TABLE t (name text PRIMARY KEY);
 		INSERT INTO t VALUES ('alice'), ('slow');
 		CREATE FUNCTION dawdle(name text) RETURNS bool LANGUAGE plpgsql IMMUTABLE COST 10000 AS
 		$$BEGIN IF name = 'slow' THEN PERFORM pg_sleep(60); END IF; RETURN true; END$$`)
-	return db, source.Spec{Table: "t", Column: "name", Where: "public.dawdle(name)"}
+	return db, table.Spec{Table: "t", Column: "name", Where: "public.dawdle(name)"}
 }
 
-func start(t *testing.T, url string, spec source.Spec, conns int32) *lookup.Coalescer {
+func start(t *testing.T, url string, spec table.Spec, conns int32) *lookup.Primary {
 	t.Helper()
-	db, err := source.Open(t.Context(), url, "lookups")
+	db, err := primary.Open(t.Context(), url, "lookups")
 	rig.Must(t, err)
 	t.Cleanup(db.Close)
-	described, err := db.Describe(t.Context(), []source.Spec{spec})
+	described, err := catalog.Describe(t.Context(), db, []table.Spec{spec})
 	rig.Must(t, err)
-	c, err := lookup.New(t.Context(), db, source.NewWatch(db, described), conns)
+	c, err := lookup.New(t.Context(), db, watch.New(db, described, nil), nil, conns)
 	rig.Must(t, err)
 	stopped := make(chan error)
 	go func() { stopped <- c.Run(t.Context()) }()
@@ -42,7 +45,7 @@ func start(t *testing.T, url string, spec source.Spec, conns int32) *lookup.Coal
 }
 
 // ask says which of some names are taken.
-func ask(ctx context.Context, c *lookup.Coalescer, names []string) (taken []bool, _ error) {
+func ask(ctx context.Context, c *lookup.Primary, names []string) (taken []bool, _ error) {
 	answer, err := c.Ask(ctx, lookup.Patience, lookup.Question{Names: names})
 	for _, holder := range answer.Holders {
 		taken = append(taken, holder.Taken)
@@ -53,7 +56,7 @@ func ask(ctx context.Context, c *lookup.Coalescer, names []string) (taken []bool
 const sleepers = `(SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep')`
 
 // flood keeps the queue full of slow batches until the test ends.
-func flood(t *testing.T, c *lookup.Coalescer) {
+func flood(t *testing.T, c *lookup.Primary) {
 	var clients sync.WaitGroup
 	t.Cleanup(clients.Wait)
 	var refused atomic.Bool
@@ -72,7 +75,7 @@ func flood(t *testing.T, c *lookup.Coalescer) {
 }
 
 func TestSingleChecksAreAnsweredWhileBatchesFillTheQueue(t *testing.T) {
-	db, spec := table(t)
+	db, spec := filled(t)
 	c := start(t, db.URL, spec, 4)
 	flood(t, c)
 	for range 50 {
@@ -84,7 +87,7 @@ func TestSingleChecksAreAnsweredWhileBatchesFillTheQueue(t *testing.T) {
 }
 
 func TestSharedStatementsGiveEachCallerItsOwnAnswer(t *testing.T) {
-	db, spec := table(t)
+	db, spec := filled(t)
 	c := start(t, db.URL, spec, 1)
 	var callers sync.WaitGroup
 	for i := range 200 {
@@ -111,7 +114,7 @@ func TestSharedStatementsGiveEachCallerItsOwnAnswer(t *testing.T) {
 }
 
 func TestWaitingAndRunningShareOneDeadline(t *testing.T) {
-	db, spec := table(t)
+	db, spec := filled(t)
 	c := start(t, db.URL, spec, 1)
 	first := make(chan error)
 	go func() {
@@ -129,7 +132,7 @@ func TestWaitingAndRunningShareOneDeadline(t *testing.T) {
 }
 
 func TestAnAbandonedLookupCostsPostgresNothing(t *testing.T) {
-	db, spec := table(t)
+	db, spec := filled(t)
 	c := start(t, db.URL, spec, 1)
 	ctx, leave := context.WithCancel(t.Context())
 	defer leave()
@@ -155,7 +158,7 @@ func TestAnAbandonedLookupCostsPostgresNothing(t *testing.T) {
 }
 
 func TestPingDoesNotWaitBehindBatches(t *testing.T) {
-	db, spec := table(t)
+	db, spec := filled(t)
 	c := start(t, db.URL, spec, 1)
 	flood(t, c)
 	rig.Must(t, c.Ping(0)[""])
@@ -168,14 +171,14 @@ func TestPingRunsTheRealLookupWithAnyScope(t *testing.T) {
 			role, url := db.NewRole("")
 			db.Do("CREATE TABLE t (name text " + c.index + ", tenant " + c.scope + "); GRANT SELECT ON t TO " + role)
 			db.Do("INSERT INTO t VALUES (repeat('0', 32), repeat('0', 32)::" + c.scope + ")")
-			lookups := start(t, url, source.Spec{Table: "t", Column: "name", Scope: "tenant", Match: source.Exact}, 1)
+			lookups := start(t, url, table.Spec{Table: "t", Column: "name", Scope: "tenant", Match: table.Exact}, 1)
 			for _, step := range []struct{ sql, code string }{
 				{"SELECT", ""},
 				{"ALTER TABLE t RENAME name TO handle", "42703"},
 				{"ALTER TABLE t RENAME handle TO name; REVOKE SELECT ON t FROM " + role, "42501"},
 			} {
 				db.Do(step.sql)
-				if err := lookups.Ping(0)[""]; source.Code(err) != step.code || (err == nil) != (step.code == "") {
+				if err := lookups.Ping(0)[""]; primary.Code(err) != step.code || (err == nil) != (step.code == "") {
 					t.Errorf("after %s, got %v", step.sql, err)
 				}
 			}
@@ -187,9 +190,9 @@ func TestPingRunsTheRealLookupWithAnyScope(t *testing.T) {
 }
 
 func TestPingReadsNoRowOfATableWithNoIndex(t *testing.T) {
-	db, spec := table(t)
+	db, spec := filled(t)
 	db.Do("ALTER TABLE t DROP CONSTRAINT t_pkey")
-	spec.Match, spec.Where = source.Exact, "public.dawdle('slow' || left(name, 0))"
+	spec.Match, spec.Where = table.Exact, "public.dawdle('slow' || left(name, 0))"
 	db.Do("INSERT INTO t VALUES (repeat('0', 32))")
 	rig.Must(t, start(t, db.URL, spec, 1).Ping(0)[""])
 }

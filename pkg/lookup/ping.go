@@ -12,7 +12,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/postgres/primary"
+	"github.com/vacancy/vacancy/pkg/postgres/table"
 )
 
 const (
@@ -37,43 +38,43 @@ type ping struct {
 //
 // It spares Postgres while all is well: it returns the last outcomes if they are younger than maxAge, or than
 // a resting process's period, and neither they nor any look-up since has failed.
-func (c *Coalescer) Ping(maxAge time.Duration) map[string]error {
-	if last := c.lastPing.Load(); last != nil && last.sound.Load() && time.Since(last.began) < c.watch.Rest.Period(maxAge) {
+func (p *Primary) Ping(maxAge time.Duration) map[string]error {
+	if last := p.lastPing.Load(); last != nil && last.sound.Load() && time.Since(last.began) < p.rest.Period(maxAge) {
 		return last.each
 	}
-	each, _, _ := c.pings.Do("", func() (any, error) {
+	each, _, _ := p.pings.Do("", func() (any, error) {
 		ctx, cancel := context.WithTimeout(context.Background(), Patience)
 		defer cancel()
-		last := cmp.Or(c.lastPing.Load(), &ping{})
+		last := cmp.Or(p.lastPing.Load(), &ping{})
 		time.Sleep(pingGap - min(pingGap, time.Since(last.began)))
 		next := &ping{began: time.Now()}
 
-		each, all := map[string]error{}, c.watch.Source()
+		each, all := map[string]error{}, p.watch.Deployment()
 		// Those in trouble go last, so that their waits cannot use up the others' time.
-		names := all.Namespaces()
+		names := all.Names()
 		for _, troubled := range []bool{false, true} {
 			for _, name := range names {
 				if _, tried := each[name]; !tried && (troubled || last.each[name] == nil) {
-					each[name] = c.ping(ctx, name, all.Namespace(name))
+					each[name] = p.ping(ctx, name, all.Namespace(name))
 				}
 			}
 		}
 		next.each = each
 		next.sound.Store(errors.Join(slices.Collect(maps.Values(each))...) == nil)
-		c.lastPing.Store(next)
+		p.lastPing.Store(next)
 		return each, nil
 	})
 	return each.(map[string]error)
 }
 
 // ping tries one namespace, and tries it again if its description turns out to be out of date.
-func (c *Coalescer) ping(ctx context.Context, name string, s *source.Source) error {
+func (p *Primary) ping(ctx context.Context, name string, s *table.Namespace) error {
 	if err := s.Unusable(); err != nil {
 		return err
 	}
-	err := c.try(ctx, s)
-	if source.Outdated(err) && c.watch.Redescribe(ctx, name, s) {
-		err = c.try(ctx, c.watch.Source().Namespace(name))
+	err := p.try(ctx, s)
+	if primary.Outdated(err) && p.watch.Redescribe(ctx, name, s) {
+		err = p.try(ctx, p.watch.Deployment().Namespace(name))
 	}
 	if err != nil {
 		return fmt.Errorf("try a look-up: %w", err)
@@ -81,16 +82,16 @@ func (c *Coalescer) ping(ctx context.Context, name string, s *source.Source) err
 	return nil
 }
 
-func (c *Coalescer) try(ctx context.Context, s *source.Source) error {
+func (p *Primary) try(ctx context.Context, s *table.Namespace) error {
 	asked := []string{zeros}
 	if s.CheckIndexes() != nil {
 		// Any name would cost a scan. With none, columns and grants are still checked.
 		asked = []string{}
 	}
-	return c.db.OnPrimary(ctx, c.pingPool, func(conn *pgx.Conn) error {
+	return p.db.OnPrimary(ctx, p.pingPool, func(conn *pgx.Conn) error {
 		batch := &pgx.Batch{}
-		batch.Queue(s.ConfirmSQL(), s.ConfirmArgs(source.Asked{Names: asked, Scopes: asked})...)
-		c.db.Sent().Add(1)
-		return c.watch.Send(ctx, conn, batch)
+		batch.Queue(s.ConfirmSQL(), s.ConfirmArgs(table.Asked{Names: asked, Scopes: asked})...)
+		p.db.Sent().Add(1)
+		return p.send(ctx, conn, batch)
 	})
 }

@@ -6,7 +6,8 @@ import (
 	"time"
 
 	"github.com/vacancy/vacancy/internal/rig"
-	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/postgres/primary"
+	"github.com/vacancy/vacancy/pkg/postgres/table"
 )
 
 func TestAnswersFollowAnEnumWhoseLabelsAreRenamed(t *testing.T) {
@@ -17,7 +18,7 @@ func TestAnswersFollowAnEnumWhoseLabelsAreRenamed(t *testing.T) {
 			db.Do(`CREATE TYPE standing AS ENUM ('active', 'pending');
 				CREATE FUNCTION is_active(s standing) RETURNS bool LANGUAGE plpgsql AS $$BEGIN RETURN s = 'active'; END$$;
 				CREATE TABLE t (name text PRIMARY KEY, state standing); INSERT INTO t VALUES ('ann', 'active'), ('bob', 'pending')`)
-			c := start(t, db.URL, source.Spec{Table: "t", Column: "name", Where: where}, 1)
+			c := start(t, db.URL, table.Spec{Table: "t", Column: "name", Where: where}, 1)
 			await := func(want ...bool) {
 				rig.Eventually(t, "the answers to follow", func() error {
 					taken, err := ask(t.Context(), c, []string{"ann", "bob"})
@@ -34,7 +35,7 @@ func TestAnswersFollowAnEnumWhoseLabelsAreRenamed(t *testing.T) {
 				db.Do("ALTER TYPE standing RENAME VALUE 'active' TO 'live'")
 				rig.Eventually(t, "the trial look-up to fail as checks do", func() error {
 					err := c.Ping(0)[""]
-					return rig.Expect(source.Code(err) == "22P02", err)
+					return rig.Expect(primary.Code(err) == "22P02", err)
 				})
 			}
 		})
@@ -44,7 +45,7 @@ func TestAnswersFollowAnEnumWhoseLabelsAreRenamed(t *testing.T) {
 func TestATableThatAnExtensionHasClaimedIsPlannedForEachLookUp(t *testing.T) {
 	db := rig.NewDatabase(t)
 	db.Do(`CREATE EXTENSION citext; CREATE TABLE t (name text); ALTER EXTENSION citext ADD TABLE t; INSERT INTO t VALUES ('ann'), ('ann')`)
-	c := start(t, db.URL, source.Spec{Table: "t", Column: "name", Where: "current_setting('plan_cache_mode') = 'force_custom_plan'"}, 1)
+	c := start(t, db.URL, table.Spec{Table: "t", Column: "name", Where: "current_setting('plan_cache_mode') = 'force_custom_plan'"}, 1)
 	if taken, err := ask(t.Context(), c, []string{"bob", "ann"}); !slices.Equal(taken, []bool{false, true}) {
 		t.Errorf("got %v, %v", taken, err)
 	}
@@ -55,7 +56,7 @@ func TestALookUpFollowsANewRuleByItself(t *testing.T) {
 	t.Parallel()
 	db := rig.NewDatabase(t)
 	db.Do("CREATE TABLE t (name text); CREATE UNIQUE INDEX exact ON t (name); INSERT INTO t VALUES ('ann')")
-	c := start(t, db.URL, source.Spec{Table: "t", Column: "name"}, 1)
+	c := start(t, db.URL, table.Spec{Table: "t", Column: "name"}, 1)
 	if taken, err := ask(t.Context(), c, []string{"ANN"}); err != nil || taken[0] {
 		t.Fatalf("under the exact rule, got %v, %v", taken, err)
 	}

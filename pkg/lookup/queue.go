@@ -143,7 +143,8 @@ func (q *queue) finishBatches(took time.Duration) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.batchesRunning--
-	if q.batchesQuick = took < quick; q.batches.names > 0 {
+	q.batchesQuick = took < quick
+	if q.batches.names > 0 {
 		q.changed.Ring()
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/vacancy/vacancy/internal/protocol/remember"
-	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/postgres/table"
 )
 
 var errRetyped = errors.New("the column's type has just changed")
@@ -28,7 +28,7 @@ func byStatement(batch []*request) (parts [][]*request) {
 
 // queueStatement adds the statement for those of one namespace's requests that are
 // still wanted, if any are. Reading its result fills in their answers.
-func queueStatement(batch *pgx.Batch, all *source.Source, requests []*request) error {
+func queueStatement(batch *pgx.Batch, all *table.Deployment, requests []*request) error {
 	s := all.Namespace(requests[0].Namespace)
 	if s == nil {
 		return fmt.Errorf("there is no namespace %q", requests[0].Namespace)
@@ -57,7 +57,7 @@ func queueStatement(batch *pgx.Batch, all *source.Source, requests []*request) e
 		}
 		from := len(names)
 		names, asking = append(names, r.Names...), append(asking, r)
-		r.answer = Answer{Holders: holders[from:len(names):len(names)], CacheID: s.CacheID()}
+		r.answer = Answer{Holders: holders[from:len(names):len(names)], CacheID: s.CacheID}
 		if s.Scoped() {
 			scopes = append(scopes, slices.Repeat([]string{r.Scope}, len(r.Names))...)
 		}
@@ -72,7 +72,7 @@ func queueStatement(batch *pgx.Batch, all *source.Source, requests []*request) e
 	if len(names) == 0 {
 		return nil
 	}
-	args := s.ConfirmArgs(source.Asked{Names: names, Scopes: scopes, IDs: ids, Own: askOwn})
+	args := s.ConfirmArgs(table.Asked{Names: names, Scopes: scopes, IDs: ids, Own: askOwn})
 	if requests[0].Spelled {
 		batch.Queue(s.StoredSQL(), args...).Query(readStored(asking))
 	} else {
@@ -88,7 +88,7 @@ func readStored(asking []*request) func(pgx.Rows) error {
 		var name string
 		_, err := pgx.ForEachRow(rows, []any{&position, &name}, func() error {
 			if position == 0 {
-				return source.ErrVoid
+				return table.ErrVoid
 			}
 			rest, index := asking, position-1
 			for index >= len(rest[0].Names) {
@@ -112,7 +112,7 @@ func readHolders(holders []Holder, own []bool, withIdentity bool) func(pgx.Rows)
 		}
 		_, err := pgx.ForEachRow(rows, columns, func() error {
 			if position == 0 {
-				return source.ErrVoid
+				return table.ErrVoid
 			}
 			if position < 0 {
 				holders[-position-1].Held = true
@@ -123,7 +123,8 @@ func readHolders(holders []Holder, own []bool, withIdentity bool) func(pgx.Rows)
 				return nil
 			}
 			h := &holders[position-1]
-			if h.Taken = true; xmin != 0 {
+			h.Taken = true
+			if xmin != 0 {
 				h.Bucket, h.Xmin = remember.Bucket(identity), uint64(xmin)
 			}
 			return nil

@@ -34,3 +34,20 @@ func (b Bell) Wait(ctx context.Context, d time.Duration) bool {
 	}
 	return ctx.Err() == nil
 }
+
+// Poll runs check every so often until ctx ends, and ends ctx when check fails.
+func Poll(ctx context.Context, every time.Duration, fail context.CancelCauseFunc, check func() error) {
+	for Sleep(ctx, every) {
+		if err := check(); err != nil {
+			fail(err)
+		}
+	}
+}
+
+// Because prefers the reason that ctx ended to the error that this caused.
+func Because(ctx context.Context, err error) error {
+	if cause := context.Cause(ctx); cause != nil {
+		return cause
+	}
+	return err
+}

@@ -46,7 +46,7 @@ func (h *history) publish(events int) {
 		if e.name != "" {
 			m.Keys = m.Keys.Append([]byte(e.name))
 		} else {
-			m.Probes = append(m.Probes, wire.Probe{Tokens: []wire.Token{e.token}})
+			m.Probes = append(m.Probes, wire.Probe{Sources: oneColumn.Sources(), Tokens: []wire.Token{e.token}})
 		}
 	}
 	h.sent += events
@@ -63,7 +63,7 @@ func (h *history) rebuild(t *rapid.T) {
 		names = append(names, e.name)
 	}
 	object := fmt.Sprint(len(h.loaded))
-	r, err := h.node.Loaded(object, wire.Header{Scan: id(object), After: h.last()}, filterOf(names), h.now)
+	r, err := h.node.Loaded(object, wire.Header{Coverage: oneColumn, Scan: id(object), After: h.last()}, filterOf(names), h.now)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -130,13 +130,15 @@ func TestNoBatchingReplayOrLossHidesAName(t *testing.T) {
 }
 
 func TestOnlyTheLatestWitnessesAreKept(t *testing.T) {
-	r, tokens := &Replica{header: wire.Header{Position: 1}, witnesses: new(witnesses)}, proof.NewLedger(sender)
+	r, tokens := &Replica{header: wire.Header{Coverage: oneColumn, Position: 1}, witnesses: new(witnesses)}, proof.NewLedger(sender)
 	const last = 2*keptWitnesses + 10
 	for lsn := uint64(2); lsn <= last; lsn++ {
-		r.apply(lsn, wire.Message{Probes: []wire.Probe{{LSN: lsn}}}, tokens)
+		r.apply(lsn, wire.Message{Probes: []wire.Probe{{Sources: oneColumn.Sources(), LSN: lsn}}}, tokens)
 	}
-	oldest, newest := wire.Probe{LSN: last - keptWitnesses + 1}, wire.Probe{LSN: last}
+	oldest, newest := wire.Probe{Sources: oneColumn.Sources(), LSN: last - keptWitnesses + 1}, wire.Probe{Sources: oneColumn.Sources(), LSN: last}
 	if len(*r.witnesses) != keptWitnesses || (*r.witnesses)[0] != oldest.Mark() || (*r.witnesses)[keptWitnesses-1] != newest.Mark() {
 		t.Errorf("the %d witnesses are not the latest %d", len(*r.witnesses), keptWitnesses)
 	}
 }
+
+var oneColumn = &wire.Coverage{Columns: []wire.Column{{Source: wire.ID{1}}}}

@@ -14,7 +14,8 @@ import (
 	"github.com/pressly/goose/v3/lock"
 
 	"github.com/vacancy/vacancy/migrations"
-	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/postgres/catalog"
+	"github.com/vacancy/vacancy/pkg/postgres/primary"
 )
 
 const (
@@ -24,8 +25,8 @@ const (
 )
 
 // Migrate brings the table up to date, and returns how many migrations that took.
-func Migrate(ctx context.Context, db *source.DB) (applied int, err error) {
-	if err := db.CheckOwn(ctx); err != nil && !errors.Is(err, source.ErrNotMigrated) {
+func Migrate(ctx context.Context, db *primary.DB) (applied int, err error) {
+	if err := catalog.CheckOwn(ctx, db); err != nil && !errors.Is(err, catalog.ErrNotMigrated) {
 		return 0, err
 	}
 	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 60))
@@ -58,8 +59,8 @@ type Table struct {
 }
 
 // Open returns the table, which must have been migrated.
-func Open(ctx context.Context, db *source.DB) (*Table, error) {
-	if err := db.CheckOwn(ctx); err != nil {
+func Open(ctx context.Context, db *primary.DB) (*Table, error) {
+	if err := catalog.CheckOwn(ctx, db); err != nil {
 		return nil, err
 	}
 	pool, err := db.Pool(ctx, conns, timeout, nil)

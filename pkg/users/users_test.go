@@ -7,17 +7,18 @@ import (
 	"testing"
 
 	"github.com/vacancy/vacancy/internal/rig"
-	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/postgres/catalog"
+	"github.com/vacancy/vacancy/pkg/postgres/primary"
 	"github.com/vacancy/vacancy/pkg/users"
 )
 
 func TestMain(m *testing.M) { os.Exit(rig.Main(m)) }
 
 func TestAMigratedTableTakesEachNameOnce(t *testing.T) {
-	db, err := source.Open(t.Context(), rig.NewDatabase(t).URL, "users")
+	db, err := primary.Open(t.Context(), rig.NewDatabase(t).URL, "users")
 	rig.Must(t, err)
 	defer db.Close()
-	if _, err := users.Open(t.Context(), db); !errors.Is(err, source.ErrNotMigrated) {
+	if _, err := users.Open(t.Context(), db); !errors.Is(err, catalog.ErrNotMigrated) {
 		t.Fatalf("before migrating, got %v", err)
 	}
 	for _, needed := range []bool{true, false} {

@@ -40,14 +40,14 @@ type Header struct {
 type Announcement struct {
 	Object string `cbor:"1,keyasint" json:"object"`
 	Header Header `cbor:"2,keyasint" json:"header"`
-	Choice `json:"-"`
+	Choice
 }
 
 // Choice is what an operator has asked of a rebuild. Later rebuilds keep to its capacity, and to
 // its rate for as long as the worker's own setting is still ConfiguredRate.
 type Choice struct {
-	Chosen         RebuildRequest `cbor:"3,keyasint"`
-	ConfiguredRate float64        `cbor:"4,keyasint"`
+	Chosen         RebuildRequest `cbor:"3,keyasint" json:"-"`
+	ConfiguredRate float64        `cbor:"4,keyasint" json:"-"`
 }
 
 // DecodeFirstChoice reads the Choice in an announcement of format 1. All else in that format is

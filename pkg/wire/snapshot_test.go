@@ -36,7 +36,7 @@ func TestSnapshotOfSeveralChunksRoundTrips(t *testing.T) {
 		t.Fatal(err)
 	}
 	gotHeader, gotFilter, err := ReadSnapshot(iotest.HalfReader(&buf), uint64(buf.Len()))
-	if err != nil || gotHeader != h || !reflect.DeepEqual(gotFilter, f) {
+	if err != nil || !reflect.DeepEqual(gotHeader, h) || !reflect.DeepEqual(gotFilter, f) {
 		t.Errorf("the snapshot changed: header %+v, %v", gotHeader, err)
 	}
 }
@@ -57,7 +57,7 @@ func TestBadSnapshotIsRefusedWithItsCause(t *testing.T) {
 		"cut in bits":    {good[:len(good)-20], "truncated or padded"},
 		"padded":         {append(slices.Clone(good), 0), "truncated or padded"},
 		"flipped bit":    {flipped, "wrong checksum"},
-		"later version":  {framed(append([]byte{Version + 1}, header[1:]...), bits), "format version 2"},
+		"later version":  {framed(append([]byte{Version + 1}, header[1:]...), bits), "format version 3"},
 		"no blocks":      {shaped(bloom.Geometry{Probes: 1}), "out of range"},
 		"no probes":      {shaped(bloom.Geometry{Blocks: 1}), "out of range"},
 		"size overflows": {shaped(bloom.Geometry{Blocks: 1 << 58, Probes: 1}), "out of range"},

@@ -7,6 +7,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/postgres/scan"
 	"github.com/vacancy/vacancy/pkg/verdict"
 	"github.com/vacancy/vacancy/pkg/web"
 )
@@ -16,7 +17,7 @@ const sampleNames = 100_000
 // sample gives `vacancy bench` real names to ask about.
 func (s *Server) sample(c echo.Context) error {
 	name, scope := cmp.Or(c.QueryParam("namespace"), s.DefaultNamespace), c.QueryParam("scope")
-	described := s.Watch.Source().Namespace(name)
+	described := s.Watch.Deployment().Namespace(name)
 	if described == nil {
 		return web.Refuse(http.StatusBadRequest, "there is no namespace %.50q", name)
 	}
@@ -31,9 +32,9 @@ func (s *Server) sample(c echo.Context) error {
 	if err := described.CheckScope(scope); err != nil {
 		return web.Refuse(http.StatusBadRequest, "%v", err)
 	}
-	names, err := s.DB.Sample(c.Request().Context(), described, scope, sampleNames)
+	names, err := scan.Sample(c.Request().Context(), s.DB, described, scope, sampleNames)
 	if err != nil {
-		return web.Unavailable(hint.Line(cmp.Or(described.Problem(), err)), nil)
+		return web.Unavailable(hint.Line(cmp.Or(described.Problem, err)), nil)
 	}
 	return c.JSON(http.StatusOK, verdict.Batch{Names: append([]string{}, names...)})
 }

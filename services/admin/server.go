@@ -20,7 +20,8 @@ import (
 	"github.com/vacancy/vacancy/internal/answer/tokens"
 	"github.com/vacancy/vacancy/internal/report/history"
 	"github.com/vacancy/vacancy/pkg/bus"
-	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/postgres/primary"
+	"github.com/vacancy/vacancy/pkg/postgres/watch"
 	"github.com/vacancy/vacancy/pkg/web"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
@@ -33,8 +34,8 @@ type Config struct {
 	NeedsToken func(namespace string) bool
 	APITokens  []*tokens.Set
 
-	DB    *source.DB
-	Watch *source.Watch
+	DB    *primary.DB
+	Watch *watch.Watch
 	// DefaultNamespace is the one to sample when a request names none.
 	DefaultNamespace string
 	Bus              *bus.Bus

@@ -18,7 +18,7 @@ import (
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/namekey"
 	"github.com/vacancy/vacancy/pkg/pace"
-	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/postgres/scan"
 	"github.com/vacancy/vacancy/pkg/web"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
@@ -102,8 +102,8 @@ type verifier struct {
 	tell    func(Verification) error
 	pause   time.Duration // the longest that a node may keep the scan waiting
 
-	scan *source.Scan // nil until it is needed, and after it has failed
-	seen time.Time    // just after scan's snapshot
+	scan *scan.Scan // nil until it is needed, and after it has failed
+	seen time.Time  // just after scan's snapshot
 	// halted is why the names could not be shown, as against read. It ends the try.
 	halted error
 }
@@ -166,7 +166,7 @@ func (v *verifier) showColumn(ctx context.Context, column wire.Column) error {
 
 func (v *verifier) openScan(ctx context.Context) (err error) {
 	if v.scan == nil {
-		v.scan, err = v.DB.ScanNow(ctx, v.pause)
+		v.scan, err = scan.OpenNow(ctx, v.DB, v.pause)
 		v.seen = time.Now()
 	}
 	return err

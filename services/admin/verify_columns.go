@@ -5,22 +5,22 @@ import (
 	"slices"
 
 	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/postgres/table"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
 // verifiable returns the columns of a coverage that answer for this process's
 // namespaces, and why each of its other namespaces cannot be verified.
 func (s *Server) verifiable(coverage *wire.Coverage) (columns []wire.Column, omitted []string) {
-	all := s.Watch.Source()
-	for _, name := range all.Namespaces() {
+	all := s.Watch.Deployment()
+	for _, name := range all.Names() {
 		namespace := all.Namespace(name)
-		plan, err := s.Watch.Plan(namespace, coverage), namespace.Problem()
+		plan, err := s.Watch.Plan(namespace, coverage), namespace.Problem
 		if !plan.Serves() {
 			_, err = s.Watch.WhyUnserved(namespace, plan)
 		}
 		if err != nil {
-			omitted = append(omitted, hint.Line(source.InNamespace(name, err)))
+			omitted = append(omitted, hint.Line(table.InNamespace(name, err)))
 			continue
 		}
 		for _, c := range coverage.Columns {
@@ -34,8 +34,8 @@ func (s *Server) verifiable(coverage *wire.Coverage) (columns []wire.Column, omi
 
 // mayList reports whether a request may read every namespace that has a column.
 func (s *Server) mayList(r *http.Request, column wire.Column) bool {
-	all := s.Watch.Source()
-	return !slices.ContainsFunc(all.Namespaces(), func(name string) bool {
+	all := s.Watch.Deployment()
+	return !slices.ContainsFunc(all.Names(), func(name string) bool {
 		return all.Namespace(name).Has(column) && !s.mayRead(r, name)
 	})
 }

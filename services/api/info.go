@@ -26,7 +26,7 @@ type namespaceInfo struct {
 func (s *Server) info(c echo.Context) error {
 	info, set := serverInfo{Signup: s.Users != nil, MaxStalenessMS: s.checker.Bound.Milliseconds()}, s.checker.Namespaces
 	for _, n := range set.All {
-		tables := s.checker.Watch.Source().Namespace(n.Name)
+		tables := s.checker.Watch.Deployment().Namespace(n.Name)
 		if n == set.Default {
 			info.Scoped, info.DefaultNamespace = tables.Scoped(), n.Name
 		}

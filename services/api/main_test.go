@@ -15,8 +15,10 @@ import (
 	"github.com/vacancy/vacancy/internal/settings"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/lookup"
+	"github.com/vacancy/vacancy/pkg/postgres/catalog"
+	"github.com/vacancy/vacancy/pkg/postgres/primary"
+	"github.com/vacancy/vacancy/pkg/postgres/watch"
 	"github.com/vacancy/vacancy/pkg/proof"
-	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/users"
 	"github.com/vacancy/vacancy/pkg/web"
 	"github.com/vacancy/vacancy/pkg/wire"
@@ -57,16 +59,16 @@ type setup struct {
 // newServer returns a server for the table at url.
 func newServer(t testing.TB, url string, c setup) *api.Server {
 	t.Helper()
-	db, err := source.Open(t.Context(), url, "api")
+	db, err := primary.Open(t.Context(), url, "api")
 	rig.Must(t, err)
 	t.Cleanup(db.Close)
-	described, err := db.Describe(t.Context(), nil)
+	described, err := catalog.Describe(t.Context(), db, nil)
 	rig.Must(t, err)
-	watch := source.NewWatch(db, described)
+	watched := watch.New(db, described, nil)
 	c.Users, err = users.Open(t.Context(), db)
 	rig.Must(t, err)
 	t.Cleanup(c.Users.Close)
-	lookups, err := lookup.New(t.Context(), db, watch, 2)
+	lookups, err := lookup.New(t.Context(), db, watched, nil, 2)
 	rig.Must(t, err)
 	t.Cleanup(lookups.Close)
 	rig.Background(t, lookups.Run)
@@ -76,10 +78,10 @@ func newServer(t testing.TB, url string, c setup) *api.Server {
 	namespaces, err := namespace.Load([]settings.Namespace{own}, "")
 	rig.Must(t, err)
 	if c.filter != nil {
-		c.filter = covering{c.filter, rig.Cover(t, db, watch)}
+		c.filter = covering{c.filter, rig.Cover(t, db, watched)}
 	}
 	checker := check.New(check.Config{
-		Bound: time.Second, Namespaces: namespaces, Watch: watch, Lookups: lookups, Filter: c.filter, Log: c.Log,
+		Bound: time.Second, Namespaces: namespaces, Watch: watched, Lookups: lookups, Filter: c.filter, Log: c.Log,
 	})
 	return api.New(checker, c.Config)
 }

@@ -20,7 +20,7 @@ func TestAFreshNodeIsUnreadyWhilePostgresRefusesTheLookup(t *testing.T) {
 	t.Parallel()
 	db := rig.NewDatabase(t).Migrated()
 	role, url := db.NewRole("")
-	db.Do("GRANT SELECT ON ALL TABLES IN SCHEMA public TO " + role)
+	db.Do("ALTER TABLE users OWNER TO " + role + "; GRANT CREATE ON DATABASE " + db.Name + " TO " + role)
 	base := serve(t, url, setup{filter: emptyFilter{}})
 	for fault, cure := range map[string]string{
 		"ALTER TABLE users RENAME username TO handle": "ALTER TABLE users RENAME handle TO username",

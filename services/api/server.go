@@ -97,7 +97,7 @@ func (s *Server) ready(c echo.Context) error {
 	var namespaces []string
 	if q.Namespace != "" {
 		// The refusal lists no names, since this route needs no token.
-		if s.checker.Watch.Source().Namespace(q.Namespace) == nil {
+		if s.checker.Watch.Deployment().Namespace(q.Namespace) == nil {
 			return web.Refuse(http.StatusBadRequest, "there is no namespace %.50q", q.Namespace)
 		}
 		namespaces = []string{q.Namespace}

@@ -39,7 +39,7 @@ func (s *Server) suggest(c echo.Context) error {
 	suggestions := []string{}
 	for _, r := range results {
 		if r.Available && len(suggestions) < maxSuggestions {
-			if s.checker.Watch.Source().Namespace(q.Namespace).UppersInput() {
+			if s.checker.Watch.Deployment().Namespace(q.Namespace).UppersInput() {
 				r.Normalized = r.Name // such an application keeps the name as typed too
 			}
 			suggestions = append(suggestions, r.Normalized)

@@ -9,8 +9,8 @@ import (
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/postgres/table"
 	"github.com/vacancy/vacancy/pkg/proof"
-	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
@@ -20,8 +20,8 @@ func (r *Reporter) describeNamespaces(ctx context.Context, report *wire.NodeRepo
 	if r.Filter != nil && report.Reason != wire.Unavailable {
 		reading = r.Filter.Lookup(ctx, nil, nil)
 	}
-	all, failing := r.Watch.Source(), *cmp.Or(r.failing.Load(), new(map[string]error))
-	for _, name := range all.Namespaces() {
+	all, failing := r.Watch.Deployment(), *cmp.Or(r.failing.Load(), new(map[string]error))
+	for _, name := range all.Names() {
 		n := wire.NamespaceReport{Name: name, Fresh: report.Fresh, Reason: report.Reason, Detail: report.Detail, Failing: line(failing[name])}
 		if reading.Coverage != nil && report.Fresh {
 			if plan := r.Watch.Plan(all.Namespace(name), reading.Coverage); !plan.Serves() {
@@ -30,7 +30,7 @@ func (r *Reporter) describeNamespaces(ctx context.Context, report *wire.NodeRepo
 			}
 		}
 		report.Namespaces = append(report.Namespaces, n)
-		report.Failing = cmp.Or(report.Failing, line(source.InNamespace(name, failing[name])))
+		report.Failing = cmp.Or(report.Failing, line(table.InNamespace(name, failing[name])))
 	}
 	if report.Fresh && !slices.ContainsFunc(report.Namespaces, func(n wire.NamespaceReport) bool { return n.Fresh }) {
 		report.Fresh, report.StalenessMS = false, nil
@@ -55,7 +55,7 @@ func (r *Reporter) watchLookups(ctx context.Context, changed pace.Bell) {
 		for name, err := range outcomes {
 			switch was, is := checksOf(before, name), checksOf(now, name); {
 			case err != nil:
-				failing[name] = r.Watch.ExplainLookup(r.Watch.Source().Namespace(name), err)
+				failing[name] = r.Explain(r.Watch.Deployment().Namespace(name), err)
 			case outcomesBefore[name] != nil: // whatever has failed since was the end of that fault
 			case is.TimedOut > was.TimedOut:
 				failing[name] = errSlow

@@ -8,15 +8,17 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/vacancy/vacancy/internal/postgres/rest"
 	"github.com/vacancy/vacancy/pkg/bus"
-	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/postgres/watch"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
 // Config is a node's settings and what it works with.
 type Config struct {
 	Bound  time.Duration
-	Watch  *source.Watch
+	Watch  *watch.Watch
+	Rest   *rest.Switch // nil never rests
 	Bus    *bus.Bus
 	Roster *bus.Roster
 	Log    *slog.Logger

@@ -38,7 +38,7 @@ func (s *Shared) proofs() *prover { return s.prover }
 func (c Config) newProver(ledgerMu sync.Locker) *prover {
 	sender := rand.Uint64()
 	return &prover{
-		bus: c.Bus, rest: c.Watch.Rest, epoch: time.Now(), early: pace.NewBell(),
+		bus: c.Bus, rest: c.Rest, epoch: time.Now(), early: pace.NewBell(),
 		sender: sender, ledger: proof.NewLedger(sender), ledgerMu: ledgerMu,
 		lag: lag.Gauge{Bound: c.Bound}, tokens: cadence.Tokens{Bound: c.Bound},
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/postgres/table"
 	"github.com/vacancy/vacancy/pkg/proof"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
@@ -34,6 +35,8 @@ type Reporter struct {
 	Checks      func() wire.Checks // nil if the node serves no API
 	// Ping tries a look-up in each namespace. It is nil if the node serves no API.
 	Ping func() map[string]error
+	// Explain adds the cure to an error of Ping's.
+	Explain func(*table.Namespace, error) error
 	// Describe, if set, adds what the rest of the process knows.
 	Describe func(*wire.NodeReport)
 
@@ -58,7 +61,7 @@ func (r *Reporter) report(ctx context.Context, toFleet bool) wire.NodeReport {
 		r.Describe(&report)
 	}
 	r.describeNamespaces(ctx, &report)
-	report.Harming, report.Unindexed = line(r.Watch.Harm()), line(r.Watch.Source().CheckIndexes())
+	report.Harming, report.Unindexed = line(r.Watch.Harm()), line(r.Watch.Deployment().CheckIndexes())
 	if err := r.Bus.Problem(); err != nil && !report.Fresh {
 		report.Detail = strings.TrimPrefix(report.Detail+"; "+hint.Line(err), "; ")
 	}

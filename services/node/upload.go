@@ -10,6 +10,7 @@ import (
 	"github.com/vacancy/vacancy/internal/protocol/sharedfilter"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/postgres/scan"
 	"github.com/vacancy/vacancy/pkg/proof"
 	"github.com/vacancy/vacancy/pkg/redisfilter"
 	"github.com/vacancy/vacancy/pkg/wire"
@@ -123,12 +124,12 @@ func (w *Writer) scanTable(ctx context.Context, a wire.Announcement) (*redisfilt
 	if err != nil {
 		return nil, err
 	}
-	scan, err := w.db.ScanFor(ctx, w.Watch.Source(), a.Header, func(string) {})
+	rows, err := scan.Open(ctx, w.db, w.Watch.Deployment(), a.Header, func(string) {})
 	if err != nil {
 		return nil, err
 	}
-	defer scan.Close()
-	return upload, scan.Hashes(func(hashes []bloom.Hash) error { return upload.Names(ctx, hashes) })
+	defer rows.Close()
+	return upload, rows.Hashes(func(hashes []bloom.Hash) error { return upload.Names(ctx, hashes) })
 }
 
 // catchUp feeds build the chain, and swaps it in once that costs no freshness.

@@ -10,8 +10,8 @@ import (
 	"github.com/vacancy/vacancy/internal/protocol/sharedfilter"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/postgres/primary"
 	"github.com/vacancy/vacancy/pkg/redisfilter"
-	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
@@ -24,7 +24,7 @@ const (
 // of that filter it reads from Redis, so another writer can go on from anywhere.
 type Writer struct {
 	Config
-	db    *source.DB
+	db    *primary.DB
 	lease redisfilter.Lease
 	epoch time.Time
 
@@ -39,7 +39,7 @@ type Writer struct {
 }
 
 // NewWriter returns a writer, which runs as part of a Shared.
-func NewWriter(c Config, id string, db *source.DB, store *redisfilter.Store) *Writer {
+func NewWriter(c Config, id string, db *primary.DB, store *redisfilter.Store) *Writer {
 	return &Writer{Config: c, db: db, lease: store.Lease(id), epoch: time.Now(), uploads: sharedfilter.Uploads{Scans: store.Bloom()}}
 }
 

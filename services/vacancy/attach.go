@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/vacancy/vacancy/internal/run/process"
 	"github.com/vacancy/vacancy/internal/settings"
-	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/postgres/doctor"
+	"github.com/vacancy/vacancy/pkg/postgres/slot"
 )
 
 type attachCommand struct {
@@ -28,25 +28,25 @@ func (c *attachCommand) Run(ctx context.Context, given settings.Settings) error 
 	}
 	defer db.Close()
 	// The owner need not be the role that streams.
-	e := process.Examine(ctx, db, given.Specs(false), false, true)
+	e := doctor.Examine(ctx, db, given.Specs(false), false, true)
 	if err := e.Findings.Err(); err != nil {
 		return err
 	}
 	for _, f := range e.Findings {
-		if f.Level == source.Warning {
+		if f.Level == doctor.Warning {
 			fmt.Fprintf(os.Stderr, "warning: %s\nhint: %s\n", printable(f.Detail), printable(f.Cure))
 		}
 	}
-	attach, change := db.Attach, source.Never
+	attach, change := slot.Attach, slot.Never
 	if c.DryRun {
-		attach = db.AttachSQL
+		attach = slot.AttachSQL
 	}
 	if c.Replace {
-		change = source.Always
+		change = slot.Always
 	} else if c.Config != "" {
-		change = source.IfSomeStay
+		change = slot.IfSomeStay
 	}
-	statements, err := attach(ctx, e.Source, change)
+	statements, err := attach(ctx, db, e.Deployment, change)
 	if err != nil {
 		return err
 	}
@@ -55,7 +55,7 @@ func (c *attachCommand) Run(ctx context.Context, given settings.Settings) error 
 		fmt.Printf("-- Already attached as %s.\n", c.Name)
 		return nil
 	}
-	fmt.Printf("BEGIN;\n%s;\n", source.LockTimeoutSQL)
+	fmt.Printf("BEGIN;\n%s;\n", slot.LockTimeoutSQL)
 	for _, statement := range statements {
 		fmt.Printf("%s;\n", printable(statement))
 	}

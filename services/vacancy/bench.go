@@ -128,7 +128,7 @@ func (c *benchCommand) print(runs []benched) error {
 	if c.JSON {
 		return printJSON(runs)
 	}
-	t := newTable()
+	t := newColumns()
 	t.row("RUN", "CHECKS/S", "P50", "P95", "P99", "LOOK-UPS AVOIDED", "BY THE CACHE", "FALSE POSITIVES", "STATEMENTS/CHECK")
 	ms := func(value float64) string { return fmt.Sprintf("%.2f ms", value) }
 	for _, r := range runs {

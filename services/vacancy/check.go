@@ -104,7 +104,7 @@ func (c *checkCommand) checkBatch(ctx context.Context, names []string) error {
 	if err != nil {
 		return err
 	}
-	t := newTable()
+	t := newColumns()
 	for _, answer := range results {
 		r := verdict.Result{
 			Name: answer.Name, Normalized: answer.Normalized, Available: answer.Available, Status: verdict.Status(answer.Status),

@@ -14,8 +14,10 @@ import (
 	"github.com/vacancy/vacancy/internal/settings"
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/postgres/doctor"
+	"github.com/vacancy/vacancy/pkg/postgres/primary"
+	"github.com/vacancy/vacancy/pkg/postgres/slot"
 	"github.com/vacancy/vacancy/pkg/redisfilter"
-	"github.com/vacancy/vacancy/pkg/source"
 )
 
 type detachCommand struct {
@@ -32,8 +34,8 @@ func (c *detachCommand) Run(ctx context.Context) error {
 		return err
 	}
 	defer db.Close()
-	done, err := db.Detach(ctx)
-	if errors.Is(err, source.ErrInUse) {
+	done, err := slot.Detach(ctx, db)
+	if errors.Is(err, slot.ErrInUse) {
 		return err
 	}
 	streams, natsErr := c.removeStreams(ctx)
@@ -61,13 +63,13 @@ func (c *detachCommand) Run(ctx context.Context) error {
 }
 
 // warnOfLeftSlots tells of the slot on the URL's other hosts, which no status will do from now on.
-func warnOfLeftSlots(ctx context.Context, db *source.DB) error {
+func warnOfLeftSlots(ctx context.Context, db *primary.DB) error {
 	finder, err := leftslot.New(db, "")
 	if err != nil {
 		return err
 	}
 	for _, f := range finder.Diagnose(ctx) {
-		if f.Level != source.OK {
+		if f.Level != doctor.OK {
 			fmt.Fprintln(os.Stderr, "warning:", printable(f.Detail+": "+f.Cure))
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/vacancy/vacancy/internal/run/server"
 	"github.com/vacancy/vacancy/internal/settings"
 	"github.com/vacancy/vacancy/internal/settings/cli"
-	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/postgres/doctor"
 )
 
 type doctorCommand struct {
@@ -26,7 +26,7 @@ type doctorCommand struct {
 // diagnosis is what doctor prints.
 type diagnosis struct {
 	OK       bool            `json:"ok"`
-	Findings source.Findings `json:"findings"`
+	Findings doctor.Findings `json:"findings"`
 	// Working names the namespaces that serve would start with, when others fail.
 	Working    []string `json:"working_namespaces,omitempty"`
 	ConfirmSQL string   `json:"confirming_sql,omitempty"`
@@ -58,22 +58,22 @@ func (c *doctorCommand) Run(ctx context.Context, in *cli.Input, given settings.S
 	}
 	defer db.Close()
 	filtering := c.Checker != settings.Postgres
-	e := process.Examine(ctx, db, given.Specs(c.RememberTaken > 0), filtering, filtering)
-	s, findings := e.Source, e.Findings
+	e := doctor.Examine(ctx, db, given.Specs(c.RememberTaken > 0), filtering, filtering)
+	s, findings := e.Deployment, e.Findings
 	if s != nil && findings.Fails("table") {
 		s = s.Only(e.Working...)
 	}
 	if s != nil && len(s.Tables) > 0 && filtering {
-		findings = append(append(findings, process.ExamineKey(ctx, db, s)...), db.DiagnosePublication(ctx, s))
+		findings = append(append(findings, doctor.ExamineKey(ctx, db, s)...), doctor.Publication(ctx, db, s))
 	}
 	if filtering && !findings.Fails("connection") {
-		probes, err := db.DiagnoseProbes(ctx)
+		probes, err := doctor.Probes(ctx, db)
 		if err != nil {
-			probes = source.Findings{source.Failed("probes", err)}
+			probes = doctor.Findings{doctor.Failed("probes", err)}
 		}
 		findings = append(findings, probes...)
 		if c.FailoverSlot {
-			findings = append(findings, db.DiagnoseFailover(ctx))
+			findings = append(findings, doctor.Failover(ctx, db))
 		}
 	}
 	if s != nil && len(s.Tables) > 0 && c.LookupURL != "" {
@@ -87,10 +87,10 @@ func (c *doctorCommand) Run(ctx context.Context, in *cli.Input, given settings.S
 	if !d.OK && findings[len(e.Findings):].Err() == nil {
 		d.Working = e.Working
 	}
-	if e.Source != nil {
+	if e.Deployment != nil {
 		d.Namespaces = map[string]string{}
-		for _, name := range e.Source.Namespaces() {
-			if described := e.Source.Namespace(name); described.Unusable() == nil {
+		for _, name := range e.Deployment.Names() {
+			if described := e.Deployment.Namespace(name); described.Unusable() == nil {
 				d.Namespaces[name] = described.ConfirmSQL()
 			}
 		}
@@ -107,7 +107,7 @@ func (c *doctorCommand) print(d diagnosis) error {
 	if c.JSON {
 		return printJSON(d)
 	}
-	t := newTable()
+	t := newColumns()
 	for _, f := range d.Findings {
 		t.row(string(f.Level), f.Check, f.Detail)
 		if f.Cure != "" {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/vacancy/vacancy/internal/settings"
 	"github.com/vacancy/vacancy/internal/settings/cli"
-	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/postgres/primary"
 )
 
 // databaseFlags lead a command to Postgres.
@@ -14,9 +14,9 @@ type databaseFlags struct {
 	settings.Database
 }
 
-func openDatabase(ctx context.Context, d settings.Database) (*source.DB, error) {
+func openDatabase(ctx context.Context, d settings.Database) (*primary.DB, error) {
 	if err := d.CheckName(); err != nil {
 		return nil, err
 	}
-	return source.Open(ctx, d.DatabaseURL, d.Name)
+	return primary.Open(ctx, d.DatabaseURL, d.Name)
 }

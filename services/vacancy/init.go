@@ -10,10 +10,11 @@ import (
 	"strings"
 
 	"github.com/vacancy/vacancy/internal/postgres/discover"
-	"github.com/vacancy/vacancy/internal/run/process"
 	"github.com/vacancy/vacancy/internal/settings"
 	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/postgres/doctor"
+	"github.com/vacancy/vacancy/pkg/postgres/primary"
+	"github.com/vacancy/vacancy/pkg/postgres/table"
 )
 
 type initCommand struct {
@@ -25,7 +26,7 @@ func (c *initCommand) Run(ctx context.Context) error {
 	if err := c.CheckName(); err != nil {
 		return err
 	}
-	db, err := source.OpenForLookups(ctx, c.DatabaseURL, c.Name)
+	db, err := primary.OpenForLookups(ctx, c.DatabaseURL, c.Name)
 	if err != nil {
 		return err
 	}
@@ -43,7 +44,7 @@ func (c *initCommand) Run(ctx context.Context) error {
 		return err
 	}
 	fmt.Printf("Wrote %s:\n\n", printable(c.Output))
-	t := newTable()
+	t := newColumns()
 	for _, n := range found.Namespaces {
 		t.row("  "+n.Spec.Namespace, n.Spec.Table+"."+n.Spec.Column, string(n.Spec.Match))
 	}
@@ -81,17 +82,17 @@ func printGrants(namespaces []discover.Namespace) {
 }
 
 // printNext prints what doctor would find wrong, and the command that follows.
-func (c *initCommand) printNext(ctx context.Context, db *source.DB, namespaces []discover.Namespace) {
-	var specs []source.Spec
+func (c *initCommand) printNext(ctx context.Context, db *primary.DB, namespaces []discover.Namespace) {
+	var specs []table.Spec
 	for _, n := range namespaces {
 		specs = append(specs, n.Spec)
 	}
-	e := process.Examine(ctx, db, specs, true, true)
-	if e.Source != nil && e.Findings.Err() == nil {
-		e.Findings = append(e.Findings, db.DiagnosePublication(ctx, e.Source))
+	e := doctor.Examine(ctx, db, specs, true, true)
+	if e.Deployment != nil && e.Findings.Err() == nil {
+		e.Findings = append(e.Findings, doctor.Publication(ctx, db, e.Deployment))
 	}
 	for _, f := range e.Findings {
-		if f.Level != source.OK {
+		if f.Level != doctor.OK {
 			fmt.Printf("\n%s: %s\ncure: %s\n", f.Level, printable(f.Detail), printable(f.Cure))
 		}
 	}

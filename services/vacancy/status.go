@@ -55,7 +55,7 @@ func (c *statusCommand) print(status admin.Status) error {
 		return printJSON(status)
 	}
 	fmt.Printf("%s\n\n", printable(status.Summary))
-	t := newTable()
+	t := newColumns()
 	if slices.ContainsFunc(status.Namespaces, func(n health.Namespace) bool { return n.Name != "" }) {
 		t.row("NAMESPACE", "STATE", "SUMMARY")
 		for _, n := range status.Namespaces {

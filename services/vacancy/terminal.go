@@ -43,20 +43,20 @@ func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
 func printJSON[T any](v T) error { return json.NewEncoder(os.Stdout).Encode(v) }
 
-// table aligns rows on standard output.
-type table struct {
+// columns aligns rows on standard output.
+type columns struct {
 	*tabwriter.Writer
 	out *bufio.Writer // a tabwriter writes each cell by itself
 }
 
-func newTable() table {
+func newColumns() columns {
 	out := bufio.NewWriter(os.Stdout)
-	return table{tabwriter.NewWriter(out, 0, 0, 2, ' ', 0), out}
+	return columns{tabwriter.NewWriter(out, 0, 0, 2, ' ', 0), out}
 }
 
-func (t table) Flush() error { return errors.Join(t.Writer.Flush(), t.out.Flush()) }
+func (t columns) Flush() error { return errors.Join(t.Writer.Flush(), t.out.Flush()) }
 
-func (t table) row(cells ...string) {
+func (t columns) row(cells ...string) {
 	for i, cell := range cells {
 		cells[i] = printable(cell)
 	}

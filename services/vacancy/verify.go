@@ -64,7 +64,7 @@ func (c *verifyCommand) print(result admin.Verification) error {
 	if c.JSON {
 		return printJSON(result)
 	}
-	t := newTable()
+	t := newColumns()
 	for _, n := range result.Nodes {
 		switch {
 		case n.Missing > 0 && len(n.Examples) == 0:

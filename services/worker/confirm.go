@@ -24,14 +24,14 @@ const (
 // guard ends the session if it must not go on, and lets positions through the gate.
 func (s *session) guard(ctx context.Context) error {
 	var g gate
-	for pace.Sleep(ctx, guardEvery) && s.Watch.Rest.Wait(ctx, s.advanced, 0) {
+	for pace.Sleep(ctx, guardEvery) && s.Rest.Wait(ctx, s.advanced, 0) {
 		s.guarded.Store(s.head.published())
 		position := s.head.confirmable()
-		slot, err := s.ownSlot(ctx)
+		state, err := s.ownSlot(ctx)
 		if err != nil {
 			return err
 		}
-		g.observe(position, slot)
+		g.observe(position, state)
 		s.confirmation.Store(g.passed)
 		s.reply.Ring()
 		// Probes read it too, but under a long bound they are few.

@@ -4,7 +4,7 @@ import (
 	"github.com/jackc/pglogrepl"
 
 	"github.com/vacancy/vacancy/internal/protocol/columnkey"
-	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/postgres/catalog"
 )
 
 // watchedColumn is a column whose values are published.
@@ -21,7 +21,7 @@ type placed struct {
 }
 
 // watchedColumns returns, by table OID, the columns that a session forwards.
-func watchedColumns(identity source.Identity) map[uint32][]watchedColumn {
+func watchedColumns(identity catalog.Identity) map[uint32][]watchedColumn {
 	watched := map[uint32][]watchedColumn{}
 	for _, c := range identity.Forwarded() {
 		if !c.Absent {

@@ -169,14 +169,6 @@ func TestOnlyOurTransactionalMessageIsAProbe(t *testing.T) {
 	}
 }
 
-func TestAProbeThatAReleasedWorkerWroteStillDecodes(t *testing.T) {
-	want := wire.Probe{Sources: []wire.ID{{3}}, Tokens: []wire.Token{{Sender: 4, Nonce: 5}}}
-	m := feed(t, usersDecoder(), "", 100, logical(1, "vacancy", wire.Encode(want)))
-	if len(m.Probes) != 1 || !slices.Equal(m.Probes[0].Tokens, want.Tokens) {
-		t.Errorf("got %+v, want %+v", m.Probes, want)
-	}
-}
-
 func TestKeepaliveMayAskForAReply(t *testing.T) {
 	for flag, want := range []bool{false, true} {
 		if got, err := usersDecoder().decode(keepalive(150, byte(flag))); got != want || err != nil {

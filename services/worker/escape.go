@@ -7,7 +7,7 @@ import (
 
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/pace"
-	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/postgres/slot"
 )
 
 const (
@@ -47,8 +47,8 @@ func (e *escape) sessionEnded(err error, position uint64) {
 }
 
 // due reports whether to give up. Another worker may have got further meanwhile.
-func (e *escape) due(slot source.Slot) bool {
-	return e.stuck >= stuckSessions && slot.Exists && uint64(slot.Confirmed) <= e.position
+func (e *escape) due(state slot.State) bool {
+	return e.stuck >= stuckSessions && state.Exists && uint64(state.Confirmed) <= e.position
 }
 
 // taken records that the slot has been given up.

@@ -5,20 +5,20 @@ import (
 	"testing"
 	"time"
 
-	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/postgres/slot"
 )
 
 func TestOnlyASlotThatStaysStuckIsGivenUp(t *testing.T) {
-	e, stuck, slot := newEscape(), stuckError{errors.New("too large")}, source.Slot{Exists: true, Confirmed: 90}
+	e, stuck, state := newEscape(), stuckError{errors.New("too large")}, slot.State{Exists: true, Confirmed: 90}
 	for i, step := range []struct {
 		err error
 		due bool
 	}{{stuck, false}, {errors.New("link lost"), false}, {stuck, false}, {stuck, true}} {
-		if e.sessionEnded(step.err, 100); e.due(slot) != step.due {
+		if e.sessionEnded(step.err, 100); e.due(state) != step.due {
 			t.Fatalf("after session %d, due is %t", i, !step.due)
 		}
 	}
-	if slot.Confirmed = 101; e.due(slot) {
+	if state.Confirmed = 101; e.due(state) {
 		t.Error("gives up a slot that another worker has moved on")
 	}
 }

@@ -1,6 +1,6 @@
 package worker
 
-import "github.com/vacancy/vacancy/pkg/source"
+import "github.com/vacancy/vacancy/pkg/postgres/slot"
 
 // gate decides how much of what has been published may be confirmed.
 //
@@ -14,7 +14,7 @@ type gate struct {
 }
 
 // observe takes a published position, and the server's state as read afterwards.
-func (g *gate) observe(position uint64, server source.Slot) {
+func (g *gate) observe(position uint64, server slot.State) {
 	if !server.Synchronous {
 		*g = gate{passed: position}
 		return

@@ -3,7 +3,7 @@ package worker
 import (
 	"testing"
 
-	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/postgres/slot"
 )
 
 func TestAPositionWaitsForTheTransactionsThatWereOpenAtIt(t *testing.T) {
@@ -24,7 +24,7 @@ func TestAPositionWaitsForTheTransactionsThatWereOpenAtIt(t *testing.T) {
 		{700, true, 13, 13, 700},
 		{800, true, 14, 14, 800},
 	} {
-		g.observe(step.position, source.Slot{Synchronous: step.synchronous, OldestXID: step.oldest, NextXID: step.next})
+		g.observe(step.position, slot.State{Synchronous: step.synchronous, OldestXID: step.oldest, NextXID: step.next})
 		if g.passed != step.want {
 			t.Fatalf("step %d passes %d, want %d", i, g.passed, step.want)
 		}

@@ -11,7 +11,9 @@ import (
 	"github.com/vacancy/vacancy/pkg/chain"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/pace"
-	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/postgres/catalog"
+	"github.com/vacancy/vacancy/pkg/postgres/primary"
+	"github.com/vacancy/vacancy/pkg/postgres/slot"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
@@ -100,27 +102,27 @@ func (h *holder) run(ctx context.Context) {
 
 // hold takes the slot if it is free, and works until the session fails.
 func (h *holder) hold(ctx context.Context) error {
-	slot, err := readSlot(ctx, h.DB, h.status)
-	h.heldBy = slot.Holder
-	h.away = err != nil && slot.Server == "" && !pgsession.Refused(err)
+	state, err := readSlot(ctx, h.DB, h.status)
+	h.heldBy = state.Holder
+	h.away = err != nil && state.Server == "" && !pgsession.Refused(err)
 	switch {
 	case err != nil:
 		return err
-	case slot.Holder != 0:
-		if slot.Holder != h.walsender {
+	case state.Holder != 0:
+		if state.Holder != h.walsender {
 			h.stopKeeper()
 		}
 		return errStandby
-	case slot.Lost:
+	case state.Lost:
 		h.Log.Warn("Postgres has invalidated the slot, so it is being replaced")
-		err, slot.Exists = h.DB.DropSlot(ctx), false
-	case h.escape.due(slot):
-		err, slot.Exists = h.giveUp(ctx), false
+		err, state.Exists = slot.Drop(ctx, h.DB), false
+	case h.escape.due(state):
+		err, state.Exists = h.giveUp(ctx), false
 	}
 	if err != nil {
 		return err
 	}
-	if err := h.escape.resting(time.Now()); err != nil && !slot.Exists {
+	if err := h.escape.resting(time.Now()); err != nil && !state.Exists {
 		return err
 	}
 	// NATS first: a worker that cannot publish would keep the slot from one that
@@ -129,19 +131,19 @@ func (h *holder) hold(ctx context.Context) error {
 		return err
 	}
 	s := newSession(h.Config, h.status, h.tokens, h.patience)
-	if s.identity, err = h.DB.Identify(ctx, h.Watch.Source()); err != nil {
+	if s.identity, err = catalog.Now(h.DB).Identify(ctx, &h.Watch.Deployment().Set); err != nil {
 		return err
 	}
-	if slot.Exists, err = h.dropBacklog(ctx, s, slot); err != nil {
+	if state.Exists, err = h.dropBacklog(ctx, s, state); err != nil {
 		return err
 	}
-	if err = s.open(ctx, slot); err == nil {
+	if err = s.open(ctx, state); err == nil {
 		err = h.serve(ctx, s)
 	}
 	s.close()
 	h.walsender, h.patience = s.pid, s.patience
-	h.escape.sessionEnded(err, max(uint64(slot.Confirmed), s.head.published()))
-	if code := source.Code(err); code == objectInUse || code == duplicateObject {
+	h.escape.sessionEnded(err, max(uint64(state.Confirmed), s.head.published()))
+	if code := primary.Code(err); code == objectInUse || code == duplicateObject {
 		return errStandby
 	}
 	return err
@@ -149,18 +151,18 @@ func (h *holder) hold(ctx context.Context) error {
 
 // dropBacklog drops a slot that is far behind and cannot continue the chain, as on a former primary. Decoding it would
 // take long, and a scan would follow anyway. It does so once in a server's run, and reports whether the slot still exists.
-func (h *holder) dropBacklog(ctx context.Context, s *session, slot source.Slot) (exists bool, _ error) {
-	if !slot.Exists || slot.Behind <= chain.MostHeldBytes || h.droppedOn == slot.Server {
-		return slot.Exists, nil
+func (h *holder) dropBacklog(ctx context.Context, s *session, state slot.State) (exists bool, _ error) {
+	if !state.Exists || state.Behind <= chain.MostHeldBytes || h.droppedOn == state.Server {
+		return state.Exists, nil
 	}
-	if _, continues, err := s.resume(ctx, slot); err != nil || continues {
+	if _, continues, err := s.resume(ctx, state); err != nil || continues {
 		return true, err
 	}
-	h.Log.Info("the slot is far behind and its chain is gone, so it is being replaced", "behind_bytes", slot.Behind)
-	if err := h.DB.DropSlot(ctx); err != nil {
+	h.Log.Info("the slot is far behind and its chain is gone, so it is being replaced", "behind_bytes", state.Behind)
+	if err := slot.Drop(ctx, h.DB); err != nil {
 		return true, err
 	}
-	h.droppedOn = slot.Server
+	h.droppedOn = state.Server
 	return false, nil
 }
 
@@ -210,7 +212,7 @@ func (h *holder) giveUp(ctx context.Context) error {
 	h.stopKeeper()
 	// The slot goes even if NATS is down, since it is what keeps WAL.
 	notCleared := h.Bus.Clear(ctx)
-	if err := h.DB.DropSlot(ctx); err != nil {
+	if err := slot.Drop(ctx, h.DB); err != nil {
 		return err
 	}
 	h.escape.taken(time.Now())
@@ -219,13 +221,13 @@ func (h *holder) giveUp(ctx context.Context) error {
 }
 
 // readSlot reads the slot's state, and reports on it.
-func readSlot(ctx context.Context, db *source.DB, s *status) (source.Slot, error) {
-	slot, err := db.Slot(ctx)
+func readSlot(ctx context.Context, db *primary.DB, s *status) (slot.State, error) {
+	state, err := slot.Read(ctx, db)
 	if err != nil {
-		return slot, err
+		return state, err
 	}
 	s.update(func(r *wire.WorkerReport) {
-		r.RetainedWALBytes, r.BehindBytes, r.Warning, r.Uncapped = slot.Retained, &slot.Behind, slot.Warning, slot.Uncapped
+		r.RetainedWALBytes, r.BehindBytes, r.Warning, r.Uncapped = state.Retained, &state.Behind, state.Warning, state.Uncapped
 	})
-	return slot, slot.Unsafe
+	return state, state.Unsafe
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/chain"
 	"github.com/vacancy/vacancy/pkg/pace"
-	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/postgres/catalog"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
@@ -23,7 +23,7 @@ type keeper struct {
 	*Config
 	status   *status
 	planner  *planner
-	identity source.Identity
+	identity catalog.Identity
 
 	head   atomic.Pointer[head] // nil between sessions
 	review pace.Bell
@@ -38,7 +38,7 @@ type keeper struct {
 	checkpointError error
 }
 
-func startKeeper(ctx context.Context, c *Config, s *status, d *planner, identity source.Identity) *keeper {
+func startKeeper(ctx context.Context, c *Config, s *status, d *planner, identity catalog.Identity) *keeper {
 	k := &keeper{
 		Config: c, status: s, planner: d, identity: identity, review: pace.NewBell(), shelf: shelf{bus: c.Bus},
 		checkpointRests: pace.Backoff{First: 2 * reviewEvery, Most: 5 * time.Minute},
@@ -149,7 +149,7 @@ func (k *keeper) survey(ctx context.Context, h *head) (facts chain.Facts, stream
 		return facts, stream, err
 	}
 	facts, err = k.announcedFacts(ctx)
-	facts.Wanted, facts.Scan, facts.Opening = k.Watch.Source().HeaderFor(k.identity), k.build.state(), h.opening()
+	facts.Wanted, facts.Scan, facts.Opening = k.identity.HeaderFor(k.Watch.Deployment()), k.build.state(), h.opening()
 	if err != nil || facts.Announced == nil {
 		return facts, stream, err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/postgres/slot"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
@@ -113,7 +114,7 @@ func (s *session) writeProbe(ctx context.Context, tokens []wire.Token) error {
 	if s.Track {
 		p.Caches = identity.Caches
 	}
-	if err := s.DB.Probe(ctx, p); err != nil {
+	if err := slot.Probe(ctx, s.DB, p); err != nil {
 		return err
 	}
 	s.status.update(func(r *wire.WorkerReport) { r.Probes++ })

@@ -11,7 +11,8 @@ import (
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/chain"
 	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/postgres/scan"
+	"github.com/vacancy/vacancy/pkg/postgres/table"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
@@ -140,49 +141,49 @@ func (k *keeper) progress(change func(*wire.Rebuild)) {
 // what makes it so: the id (read by the session), then the message, and only then
 // the snapshot. If that was so long in coming that the message is gone, it starts
 // again, and holds the stream for longer.
-func (k *keeper) openScan(ctx context.Context, h *head, s *source.Source, b *build) (*source.Scan, wire.Link, error) {
+func (k *keeper) openScan(ctx context.Context, h *head, s *table.Deployment, b *build) (*scan.Scan, wire.Link, error) {
 	for hold := firstHold; ; {
 		after, began := cmp.Or(k.head.Load(), h).last(), time.Now()
 		b.hold(after.Seq, hold)
-		scan, err := k.DB.ScanFor(ctx, s, b.header, func(blocker string) {
+		rows, err := scan.Open(ctx, k.DB, s, b.header, func(blocker string) {
 			k.progress(func(r *wire.Rebuild) { r.Blocker = blocker })
 		})
 		if err != nil || b.holdForGood() {
-			return scan, after, err
+			return rows, after, err
 		}
-		scan.Close()
+		rows.Close()
 		hold = 2 * time.Since(began)
 	}
 }
 
 // scan fills in b's header and filter.
 func (k *keeper) scan(ctx context.Context, h *head, b *build) error {
-	s, header := k.Watch.Source(), &b.header
-	*header = s.HeaderFor(k.identity)
-	scan, after, err := k.openScan(ctx, h, s, b)
+	s, header := k.Watch.Deployment(), &b.header
+	*header = k.identity.HeaderFor(s)
+	rows, after, err := k.openScan(ctx, h, s, b)
 	if err != nil {
 		return err
 	}
-	defer scan.Close()
+	defer rows.Close()
 	header.Scan, header.Generation, header.After, header.Rate = newID(), b.Generation, after, cmp.Or(b.Chosen.Rate, k.Rate)
-	header.Position = scan.Position
+	header.Position = rows.Position
 
 	if b.expected > 0 {
-		if err := k.fill(scan, b, b.expected); err != nil || chain.Suits(header.Capacity, header.Names, b.Chosen.Capacity) {
+		if err := k.fill(rows, b, b.expected); err != nil || chain.Suits(header.Capacity, header.Names, b.Chosen.Capacity) {
 			return err
 		}
-		return k.fill(scan, b, header.Names)
+		return k.fill(rows, b, header.Names)
 	}
 	k.progress(func(r *wire.Rebuild) { r.Phase, r.Blocker = wire.Counting, "" })
-	total, err := scan.Count()
+	total, err := rows.Count()
 	if err != nil {
 		return err
 	}
-	return k.fill(scan, b, total)
+	return k.fill(rows, b, total)
 }
 
 // fill reads every name into a new filter, sized for so many.
-func (k *keeper) fill(scan *source.Scan, b *build, total uint64) (err error) {
+func (k *keeper) fill(rows *scan.Scan, b *build, total uint64) (err error) {
 	header := &b.header
 	header.Names, header.Capacity, b.filter = 0, chain.Capacity(total, b.Chosen.Capacity), nil
 	if header.Geometry, err = bloom.Size(header.Capacity, header.Rate); err != nil {
@@ -196,7 +197,7 @@ func (k *keeper) fill(scan *source.Scan, b *build, total uint64) (err error) {
 	k.progress(func(r *wire.Rebuild) { r.Phase, r.Blocker, r.Total = wire.Scanning, "", total })
 	b.filter = bloom.New(header.Geometry)
 	shown := time.Now()
-	return scan.Hashes(func(hashes []bloom.Hash) error {
+	return rows.Hashes(func(hashes []bloom.Hash) error {
 		b.filter.Fill(hashes)
 		header.Names += uint64(len(hashes))
 		if time.Since(shown) >= progressEvery {

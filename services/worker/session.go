@@ -17,7 +17,9 @@ import (
 
 	"github.com/vacancy/vacancy/pkg/chain"
 	"github.com/vacancy/vacancy/pkg/pace"
-	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/postgres/catalog"
+	"github.com/vacancy/vacancy/pkg/postgres/primary"
+	"github.com/vacancy/vacancy/pkg/postgres/slot"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
@@ -43,7 +45,7 @@ type session struct {
 	tokens   *tokenBox
 	patience time.Duration
 
-	identity source.Identity // as it was before the connection was opened
+	identity catalog.Identity // as it was before the connection was opened
 	conn     *pgconn.PgConn
 	server   string
 	pid      uint32
@@ -68,7 +70,7 @@ func newSession(c *Config, s *status, tokens *tokenBox, patience time.Duration) 
 }
 
 // open connects and takes the slot, as it was just found. The caller must close s whatever it returns.
-func (s *session) open(ctx context.Context, found source.Slot) (err error) {
+func (s *session) open(ctx context.Context, found slot.State) (err error) {
 	// An existing slot is read even so, lest it keep WAL.
 	if s.identity.Problem != nil && !found.Exists {
 		return s.identity.Problem
@@ -89,18 +91,18 @@ func (s *session) open(ctx context.Context, found source.Slot) (err error) {
 
 func (s *session) close() {
 	if s.conn != nil {
-		source.Hangup(s.conn)
+		primary.Hangup(s.conn)
 	}
 }
 
 // take starts streaming, and continues the chain or starts a new one.
-func (s *session) take(ctx context.Context, found source.Slot) (err error) {
-	if s.server, s.pid, err = source.Backend(ctx, s.conn); err != nil {
+func (s *session) take(ctx context.Context, found slot.State) (err error) {
+	if s.server, s.pid, err = primary.Backend(ctx, s.conn); err != nil {
 		return err
 	}
 	name := s.DB.Name()
 	if !found.Exists {
-		_, err := s.DB.CreateSlot(ctx, s.conn, name, false, func(blocker string) {
+		_, err := slot.Create(ctx, s.DB, s.conn, name, false, func(blocker string) {
 			if blocker != "" {
 				s.status.setProblem(replication, errors.New("creating the slot waits for "+blocker))
 			}
@@ -110,7 +112,7 @@ func (s *session) take(ctx context.Context, found source.Slot) (err error) {
 		}
 	}
 	if failover := found.Exists && found.Failover; failover != s.FailoverSlot {
-		if err := s.DB.SetFailover(ctx, s.conn, s.FailoverSlot); err != nil {
+		if err := slot.SetFailover(ctx, s.DB, s.conn, s.FailoverSlot); err != nil {
 			return err
 		}
 	}
@@ -121,7 +123,7 @@ func (s *session) take(ctx context.Context, found source.Slot) (err error) {
 	err = pglogrepl.StartReplication(startCtx, s.conn, quoted, 0, pglogrepl.StartReplicationOptions{PluginArgs: []string{
 		"proto_version '2'", "streaming 'on'", "messages 'true'", "publication_names '" + quoted + "'",
 	}})
-	if source.Code(err) == undefinedFile {
+	if primary.Code(err) == undefinedFile {
 		err = stuckError{err}
 	}
 	if err != nil {
@@ -132,7 +134,7 @@ func (s *session) take(ctx context.Context, found source.Slot) (err error) {
 		return errSourceChanged
 	}
 	// Only now that we hold it can no one else move the slot.
-	slot, err := s.ownSlot(ctx)
+	state, err := s.ownSlot(ctx)
 	if errors.Is(err, errSlotNotOurs) {
 		// A walsender that fails at once has let go already, and has said why.
 		return cmp.Or(s.unreadError(), err)
@@ -140,7 +142,7 @@ func (s *session) take(ctx context.Context, found source.Slot) (err error) {
 	if err != nil {
 		return err
 	}
-	if s.head.batch, s.continued, err = s.resume(ctx, slot); err != nil {
+	if s.head.batch, s.continued, err = s.resume(ctx, state); err != nil {
 		return err
 	}
 	s.head.batch.Open(s.identity.Coverage().Sources())
@@ -152,12 +154,12 @@ func (s *session) take(ctx context.Context, found source.Slot) (err error) {
 	if err := s.publishBatch(ctx); err != nil {
 		return err
 	}
-	s.Log.Info("took the slot", "position", slot.Confirmed, "continued_chain", s.continued)
+	s.Log.Info("took the slot", "position", state.Confirmed, "continued_chain", s.continued)
 	return nil
 }
 
 // resume returns a batcher for the slot, and whether it continues the chain in the stream.
-func (s *session) resume(ctx context.Context, slot source.Slot) (_ *chain.Batcher, continued bool, _ error) {
+func (s *session) resume(ctx context.Context, state slot.State) (_ *chain.Batcher, continued bool, _ error) {
 	stream, err := s.Bus.Stream(ctx)
 	if err != nil {
 		return nil, false, err
@@ -166,7 +168,7 @@ func (s *session) resume(ctx context.Context, slot source.Slot) (_ *chain.Batche
 	if err != nil {
 		return nil, false, err
 	}
-	batch, continued := chain.Resume(s.identity.Server.ID(), uint64(slot.Confirmed), stream.LastSeq, tail)
+	batch, continued := chain.Resume(s.identity.Server.ID(), uint64(state.Confirmed), stream.LastSeq, tail)
 	return batch, continued, nil
 }
 
@@ -189,15 +191,15 @@ var errSlotNotOurs = errors.New("the slot is no longer ours")
 
 // ownSlot reads the slot, and fails unless this session holds it on the server
 // that the other connections reach.
-func (s *session) ownSlot(ctx context.Context) (source.Slot, error) {
-	slot, err := readSlot(ctx, s.DB, s.status)
-	if err == nil && (slot.Server != s.server || slot.Holder != s.pid) {
+func (s *session) ownSlot(ctx context.Context) (slot.State, error) {
+	state, err := readSlot(ctx, s.DB, s.status)
+	if err == nil && (state.Server != s.server || state.Holder != s.pid) {
 		err = errSlotNotOurs
 	}
 	if err == nil {
-		s.recentXID.Store(slot.NextXID)
+		s.recentXID.Store(state.NextXID)
 	}
-	return slot, err
+	return state, err
 }
 
 // errSourceChanged ends a session, so that no walsender outlives the catalogs
@@ -206,7 +208,7 @@ var errSourceChanged = errors.New("the source id has changed")
 
 // identify returns the source's identity as it was no more than maxAge ago. It is
 // of the tables whose names this session forwards.
-func (s *session) identify(ctx context.Context, maxAge time.Duration) (*source.Identity, error) {
+func (s *session) identify(ctx context.Context, maxAge time.Duration) (*catalog.Identity, error) {
 	identity, err := s.Watch.Identify(ctx, maxAge)
 	if err != nil {
 		return nil, err

@@ -13,10 +13,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/vacancy/vacancy/internal/postgres/rest"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/bus"
+	"github.com/vacancy/vacancy/pkg/postgres/primary"
+	"github.com/vacancy/vacancy/pkg/postgres/watch"
 	"github.com/vacancy/vacancy/pkg/replica"
-	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
@@ -25,8 +27,9 @@ type Config struct {
 	ID     string
 	Bound  time.Duration
 	Rate   float64
-	DB     *source.DB
-	Watch  *source.Watch
+	DB     *primary.DB
+	Watch  *watch.Watch
+	Rest   *rest.Switch // nil never rests
 	Bus    *bus.Bus
 	Roster *bus.Roster
 	// Own returns the filter of the node in this process, if it is following

@@ -80,7 +80,7 @@ func (c *Checker) audit(ctx context.Context, answer answered) {
 // commit. Such a commit would reach the filter before that proof did.
 func (c *Checker) persists(ctx context.Context, answer answered, same func(maybe bool) bool) bool {
 	seen := time.Now()
-	tables := c.Watch.Source().Namespace(answer.question.Namespace)
+	tables := c.Watch.Deployment().Namespace(answer.question.Namespace)
 	hash, keys := keysOf(answer.question.Scope, answer.question.Names...)
 	for waited := time.Duration(0); waited < auditPatience*c.Bound; waited = time.Since(seen) {
 		reading, reason := c.consult(ctx, tables, max(waited, 1), hash)

@@ -125,7 +125,7 @@ func (c *Checker) CacheReport() *wire.CacheReport {
 	}
 	if c.Cache.guard.Untracked() {
 		report.Off = "no taken name is remembered, since the worker sends no changes: give every worker --remember-taken"
-	} else if err := c.Watch.Source().Forgets(); err != nil {
+	} else if err := c.Watch.Deployment().Forgets(); err != nil {
 		report.Off = hint.Line(err)
 	}
 	return report

@@ -18,14 +18,14 @@ import (
 func (q *Inquiry) Check(ctx context.Context, names []string, results []verdict.Result) error {
 	c := q.checker
 	if !q.Quick {
-		c.Watch.Rest.Asked(len(names))
+		c.Rest.Asked(len(names))
 	}
 	s := c.scratch.Get().(*scratch)
 	defer c.scratch.Put(s)
 	if s.began = (time.Time{}); !c.InMemory {
 		s.began = time.Now()
 	}
-	err := q.source.Unusable()
+	err := q.tables.Unusable()
 	if err == nil {
 		err = q.findHolders(ctx, s, names, results)
 	}
@@ -40,16 +40,16 @@ func (q *Inquiry) Check(ctx context.Context, names []string, results []verdict.R
 		return err
 	}
 	if answered := c.counts[q.In.Index].count(results); q.Quick {
-		c.Watch.Rest.Asked(answered) // the rest will be asked again
+		c.Rest.Asked(answered) // the rest will be asked again
 	}
-	if q.source.LowersInput() {
+	if q.tables.LowersInput() {
 		for i := range results {
-			results[i].Normalized = q.source.Lowered(results[i].Normalized)
+			results[i].Normalized = q.tables.Lowered(results[i].Normalized)
 		}
 	}
-	if q.source.UppersInput() {
+	if q.tables.UppersInput() {
 		for i := range results {
-			results[i].Normalized = q.source.Raised(results[i].Normalized)
+			results[i].Normalized = q.tables.Raised(results[i].Normalized)
 		}
 	}
 	return nil
@@ -57,7 +57,7 @@ func (q *Inquiry) Check(ctx context.Context, names []string, results []verdict.R
 
 // findHolders fills in whether each name is refused by the policy, held by a row, or neither.
 func (q *Inquiry) findHolders(ctx context.Context, s *scratch, names []string, results []verdict.Result) error {
-	reading, fallback := q.checker.consult(ctx, q.source, q.Bound, func(plan *columnkey.Plan) ([]bloom.Hash, []bool) {
+	reading, fallback := q.checker.consult(ctx, q.tables, q.Bound, func(plan *columnkey.Plan) ([]bloom.Hash, []bool) {
 		s.keyer.Reset(plan, q.Scope)
 		s.hashes, s.names, s.asked = s.hashes[:0], s.names[:0], s.asked[:0]
 		for i, name := range names {

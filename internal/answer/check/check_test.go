@@ -15,8 +15,10 @@ import (
 	"github.com/vacancy/vacancy/internal/settings"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/lookup"
+	"github.com/vacancy/vacancy/pkg/postgres/catalog"
+	"github.com/vacancy/vacancy/pkg/postgres/primary"
+	"github.com/vacancy/vacancy/pkg/postgres/watch"
 	"github.com/vacancy/vacancy/pkg/proof"
-	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/verdict"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
@@ -56,23 +58,23 @@ func newChecker(t *testing.T, kind string) (*rig.Database, *check.Checker, *held
 func checkerOn(t *testing.T, pg *rig.Database, n settings.Namespace, names ...string) (*check.Checker, *heldFilter) {
 	namespaces, err := namespace.Load([]settings.Namespace{n}, "")
 	rig.Must(t, err)
-	db, err := source.Open(t.Context(), pg.URL, pg.Name)
+	db, err := primary.Open(t.Context(), pg.URL, pg.Name)
 	rig.Must(t, err)
 	t.Cleanup(db.Close)
-	described, err := db.Describe(t.Context(), namespaces.Default.Specs())
+	described, err := catalog.Describe(t.Context(), db, namespaces.Default.Specs())
 	rig.Must(t, err)
-	watch := source.NewWatch(db, described)
-	lookups, err := lookup.New(t.Context(), db, watch, 1)
+	watched := watch.New(db, described, nil)
+	lookups, err := lookup.New(t.Context(), db, watched, nil, 1)
 	rig.Must(t, err)
 	t.Cleanup(lookups.Close)
 	rig.Background(t, lookups.Run)
-	filter := &heldFilter{bloom.New(bloom.Geometry{Blocks: 256, Probes: 8}), proof.Reading{State: proof.Proven, Age: bound / 2}, rig.Cover(t, db, watch)}
+	filter := &heldFilter{bloom.New(bloom.Geometry{Blocks: 256, Probes: 8}), proof.Reading{State: proof.Proven, Age: bound / 2}, rig.Cover(t, db, watched)}
 	for _, name := range names {
 		tag := columnkey.TagOf(filter.coverage.Columns[0])
 		filter.names.Add(bloom.Sum(tag.AppendKey(nil, columnkey.Value{}, columnkey.Value{Text: []byte(name)})))
 	}
 	return check.New(check.Config{
-		Bound: bound, Namespaces: namespaces, Watch: watch, Lookups: lookups, Filter: filter, Log: slog.New(slog.DiscardHandler),
+		Bound: bound, Namespaces: namespaces, Watch: watched, Lookups: lookups, Filter: filter, Log: slog.New(slog.DiscardHandler),
 	}), filter
 }
 

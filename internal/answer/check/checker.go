@@ -12,11 +12,13 @@ import (
 	"time"
 
 	"github.com/vacancy/vacancy/internal/answer/namespace"
+	"github.com/vacancy/vacancy/internal/postgres/rest"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/lookup"
 	"github.com/vacancy/vacancy/pkg/policy"
+	"github.com/vacancy/vacancy/pkg/postgres/table"
+	"github.com/vacancy/vacancy/pkg/postgres/watch"
 	"github.com/vacancy/vacancy/pkg/proof"
-	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
@@ -34,8 +36,9 @@ type Filter interface {
 type Config struct {
 	Bound      time.Duration
 	Namespaces *namespace.Set
-	Watch      *source.Watch
-	Lookups    *lookup.Coalescer
+	Watch      *watch.Watch
+	Rest       *rest.Switch // nil never rests
+	Lookups    *lookup.Primary
 	Elsewhere  *Elsewhere // nil asks only the primary
 	Filter     Filter     // nil sends every check to Postgres
 	Cache      *Cache     // nil remembers nothing
@@ -98,7 +101,7 @@ type Inquiry struct {
 	Unfiltered int
 
 	checker *Checker
-	source  *source.Source
+	tables  *table.Namespace
 }
 
 // Begin refuses a question that is the caller's mistake.
@@ -119,7 +122,7 @@ func (c *Checker) Begin(ctx context.Context, q Question) (Inquiry, error) {
 	}
 	q.Namespace = in.Name
 	inquiry := Inquiry{Question: q, In: in, checker: c}
-	inquiry.follow(c.Watch.Source().Namespace(in.Name))
+	inquiry.follow(c.Watch.Deployment().Namespace(in.Name))
 	if err = inquiry.checkArguments(); err != nil {
 		err = inquiry.reviewArguments(ctx)
 	}
@@ -128,5 +131,5 @@ func (c *Checker) Begin(ctx context.Context, q Question) (Inquiry, error) {
 
 // about returns the question for Postgres about some names.
 func (q *Inquiry) about(names ...string) lookup.Question {
-	return lookup.Question{Names: names, Namespace: q.Namespace, Scope: q.Scope, Exclude: q.Exclude, KeyKind: q.source.KeyKind()}
+	return lookup.Question{Names: names, Namespace: q.Namespace, Scope: q.Scope, Exclude: q.Exclude, KeyKind: q.tables.KeyKind()}
 }

@@ -6,8 +6,8 @@ import (
 
 	"github.com/vacancy/vacancy/internal/protocol/columnkey"
 	"github.com/vacancy/vacancy/pkg/bloom"
+	"github.com/vacancy/vacancy/pkg/postgres/table"
 	"github.com/vacancy/vacancy/pkg/proof"
-	"github.com/vacancy/vacancy/pkg/source"
 	"github.com/vacancy/vacancy/pkg/verdict"
 )
 
@@ -18,7 +18,7 @@ func noHashes(*columnkey.Plan) ([]bloom.Hash, []bool) { return nil, nil }
 
 // consult asks the filter about one namespace's keys, and always calls hash. It also returns the reason
 // to give for names that then go to Postgres, which is Maybe if the filter's "absent" may be believed.
-func (c *Checker) consult(ctx context.Context, tables *source.Source, bound time.Duration, hash hasher) (proof.Reading, verdict.Reason) {
+func (c *Checker) consult(ctx context.Context, tables *table.Namespace, bound time.Duration, hash hasher) (proof.Reading, verdict.Reason) {
 	// A name's keys depend on which columns the filter has, and that is known only once it has
 	// answered. So go by the last answer, and ask again in the rare case that this one differs.
 	plan := c.Watch.Plan(tables, c.coverage.Load())
@@ -28,7 +28,7 @@ func (c *Checker) consult(ctx context.Context, tables *source.Source, bound time
 		return proof.Reading{}, verdict.NoFilter
 	case bound == 0:
 		return proof.Reading{}, verdict.Requested
-	case c.Watch.Rest.Resting():
+	case c.Rest.Resting():
 		return proof.Reading{}, verdict.Resting
 	}
 	reading := c.Filter.Lookup(ctx, hashes, maybe)

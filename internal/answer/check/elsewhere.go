@@ -15,7 +15,7 @@ import (
 // Elsewhere is a standby or pooler that takes look-ups off the primary.
 type Elsewhere struct {
 	Server  *standby.Server
-	Lookups *lookup.Coalescer
+	Lookups *lookup.Standby
 
 	byURL, byPrimary atomic.Uint64 // names
 }
@@ -46,7 +46,7 @@ func (c *Checker) LookupReport() *wire.LookupReport {
 		return nil
 	}
 	report := &wire.LookupReport{ByURL: e.byURL.Load(), ByPrimary: e.byPrimary.Load()}
-	if c.Watch.Rest.Resting() {
+	if c.Rest.Resting() {
 		report.Detail = "the node is resting, so the primary answers"
 	} else if problem := e.Server.Problem(); problem != nil {
 		report.Unused = string(standby.ReasonFor(problem))

@@ -29,7 +29,7 @@ type suspects struct {
 
 // findLookalikes changes each result that is available to a look-alike, if its name imitates a stored one.
 func (q *Inquiry) findLookalikes(ctx context.Context, s *scratch, results []verdict.Result) error {
-	options := lookalike.Options{Rules: lookalike.Named(q.In.Lookalikes), TellsCase: q.source.TellsCase()}
+	options := lookalike.Options{Rules: lookalike.Named(q.In.Lookalikes), TellsCase: q.tables.TellsCase()}
 	var waiting suspects
 	for i := range results {
 		if r := &results[i]; r.Available || q.Stored && r.Status == verdict.Taken {
@@ -57,7 +57,7 @@ func shown(r *verdict.Result) string {
 
 // screen adds to waiting those of one name's spellings that the filter does not rule out.
 func (q *Inquiry) screen(ctx context.Context, s *scratch, spellings []string, r *verdict.Result, waiting *suspects) {
-	reading, reason := q.checker.consult(ctx, q.source, q.Bound, func(plan *columnkey.Plan) ([]bloom.Hash, []bool) {
+	reading, reason := q.checker.consult(ctx, q.tables, q.Bound, func(plan *columnkey.Plan) ([]bloom.Hash, []bool) {
 		s.keyer.Reset(plan, q.Scope)
 		s.hashes, s.names = s.hashes[:0], s.names[:0]
 		for i := range spellings {
@@ -81,7 +81,7 @@ func (q *Inquiry) screen(ctx context.Context, s *scratch, spellings []string, r 
 		r.StalenessMS = max(r.StalenessMS, proof.Milliseconds(reading.Age))
 	} else {
 		q.Unfiltered, waiting.unfiltered = q.Unfiltered+added, true
-		q.checker.Watch.Rest.Asked(added)
+		q.checker.Rest.Asked(added)
 	}
 	if added > 0 {
 		r.Source, r.Reason = verdict.Postgres, reason

@@ -14,7 +14,7 @@ import (
 	"github.com/vacancy/vacancy/internal/answer/namespace"
 	"github.com/vacancy/vacancy/internal/postgres/pgsession"
 	"github.com/vacancy/vacancy/pkg/lookup"
-	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/postgres/primary"
 	"github.com/vacancy/vacancy/pkg/verdict"
 )
 
@@ -30,7 +30,7 @@ type trials struct {
 
 // run returns the outcome of a trial, for any namespace. If that takes longer than patience and
 // the last trial was refused, it returns that refusal, so that a slow server cannot hide one.
-func (t *trials) run(lookups *lookup.Coalescer, patience time.Duration) func(namespace string) error {
+func (t *trials) run(lookups *lookup.Primary, patience time.Duration) func(namespace string) error {
 	outcome := t.shared.DoChan("", func() (any, error) {
 		t.latest.Store(new(lookups.Ping(0)))
 		return nil, nil
@@ -58,11 +58,11 @@ var (
 
 // Fresh reports whether the filter may answer now for every namespace, or need not because the node is resting.
 func (c *Checker) Fresh(ctx context.Context) bool {
-	return c.Watch.Rest.Resting() || !slices.ContainsFunc(c.Namespaces.All, func(n *namespace.Namespace) bool { return !c.fresh(ctx, n.Name) })
+	return c.Rest.Resting() || !slices.ContainsFunc(c.Namespaces.All, func(n *namespace.Namespace) bool { return !c.fresh(ctx, n.Name) })
 }
 
 func (c *Checker) fresh(ctx context.Context, namespace string) bool {
-	tables := c.Watch.Source().Namespace(namespace)
+	tables := c.Watch.Deployment().Namespace(namespace)
 	_, reason := c.consult(ctx, tables, c.Bound, noHashes)
 	return reason == verdict.Maybe && tables.Unusable() == nil
 }
@@ -72,7 +72,7 @@ func (c *Checker) fresh(ctx context.Context, namespace string) bool {
 // together, so none would be left.
 func (c *Checker) Ready(ctx context.Context, namespaces ...string) error {
 	if len(namespaces) == 0 {
-		namespaces = c.Watch.Source().Namespaces()
+		namespaces = c.Watch.Deployment().Names()
 	}
 	deadline, fresh := time.Now().Add(lookup.Patience), map[string]bool{}
 	for _, name := range namespaces {
@@ -100,4 +100,4 @@ func (c *Checker) Ready(ctx context.Context, namespaces ...string) error {
 }
 
 // refused reports whether the look-up will go on failing until an operator acts.
-func refused(err error) bool { return pgsession.Refused(err) || errors.Is(err, source.ErrReadOnly) }
+func refused(err error) bool { return pgsession.Refused(err) || errors.Is(err, primary.ErrReadOnly) }

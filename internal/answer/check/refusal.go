@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/vacancy/vacancy/pkg/policy"
-	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/postgres/table"
 	"github.com/vacancy/vacancy/pkg/verdict"
 )
 
@@ -14,19 +14,19 @@ import (
 // process seldom reads the catalogs, so before such a refusal it reads them as a look-up would have.
 
 // follow has the inquiry go by a description of its namespace.
-func (q *Inquiry) follow(tables *source.Source) {
-	q.source, q.Policy = tables, q.In.Policy().Fit(tables.Width())
-	if keys := tables.KeyPolicy(); keys != nil {
+func (q *Inquiry) follow(tables *table.Namespace) {
+	q.tables, q.Policy = tables, q.In.Policy().Fit(tables.Width())
+	if keys := tables.KeyPolicy; keys != nil {
 		q.Policy = *keys
 	}
 }
 
 // checkArguments refuses a scope or an id to leave out that the columns cannot hold.
 func (q *Inquiry) checkArguments() error {
-	if len(q.source.Tables) == 0 {
+	if len(q.tables.Tables) == 0 {
 		return nil // the namespace is broken, which is not the caller's mistake: Check will say why
 	}
-	return cmp.Or(q.source.CheckScope(q.Scope), q.source.CheckExclude(q.Exclude))
+	return cmp.Or(q.tables.CheckScope(q.Scope), q.tables.CheckExclude(q.Exclude))
 }
 
 // reviewArguments is checkArguments under a fresh description. If there is none to be had, the refusal stands.
@@ -42,7 +42,7 @@ func (q *Inquiry) reviewRefusals(ctx context.Context, s *scratch, names []string
 	byColumn := func(r verdict.Result) bool {
 		return r.Status == verdict.Invalid && q.Policy.FromColumn(policy.Rule(r.Reason))
 	}
-	if !slices.ContainsFunc(results, byColumn) || q.checker.Watch.Fresh(q.Namespace, q.source) {
+	if !slices.ContainsFunc(results, byColumn) || q.checker.Watch.Fresh(q.Namespace, q.tables) {
 		return nil
 	}
 	if q.Quick {
@@ -56,7 +56,7 @@ func (q *Inquiry) reviewRefusals(ctx context.Context, s *scratch, names []string
 	reading, cancel := context.WithTimeout(ctx, s.patience())
 	defer cancel()
 	tables, err := q.checker.Watch.Freshen(reading, q.Namespace)
-	if err != nil || tables == q.source {
+	if err != nil || tables == q.tables {
 		return err
 	}
 	q.follow(tables)

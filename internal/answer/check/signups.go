@@ -22,7 +22,7 @@ func (c *Checker) BeginSignup(ctx context.Context, name string) (end func(), err
 		return end, nil
 	}
 	// Signups are served only on Vacancy's own table, which is the one namespace.
-	column := c.Watch.Source().Tables[0].Keyed()
+	column := c.Watch.Deployment().Tables[0].Keyed()
 	key := columnkey.TagOf(column).AppendKey(nil, columnkey.Value{}, columnkey.Value{Text: []byte(name)})
 	return end, c.Filter.Add(ctx, bloom.Sum(key))
 }

@@ -12,7 +12,9 @@ import (
 	"strings"
 
 	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/postgres/catalog"
+	"github.com/vacancy/vacancy/pkg/postgres/primary"
+	"github.com/vacancy/vacancy/pkg/postgres/table"
 )
 
 // maxNamespaces is a deployment's limit.
@@ -21,7 +23,7 @@ const maxNamespaces = 32
 // Namespace is one that is proposed.
 type Namespace struct {
 	Kind      Kind
-	Spec      source.Spec
+	Spec      table.Spec
 	Normalize string
 	Notes     []string // sentences on where its settings came from
 	Schema    string
@@ -37,8 +39,8 @@ type Proposal struct {
 }
 
 // Propose surveys a database.
-func Propose(ctx context.Context, db *source.DB) (p Proposal, _ error) {
-	tables, err := db.Survey(ctx)
+func Propose(ctx context.Context, db *primary.DB) (p Proposal, _ error) {
+	tables, err := survey(ctx, db)
 	if err != nil {
 		return p, err
 	}
@@ -62,7 +64,7 @@ func (p *Proposal) leaveOut(table, column string, why error) {
 }
 
 // addTable adds a table's likeliest column of each kind. Others are mostly copies of it in another case.
-func (p *Proposal) addTable(ctx context.Context, db *source.DB, t source.SurveyedTable) error {
+func (p *Proposal) addTable(ctx context.Context, db *primary.DB, t SurveyedTable) error {
 	for _, kind := range kinds {
 		var found []Namespace
 		var failed Proposal
@@ -70,14 +72,15 @@ func (p *Proposal) addTable(ctx context.Context, db *source.DB, t source.Surveye
 			if kindOf(t, c) != kind {
 				continue
 			}
-			indexes, unknown, err := db.UniqueIndexes(ctx, t, c)
+			layout, err := catalog.Now(db).ReadLayout(ctx, t.OID)
 			if err != nil {
 				return err
 			}
+			indexes, unknown := layout.UniqueIndexes(c.SQL)
 			n, err := propose(t, c, kind, indexes, unknown)
 			if err == nil {
 				var readErr error
-				if err, readErr = db.Unstreamable(ctx, t, c); readErr != nil {
+				if err, readErr = unstreamable(ctx, db, t, c); readErr != nil {
 					return readErr
 				}
 			}
@@ -106,8 +109,8 @@ const rankOfTable, rankOfCase, rankOfPlainName = 4, 2, 1
 
 var errNotUnique = errors.New("it has no unique index")
 
-func propose(t source.SurveyedTable, c source.SurveyedColumn, kind Kind, indexes []source.UniqueIndex, unknown string) (Namespace, error) {
-	n := Namespace{Kind: kind, Schema: t.Schema, Spec: source.Spec{Table: t.SQL, Column: c.SQL, Email: kind == Emails}}
+func propose(t SurveyedTable, c SurveyedColumn, kind Kind, indexes []table.UniqueIndex, unknown string) (Namespace, error) {
+	n := Namespace{Kind: kind, Schema: t.Schema, Spec: table.Spec{Table: t.SQL, Column: c.SQL, Email: kind == Emails}}
 	switch {
 	case unknown != "":
 		return n, fmt.Errorf("its unique index compares %s, on which `vacancy doctor` can advise", unknown)
@@ -115,16 +118,16 @@ func propose(t source.SurveyedTable, c source.SurveyedColumn, kind Kind, indexes
 		return n, errNotUnique
 	}
 	// The index that refuses the most names is the one that an insert meets.
-	index := slices.MinFunc(indexes, func(a, b source.UniqueIndex) int {
-		return cmp.Or(count(a.Match == source.Exact)-count(b.Match == source.Exact), len(a.Others)-len(b.Others), len(a.Predicate)-len(b.Predicate))
+	index := slices.MinFunc(indexes, func(a, b table.UniqueIndex) int {
+		return cmp.Or(count(a.Match == table.Exact)-count(b.Match == table.Exact), len(a.Others)-len(b.Others), len(a.Predicate)-len(b.Predicate))
 	})
 	if err := n.follow(t, index); err != nil {
 		return n, err
 	}
-	if h := habitOf(t, c, kind); index.Match == source.Exact && h.match != "" {
+	if h := habitOf(t, c, kind); index.Match == table.Exact && h.match != "" {
 		n.Spec.Match, n.Normalize, n.Notes = h.match, h.normalize, append(n.Notes, h.why+".")
 	}
-	if key := slices.IndexFunc(t.Columns, func(c source.SurveyedColumn) bool { return slices.Equal(t.Key, []string{c.SQL}) }); key >= 0 && t.Columns[key].Simple {
+	if key := slices.IndexFunc(t.Columns, func(c SurveyedColumn) bool { return slices.Equal(t.Key, []string{c.SQL}) }); key >= 0 && t.Columns[key].Simple {
 		n.Spec.ID = t.Key[0]
 	}
 	for _, read := range t.Mentioned(strings.Join(append([]string{c.SQL, n.Spec.Scope, n.Spec.Where}, t.Key...), " , ")) {
@@ -132,15 +135,15 @@ func propose(t source.SurveyedTable, c source.SurveyedColumn, kind Kind, indexes
 	}
 	likely := people.MatchString(words(t.Name)) && kind != Slugs || places.MatchString(words(t.Name)) && kind == Slugs
 	plainest := slices.Contains([]string{"user", "users"}, words(t.Name)) && kind != Slugs
-	n.rank = rankOfTable*(count(!likely)+count(!plainest)) + rankOfCase*count(n.Spec.Match == source.Exact) + rankOfPlainName*count(words(c.Name) == "name")
-	if kind == Emails && n.Spec.Match == source.Exact {
-		n.Spec.Match = source.Auto // which also tries an address in lower case
+	n.rank = rankOfTable*(count(!likely)+count(!plainest)) + rankOfCase*count(n.Spec.Match == table.Exact) + rankOfPlainName*count(words(c.Name) == "name")
+	if kind == Emails && n.Spec.Match == table.Exact {
+		n.Spec.Match = table.Auto // which also tries an address in lower case
 	}
 	return n, nil
 }
 
 // follow takes the rule, the scope and the condition from an index.
-func (n *Namespace) follow(t source.SurveyedTable, index source.UniqueIndex) error {
+func (n *Namespace) follow(t SurveyedTable, index table.UniqueIndex) error {
 	n.Spec.Match, n.Notes = index.Match, []string{"From the unique index " + index.Name + "."}
 	var conditions []string
 	if index.Predicate != "" {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/postgres/table"
 )
 
 // Kind is a kind of name, and the name of the namespace that its likeliest column gets.
@@ -45,7 +45,7 @@ var (
 )
 
 // kindOf returns the kind of name that a column looks like, or "".
-func kindOf(t source.SurveyedTable, c source.SurveyedColumn) Kind {
+func kindOf(t SurveyedTable, c SurveyedColumn) Kind {
 	table, name := words(t.Name), strings.Trim(folded.ReplaceAllString(words(c.Name), "_"), "_")
 	switch {
 	case !c.Textual || secret.MatchString(table) || secret.MatchString(name) || strings.HasPrefix(name, "display_"):
@@ -61,29 +61,29 @@ func kindOf(t source.SurveyedTable, c source.SurveyedColumn) Kind {
 
 // habit is how an application compares the names of a column whose index is exact.
 type habit struct {
-	match     source.Match
+	match     table.Match
 	normalize string
 	why       string
 }
 
 // habitOf goes by the column's name, and by columns that only some frameworks' tables have.
-func habitOf(t source.SurveyedTable, c source.SurveyedColumn, kind Kind) habit {
+func habitOf(t SurveyedTable, c SurveyedColumn, kind Kind) habit {
 	has := func(name string) bool {
-		return slices.ContainsFunc(t.Columns, func(other source.SurveyedColumn) bool { return words(other.Name) == name })
+		return slices.ContainsFunc(t.Columns, func(other SurveyedColumn) bool { return words(other.Name) == name })
 	}
 	switch isFolded := folded.MatchString(words(c.Name)); {
 	case isFolded && has("concurrency_stamp"):
-		return habit{source.UpperInput, "nfc", "ASP.NET Identity stores this column in capitals"}
+		return habit{table.UpperInput, "nfc", "ASP.NET Identity stores this column in capitals"}
 	case isFolded:
-		return habit{source.LowerInput, "", "By its name, this column is stored in lower case"}
+		return habit{table.LowerInput, "", "By its name, this column is stored in lower case"}
 	case kind == Handles && has("is_superuser") && has("last_login"):
-		return habit{source.Upper, "nfkc", "Django's signup form ignores case, though its index does not"}
+		return habit{table.Upper, "nfkc", "Django's signup form ignores case, though its index does not"}
 	case has("display_username") || has("email_verified") && has("image") && kind == Emails:
-		return habit{source.LowerInput, "", "better-auth stores this column in lower case"}
+		return habit{table.LowerInput, "", "better-auth stores this column in lower case"}
 	case has("email_constraint"):
-		return habit{source.LowerInput, "", "Keycloak stores this column in lower case"}
+		return habit{table.LowerInput, "", "Keycloak stores this column in lower case"}
 	case kind == Emails && has("encrypted_password"):
-		return habit{source.LowerInput, "", "Devise and Supabase store addresses in lower case"}
+		return habit{table.LowerInput, "", "Devise and Supabase store addresses in lower case"}
 	}
 	return habit{}
 }

@@ -21,7 +21,8 @@ import (
 	"github.com/vacancy/vacancy/internal/postgres/pgurl"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/pace"
-	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/postgres/primary"
+	"github.com/vacancy/vacancy/pkg/postgres/slot"
 )
 
 const (
@@ -39,7 +40,7 @@ const (
 
 // Finder looks at each host by itself, so that a silent one holds up no other.
 type Finder struct {
-	db    *source.DB
+	db    *primary.DB
 	hosts []*host
 }
 
@@ -54,7 +55,7 @@ type host struct {
 }
 
 // New makes no connection yet. lookupURL may be empty.
-func New(db *source.DB, lookupURL string) (*Finder, error) {
+func New(db *primary.DB, lookupURL string) (*Finder, error) {
 	f := &Finder{db: db}
 	if err := f.add(db.Hosts); err != nil {
 		return nil, err
@@ -171,13 +172,13 @@ func (f *Finder) look(ctx context.Context, h *host) (verdict, error) {
 		return unsettled, errors.New("the connection settings no longer name this host")
 	}
 	before := f.db.Server()
-	there, err := f.db.SlotOn(ctx, configs[i])
+	there, err := slot.ReadOn(ctx, f.db, configs[i])
 	if err != nil {
 		return unsettled, err
 	}
-	var primary source.Slot
+	var primary slot.State
 	if there.Holds {
-		if primary, err = f.db.Slot(ctx); err != nil {
+		if primary, err = slot.Read(ctx, f.db); err != nil {
 			return unsettled, err
 		}
 		// Otherwise the primary itself, seen before a restart, could pass for another server.

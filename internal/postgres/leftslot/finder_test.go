@@ -15,7 +15,9 @@ import (
 	"github.com/vacancy/vacancy/internal/postgres/leftslot"
 	"github.com/vacancy/vacancy/internal/rig"
 	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/postgres/doctor"
+	"github.com/vacancy/vacancy/pkg/postgres/primary"
+	"github.com/vacancy/vacancy/pkg/postgres/slot"
 )
 
 func TestMain(m *testing.M) { os.Exit(rig.Main(m)) }
@@ -24,9 +26,9 @@ const CreateSlot = "SELECT pg_create_logical_replication_slot('postgres', 'pgout
 
 func address(pg *rig.Database) string { return rig.Address(pg.Cluster.Port) }
 
-func find(t *testing.T, url, lookupURL string) (*source.DB, *leftslot.Finder) {
+func find(t *testing.T, url, lookupURL string) (*primary.DB, *leftslot.Finder) {
 	t.Helper()
-	db, err := source.Open(t.Context(), url, "postgres")
+	db, err := primary.Open(t.Context(), url, "postgres")
 	rig.Must(t, err)
 	t.Cleanup(db.Close)
 	finder, err := leftslot.New(db, lookupURL)
@@ -35,9 +37,9 @@ func find(t *testing.T, url, lookupURL string) (*source.DB, *leftslot.Finder) {
 	return db, finder
 }
 
-func wantLevels(t *testing.T, findings source.Findings, want ...source.Level) {
+func wantLevels(t *testing.T, findings doctor.Findings, want ...doctor.Level) {
 	t.Helper()
-	if !slices.EqualFunc(findings, want, func(f source.Finding, level source.Level) bool { return f.Level == level }) {
+	if !slices.EqualFunc(findings, want, func(f doctor.Finding, level doctor.Level) bool { return f.Level == level }) {
 		t.Fatalf("got %+v, want %v", findings, want)
 	}
 }
@@ -64,7 +66,7 @@ func TestASwitchoverLeavesASlotThatHoldsTheNewPrimarysCatalogs(t *testing.T) {
 	rig.Must(t, old.Cluster.Start(t.Context()))
 	old.Reset()
 	rig.Eventually(t, "a warning", func() error {
-		_, _ = db.Slot(t.Context()) // any query finds the new primary, as a process's would
+		_, _ = slot.Read(t.Context(), db) // any query finds the new primary, as a process's would
 		return rig.Expect(finder.Problem() != nil, "none")
 	})
 	warning := hint.Line(finder.Problem())
@@ -85,17 +87,17 @@ func TestOtherSlotsAndInvalidatedOnesRaiseNoWarning(t *testing.T) {
 	primary := rig.NewCluster(t)
 	primary.Do(CreateSlot)
 	_, finder := find(t, primary.URL, primary.URL)
-	wantLevels(t, finder.Diagnose(t.Context()), source.OK)
+	wantLevels(t, finder.Diagnose(t.Context()), doctor.OK)
 
 	other := rig.NewCluster(t)
 	_, pooled := other.Pooler()
 	_, finder = find(t, primary.URL, pooled)
 	other.Do("SELECT pg_create_logical_replication_slot('theirs', 'pgoutput'), pg_create_physical_replication_slot('postgres', true)")
-	wantLevels(t, finder.Diagnose(t.Context()), source.OK)
+	wantLevels(t, finder.Diagnose(t.Context()), doctor.OK)
 
 	other.Do("SELECT pg_drop_replication_slot('postgres')")
 	other.Do(CreateSlot)
-	wantLevels(t, finder.Diagnose(t.Context()), source.Warning)
+	wantLevels(t, finder.Diagnose(t.Context()), doctor.Warning)
 
 	other.Set("max_slot_wal_keep_size", "0")
 	rig.Eventually(t, "the slot to be invalidated", func() error {
@@ -104,7 +106,7 @@ func TestOtherSlotsAndInvalidatedOnesRaiseNoWarning(t *testing.T) {
 		status := rig.Value[string](other, "SELECT wal_status FROM pg_replication_slots WHERE slot_name = 'postgres'")
 		return rig.Expect(status == "lost", status)
 	})
-	wantLevels(t, finder.Diagnose(t.Context()), source.OK)
+	wantLevels(t, finder.Diagnose(t.Context()), doctor.OK)
 }
 
 func TestAHostThatRefusesIsNamedWithoutThePassword(t *testing.T) {
@@ -112,7 +114,7 @@ func TestAHostThatRefusesIsNamedWithoutThePassword(t *testing.T) {
 	pg := rig.NewDatabase(t)
 	_, finder := find(t, pg.URL, fmt.Sprintf("postgres://nobody:%s@%s/postgres?sslmode=disable", rig.RolePassword, address(pg)))
 	findings := finder.Diagnose(t.Context())
-	wantLevels(t, findings, source.Warning)
+	wantLevels(t, findings, doctor.Warning)
 	rig.Contains(t, findings[0].Detail, "could not look", address(pg), "28P01")
 	if strings.Contains(fmt.Sprint(findings), rig.RolePassword) {
 		t.Errorf("the password is in %v", findings)

@@ -5,7 +5,7 @@ import (
 
 	"github.com/jackc/pglogrepl"
 
-	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/postgres/slot"
 )
 
 // verdict is what one look at a host has shown.
@@ -28,7 +28,7 @@ type judge struct {
 	behind   time.Time     // since when it has been there and behind, or zero
 }
 
-func (j *judge) see(there source.SlotElsewhere, primary source.Slot, now time.Time) verdict {
+func (j *judge) see(there slot.Elsewhere, primary slot.State, now time.Time) verdict {
 	if !there.Holds || there.Server == primary.Server {
 		j.position, j.behind = 0, time.Time{}
 		return harmless

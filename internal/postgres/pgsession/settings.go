@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/vacancy/vacancy/pkg/postgres/table"
 )
 
 // ErrPooled means that the session may be shared with other programs.
@@ -22,7 +24,7 @@ func CheckUnshared(ctx context.Context, conn *pgconn.PgConn, pid uint32, applica
 		return nil
 	}
 	results, err := conn.Exec(ctx, `SELECT FROM pg_catalog.pg_settings WHERE source = 'client'
-		AND (name, setting) IN (('row_security', 'off'), ('application_name', `+Literal(application)+`))`).ReadAll()
+		AND (name, setting) IN (('row_security', 'off'), ('application_name', `+table.Literal(application)+`))`).ReadAll()
 	if err != nil {
 		return fmt.Errorf("look for a pooler: %w", err)
 	}
@@ -37,7 +39,7 @@ func CheckUnshared(ctx context.Context, conn *pgconn.PgConn, pid uint32, applica
 func Apply(ctx context.Context, conn *pgconn.PgConn, pid uint32, settings map[string]string) error {
 	var pairs []string
 	for name, value := range settings {
-		pairs = append(pairs, "("+Literal(name)+", "+Literal(value)+")")
+		pairs = append(pairs, "("+table.Literal(name)+", "+table.Literal(value)+")")
 	}
 	// Some parameters are not settings, and some can be set only at start-up.
 	set, err := conn.Exec(ctx, `SELECT name, pg_catalog.set_config(name, value, false)
@@ -49,7 +51,7 @@ func Apply(ctx context.Context, conn *pgconn.PgConn, pid uint32, settings map[st
 	}
 	holds := fmt.Sprintf("SELECT WHERE pg_catalog.pg_backend_pid() = %d", pid)
 	for _, row := range set[0].Rows {
-		holds += fmt.Sprintf(" AND pg_catalog.current_setting(%s, true) = %s", Literal(string(row[0])), Literal(string(row[1])))
+		holds += fmt.Sprintf(" AND pg_catalog.current_setting(%s, true) = %s", table.Literal(string(row[0])), table.Literal(string(row[1])))
 	}
 	held, err := conn.Exec(ctx, holds).ReadAll()
 	if err != nil {
@@ -59,11 +61,4 @@ func Apply(ctx context.Context, conn *pgconn.PgConn, pid uint32, settings map[st
 		return ErrPooled
 	}
 	return nil
-}
-
-var escaper = strings.NewReplacer(`\`, `\\`, `'`, `''`)
-
-// Literal quotes text for SQL, whatever standard_conforming_strings is.
-func Literal(text string) string {
-	return "E'" + escaper.Replace(text) + "'"
 }

@@ -10,16 +10,18 @@ import (
 
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/pace"
-	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/postgres/doctor"
+	"github.com/vacancy/vacancy/pkg/postgres/primary"
+	"github.com/vacancy/vacancy/pkg/postgres/table"
 )
 
 const checkName = "lookup URL"
 
 // Diagnose tries url as look-ups of s would, changing nothing.
-func Diagnose(ctx context.Context, primary *source.DB, s *source.Source, url string, bound time.Duration) source.Finding {
-	server, err := Open(ctx, primary, url, 1, bound)
+func Diagnose(ctx context.Context, db *primary.DB, s *table.Deployment, url string, bound time.Duration) doctor.Finding {
+	server, err := Open(ctx, db, url, 1, bound)
 	if err != nil {
-		return source.Failed(checkName, err)
+		return doctor.Failed(checkName, err)
 	}
 	defer server.Close()
 	age, err := server.tryLookups(ctx, s)
@@ -31,28 +33,28 @@ func Diagnose(ctx context.Context, primary *source.DB, s *source.Source, url str
 	case errors.Is(err, Unwanted) && server.demand == preferStandby:
 		return warning(err.Error(), "the primary answers until one of its hosts is a standby")
 	case err != nil:
-		return source.Failed(checkName, hint.With(err, "mend --lookup-url or its role's grants, or leave it out"))
+		return doctor.Failed(checkName, hint.With(err, "mend --lookup-url or its role's grants, or leave it out"))
 	case server.LeadsToPrimary():
-		return source.Finding{Check: checkName, Level: source.OK, Detail: "it leads to the primary"}
+		return doctor.Finding{Check: checkName, Level: doctor.OK, Detail: "it leads to the primary"}
 	}
 
 	detail := fmt.Sprintf("it leads to a standby, at most %s behind", age.Round(time.Millisecond))
-	return source.Finding{Check: checkName, Level: source.OK, Detail: detail}
+	return doctor.Finding{Check: checkName, Level: doctor.OK, Detail: detail}
 }
 
-func warning(detail, cure string) source.Finding {
-	return source.Finding{Check: checkName, Level: source.Warning, Detail: detail, Cure: cure}
+func warning(detail, cure string) doctor.Finding {
+	return doctor.Finding{Check: checkName, Level: doctor.Warning, Detail: detail, Cure: cure}
 }
 
 // tryLookups sends each namespace's statement, with no names in it.
-func (s *Server) tryLookups(ctx context.Context, described *source.Source) (time.Duration, error) {
+func (s *Server) tryLookups(ctx context.Context, described *table.Deployment) (time.Duration, error) {
 	if err := s.awaitComparison(ctx); err != nil {
 		return 0, err
 	}
 	statements := &pgx.Batch{}
-	for _, name := range described.Namespaces() {
+	for _, name := range described.Names() {
 		namespace := described.Namespace(name)
-		statements.Queue(namespace.ConfirmSQL(), namespace.ConfirmArgs(source.Asked{Names: []string{}})...)
+		statements.Queue(namespace.ConfirmSQL(), namespace.ConfirmArgs(table.Asked{Names: []string{}})...)
 	}
 	return s.Send(ctx, statements)
 }

@@ -62,7 +62,7 @@ func scanIdentity(row pgx.Row, rest ...any) (id identity, t timelines, err error
 func (s *Server) readPrimary(ctx context.Context) (note, settings, error) {
 	n := note{asked: s.now()}
 	var found settings
-	err := s.primary.ReadPrimary(ctx, func(ctx context.Context, conn *pgx.Conn) (err error) {
+	err := s.db.ReadPrimary(ctx, func(ctx context.Context, conn *pgx.Conn) (err error) {
 		n.identity, _, err = scanIdentity(conn.QueryRow(ctx, noteSQL), &n.position, &found.searchPath, &found.timeZone)
 		return err
 	})
@@ -85,7 +85,7 @@ func (s *Server) transact(ctx context.Context, with settings, lookups []*pgx.Que
 	batch.Queue("BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY")
 	batch.Queue(settingsSQL, with.searchPath, with.timeZone, fmt.Sprint(Timeout.Milliseconds()))
 	if len(lookups) > 0 {
-		s.primary.QueueTurn(batch)
+		s.db.QueueTurn(batch)
 	}
 	batch.Queue(positionSQL).QueryRow(func(row pgx.Row) error { return row.Scan(&beganInRecovery, &seen.position) })
 	batch.QueuedQueries = append(batch.QueuedQueries, lookups...)

@@ -20,8 +20,8 @@ import (
 	"github.com/vacancy/vacancy/internal/postgres/rest"
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/postgres/primary"
 	"github.com/vacancy/vacancy/pkg/proof"
-	"github.com/vacancy/vacancy/pkg/source"
 )
 
 const (
@@ -40,11 +40,11 @@ type Server struct {
 	// Rest, if it is set before Run, stops the notes while the process rests. They cost the primary more than a few look-ups do.
 	Rest *rest.Switch
 
-	primary *source.DB
-	pool    *pgxpool.Pool
-	demand  demand
-	bound   time.Duration
-	epoch   time.Time
+	db     *primary.DB
+	pool   *pgxpool.Pool
+	demand demand
+	bound  time.Duration
+	epoch  time.Time
 
 	mu           sync.Mutex
 	notes        notes
@@ -55,7 +55,7 @@ type Server struct {
 }
 
 // Open makes no connection yet: the server may be down.
-func Open(ctx context.Context, primary *source.DB, url string, conns int32, bound time.Duration) (*Server, error) {
+func Open(ctx context.Context, db *primary.DB, url string, conns int32, bound time.Duration) (*Server, error) {
 	target, err := pgurl.ParseAny(url)
 	if err != nil {
 		return nil, fmt.Errorf("--lookup-url: %w", err)
@@ -65,14 +65,14 @@ func Open(ctx context.Context, primary *source.DB, url string, conns int32, boun
 	conn := config.ConnConfig
 	conn.ConnectTimeout = cmp.Or(conn.ConnectTimeout, connectTimeout)
 	conn.DefaultQueryExecMode = pgx.QueryExecModeExec // a pooler would not keep a prepared statement
-	conn.RuntimeParams["application_name"] = primary.Name()
+	conn.RuntimeParams["application_name"] = db.Name()
 	conn.RuntimeParams["client_encoding"] = "UTF8"
 	pool, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
 		return nil, fmt.Errorf("--lookup-url: %w", err)
 	}
 	return &Server{
-		primary: primary, pool: pool, demand: demandOf(conn.ValidateConnect), bound: bound, epoch: time.Now(), problem: Starting,
+		db: db, pool: pool, demand: demandOf(conn.ValidateConnect), bound: bound, epoch: time.Now(), problem: Starting,
 	}, nil
 }
 
@@ -138,7 +138,7 @@ func (s *Server) Compare(ctx context.Context) (time.Duration, error) {
 	s.notes.add(latest)
 	s.settings = found
 	s.mu.Unlock()
-	s.primary.Sent().Add(1) // the transaction that follows
+	s.db.Sent().Add(1) // the transaction that follows
 	return s.ask(ctx, nil)
 }
 
@@ -152,7 +152,7 @@ func (s *Server) Send(ctx context.Context, statements *pgx.Batch) (time.Duration
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.problem = err
-	if source.Code(err) != "" {
+	if primary.Code(err) != "" {
 		s.refusedUntil = time.Now().Add(restAfterRefusal)
 	}
 	return 0, err

@@ -13,32 +13,32 @@ import (
 	"github.com/vacancy/vacancy/internal/postgres/standby"
 	"github.com/vacancy/vacancy/internal/rig"
 	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/postgres/primary"
 )
 
 func TestMain(m *testing.M) { os.Exit(rig.Main(m)) }
 
-func connect(t *testing.T, url string) *source.DB {
+func connect(t *testing.T, url string) *primary.DB {
 	t.Helper()
-	db, err := source.Open(t.Context(), url, "lookups")
+	db, err := primary.Open(t.Context(), url, "lookups")
 	rig.Must(t, err)
 	t.Cleanup(db.Close)
 	return db
 }
 
-func open(t *testing.T, primary *source.DB, url string) *standby.Server {
+func open(t *testing.T, origin *primary.DB, url string) *standby.Server {
 	t.Helper()
-	server, err := standby.Open(t.Context(), primary, url, 1, time.Minute)
+	server, err := standby.Open(t.Context(), origin, url, 1, time.Minute)
 	rig.Must(t, err)
 	t.Cleanup(server.Close)
 	return server
 }
 
 // cascade starts a primary, a standby of it, and a standby of that standby.
-func cascade(t *testing.T) (primary, middle, last *rig.Database) {
-	primary = rig.NewCluster(t, "wal_retrieve_retry_interval=100ms")
-	middle = primary.StartCopy(rig.Port(t), "--write-recovery-conf")
-	return primary, middle, middle.StartCopy(rig.Port(t), "--write-recovery-conf")
+func cascade(t *testing.T) (origin, middle, last *rig.Database) {
+	origin = rig.NewCluster(t, "wal_retrieve_retry_interval=100ms")
+	middle = origin.StartCopy(rig.Port(t), "--write-recovery-conf")
+	return origin, middle, middle.StartCopy(rig.Port(t), "--write-recovery-conf")
 }
 
 // await compares each server until it is refused for the reason given or, with nil, until a standby is accepted there.
@@ -59,11 +59,11 @@ func TestAfterAFailoverLookUpsFindTheRemainingStandby(t *testing.T) {
 	t.Parallel()
 	old, middle, last := cascade(t)
 	_, pooled := middle.Pooler()
-	primary := connect(t, old.URLWith(middle))
-	remaining := open(t, primary, last.URL)
-	demanding := open(t, primary, old.URLWith(middle, last)+"&target_session_attrs=standby")
-	preferring := open(t, primary, middle.URLWith(last)+"&target_session_attrs=prefer-standby")
-	behindPooler := open(t, primary, pooled+"&target_session_attrs=standby")
+	origin := connect(t, old.URLWith(middle))
+	remaining := open(t, origin, last.URL)
+	demanding := open(t, origin, old.URLWith(middle, last)+"&target_session_attrs=standby")
+	preferring := open(t, origin, middle.URLWith(last)+"&target_session_attrs=prefer-standby")
+	behindPooler := open(t, origin, pooled+"&target_session_attrs=standby")
 	await(t, nil, remaining, demanding, preferring, behindPooler)
 
 	rig.Must(t, old.Cluster.Stop(syscall.SIGINT))
@@ -82,28 +82,28 @@ func TestAfterAFailoverLookUpsFindTheRemainingStandby(t *testing.T) {
 
 func TestAStandbyIsNotUsedUntilItsRoleMayReadItsTimeline(t *testing.T) {
 	t.Parallel()
-	primary := rig.NewCluster(t)
-	role, url := primary.NewRole("")
+	origin := rig.NewCluster(t)
+	role, url := origin.NewRole("")
 	port := rig.Port(t)
-	primary.StartCopy(port, "--write-recovery-conf")
+	origin.StartCopy(port, "--write-recovery-conf")
 	db := connect(t, url)
 	if _, err := open(t, db, url).Compare(t.Context()); err != nil {
 		t.Errorf("the primary itself needs no grant, and got %v", err)
 	}
 
-	server := open(t, db, strings.Replace(url, rig.Address(primary.Cluster.Port), rig.Address(port), 1))
+	server := open(t, db, strings.Replace(url, rig.Address(origin.Cluster.Port), rig.Address(port), 1))
 	await(t, standby.NeedsGrant, server)
 	_, err := server.Send(t.Context(), &pgx.Batch{})
 	_, grant, _ := strings.Cut(hint.Of(err), "run ")
 	rig.Contains(t, grant, role)
-	primary.Do(grant)
+	origin.Do(grant)
 	await(t, nil, server)
 }
 
 func TestAStandbyThatStraysDuringALookUpIsRefusedFromThenOn(t *testing.T) {
 	t.Parallel()
-	primary, middle, last := cascade(t)
-	server := open(t, connect(t, primary.URL), last.URL)
+	origin, middle, last := cascade(t)
+	server := open(t, connect(t, origin.URL), last.URL)
 	await(t, nil, server)
 
 	// The look-up waits for a lock, after its transaction has read a good position.

@@ -7,15 +7,19 @@ import (
 
 	"github.com/vacancy/vacancy/pkg/hint"
 	"github.com/vacancy/vacancy/pkg/pace"
-	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/postgres/catalog"
+	"github.com/vacancy/vacancy/pkg/postgres/doctor"
+	"github.com/vacancy/vacancy/pkg/postgres/primary"
+	"github.com/vacancy/vacancy/pkg/postgres/slot"
+	"github.com/vacancy/vacancy/pkg/postgres/table"
 )
 
 const mendedEvery = 2 * time.Second
 
 // attach publishes the tables of the namespaces that work, and arranges for the others to follow.
-func (p *Process) attach(ctx context.Context, e Examination) error {
-	working := e.Source.Only(e.Working...)
-	statements, err := p.DB.Attach(ctx, working, source.Never)
+func (p *Process) attach(ctx context.Context, e doctor.Examination) error {
+	working := e.Deployment.Only(e.Working...)
+	statements, err := slot.Attach(ctx, p.DB, working, slot.Never)
 	if err != nil && !p.streamsSomething(ctx, working, err) {
 		return err
 	}
@@ -29,9 +33,9 @@ func (p *Process) attach(ctx context.Context, e Examination) error {
 }
 
 // streamsSomething reports whether some namespace can have a filter although Postgres has refused to attach another.
-func (p *Process) streamsSomething(ctx context.Context, s *source.Source, refusal error) bool {
-	identity, err := p.DB.Identify(ctx, s)
-	return source.Code(refusal) != "" && len(s.Namespaces()) > 1 && err == nil && identity.Problem == nil
+func (p *Process) streamsSomething(ctx context.Context, s *table.Deployment, refusal error) bool {
+	identity, err := catalog.Now(p.DB).Identify(ctx, &s.Set)
+	return primary.Code(refusal) != "" && len(s.Names()) > 1 && err == nil && identity.Problem == nil
 }
 
 // attachMended publishes each namespace that was broken at the start, once it is mended. It does so
@@ -40,9 +44,9 @@ func (p *Process) attachMended(ctx context.Context, working []string) error {
 	waits := pace.Backoff{First: 2 * mendedEvery, Most: time.Minute}
 	for wait := mendedEvery; len(working) < len(p.Namespaces.All) && pace.Sleep(ctx, wait); {
 		wait = mendedEvery
-		s := p.Watch.Source()
-		for _, name := range s.Namespaces() {
-			if slices.Contains(working, name) || examineNamespace(ctx, p.DB, s, name, true).Err() != nil {
+		s := p.Watch.Deployment()
+		for _, name := range s.Names() {
+			if slices.Contains(working, name) || doctor.ExamineNamespace(ctx, p.DB, s, name, true).Err() != nil {
 				continue
 			}
 			err := p.publishBeside(ctx, s, working, name)
@@ -59,10 +63,10 @@ func (p *Process) attachMended(ctx context.Context, working []string) error {
 }
 
 // publishBeside adds a namespace to the publication, if that is for just the working ones.
-func (p *Process) publishBeside(ctx context.Context, s *source.Source, working []string, name string) error {
-	ours, err := p.DB.AttachedAs(ctx, s.Only(working...))
+func (p *Process) publishBeside(ctx context.Context, s *table.Deployment, working []string, name string) error {
+	ours, err := slot.AttachedAs(ctx, p.DB, s.Only(working...))
 	if ours {
-		_, err = p.DB.Attach(ctx, s.Only(append(slices.Clone(working), name)...), source.IfSomeStay)
+		_, err = slot.Attach(ctx, p.DB, s.Only(append(slices.Clone(working), name)...), slot.IfSomeStay)
 	}
 	return err
 }

@@ -10,16 +10,18 @@ import (
 	"github.com/vacancy/vacancy/internal/settings"
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/postgres/doctor"
+	"github.com/vacancy/vacancy/pkg/postgres/primary"
+	"github.com/vacancy/vacancy/pkg/postgres/watch"
 	"github.com/vacancy/vacancy/pkg/redisfilter"
-	"github.com/vacancy/vacancy/pkg/source"
 )
 
 // OpenDatabase connects to the primary. Only with no filter may that be through a pooler.
-func (c *Config) OpenDatabase(ctx context.Context) (*source.DB, error) {
+func (c *Config) OpenDatabase(ctx context.Context) (*primary.DB, error) {
 	if c.Checker == settings.Postgres {
-		return source.OpenForLookups(ctx, c.DatabaseURL, c.Name)
+		return primary.OpenForLookups(ctx, c.DatabaseURL, c.Name)
 	}
-	db, err := source.Open(ctx, c.DatabaseURL, c.Name)
+	db, err := primary.Open(ctx, c.DatabaseURL, c.Name)
 	if err == nil {
 		db.AcceptUncapped = c.AcceptUncappedWAL
 	}
@@ -35,25 +37,25 @@ func (p *Process) connectPostgres(ctx context.Context) (err error) {
 	// RedisBloom's writer makes its own scans.
 	scans := p.streams() || p.Checker == settings.RedisBloom && p.Has(settings.Node)
 	specs := p.Specs(p.RememberTaken > 0 && p.Has(settings.API))
-	e := Examine(ctx, p.DB, specs, scans, p.Checker != settings.Postgres)
+	e := doctor.Examine(ctx, p.DB, specs, scans, p.Checker != settings.Postgres)
 	if len(e.Working) == 0 {
 		return e.Findings.Err()
 	}
 	if p.streams() && p.FailoverSlot {
-		e.Findings = append(e.Findings, p.DB.DiagnoseFailover(ctx))
+		e.Findings = append(e.Findings, doctor.Failover(ctx, p.DB))
 		if err := e.Findings[len(e.Findings)-1:].Err(); err != nil {
 			return settings.Blame("failover-slot", err)
 		}
 	}
-	s := e.Source
+	s := e.Deployment
 	// Vacancy's own table folds only ASCII.
 	if p.streams() && !s.Own {
-		if err := ExamineKey(ctx, p.DB, s.Only(e.Working...)).Err(); err != nil {
+		if err := doctor.ExamineKey(ctx, p.DB, s.Only(e.Working...)).Err(); err != nil {
 			return err
 		}
 	}
 	for _, f := range e.Findings {
-		if f.Level != source.OK {
+		if f.Level != doctor.OK {
 			p.Log.Warn(f.Detail, "cure", f.Cure)
 		}
 	}
@@ -62,8 +64,8 @@ func (p *Process) connectPostgres(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	p.Watch = source.NewWatch(p.DB, s)
-	p.Watch.Rest = rest.New(p.RestBelow)
+	p.Rest = rest.New(p.RestBelow)
+	p.Watch = watch.New(p.DB, s, p.Rest)
 	p.parts = append(p.parts, func(ctx context.Context) error { return p.Watch.Run(ctx, p.Log) })
 	return nil
 }

@@ -10,16 +10,19 @@ import (
 
 	"github.com/vacancy/vacancy/internal/answer/check"
 	"github.com/vacancy/vacancy/internal/host/reload"
+	"github.com/vacancy/vacancy/internal/postgres/rest"
 	"github.com/vacancy/vacancy/pkg/bus"
-	"github.com/vacancy/vacancy/pkg/source"
+	"github.com/vacancy/vacancy/pkg/postgres/primary"
+	"github.com/vacancy/vacancy/pkg/postgres/watch"
 	"github.com/vacancy/vacancy/pkg/wire"
 )
 
 // Process is one member of a fleet: Open, Run and Close, in that order.
 type Process struct {
 	Config
-	DB     *source.DB
-	Watch  *source.Watch
+	DB     *primary.DB
+	Watch  *watch.Watch
+	Rest   *rest.Switch // nil never rests
 	Bus    *bus.Bus
 	Roster *bus.Roster
 	// Files are read again when they change. More may be added before Run.

@@ -31,7 +31,7 @@ func (p *Process) build(ctx context.Context) error {
 		return err
 	}
 	config := node.Config{
-		Bound: p.MaxStaleness, Watch: p.Watch, Bus: p.Bus, Roster: p.Roster, Guest: p.Guest, Log: p.Log.With("role", settings.Node),
+		Bound: p.MaxStaleness, Watch: p.Watch, Rest: p.Rest, Bus: p.Bus, Roster: p.Roster, Guest: p.Guest, Log: p.Log.With("role", settings.Node),
 	}
 	reporter := &node.Reporter{Config: config, ID: p.ID, Checker: string(p.Checker)}
 	var filter check.Filter
@@ -65,7 +65,7 @@ func (p *Process) build(ctx context.Context) error {
 		if err := p.addChecks(ctx, filter, cache); err != nil {
 			return err
 		}
-		reporter.Checks = p.Checks.Counts
+		reporter.Checks, reporter.Explain = p.Checks.Counts, p.Checks.Lookups.Explain
 		reporter.Ping = func() map[string]error { return p.Checks.Lookups.Ping(pingEvery) }
 	}
 	leftSlots, err := leftslot.New(p.DB, string(p.LookupURL))
@@ -97,14 +97,14 @@ func (p *Process) addReporter(r *node.Reporter) {
 func (p *Process) addWorker(own *node.Memory) {
 	w := worker.New(worker.Config{
 		ID: p.ID, Bound: p.MaxStaleness, Rate: p.FalsePositiveRate, Paused: p.Paused, Track: p.RememberTaken > 0,
-		DB: p.DB, Watch: p.Watch, Bus: p.Bus, Roster: p.Roster, Own: own.Checkpoint, Stranded: own.Stranded,
+		DB: p.DB, Watch: p.Watch, Rest: p.Rest, Bus: p.Bus, Roster: p.Roster, Own: own.Checkpoint, Stranded: own.Stranded,
 		FailoverSlot: p.FailoverSlot, Log: p.Log.With("role", settings.Worker),
 	})
 	p.parts, p.WorkerReport = append(p.parts, w.Run), w.Report
 }
 
 func (p *Process) addChecks(ctx context.Context, filter check.Filter, cache *check.Cache) error {
-	lookups, err := lookup.New(ctx, p.DB, p.Watch, int32(p.LookupConnections))
+	lookups, err := lookup.New(ctx, p.DB, p.Watch, p.Rest, int32(p.LookupConnections))
 	if err != nil {
 		return err
 	}
@@ -116,7 +116,7 @@ func (p *Process) addChecks(ctx context.Context, filter check.Filter, cache *che
 			return err
 		}
 		p.onClose(server.Close)
-		server.Rest = p.Watch.Rest
+		server.Rest = p.Rest
 		elsewhere = &check.Elsewhere{Server: server, Lookups: lookups.Via(server)}
 		p.parts = append(p.parts, server.Run, elsewhere.Lookups.Run)
 	}
@@ -124,7 +124,7 @@ func (p *Process) addChecks(ctx context.Context, filter check.Filter, cache *che
 		p.Files.Add(n.ReservedFile, n.Reload)
 	}
 	p.Checks = check.New(check.Config{
-		Bound: p.MaxStaleness, Namespaces: p.Namespaces, Watch: p.Watch, Lookups: lookups, Elsewhere: elsewhere,
+		Bound: p.MaxStaleness, Namespaces: p.Namespaces, Watch: p.Watch, Rest: p.Rest, Lookups: lookups, Elsewhere: elsewhere,
 		Filter: filter, Cache: cache, InMemory: !p.NeedsRedis(), AuditRate: p.AuditRate, Log: p.Log.With("role", settings.API),
 	})
 	p.parts = append(p.parts, lookups.Run, p.Checks.Run)

@@ -11,7 +11,7 @@ import (
 // spareDatabase adds the parts that keep down what the process costs Postgres. filter may be nil.
 func (p *Process) spareDatabase(filter check.Filter) {
 	p.parts = append(p.parts, p.hearWorker)
-	if rest := p.Watch.Rest; rest != nil {
+	if rest := p.Rest; rest != nil {
 		p.parts = append(p.parts, func(ctx context.Context) error {
 			return rest.Run(ctx, func(ctx context.Context) error { return p.wake(ctx, filter) })
 		})

@@ -113,7 +113,7 @@ func (s *Server) serveAdmin(w http.ResponseWriter, r *http.Request) {
 func (o *opened) serveReadiness(w http.ResponseWriter, r *http.Request) {
 	var namespaces []string
 	if name := r.URL.Query().Get("namespace"); name != "" {
-		if o.Watch.Source().Namespace(name) == nil {
+		if o.Watch.Deployment().Namespace(name) == nil {
 			web.Refuse(http.StatusBadRequest, "there is no namespace %.50q", name).Send(w)
 			return
 		}

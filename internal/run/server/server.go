@@ -173,7 +173,7 @@ func (s *Server) Open(ctx context.Context) error {
 		s.trustedTokens.Watch(p.Files)
 		config := s.apiConfig()
 		config.Metrics, config.Log = metrics, p.Checks.Log
-		if p.Watch.Source().Own {
+		if p.Watch.Deployment().Own {
 			if config.Users, err = users.Open(ctx, p.DB); err != nil {
 				return err
 			}

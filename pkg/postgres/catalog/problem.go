@@ -1,0 +1,92 @@
+package catalog
+
+import (
+	"fmt"
+	"regexp"
+
+	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/postgres/table"
+)
+
+// problem is a reason why a table cannot be streamed whole. state.sql returns these
+// codes, but for plannedElsewhere, and "" for none.
+type problem string
+
+const (
+	noTable             problem = "no_table"
+	noColumn            problem = "no_column"
+	wrongType           problem = "wrong_type"
+	notATable           problem = "not_a_table"
+	unlogged            problem = "unlogged"
+	claimed             problem = "claimed"
+	notHeap             problem = "not_heap"
+	plannedElsewhere    problem = "planned_elsewhere"
+	inherited           problem = "inherited"
+	generated           problem = "generated"
+	nondeterministic    problem = "nondeterministic"
+	isPartition         problem = "is_partition"
+	noPublication       problem = "no_publication"
+	unpublished         problem = "unpublished"
+	notListed           problem = "not_listed"
+	actionsOmitted      problem = "actions_omitted"
+	rowsOmitted         problem = "rows_omitted"
+	notViaPartitionRoot problem = "not_via_root"
+)
+
+// ofPublication holds the problems that attaching cures, in words.
+var ofPublication = map[problem]string{
+	noPublication:       "no such publication",
+	unpublished:         "the table is not in the publication",
+	notListed:           "the publication has the table only through FOR ALL TABLES or its schema, and Vacancy needs one that lists it by name",
+	actionsOmitted:      "the publication omits inserts or updates",
+	rowsOmitted:         "the publication has a row filter or column list",
+	notViaPartitionRoot: "publish_via_partition_root is off",
+}
+
+// MissingCure is the one cure for a table or column that is not where the settings say.
+const MissingCure = `restore it, or give its present name as --table and --column, or in the file, and restart; ` +
+	`write names as SQL does, such as auth.users or '"userName"'`
+
+// changesOnlyCase matches an expression that is a column in one case, as Postgres prints it.
+var changesOnlyCase = regexp.MustCompile(`^(lower|upper|casefold)\(\(?(\w+|"[^"]+")\)?(::text)?\)$`)
+
+// explainProblem puts p into words, with the way out.
+func explainProblem(t table.Table, p problem) error {
+	const orNoFilter = ", or run with --checker postgres"
+	cause, cure := ofPublication[p], MissingCure
+	switch p {
+	case noTable:
+		cause = "no such table"
+	case noColumn:
+		cause = "no such column"
+	case wrongType:
+		cause = "the column no longer has a type that suits"
+	case notATable:
+		cause, cure = "a view or foreign table is not streamed", "name the underlying table, with --where if need be"+orNoFilter
+	case unlogged:
+		cause, cure = "an unlogged table is not streamed", "run ALTER TABLE "+t.SQL()+" SET LOGGED, on each partition if it has any"+orNoFilter
+	case claimed:
+		cause = "an extension has claimed the table, as Citus does a distributed or reference table, so its rows may not be streamed"
+		cure = "make it an ordinary table" + orNoFilter
+	case notHeap:
+		cause = "the table's access method is not heap, so its rows may not be streamed"
+		cure = "run ALTER TABLE " + t.SQL() + " SET ACCESS METHOD heap, on each partition if it has any" + orNoFilter
+	case plannedElsewhere:
+		cause = "Postgres plans its look-ups as a Custom or Foreign Scan, so its rows may be kept where they are not streamed"
+		cure = "make it an ordinary table" + orNoFilter
+	case inherited:
+		cause, cure = "the table has inheritance children", "use declarative partitions"+orNoFilter
+	case generated:
+		cause, cure = "a generated column is not streamed", "run with --checker postgres, or keep the name in an ordinary column"
+		if changesOnlyCase.MatchString(t.Column.GeneratedFrom) {
+			cure = "name its base column, with a --match that does what " + t.Column.GeneratedFrom + " does" + orNoFilter
+		}
+	case nondeterministic:
+		cause, cure = "the collation is nondeterministic", "use a deterministic collation with a unique index on lower()"+orNoFilter
+	case isPartition:
+		cause, cure = "the table is a partition: name its root", "pass the partitioned table as --table"
+	default:
+		cure = "run `vacancy attach` as the table's owner"
+	}
+	return hint.With(fmt.Errorf("%s: %s", t, cause), "%s", cure)
+}

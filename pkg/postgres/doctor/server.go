@@ -1,0 +1,135 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/postgres/catalog"
+	"github.com/vacancy/vacancy/pkg/postgres/primary"
+	"github.com/vacancy/vacancy/pkg/postgres/slot"
+)
+
+// Server checks the server and the role, changing nothing. With
+// streaming it includes what a worker needs.
+func Server(ctx context.Context, db *primary.DB, streaming bool) (Findings, error) {
+	conn, err := db.Control().Acquire(ctx)
+	if err != nil {
+		return nil, db.ConnectError(err)
+	}
+	defer conn.Release()
+	var (
+		version, slots, senders, mostSlots, mostSenders int
+		pid                                             uint32
+		versionText, walLevel, role                     string
+		standbys, walCap                                string
+		hasSlot, slotElsewhere, streams, mayReplicate   bool
+	)
+	err = conn.QueryRow(ctx, `
+		SELECT current_setting('server_version_num')::int, current_setting('server_version'), pg_backend_pid(),
+		       current_setting('wal_level'), quote_ident(current_user),
+		       current_setting('synchronous_standby_names'), current_setting('max_slot_wal_keep_size'),
+		       current_setting('max_replication_slots')::int - (SELECT count(*) FROM pg_catalog.pg_replication_slots),
+		       current_setting('max_wal_senders')::int - (SELECT count(*) FROM pg_catalog.pg_stat_replication),
+		       current_setting('max_replication_slots')::int, current_setting('max_wal_senders')::int,
+		       s.slot_name IS NOT NULL, coalesce(s.active, false),
+		       s.slot_name IS NOT NULL AND (s.database IS DISTINCT FROM current_database() OR s.plugin <> 'pgoutput'),
+		       r.rolsuper OR r.rolreplication OR EXISTS (
+		         SELECT FROM pg_catalog.pg_roles WHERE rolname = 'rds_replication' AND pg_has_role(oid, 'member'))
+		FROM pg_catalog.pg_roles r LEFT JOIN pg_catalog.pg_replication_slots s ON s.slot_name = $1
+		WHERE r.rolname = current_user`, db.Name()).Scan(&version, &versionText, &pid, &walLevel, &role,
+		&standbys, &walCap, &slots, &senders, &mostSlots, &mostSenders, &hasSlot, &streams, &slotElsewhere, &mayReplicate)
+	if err != nil {
+		return nil, fmt.Errorf("read server settings: %w", err)
+	}
+
+	can, err := db.ReadPowers(ctx, conn)
+	if err != nil {
+		return nil, fmt.Errorf("read server settings: %w", err)
+	}
+
+	var fs Findings
+	fs.judge("version", version >= 150000, "Postgres "+versionText,
+		Failure, "Postgres "+versionText+" is too old", "upgrade to Postgres 15 or later")
+	fs = append(fs, Finding{Check: "primary", Level: OK, Detail: "the server is a primary"}) // Open accepts no other
+	// Nor does it accept a session that is shared, or that loses its settings, unless it keeps nothing there.
+	route := "direct"
+	if db.Pooled() {
+		route = "through a pooler, so each look-up makes its own settings"
+	}
+	fs.judge("connection", db.Pooled() || pid == conn.Conn().PgConn().PID(), route,
+		Warning, "the connection passes through a proxy, which must never share its session", primary.PoolerCure)
+	if !streaming {
+		return fs, nil
+	}
+	if err := catalog.CheckDecoding(version); err != nil {
+		fs = append(fs, Finding{"version", Warning, err.Error() + ", and every check goes to Postgres", hint.Of(err)})
+	}
+	if err := catalog.CheckDecodingMemory(version); err != nil {
+		fs = append(fs, Finding{"version", Warning, err.Error(), hint.Of(err)})
+	}
+	fs.judge("wal_level", walLevel == "logical", "logical",
+		Failure, fmt.Sprintf(`wal_level is %q, need "logical"`, walLevel), can.Change("wal_level", "logical", true))
+	fs.judge("privileges", mayReplicate, "role "+role+" may replicate",
+		Failure, "role "+role+" lacks REPLICATION", can.LetReplicate(role))
+	needs, err := diagnoseStreaming(ctx, db, conn, can)
+	if err != nil {
+		return nil, err
+	}
+	fs = append(fs, needs...)
+	if slotElsewhere {
+		fs = append(fs, Finding{"slots", Failure, "slot " + db.Name() + " belongs to another database or program", "choose another --name"})
+	} else if hasSlot {
+		comment, _, err := slot.Comment(ctx, db, conn)
+		if err != nil {
+			return nil, err
+		}
+		fs.judge("slots", strings.HasPrefix(comment, slot.PublicationMark), "slot "+db.Name()+" exists",
+			Warning, "slot "+db.Name()+" has no publication of Vacancy's beside it, so it may be another program's",
+			"if it is, choose another --name: Vacancy would consume it")
+	}
+	// One of each for the stream, and one for a rebuild. A worker that would
+	// only stand by is not turned away because a rebuild is under way.
+	spare := func(check, setting string, most, free int, held bool) {
+		need, level := 2, Failure
+		if held {
+			need = 1
+		}
+		if streams {
+			level = Warning
+		}
+		fs.judge(check, free >= need, fmt.Sprintf("%d spare", free), level, fmt.Sprintf("%s leaves %d spare, need %d", setting, free, need),
+			can.Change(setting, fmt.Sprint(most+need-free), true))
+	}
+	spare("slots", "max_replication_slots", mostSlots, slots, hasSlot)
+	spare("senders", "max_wal_senders", mostSenders, senders, streams)
+	if err := slot.CheckStandbys(standbys, db.Name()); err != nil {
+		fs = append(fs, Failed("synchronous standbys", err))
+	} else {
+		fs = append(fs, Finding{Check: "synchronous standbys", Level: OK, Detail: "Vacancy cannot be taken for one"})
+	}
+	fs.judge("WAL cap", walCap != "-1" || db.AcceptUncapped, "max_slot_wal_keep_size is "+walCap, Warning, slot.UncappedText, can.CapWAL())
+	return fs, nil
+}
+
+// diagnoseStreaming checks the functions and the output plugin that a worker needs.
+func diagnoseStreaming(ctx context.Context, db *primary.DB, conn primary.Querier, p primary.Powers) (fs Findings, _ error) {
+	var denied []string
+	var plugins *string // nil where the server has no such setting, or hides it from this role
+	err := conn.QueryRow(ctx, `SELECT ARRAY(SELECT f FROM unnest($1::text[]) f WHERE NOT has_function_privilege(f, 'EXECUTE')),
+		(SELECT setting FROM pg_catalog.pg_settings WHERE name = 'output_plugin_libraries')`, primary.NeededFunctions).Scan(&denied, &plugins)
+	if err != nil {
+		return nil, fmt.Errorf("read server settings: %w", err)
+	}
+	fs.judge("functions", len(denied) == 0, "this role may execute those that Vacancy calls",
+		Failure, "role "+db.Role()+" may not execute "+strings.Join(denied, ", "), db.GrantFunctions(denied))
+	if plugins != nil {
+		listed := slot.StandbyName.FindAllString(*plugins, -1)
+		allowed := slices.Contains(listed, "pgoutput") || slices.Contains(listed, `"pgoutput"`)
+		fs.judge("plugin", allowed, "pgoutput is allowed", Failure, fmt.Sprintf("output_plugin_libraries is '%s', and lacks pgoutput", *plugins),
+			p.Change("output_plugin_libraries", strings.Join(append(listed, "pgoutput"), ", "), false))
+	}
+	return fs, nil
+}

@@ -1,0 +1,205 @@
+package slot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/postgres/catalog"
+	"github.com/vacancy/vacancy/pkg/postgres/primary"
+	"github.com/vacancy/vacancy/pkg/postgres/table"
+)
+
+// PublicationMark begins a publication's comment, which marks it as Vacancy's and says what it is for.
+const PublicationMark = "Vacancy v1: "
+
+// AttachCure says who may attach.
+const AttachCure = "run `vacancy attach` once as the table's owner, who also needs CREATE on the database"
+
+// Comment returns the comment on the deployment's publication.
+func Comment(ctx context.Context, db *primary.DB, q primary.Querier) (comment string, exists bool, err error) {
+	err = q.QueryRow(ctx, `SELECT coalesce(obj_description(oid, 'pg_publication'), '')
+		FROM pg_catalog.pg_publication WHERE pubname = $1`, db.Name()).Scan(&comment)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return "", false, nil
+	}
+	if err != nil {
+		return "", false, fmt.Errorf("read publication %s: %w", db.Name(), err)
+	}
+	return comment, true, nil
+}
+
+// AttachedAs reports whether the deployment's publication was made for just the columns of s.
+func AttachedAs(ctx context.Context, db *primary.DB, s *table.Deployment) (bool, error) {
+	comment, _, err := Comment(ctx, db, db.Control())
+	return comment == PublicationMark+s.Columns(), err
+}
+
+// Change says when a deployment that watches other columns may be changed.
+type Change int
+
+// The choices.
+const (
+	Never      Change = iota
+	IfSomeStay        // at least one column is kept, so it is likely the same deployment
+	Always
+)
+
+// AttachSQL returns the statements that Attach would run: none if s is attached.
+func AttachSQL(ctx context.Context, db *primary.DB, s *table.Deployment, change Change) ([]string, error) {
+	return attachSQL(ctx, db, db.Control(), s, change)
+}
+
+func attachSQL(ctx context.Context, db *primary.DB, q primary.Querier, s *table.Deployment, change Change) ([]string, error) {
+	comment, exists, err := Comment(ctx, db, q)
+	if err != nil {
+		return nil, err
+	}
+	mark := PublicationMark + s.Columns()
+	purpose, ours := strings.CutPrefix(comment, PublicationMark)
+	other := ours && comment != mark
+	if other && change != Always {
+		if other, err = mayRepurpose(ctx, db, q, s, purpose, change); err != nil {
+			return nil, err
+		}
+		if !other && s.MayDiffer {
+			return nil, nil // the tables that are published get their filter, and status names the others
+		}
+	}
+	unpublished, err := catalog.Reader{Querier: q, DB: db}.Unstreamed(ctx, &s.Set)
+	if err != nil {
+		return nil, err
+	}
+	var version int
+	var quotedMark string
+	var hasOptions, omitsGenerated, owned bool
+	err = q.QueryRow(ctx, `SELECT current_setting('server_version_num')::int, quote_literal($1::text),
+		  coalesce(pubinsert AND pubupdate AND pubdelete AND pubtruncate AND pubviaroot, false),
+		  coalesce(to_jsonb(p) ->> 'pubgencols' <> 's', false), coalesce(pg_has_role(pubowner, 'USAGE'), false)
+		FROM (SELECT) one LEFT JOIN pg_catalog.pg_publication p ON pubname = $2`,
+		mark, db.Name()).Scan(&version, &quotedMark, &hasOptions, &omitsGenerated, &owned)
+	if err != nil {
+		return nil, fmt.Errorf("read publication %s: %w", db.Name(), err)
+	}
+	// A publication that streams s whole may need its options set even so: pg_upgrade to 18 leaves generated
+	// columns unpublished. Until that does harm, it is no reason to turn away a role that cannot mend it.
+	problem := unpublished
+	switch {
+	case problem != nil || other:
+	case !omitsGenerated:
+		return nil, nil
+	case !ours || !owned:
+		if problem, err = Harm(ctx, catalog.Reader{Querier: q, DB: db}, s.Tables, false); problem == nil {
+			return nil, err
+		}
+	}
+	if exists && !ours {
+		return nil, hint.With(fmt.Errorf("publication %s was not made by Vacancy, and does not suit it (%s)", db.Name(), problem.Error()),
+			"choose another --name")
+	}
+	// Whole rows: a column list or row filter that does not suit the replica
+	// identity fails the application's updates, and blocks ALTER COLUMN TYPE.
+	options := "publish = 'insert, update, delete, truncate', publish_via_partition_root = true"
+	if version >= 180000 {
+		// From 18 on, so does an unpublished generated column in the identity.
+		options += ", publish_generated_columns = stored"
+	}
+	name, list := table.Quote(db.Name()), s.TableList()
+	setOptions := fmt.Sprintf("ALTER PUBLICATION %s SET (%s)", name, options)
+	setTables := fmt.Sprintf("ALTER PUBLICATION %s SET TABLE %s", name, list)
+	setMark := fmt.Sprintf("COMMENT ON PUBLICATION %s IS %s", name, quotedMark)
+	if exists {
+		var statements []string
+		if other || unpublished != nil {
+			statements = append(statements, setTables)
+		}
+		// Setting them gives every column a new source id, even if they stay as they are.
+		if !hasOptions || omitsGenerated {
+			statements = append(statements, setOptions)
+		}
+		if other {
+			statements = append(statements, setMark)
+		}
+		return statements, nil
+	}
+	return []string{fmt.Sprintf("CREATE PUBLICATION %s FOR TABLE %s WITH (%s)", name, list, options), setMark}, nil
+}
+
+// mayRepurpose says whether to make a publication fit s, when its comment names other columns. It
+// fails if that is likely another deployment's. A named column that is gone, as after a rename, is no sign of one.
+func mayRepurpose(ctx context.Context, db *primary.DB, q primary.Querier, s *table.Deployment, purpose string, change Change) (bool, error) {
+	var watched []string
+	var owned bool
+	err := q.QueryRow(ctx, `SELECT pg_has_role(pubowner, 'USAGE'), ARRAY(
+		  SELECT name FROM pg_catalog.pg_publication_rel JOIN pg_catalog.pg_class c ON c.oid = prrelid
+		  JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace JOIN pg_catalog.pg_attribute ON attrelid = prrelid,
+		  format('"%s"."%s"."%s"', replace(nspname, '"', '""'), replace(relname, '"', '""'), replace(attname, '"', '""')) name
+		  WHERE prpubid = p.oid AND position(name IN $2) > 0)
+		FROM pg_catalog.pg_publication p WHERE pubname = $1`, db.Name(), purpose).Scan(&owned, &watched)
+	if err != nil {
+		return false, fmt.Errorf("read publication %s: %w", db.Name(), err)
+	}
+	// Some of the columns that it names are gone, and s has all the rest.
+	renamed := len(watched) <= strings.Count(purpose, `", "`) &&
+		!slices.ContainsFunc(watched, func(name string) bool { return !strings.Contains(s.Columns(), name) })
+	someStay := slices.ContainsFunc(s.All(), func(t table.Table) bool { return strings.Contains(purpose, t.String()) })
+	switch {
+	case change == IfSomeStay && (someStay || len(watched) == 0):
+		return true, nil
+	case s.MayDiffer && (someStay || len(watched) == 0):
+		return false, nil // other workers may have other namespaces
+	case renamed:
+		return owned, nil
+	}
+	return false, hint.With(fmt.Errorf("deployment %s already watches %s", db.Name(), purpose),
+		"choose another --name or, to change that deployment, run `vacancy attach --replace` with these settings")
+}
+
+// LockTimeoutSQL opens each of Vacancy's DDL transactions, so that none holds up
+// the application for long while it waits.
+const LockTimeoutSQL = "SET LOCAL lock_timeout = '2s'"
+
+// ddl runs change in a transaction, one deployment process at a time.
+func ddl(ctx context.Context, db *primary.DB, action, asOwner string, change func(pgx.Tx) error) error {
+	const wait = `SELECT set_config('lock_timeout', '0', true), pg_advisory_xact_lock(hashtext('vacancy'), hashtext($1))`
+	err := pgx.BeginFunc(ctx, db.Control(), func(tx pgx.Tx) error {
+		if _, err := tx.Exec(ctx, wait, db.Name()); err != nil {
+			return err
+		}
+		if _, err := tx.Exec(ctx, LockTimeoutSQL); err != nil {
+			return err
+		}
+		return change(tx)
+	})
+	if primary.Code(err) != "" {
+		err = fmt.Errorf("%s publication %s: %w", action, db.Name(), err)
+	}
+	switch primary.Code(err) {
+	case primary.InsufficientPrivilege:
+		return hint.With(err, "%s", asOwner)
+	case primary.LockNotAvailable:
+		return hint.With(err, "try again when the table is not being vacuumed or altered")
+	}
+	return err
+}
+
+// Attach publishes s, which must have passed Tables, and returns the statements that it ran.
+func Attach(ctx context.Context, db *primary.DB, s *table.Deployment, change Change) (statements []string, err error) {
+	err = ddl(ctx, db, "attach", AttachCure, func(tx pgx.Tx) error {
+		if statements, err = attachSQL(ctx, db, tx, s, change); err != nil {
+			return err
+		}
+		for _, statement := range statements {
+			if _, err := tx.Exec(ctx, statement); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return statements, err
+}

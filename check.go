@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/vacancy/vacancy/internal/answer/check"
-	"github.com/vacancy/vacancy/pkg/verdict"
+	"github.com/vacancy/vacancy/pkg/check"
+	"github.com/vacancy/vacancy/pkg/names/verdict"
 )
 
 // Result is the answer about one name.

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vacancy/vacancy/internal/run/process"
-	"github.com/vacancy/vacancy/internal/settings"
+	"github.com/vacancy/vacancy/pkg/config"
+	"github.com/vacancy/vacancy/services/process"
 )
 
 // Config holds a Checker's settings. Only DatabaseURL, Table and Column are needed.
@@ -135,58 +135,58 @@ type TableConfig struct {
 }
 
 // adopt gives each setting in group the value of config's field of the same name, unless that is zero.
-func adopt[Group any](config any) Group {
-	group := settings.Default[Group]()
-	for _, f := range settings.Fields(&group) {
-		if given := reflect.ValueOf(config).FieldByName(f.Name); given.IsValid() && !given.IsZero() {
+func adopt[Group any](given any) Group {
+	group := config.Default[Group]()
+	for _, f := range config.Fields(&group) {
+		if given := reflect.ValueOf(given).FieldByName(f.Name); given.IsValid() && !given.IsZero() {
 			f.Value.Set(given.Convert(f.Type))
 		}
 	}
 	return group
 }
 
-func (c Config) namespaces() (all []settings.Namespace, _ error) {
-	only := settings.Namespace{Policy: adopt[settings.Policy](c), Tables: []settings.Table{adopt[settings.Table](c)}, Reserved: c.Reserved}
+func (c Config) namespaces() (all []config.Namespace, _ error) {
+	only := config.Namespace{Policy: adopt[config.Policy](c), Tables: []config.Table{adopt[config.Table](c)}, Reserved: c.Reserved}
 	if len(c.Namespaces) == 0 {
-		return []settings.Namespace{only}, nil
+		return []config.Namespace{only}, nil
 	}
 	if _, nameless := c.Namespaces[""]; nameless {
 		return nil, errors.New("a namespace needs a name")
 	}
-	if !reflect.DeepEqual(only, settings.OneTable()) {
+	if !reflect.DeepEqual(only, config.OneTable()) {
 		return nil, errors.New("with Namespaces, each has its own table and policy settings")
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Namespaces)) {
 		given := c.Namespaces[name]
-		n := settings.Namespace{Name: name, Policy: adopt[settings.Policy](given), Reserved: given.Reserved}
+		n := config.Namespace{Name: name, Policy: adopt[config.Policy](given), Reserved: given.Reserved}
 		for _, table := range given.Tables {
-			n.Tables = append(n.Tables, adopt[settings.Table](table))
+			n.Tables = append(n.Tables, adopt[config.Table](table))
 		}
 		all = append(all, n)
 	}
 	return all, nil
 }
 
-func (c Config) settings() (config process.Config, err error) {
+func (c Config) settings() (given process.Config, err error) {
 	if c.DatabaseURL == "" {
-		return config, errors.New("DatabaseURL is empty")
+		return given, errors.New("DatabaseURL is empty")
 	}
-	s := adopt[settings.Settings](c)
-	s.Roles, s.DefaultNamespace, s.AuditRate = []settings.Role{settings.API}, c.DefaultNamespace, max(s.AuditRate, 0)
+	s := adopt[config.Settings](c)
+	s.Roles, s.DefaultNamespace, s.AuditRate = []config.Role{config.API}, c.DefaultNamespace, max(s.AuditRate, 0)
 	if c.NATSURL == "" {
-		s.Roles = append(s.Roles, settings.Worker)
+		s.Roles = append(s.Roles, config.Worker)
 	}
 	if s.ID == "" {
 		host, _ := os.Hostname() // the process id alone will do
 		s.ID = fmt.Sprintf("%s/%d", host, os.Getpid())
 	}
 	if s.Namespaces, err = c.namespaces(); err != nil {
-		return config, err
+		return given, err
 	}
-	config, err = process.NewConfig(s, cmp.Or(c.Logger, slog.New(slog.DiscardHandler)))
-	config.Guest = true
-	if key := settings.Blamed(err); len(c.Namespaces) > 0 && (strings.HasPrefix(key, "namespaces.") || key == "default-namespace") {
+	given, err = process.NewConfig(s, cmp.Or(c.Logger, slog.New(slog.DiscardHandler)))
+	given.Guest = true
+	if key := config.Blamed(err); len(c.Namespaces) > 0 && (strings.HasPrefix(key, "namespaces.") || key == "default-namespace") {
 		err = fmt.Errorf("%s: %w", key, err)
 	}
-	return config, err
+	return given, err
 }

@@ -7,11 +7,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vacancy/vacancy/internal/settings"
+	"github.com/vacancy/vacancy/pkg/config"
 )
 
 // leftOut reports whether a setting, or a group that it is in, is tagged library:"no".
-func leftOut(group reflect.Type, f settings.Field) bool {
+func leftOut(group reflect.Type, f config.Field) bool {
 	for depth := range f.Index {
 		if group.FieldByIndex(f.Index[:depth+1]).Tag.Get("library") == "no" {
 			return true
@@ -22,7 +22,7 @@ func leftOut(group reflect.Type, f settings.Field) bool {
 
 // wantMapped checks that each setting of Group reaches it from a field of Given, or is left out on purpose.
 func wantMapped[Group, Given any](t *testing.T) (names []string) {
-	for i, f := range settings.Fields(new(Group)) {
+	for i, f := range config.Fields(new(Group)) {
 		var given Given
 		field := reflect.ValueOf(&given).Elem().FieldByName(f.Name)
 		wanted := !leftOut(reflect.TypeFor[Group](), f) && (f.IsFlag() || reflect.TypeFor[Given]() != reflect.TypeFor[Config]())
@@ -37,7 +37,7 @@ func wantMapped[Group, Given any](t *testing.T) (names []string) {
 			sample = reflect.ValueOf(7)
 		}
 		field.Set(sample.Convert(field.Type()))
-		got := settings.Fields(new(adopt[Group](given)))[i].Value
+		got := config.Fields(new(adopt[Group](given)))[i].Value
 		if fmt.Sprint(got) != fmt.Sprint(field) {
 			t.Errorf("%T.%s is %v, and became %v", given, f.Name, field, got)
 		}
@@ -49,10 +49,10 @@ func wantMapped[Group, Given any](t *testing.T) (names []string) {
 func TestEachSettingIsMappedOrLeftOutOnPurpose(t *testing.T) {
 	for config, mapped := range map[reflect.Type][]string{
 		reflect.TypeFor[Config](): slices.Concat(
-			wantMapped[settings.Settings, Config](t), wantMapped[settings.Policy, Config](t), wantMapped[settings.Table, Config](t),
+			wantMapped[config.Settings, Config](t), wantMapped[config.Policy, Config](t), wantMapped[config.Table, Config](t),
 			[]string{"Reserved", "Namespaces", "DefaultNamespace", "Logger"}),
-		reflect.TypeFor[NamespaceConfig](): append(wantMapped[settings.Policy, NamespaceConfig](t), "Reserved", "Tables"),
-		reflect.TypeFor[TableConfig]():     wantMapped[settings.Table, TableConfig](t),
+		reflect.TypeFor[NamespaceConfig](): append(wantMapped[config.Policy, NamespaceConfig](t), "Reserved", "Tables"),
+		reflect.TypeFor[TableConfig]():     wantMapped[config.Table, TableConfig](t),
 	} {
 		for field := range config.Fields() {
 			if !slices.Contains(mapped, field.Name) {

@@ -22,6 +22,9 @@ func sources(t *testing.T, dir string) map[string]*ast.File {
 	t.Helper()
 	files := map[string]*ast.File{}
 	err := fs.WalkDir(os.DirFS("."), dir, func(name string, _ fs.DirEntry, err error) error {
+		if name == "node_modules" || name == ".tools" {
+			return fs.SkipDir
+		}
 		if err == nil && strings.HasSuffix(name, ".go") && !strings.HasSuffix(name, "_test.go") {
 			files[name], err = parser.ParseFile(token.NewFileSet(), name, nil, parser.SkipObjectResolution)
 		}
@@ -40,6 +43,22 @@ func importPath(spec *ast.ImportSpec) string {
 
 func under(name, dir string) bool { return name == dir || strings.HasPrefix(name, dir+"/") }
 
+func TestNoPackagePassesItsSize(t *testing.T) {
+	lines := map[string]int{}
+	for name := range sources(t, ".") {
+		text, err := os.ReadFile(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		lines[path.Dir(name)] += strings.Count(string(text), "\n")
+	}
+	for dir, n := range lines {
+		if n > 2500 {
+			t.Errorf("%s has %d lines: split it by job", dir, n)
+		}
+	}
+}
+
 // A replace directive would break "go install".
 func TestModuleHasNoReplace(t *testing.T) {
 	text, err := os.ReadFile("go.mod")
@@ -54,14 +73,21 @@ func TestModuleHasNoReplace(t *testing.T) {
 // layers lists the code from the bottom up, as docs/architecture.md draws it. A package
 // imports only from its own layer and those below.
 var layers = [][]string{
-	{"client", "migrations", "pkg/hint", "pkg/pace", "pkg/bloom", "pkg/namekey", "pkg/verdict", "pkg/wire", "pkg/proof", "internal/lookalike"},
-	{"internal/protocol", "pkg/chain", "pkg/replica", "internal/report", "pkg/policy"},
-	{"internal/host", "pkg/namelist", "internal/postgres/pgurl", "internal/postgres/pgsession", "internal/postgres/rest"},
-	{"pkg/source", "pkg/bus", "pkg/redisfilter", "pkg/web", "pkg/load", "pkg/devserver"},
-	{"pkg/lookup", "pkg/users", "internal/postgres/standby", "internal/postgres/leftslot", "internal/postgres/discover"},
-	{"internal/settings", "internal/answer"},
+	{"client", "migrations", "pkg/bloom", "pkg/cure", "pkg/wait", "pkg/idle", "pkg/host"},
+	// A policy of keys names their kinds, and a report counts verdicts.
+	{"pkg/names", "pkg/protocol"},
+	{"pkg/fleet"},
+	{"pkg/postgres/pgurl", "pkg/postgres/table"},
+	{"pkg/postgres/pgsession", "pkg/postgres/primary"},
+	{"pkg/postgres/catalog", "pkg/postgres/slot", "pkg/postgres/watch"},
+	{"pkg/postgres"},
+	{"pkg/bus", "pkg/redisfilter"},
+	{"pkg/httpserver"},
+	{"pkg/dev"},
+	{"pkg/config"},
+	{"pkg/check"},
 	{"services/worker", "services/node", "services/api", "services/admin"},
-	{"internal/run"},
+	{"services/process", "services/server"},
 	{".", "services/vacancy"},
 	{"internal/rig", "e2e"},
 }
@@ -85,7 +111,7 @@ func TestImportsRunOneWay(t *testing.T) {
 			case !ours:
 			case layerOf(t, to) > layerOf(t, from):
 				t.Errorf("%s imports %s, which is above it", name, to)
-			case under(from, "services") && under(to, "services") && from != "services/vacancy":
+			case under(to, "services") && layerOf(t, to) == layerOf(t, from) && from != "services/server":
 				t.Errorf("%s imports %s: no role imports another", name, to)
 			}
 		}
@@ -94,9 +120,9 @@ func TestImportsRunOneWay(t *testing.T) {
 
 func TestWhatEachPublicPackageLinks(t *testing.T) {
 	for dir, banned := range map[string]string{
-		".":                       `labstack/echo|alecthomas/kong|pressly/goose|prometheus/`,
-		"./internal/answer/check": `labstack/echo|prometheus/|nats-io/`,
-		"./client":                `(?s)^\w+\.\w+/\S+\n.`, // anything outside the standard library, but itself, which comes last
+		".":           `labstack/echo|alecthomas/kong|pressly/goose|prometheus/`,
+		"./pkg/check": `labstack/echo|prometheus/|nats-io/`,
+		"./client":    `(?s)^\w+\.\w+/\S+\n.`, // anything outside the standard library, but itself, which comes last
 	} {
 		out, err := exec.Command("go", "list", "-deps", dir).Output()
 		if err != nil {
@@ -122,10 +148,7 @@ func TestTheLibraryMakesNoUnixCallOnWindows(t *testing.T) {
 }
 
 func TestPurePackagesHaveNoIOClockOrGoroutines(t *testing.T) {
-	pure := []string{
-		"pkg/bloom", "pkg/namekey", "pkg/wire", "pkg/proof", "pkg/replica", "pkg/chain", "pkg/verdict",
-		"internal/protocol/columnkey", "internal/protocol/sharedfilter", "internal/protocol/remember", "internal/report/health", "internal/report/lag",
-	}
+	pure := []string{"pkg/bloom", "pkg/protocol", "pkg/names/verdict", "pkg/fleet/health", "pkg/fleet/lag", "pkg/names/lookalike"}
 	banned := []string{"os", "net", "sync", "syscall", "log", "context"}
 	clock := []string{"Now", "Since", "Until", "Sleep", "After", "AfterFunc", "Tick", "NewTicker", "NewTimer"}
 	for _, dir := range pure {
@@ -135,7 +158,7 @@ func TestPurePackagesHaveNoIOClockOrGoroutines(t *testing.T) {
 				imported := importPath(spec)
 				target, ours := strings.CutPrefix(imported, module)
 				first, _, _ := strings.Cut(imported, "/")
-				if ours && !slices.Contains(pure, target) || slices.Contains(banned, first) && imported != "sync/atomic" {
+				if ours && !slices.ContainsFunc(pure, func(dir string) bool { return under(target, dir) }) || slices.Contains(banned, first) && imported != "sync/atomic" {
 					t.Errorf("%s imports %s", name, imported)
 				}
 				if imported == "time" && spec.Name != nil {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/vacancy/vacancy"
 	"github.com/vacancy/vacancy/internal/rig"
-	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/cure"
 )
 
 func watching(db *rig.Database, namespace vacancy.NamespaceConfig) vacancy.Config {
@@ -17,14 +17,14 @@ func watching(db *rig.Database, namespace vacancy.NamespaceConfig) vacancy.Confi
 }
 
 // awaitError waits for a check to fail with a cure, and fails the test if the name is available meanwhile.
-func awaitError(t *testing.T, checker *vacancy.Checker, name, cure string) {
+func awaitError(t *testing.T, checker *vacancy.Checker, name, remedy string) {
 	t.Helper()
 	rig.Eventually(t, "a check of "+name+" to fail", func() error {
 		r, err := checker.Check(t.Context(), name)
 		if r.Available {
 			t.Fatalf("got %+v", r)
 		}
-		return rig.Expect(err != nil && strings.Contains(hint.Line(err), cure), err)
+		return rig.Expect(err != nil && strings.Contains(cure.Line(err), remedy), err)
 	})
 }
 

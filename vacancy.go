@@ -22,11 +22,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/vacancy/vacancy/internal/host/files"
-	"github.com/vacancy/vacancy/internal/report/health"
-	"github.com/vacancy/vacancy/internal/run/process"
-	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/fleet/health"
+	"github.com/vacancy/vacancy/pkg/host/files"
+	"github.com/vacancy/vacancy/pkg/wait"
+	"github.com/vacancy/vacancy/services/process"
 )
 
 // Every error from this package is one of these to [errors.Is].
@@ -47,7 +47,7 @@ var (
 
 // failure is an error of one of the kinds above, with its cause and any cure.
 func failure(kind, cause error) error {
-	if cure := hint.Of(cause); cure != "" {
+	if cure := cure.Of(cause); cure != "" {
 		return fmt.Errorf("%w: %w: %s", kind, cause, cure)
 	}
 	return fmt.Errorf("%w: %w", kind, cause)
@@ -119,7 +119,7 @@ func (c *Checker) WaitForFilter(ctx context.Context) error {
 		if c.process.Checks.Fresh(ctx) {
 			return nil
 		}
-		if !pace.Sleep(ctx, 5*time.Millisecond) {
+		if !wait.Sleep(ctx, 5*time.Millisecond) {
 			return failure(ErrUnavailable, fmt.Errorf("%w: %s", ctx.Err(), c.process.Roster.Survey(false).Summary))
 		}
 	}

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/vacancy/vacancy/internal/rig"
-	"github.com/vacancy/vacancy/pkg/verdict"
+	"github.com/vacancy/vacancy/pkg/names/verdict"
 )
 
 func TestARememberedNameIsForgottenWhateverItsKey(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/vacancy/vacancy/internal/rig"
-	"github.com/vacancy/vacancy/pkg/load"
-	"github.com/vacancy/vacancy/pkg/verdict"
+	"github.com/vacancy/vacancy/pkg/dev/loadgen"
+	"github.com/vacancy/vacancy/pkg/names/verdict"
 )
 
 func TestDevStopsEverythingAndKeepsItsData(t *testing.T) {
@@ -94,7 +94,7 @@ func TestBenchCountsWhatTheFilterSpared(t *testing.T) {
 	t.Parallel()
 	v := rig.NewDatabase(t).Seeded(40_000).Serve("--max-staleness", "10s", "--false-positive-rate", "0.1").CatchUp()
 	var runs []struct {
-		load.Result
+		loadgen.Result
 		Statements int `json:"postgres_statements"`
 	}
 	out := v.Command("bench", "--url", v.API, "--duration", "500ms", "--connections", "4", "--batch", "1000", "--taken", "0.5", "--compare", "--json").Want(0)

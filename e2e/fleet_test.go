@@ -16,7 +16,7 @@ import (
 
 	"github.com/vacancy/vacancy/internal/rig"
 	"github.com/vacancy/vacancy/pkg/bus"
-	"github.com/vacancy/vacancy/pkg/verdict"
+	"github.com/vacancy/vacancy/pkg/names/verdict"
 	"github.com/vacancy/vacancy/services/admin"
 )
 

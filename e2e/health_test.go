@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vacancy/vacancy/internal/report/health"
 	"github.com/vacancy/vacancy/internal/rig"
+	"github.com/vacancy/vacancy/pkg/fleet/health"
 	"github.com/vacancy/vacancy/services/admin"
 )
 

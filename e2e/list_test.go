@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/vacancy/vacancy/internal/rig"
-	"github.com/vacancy/vacancy/pkg/verdict"
+	"github.com/vacancy/vacancy/pkg/names/verdict"
 )
 
 func file(t *testing.T, text string) string {

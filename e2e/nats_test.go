@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vacancy/vacancy/internal/report/health"
 	"github.com/vacancy/vacancy/internal/rig"
+	"github.com/vacancy/vacancy/pkg/fleet/health"
 )
 
 // account is a NATS configuration whose one user, app, has limits and permissions.

@@ -17,8 +17,8 @@ import (
 
 	"github.com/vacancy/vacancy/client"
 	"github.com/vacancy/vacancy/internal/rig"
-	"github.com/vacancy/vacancy/pkg/pace"
-	"github.com/vacancy/vacancy/pkg/verdict"
+	"github.com/vacancy/vacancy/pkg/names/verdict"
+	"github.com/vacancy/vacancy/pkg/wait"
 )
 
 func awaitHTTP(t *testing.T, url string, status int, headers ...string) {
@@ -37,7 +37,7 @@ type balancer struct {
 }
 
 func (b *balancer) follow(ctx context.Context) error {
-	for pace.Sleep(ctx, 100*time.Millisecond) {
+	for wait.Sleep(ctx, 100*time.Millisecond) {
 		for i, v := range b.nodes {
 			got, _ := rig.Send(http.MethodGet, v.Admin+"/readyz", "") // a failure shows as status 0
 			b.ready[i].Store(got.Status == http.StatusOK)
@@ -126,7 +126,7 @@ func TestTokensRotateUnderLoadAndABadFileOpensNothing(t *testing.T) {
 	defer stop()
 	for range 3 {
 		clients.Go(func() {
-			for pace.Sleep(ctx, 2*time.Millisecond) {
+			for wait.Sleep(ctx, 2*time.Millisecond) {
 				if got, err := rig.Send(http.MethodGet, check, "", "Authorization", fmt.Sprint("Bearer ", token.Load())); got.Status != http.StatusOK {
 					t.Errorf("got %+v, %v", got, err)
 					return

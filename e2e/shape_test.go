@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/vacancy/vacancy/internal/rig"
-	"github.com/vacancy/vacancy/pkg/verdict"
+	"github.com/vacancy/vacancy/pkg/names/verdict"
 )
 
 // shape is a kind of table. Its rows come in pairs: one is there for the scan,

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/vacancy/vacancy/internal/rig"
-	"github.com/vacancy/vacancy/pkg/users"
-	"github.com/vacancy/vacancy/pkg/verdict"
+	"github.com/vacancy/vacancy/pkg/names/verdict"
+	"github.com/vacancy/vacancy/pkg/postgres/users"
 	"github.com/vacancy/vacancy/services/admin"
 )
 

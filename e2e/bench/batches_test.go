@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/vacancy/vacancy/pkg/verdict"
+	"github.com/vacancy/vacancy/pkg/names/verdict"
 )
 
 // Each contender has a cluster to itself, so that its CPU is no one else's.

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/vacancy/vacancy/internal/rig"
-	"github.com/vacancy/vacancy/pkg/load"
-	"github.com/vacancy/vacancy/pkg/pace"
-	"github.com/vacancy/vacancy/pkg/verdict"
+	"github.com/vacancy/vacancy/pkg/dev/loadgen"
+	"github.com/vacancy/vacancy/pkg/names/verdict"
+	"github.com/vacancy/vacancy/pkg/wait"
 )
 
 const skew = 1.1
@@ -24,7 +24,7 @@ func reaching(b *testing.B, v *rig.Vacancy, taken []string, checks uint64) float
 	var done, avoided uint64
 	// In short runs, so as not to overshoot, and at the pace of single checks.
 	for done < checks {
-		result, err := load.Run(b.Context(), load.Config{
+		result, err := loadgen.Run(b.Context(), loadgen.Config{
 			URL: target, Connections: 4, Duration: 200 * time.Millisecond, Rate: 1000, Batch: 100,
 			Taken: taken, TakenShare: 0.1, Skew: skew,
 		})
@@ -39,7 +39,7 @@ func warm(b *testing.B, checkURL string, taken []string) {
 	target, err := url.Parse(checkURL)
 	rig.Must(b, err)
 	for done := uint64(0); done < 3_000_000; {
-		result, err := load.Run(b.Context(), load.Config{
+		result, err := loadgen.Run(b.Context(), loadgen.Config{
 			URL: target, Connections: 4, Duration: 500 * time.Millisecond, Batch: verdict.MaxBatch, Taken: taken, TakenShare: 0.1, Skew: skew,
 		})
 		if err != nil || len(result.Errors) > 0 {
@@ -54,7 +54,7 @@ func updateOthers(b *testing.B, db *rig.Database, first, count int) (stop func()
 	ctx, cancel := context.WithCancel(b.Context())
 	var updater sync.WaitGroup
 	updater.Go(func() {
-		for next := time.Now(); pace.Sleep(ctx, time.Until(next)); next = next.Add(10 * time.Millisecond) {
+		for next := time.Now(); wait.Sleep(ctx, time.Until(next)); next = next.Add(10 * time.Millisecond) {
 			db.Do("UPDATE users SET created_at = now() WHERE id BETWEEN $1 AND $1 + 9", first+rand.IntN(count-10))
 		}
 	})

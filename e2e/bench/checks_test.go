@@ -11,8 +11,8 @@ import (
 
 	"github.com/vacancy/vacancy/e2e/link"
 	"github.com/vacancy/vacancy/internal/rig"
-	"github.com/vacancy/vacancy/pkg/load"
-	"github.com/vacancy/vacancy/pkg/verdict"
+	"github.com/vacancy/vacancy/pkg/dev/loadgen"
+	"github.com/vacancy/vacancy/pkg/names/verdict"
 )
 
 const (
@@ -30,12 +30,12 @@ type contender struct {
 	server    *rig.Vacancy  // nil for the baseline
 	metered   *rig.Database // a cluster whose CPU is counted, or nil
 
-	results    []load.Result
+	results    []loadgen.Result
 	statements float64
 	cpu        time.Duration
 }
 
-func (c *contender) median(of func(load.Result) float64) float64 {
+func (c *contender) median(of func(loadgen.Result) float64) float64 {
 	var values []float64
 	for _, r := range c.results {
 		values = append(values, of(r))
@@ -44,7 +44,7 @@ func (c *contender) median(of func(load.Result) float64) float64 {
 }
 
 func (c *contender) speed() float64 {
-	return c.median(func(r load.Result) float64 { return r.ChecksPerSecond })
+	return c.median(func(r loadgen.Result) float64 { return r.ChecksPerSecond })
 }
 
 // over returns the median of c's speed divided by other's in the same round.
@@ -69,9 +69,9 @@ func (c *contender) pooled(all []*contender) *contender {
 
 func (c *contender) quantiles() []float64 {
 	return []float64{
-		c.median(func(r load.Result) float64 { return r.P50MS }),
-		c.median(func(r load.Result) float64 { return r.P95MS }),
-		c.median(func(r load.Result) float64 { return r.P99MS }),
+		c.median(func(r loadgen.Result) float64 { return r.P50MS }),
+		c.median(func(r loadgen.Result) float64 { return r.P95MS }),
+		c.median(func(r loadgen.Result) float64 { return r.P99MS }),
 	}
 }
 
@@ -116,7 +116,7 @@ func raceFor(b *testing.B, count int, length time.Duration, taken []string, rate
 				return c.server.Metric("vacancy_postgres_statements_total")
 			}
 			before, cpuBefore := statements(), c.meter(b)
-			result, err := load.Run(b.Context(), load.Config{
+			result, err := loadgen.Run(b.Context(), loadgen.Config{
 				URL: target, Connections: 50, Duration: length, Rate: rate, Batch: max(c.batch, 1), Brief: c.brief,
 				Taken: taken, TakenShare: 0.1, Queries: c.queries, Skew: c.skew,
 			})

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/vacancy/vacancy/internal/rig"
-	"github.com/vacancy/vacancy/pkg/load"
-	"github.com/vacancy/vacancy/pkg/verdict"
+	"github.com/vacancy/vacancy/pkg/dev/loadgen"
+	"github.com/vacancy/vacancy/pkg/names/verdict"
 )
 
 const (
@@ -115,7 +115,7 @@ func (l *lab) drive(length time.Duration, subjects []*subject) {
 			if err != nil {
 				return err
 			}
-			result, err := load.Run(l.b.Context(), load.Config{
+			result, err := loadgen.Run(l.b.Context(), loadgen.Config{
 				URL: target, Connections: 50, Duration: length, Rate: s.rate, Batch: 1, Taken: l.taken, TakenShare: 0.1, Skew: skew,
 			})
 			if err == nil && float64(result.Checks) < 0.95*s.rate*length.Seconds() {

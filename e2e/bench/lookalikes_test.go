@@ -6,10 +6,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vacancy/vacancy/internal/lookalike"
 	"github.com/vacancy/vacancy/internal/rig"
-	"github.com/vacancy/vacancy/pkg/users"
-	"github.com/vacancy/vacancy/pkg/verdict"
+	"github.com/vacancy/vacancy/pkg/names/lookalike"
+	"github.com/vacancy/vacancy/pkg/names/verdict"
+	"github.com/vacancy/vacancy/pkg/postgres/users"
 )
 
 func BenchmarkLookalikes(b *testing.B) {

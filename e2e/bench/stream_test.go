@@ -17,8 +17,8 @@ import (
 
 	"github.com/vacancy/vacancy/internal/rig"
 	"github.com/vacancy/vacancy/pkg/bloom"
-	"github.com/vacancy/vacancy/pkg/load"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/dev/loadgen"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 	"github.com/vacancy/vacancy/services/admin"
 )
 
@@ -113,7 +113,7 @@ func BenchmarkVisible(b *testing.B) {
 		case <-time.After(rig.Patience):
 			b.Fatal("the last name never arrived")
 		}
-		var delays load.Histogram
+		var delays loadgen.Histogram
 		for i, at := range a.at {
 			delays.Add(at.Sub(returned[i]))
 		}

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/vacancy/vacancy/internal/rig"
-	"github.com/vacancy/vacancy/pkg/verdict"
+	"github.com/vacancy/vacancy/pkg/names/verdict"
 	"github.com/vacancy/vacancy/services/admin"
 )
 

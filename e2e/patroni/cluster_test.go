@@ -17,7 +17,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/vacancy/vacancy/internal/rig"
-	"github.com/vacancy/vacancy/pkg/devserver"
+	"github.com/vacancy/vacancy/pkg/dev/servers"
 )
 
 func TestMain(m *testing.M) { os.Exit(rig.Main(m)) }
@@ -106,9 +106,9 @@ func startMember(t *testing.T, name, etcd, password string, settings map[string]
 	dir, err := os.MkdirTemp("", "vacancy-patroni-")
 	rig.Must(t, err)
 	t.Cleanup(func() { rig.Must(t, os.RemoveAll(dir)) })
-	postgres := &devserver.Postgres{Bin: os.Getenv("VACANCY_POSTGRES_BIN"), Dir: dir, Port: rig.Port(t)}
+	postgres := &servers.Postgres{Bin: os.Getenv("VACANCY_POSTGRES_BIN"), Dir: dir, Port: rig.Port(t)}
 	if postgres.Bin == "" {
-		postgres.Bin, err = devserver.FindPostgres(t.Context(), "")
+		postgres.Bin, err = servers.FindPostgres(t.Context(), "")
 		rig.Must(t, err)
 	}
 	dynamic, err := json.Marshal(settings)

@@ -8,8 +8,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/vacancy/vacancy/internal/report/health"
 	"github.com/vacancy/vacancy/internal/rig"
+	"github.com/vacancy/vacancy/pkg/fleet/health"
 	"github.com/vacancy/vacancy/services/admin"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/vacancy/vacancy/internal/protocol/remember"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/remember"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 // cachedColumn is the one whose taken names are remembered.

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/vacancy/vacancy/internal/protocol/columnkey"
 	"github.com/vacancy/vacancy/pkg/bloom"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/columnkey"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 // The settings name up to this many columns, each of which is in one table at a time.

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 // broker is NATS, which may lose, repeat or forget anything.

@@ -6,17 +6,17 @@ import (
 	"slices"
 	"time"
 
-	"github.com/vacancy/vacancy/internal/protocol/remember"
 	"github.com/vacancy/vacancy/pkg/bloom"
-	"github.com/vacancy/vacancy/pkg/proof"
-	"github.com/vacancy/vacancy/pkg/replica"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/follow"
+	"github.com/vacancy/vacancy/pkg/protocol/proof"
+	"github.com/vacancy/vacancy/pkg/protocol/remember"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 type node struct {
-	core     *replica.Node
+	core     *follow.Node
 	tokens   *proof.Ledger
-	replicas []*replica.Replica
+	replicas []*follow.Replica
 
 	guard   *remember.Guard // nil if it has no cache
 	entries map[string]remember.Entry
@@ -31,7 +31,7 @@ type node struct {
 
 func (w *world) newNode(suspends bool) node {
 	tokens := proof.NewLedger(w.Uint64())
-	n := node{core: replica.NewNode(bound, tokens), tokens: tokens, suspends: suspends}
+	n := node{core: follow.NewNode(bound, tokens), tokens: tokens, suspends: suspends}
 	if w.remembers && suspends {
 		n.guard, n.entries = &remember.Guard{}, map[string]remember.Entry{}
 		n.core.Remember(n.guard)
@@ -87,7 +87,7 @@ func (w *world) load(n *node) {
 
 // deliver gives each replica its next message.
 func (w *world) deliver(n *node) {
-	n.replicas = slices.DeleteFunc(n.replicas, func(r *replica.Replica) bool { return !n.core.Following(r) })
+	n.replicas = slices.DeleteFunc(n.replicas, func(r *follow.Replica) bool { return !n.core.Following(r) })
 	for _, r := range n.replicas {
 		if seq, m, err := w.nats.after(r.Last()); m != nil {
 			_ = n.core.Apply(r, seq, *m, w.clock(n)) // the core records a break

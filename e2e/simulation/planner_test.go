@@ -6,16 +6,16 @@ import (
 	"time"
 
 	"github.com/vacancy/vacancy/pkg/bloom"
-	"github.com/vacancy/vacancy/pkg/chain"
-	"github.com/vacancy/vacancy/pkg/replica"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/follow"
+	"github.com/vacancy/vacancy/pkg/protocol/publish"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 // plannerClock runs fast, since a schedule lasts only seconds, and the planner's waits are as long.
 func (w *world) plannerClock() time.Duration { return 1 + 30*w.now }
 
 func (w *world) askForRebuild(k *worker) {
-	k.planner.Ask(wire.RebuildRequest{}, chain.Facts{Announced: w.nats.announced, Nodes: w.reports()})
+	k.planner.Ask(wire.RebuildRequest{}, publish.Facts{Announced: w.nats.announced, Nodes: w.reports()})
 }
 
 // maintain takes a scan or a carry one move further, or else does what the real planner says.
@@ -37,7 +37,7 @@ func (w *world) maintain(k *worker) {
 func (w *world) review(k *worker) {
 	facts := w.survey(k.session)
 	switch step := k.planner.Next(facts, w.plannerClock()); step.Action {
-	case chain.StartScan:
+	case publish.StartScan:
 		h := k.wanted
 		h.Scan, h.Generation, h.After = w.newID(), step.Order.Generation, k.batch.Last()
 		h.Geometry, h.Rate = bloom.Geometry{Blocks: 32, Probes: 5}, 0.01
@@ -45,14 +45,14 @@ func (w *world) review(k *worker) {
 		for _, c := range w.db.committing {
 			k.rebuild.awaited = append(k.rebuild.awaited, c.xid)
 		}
-	case chain.AnnounceScan:
+	case publish.AnnounceScan:
 		w.announce(k.rebuild.header, k.rebuild.filter)
 		w.endRebuild(k, true)
-	case chain.CarryOver:
-		k.carrying = &replica.Stranded{Header: step.Carried, Filter: facts.Stranded.Filter}
-	case chain.Checkpoint:
+	case publish.CarryOver:
+		k.carrying = &follow.Stranded{Header: step.Carried, Filter: facts.Stranded.Filter}
+	case publish.Checkpoint:
 		w.checkpoint(&w.nodes[0])
-	case chain.Idle, chain.AwaitWitness:
+	case publish.Idle, publish.AwaitWitness:
 	}
 }
 
@@ -78,10 +78,10 @@ func (w *world) endRebuild(k *worker, succeeded bool) {
 	k.rebuild = nil
 }
 
-func (w *world) survey(s *session) chain.Facts {
-	facts := chain.Facts{Wanted: s.wanted, Opening: s.opening, Announced: w.nats.announced, Nodes: w.reports()}
+func (w *world) survey(s *session) publish.Facts {
+	facts := publish.Facts{Wanted: s.wanted, Opening: s.opening, Announced: w.nats.announced, Nodes: w.reports()}
 	if s.rebuild != nil {
-		facts.Scan = chain.Scanned
+		facts.Scan = publish.Scanned
 	}
 	// The first node stands for the one in the worker's process.
 	if own, _, ok := w.nodes[0].core.Checkpoint(); ok {

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/vacancy/vacancy/pkg/bloom"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 // database is Postgres as the protocol knows it. A position is a count of records.

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"maps"
 
-	"github.com/vacancy/vacancy/internal/protocol/sharedfilter"
 	"github.com/vacancy/vacancy/pkg/bloom"
-	"github.com/vacancy/vacancy/pkg/proof"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/proof"
+	"github.com/vacancy/vacancy/pkg/protocol/sharedfilter"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 // redis is what the scripts of package redisfilter keep. Each is one atomic step.

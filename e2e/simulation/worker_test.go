@@ -4,15 +4,15 @@ import (
 	"time"
 
 	"github.com/vacancy/vacancy/pkg/bloom"
-	"github.com/vacancy/vacancy/pkg/chain"
-	"github.com/vacancy/vacancy/pkg/replica"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/follow"
+	"github.com/vacancy/vacancy/pkg/protocol/publish"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 type worker struct {
 	settings
 	*session
-	planner chain.Planner
+	planner publish.Planner
 }
 
 // session is one tenure of the slot. Each of its jobs takes several moves, so
@@ -23,10 +23,10 @@ type session struct {
 	wanted   wire.Header // the ids that follow from identity
 	tracks   bool        // changes, for the cache
 
-	opening chain.Opening
+	opening publish.Opening
 	unasked *wire.Probe // its own first probe
 
-	batch   *chain.Batcher
+	batch   *publish.Batcher
 	read    int
 	sending *wire.Message
 	lastSeq uint64
@@ -35,11 +35,11 @@ type session struct {
 	probe  *wire.Probe  // waiting to be written
 
 	rebuild  *rebuild
-	carrying *replica.Stranded
+	carrying *follow.Stranded
 }
 
 type rebuild struct {
-	chain.Order
+	publish.Order
 	header  wire.Header
 	awaited []uint64      // transactions being committed when it began
 	filter  *bloom.Filter // nil until it has scanned
@@ -54,7 +54,7 @@ func (w *world) takeSlot(k *worker) {
 	}
 	s := &session{read: w.db.confirmed, columnOf: w.db.columnOf, identity: w.db.identify(k.settings)}
 	s.wanted, s.tracks = s.identity.header(), w.IntN(5) > 0
-	s.batch, _ = chain.Resume(s.wanted.Server, uint64(w.db.confirmed), w.nats.lastSeq(), w.nats.message(w.nats.lastSeq()))
+	s.batch, _ = publish.Resume(s.wanted.Server, uint64(w.db.confirmed), w.nats.lastSeq(), w.nats.message(w.nats.lastSeq()))
 	s.batch.Open(s.wanted.Coverage.Sources())
 	if s.tracks {
 		s.batch.Track()

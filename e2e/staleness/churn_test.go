@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/vacancy/vacancy/internal/rig"
-	"github.com/vacancy/vacancy/pkg/pace"
-	"github.com/vacancy/vacancy/pkg/verdict"
+	"github.com/vacancy/vacancy/pkg/names/verdict"
+	"github.com/vacancy/vacancy/pkg/wait"
 )
 
 const (
@@ -36,14 +36,14 @@ func (s *stage) startChurn() *churn {
 	c := &churn{s: s, freed: map[string]time.Time{}}
 	rig.Background(s.t, func(ctx context.Context) error {
 		// A round takes several bounds, so a name is cached before it goes, and judged before it is back.
-		for turn := 0; pace.Sleep(ctx, 2*bound/churnedNames); turn++ {
+		for turn := 0; wait.Sleep(ctx, 2*bound/churnedNames); turn++ {
 			c.write(ctx, fmt.Sprint("churned.", turn%churnedNames), (turn/churnedNames+turn)%3)
 		}
 		return nil
 	})
 	for _, asker := range s.askers() {
 		rig.Background(s.t, func(ctx context.Context) error {
-			for pace.Sleep(ctx, bound/5) {
+			for wait.Sleep(ctx, bound/5) {
 				c.ask(asker)
 			}
 			return nil
@@ -51,7 +51,7 @@ func (s *stage) startChurn() *churn {
 	}
 	if s.rester != nil {
 		rig.Background(s.t, func(ctx context.Context) error {
-			for pace.Sleep(ctx, bound/5) {
+			for wait.Sleep(ctx, bound/5) {
 				if !s.traffic.Lull.Load() {
 					c.ask(s.rester)
 				}

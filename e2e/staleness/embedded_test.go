@@ -11,7 +11,7 @@ import (
 
 	"github.com/vacancy/vacancy"
 	"github.com/vacancy/vacancy/internal/rig"
-	"github.com/vacancy/vacancy/pkg/verdict"
+	"github.com/vacancy/vacancy/pkg/names/verdict"
 )
 
 // embedded is the library, on the same links as the API nodes.

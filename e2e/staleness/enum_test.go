@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/vacancy/vacancy/internal/rig"
-	"github.com/vacancy/vacancy/pkg/verdict"
+	"github.com/vacancy/vacancy/pkg/names/verdict"
 )
 
 // followWithin is how soon the confirming query must follow a change to what it means.

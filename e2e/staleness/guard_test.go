@@ -15,30 +15,30 @@ import (
 // given in place of the original. The suite must then fail.
 func TestTheSuiteCatchesEachDisabledGuard(t *testing.T) {
 	for _, guard := range []struct{ name, file, sound, disabled, fault string }{
-		{"staleness check", "pkg/proof/proof.go", "r.State == Proven && r.Age <= bound", "r.State == Proven", "node to NATS cut"},
-		{"chain check", "pkg/wire/message.go", "m.Prev != last.ID", "false", "missing a middle message"},
-		{"source id", "pkg/wire/columns.go", "!slices.Contains(ids, column.Source)", "false", "table given a filled partition"},
-		{"own source", "internal/protocol/columnkey/plan.go", "slices.Contains(seen, c.Source)",
+		{"staleness check", "pkg/protocol/proof/proof.go", "r.State == Proven && r.Age <= bound", "r.State == Proven", "node to NATS cut"},
+		{"chain check", "pkg/protocol/wire/message.go", "m.Prev != last.ID", "false", "missing a middle message"},
+		{"source id", "pkg/protocol/wire/columns.go", "!slices.Contains(ids, column.Source)", "false", "table given a filled partition"},
+		{"own source", "pkg/protocol/columnkey/plan.go", "slices.Contains(seen, c.Source)",
 			"(true || slices.Contains(seen, c.Source))", "nodes beside a copy"},
 		{"any keys", "services/worker/decode_keys.go", "Value{Any: true}, true", "Value{}, false", "between tenants"},
-		{"coverage only shrinks", "pkg/replica/replica.go", "Coverage.After(m)", "Coverage", "swapped by renaming|fewer columns"},
-		{"witness", "pkg/chain/carry.go", "ok && witnessed", "ok && (true || witnessed)", "files restored"},
-		{"read-only server", "internal/postgres/pgurl/pgurl.go", "Writable: sameFunc(", "Writable: false && sameFunc(", "made read-only"},
-		{"xmin test", "internal/protocol/remember/remember.go", "e.Xmin > max(floor, s.highest[e.Bucket%Buckets].Load())", "true", "delete waiting"},
-		{"emptying when a worker takes the slot", "pkg/chain/batcher.go", "{ b.tracking = true }", "{ b.tracking, b.pending.Tracked = true, true }", "one backend killed"},
-		{"cache id", "internal/protocol/remember/remember.go", "p.Caches\n\t\t\tg.Empty(now)",
+		{"coverage only shrinks", "pkg/protocol/follow/replica.go", "Coverage.After(m)", "Coverage", "swapped by renaming|fewer columns"},
+		{"witness", "pkg/protocol/publish/carry.go", "ok && witnessed", "ok && (true || witnessed)", "files restored"},
+		{"read-only server", "pkg/postgres/pgurl/pgurl.go", "Writable: sameFunc(", "Writable: false && sameFunc(", "made read-only"},
+		{"xmin test", "pkg/protocol/remember/remember.go", "e.Xmin > max(floor, s.highest[e.Bucket%Buckets].Load())", "true", "delete waiting"},
+		{"emptying when a worker takes the slot", "pkg/protocol/publish/batcher.go", "{ b.tracking = true }", "{ b.tracking, b.pending.Tracked = true, true }", "one backend killed"},
+		{"cache id", "pkg/protocol/remember/remember.go", "p.Caches\n\t\t\tg.Empty(now)",
 			"p.Caches; if s := g.state.Load(); s != nil { s.caches = p.Caches }", "detached concurrently"},
-		{"standby's position", "internal/postgres/standby/notes.go", "note.position <= s.position", "true", "lookup-url standby"},
-		{"standby's timeline", "internal/postgres/standby/timeline.go", "return t.streaming", "return min(t.streaming, 1)", "lookup-url standby"},
-		{"proof for look-alikes", "internal/answer/check/lookalikes.go", "reason == verdict.Maybe,", "reading.State == proof.Proven,", "node to NATS cut"},
-		{"renewal of plans", "pkg/source/confirm_plans.go", "!s.plansAge()", "true", "labels swapped"},
-		{"snapshot-consistent scan", "services/worker/rebuild.go", "k.DB.ScanFor(",
-			`func(ctx context.Context, _ any, h wire.Header, _ func(string)) (*source.Scan, error) {
-				scan, err := k.DB.ScanNow(ctx, 0)
+		{"standby's position", "pkg/postgres/standby/notes.go", "note.position <= s.position", "true", "lookup-url standby"},
+		{"standby's timeline", "pkg/postgres/standby/timeline.go", "return t.streaming", "return min(t.streaming, 1)", "lookup-url standby"},
+		{"proof for look-alikes", "pkg/check/lookalikes.go", "reason == verdict.Maybe,", "reading.State == proof.Proven,", "node to NATS cut"},
+		{"renewal of plans", "pkg/postgres/lookup/send.go", "!s.PlansAge()", "true", "labels swapped"},
+		{"snapshot-consistent scan", "services/worker/rebuild.go", "scan.Open(",
+			`func(ctx context.Context, _, _ any, h wire.Header, _ func(string)) (*scan.Scan, error) {
+				rows, err := scan.OpenNow(ctx, k.DB, 0)
 				if err == nil {
-					scan.Select(h.Coverage.Columns)
+					rows.Select(h.Coverage.Columns)
 				}
-				return scan, err
+				return rows, err
 			}(`, "not visible"},
 	} {
 		t.Run(guard.name, func(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/vacancy/vacancy/pkg/pace"
-	"github.com/vacancy/vacancy/pkg/verdict"
+	"github.com/vacancy/vacancy/pkg/names/verdict"
+	"github.com/vacancy/vacancy/pkg/wait"
 )
 
 // restBelow is far above the names a second of a lull, with a test's own polling, and far below the usual traffic's.
@@ -38,9 +38,9 @@ func (s *stage) lullNowAndThen(random *rand.Rand) (stop func()) {
 	ctx, cancel := context.WithCancel(s.t.Context())
 	var lulls sync.WaitGroup
 	lulls.Go(func() {
-		for pace.Sleep(ctx, between(5, 20)) {
+		for wait.Sleep(ctx, between(5, 20)) {
 			s.traffic.Lull.Store(true)
-			pace.Sleep(ctx, between(12, 45))
+			wait.Sleep(ctx, between(12, 45))
 			s.traffic.Lull.Store(false)
 		}
 	})

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/vacancy/vacancy/internal/rig"
-	"github.com/vacancy/vacancy/pkg/devserver"
+	"github.com/vacancy/vacancy/pkg/dev/servers"
 	"github.com/vacancy/vacancy/services/admin"
 )
 
@@ -42,7 +42,7 @@ func (s *stage) rebuild() {
 }
 
 // restore crashes the primary for good, and returns what starts a backup from some time in its place.
-func (s *stage) restore(backup *devserver.Postgres, since time.Time) (start func()) {
+func (s *stage) restore(backup *servers.Postgres, since time.Time) (start func()) {
 	s.retire(since)
 	return func() {
 		rig.Must(s.t, backup.Start(context.Background()))
@@ -52,7 +52,7 @@ func (s *stage) restore(backup *devserver.Postgres, since time.Time) (start func
 }
 
 // writeOffline commits names to a backup before it is open to the fleet, and returns them.
-func (s *stage) writeOffline(backup *devserver.Postgres, then func(*rig.Database)) []string {
+func (s *stage) writeOffline(backup *servers.Postgres, then func(*rig.Database)) []string {
 	names := s.names(100)
 	s.db().Offline(backup, func(db *rig.Database) { db.Do(insertSQL, names); then(db) })
 	return names

@@ -18,7 +18,7 @@ import (
 
 	"github.com/vacancy/vacancy/e2e/link"
 	"github.com/vacancy/vacancy/internal/rig"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 	"github.com/vacancy/vacancy/services/admin"
 )
 

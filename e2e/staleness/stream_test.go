@@ -4,7 +4,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/vacancy/vacancy/internal/rig"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 // behindTheNodes harms messages that the nodes have yet to read.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/vacancy/vacancy/internal/rig"
-	"github.com/vacancy/vacancy/pkg/verdict"
+	"github.com/vacancy/vacancy/pkg/names/verdict"
 )
 
 const insertSQL = "INSERT INTO accounts (name) SELECT unnest($1::text[])"

@@ -5,21 +5,21 @@ import (
 	"log/slog"
 	"testing"
 
-	"github.com/vacancy/vacancy/internal/run/process"
-	"github.com/vacancy/vacancy/internal/run/server"
-	"github.com/vacancy/vacancy/internal/settings"
+	"github.com/vacancy/vacancy/pkg/config"
 	"github.com/vacancy/vacancy/pkg/postgres/primary"
-	"github.com/vacancy/vacancy/pkg/users"
+	"github.com/vacancy/vacancy/pkg/postgres/users"
+	"github.com/vacancy/vacancy/services/process"
+	"github.com/vacancy/vacancy/services/server"
 )
 
 // ServeInProcess is Serve with no binary to build or start, for a package's own
 // tests. Its process cannot be signalled. change may be nil.
 func (db *Database) ServeInProcess(change func(*server.Config)) *Vacancy {
 	db.t.Helper()
-	given := settings.Default[settings.Settings]()
+	given := config.Default[config.Settings]()
 	given.DatabaseURL, given.Name, given.AuditRate = db.URL, db.Name, 0
 	given.Listen, given.AdminListen = Address(Port(db.t)), Address(Port(db.t))
-	given.Namespaces = []settings.Namespace{settings.OneTable()}
+	given.Namespaces = []config.Namespace{config.OneTable()}
 	valid, err := process.NewConfig(given, slog.New(slog.DiscardHandler))
 	Must(db.t, err)
 	valid.Guest = true

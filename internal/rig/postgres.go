@@ -17,18 +17,18 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/vacancy/vacancy/pkg/devserver"
-	"github.com/vacancy/vacancy/pkg/users"
+	"github.com/vacancy/vacancy/pkg/dev/servers"
+	"github.com/vacancy/vacancy/pkg/postgres/users"
 )
 
-func newCluster(dir string, port int, settings ...string) *devserver.Postgres {
-	return &devserver.Postgres{Bin: os.Getenv("VACANCY_POSTGRES_BIN"), Dir: dir, Port: port, Settings: append([]string{
+func newCluster(dir string, port int, settings ...string) *servers.Postgres {
+	return &servers.Postgres{Bin: os.Getenv("VACANCY_POSTGRES_BIN"), Dir: dir, Port: port, Settings: append([]string{
 		"fsync=off", "max_connections=300", "max_replication_slots=50", "max_wal_senders=50", "max_prepared_transactions=10",
 	}, settings...)}
 }
 
 // template is a stopped cluster. Copying it is quicker than initdb.
-var template = sync.OnceValues(func() (*devserver.Postgres, error) {
+var template = sync.OnceValues(func() (*servers.Postgres, error) {
 	p := newCluster(filepath.Join(scratch, "template"), 0)
 	if err := p.Start(context.Background()); err != nil {
 		return nil, err
@@ -45,7 +45,7 @@ func CopyDir(t testing.TB, from, to string) {
 	}
 }
 
-func startCopy(t testing.TB, dir string, settings []string) *devserver.Postgres {
+func startCopy(t testing.TB, dir string, settings []string) *servers.Postgres {
 	t.Helper()
 	original, err := template()
 	Must(t, err)
@@ -58,7 +58,7 @@ func startCopy(t testing.TB, dir string, settings []string) *devserver.Postgres 
 
 var shared struct {
 	sync.Mutex
-	cluster *devserver.Postgres
+	cluster *servers.Postgres
 }
 
 func stopShared() {
@@ -70,7 +70,7 @@ func stopShared() {
 // Database is a test's own database.
 type Database struct {
 	*pgxpool.Pool
-	Cluster *devserver.Postgres
+	Cluster *servers.Postgres
 	Name    string // of the database, and of the deployment on it
 	URL     string
 	t       testing.TB
@@ -110,7 +110,7 @@ func NewCluster(t testing.TB, settings ...string) *Database {
 }
 
 // Connect opens a database as the superuser.
-func Connect(t testing.TB, cluster *devserver.Postgres, name string) *Database {
+func Connect(t testing.TB, cluster *servers.Postgres, name string) *Database {
 	t.Helper()
 	db := &Database{Cluster: cluster, Name: name, URL: strings.Replace(cluster.URL(), "/postgres?", "/"+name+"?", 1), t: t}
 	var err error

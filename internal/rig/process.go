@@ -9,12 +9,12 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/vacancy/vacancy/pkg/devserver"
+	"github.com/vacancy/vacancy/pkg/dev/servers"
 )
 
 // Process is a server that a test can kill, pause and start again.
 type Process struct {
-	*devserver.Child
+	*servers.Child
 	Path string
 	Args []string
 	Env  []string
@@ -51,7 +51,7 @@ func (p *Process) Start() {
 	cmd := exec.Command(p.Path, p.Args...)
 	cmd.Env, cmd.Dir = append(environment(), p.Env...), filepath.Dir(p.log)
 	var err error
-	p.Child, err = devserver.Spawn(cmd, p.log)
+	p.Child, err = servers.Spawn(cmd, p.log)
 	Must(p.t, err)
 	Eventually(p.t, filepath.Base(p.Path)+" to start", func() error {
 		select {

@@ -11,7 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
 
-	"github.com/vacancy/vacancy/pkg/devserver"
+	"github.com/vacancy/vacancy/pkg/dev/servers"
 )
 
 // Redis is a server of whichever of Redis and Valkey is first on PATH.
@@ -27,7 +27,7 @@ type Redis struct {
 func NewRedis(t testing.TB, config ...string) *Redis {
 	t.Helper()
 	logging.Disable()
-	path, err := devserver.FindRedis()
+	path, err := servers.FindRedis()
 	Must(t, err)
 	r := &Redis{Port: Port(t), Dir: t.TempDir()}
 	r.URL = "redis://" + Address(r.Port)

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/vacancy/vacancy/pkg/devserver"
+	"github.com/vacancy/vacancy/pkg/dev/servers"
 )
 
 // Halt stops db's own cluster, cleanly with SIGINT or as a crash with SIGQUIT, until start is called.
@@ -24,7 +24,7 @@ func (db *Database) Halt(signal syscall.Signal) (start func()) {
 
 // BackUpWithSlot is BackUp with a logical slot, which pg_basebackup leaves out and a copy of the disk does not.
 // Until db stops, it keeps the WAL and the catalog rows that the copied slot needs.
-func (db *Database) BackUpWithSlot(port int, slot string, options ...string) *devserver.Postgres {
+func (db *Database) BackUpWithSlot(port int, slot string, options ...string) *servers.Postgres {
 	db.t.Helper()
 	const pinSQL = "SELECT pg_copy_logical_replication_slot($1, 'pin' || pg_backend_pid(), true)"
 	_, err := db.Session().Exec(context.Background(), pinSQL, slot)
@@ -65,7 +65,7 @@ func (db *Database) Follow(primary *Database) {
 }
 
 // RecoverTo replays db's WAL in a BackUpWithSlot up to a restore point, where that starts a new timeline.
-func (db *Database) RecoverTo(backup *devserver.Postgres, point string) {
+func (db *Database) RecoverTo(backup *servers.Postgres, point string) {
 	db.t.Helper()
 	db.copyWAL(backup, db.segments(backup)[0], "")
 	db.signal(backup, "recovery.signal")
@@ -74,7 +74,7 @@ func (db *Database) RecoverTo(backup *devserver.Postgres, point string) {
 }
 
 // Offline runs a copy of db for as long as work takes, with further settings, on a port that no one knows.
-func (db *Database) Offline(copied *devserver.Postgres, work func(*Database), settings ...string) {
+func (db *Database) Offline(copied *servers.Postgres, work func(*Database), settings ...string) {
 	db.t.Helper()
 	port, usual := copied.Port, copied.Settings
 	copied.Port, copied.Settings = Port(db.t), slices.Concat(usual, settings)
@@ -90,7 +90,7 @@ func (db *Database) Offline(copied *devserver.Postgres, work func(*Database), se
 const timelineDigits, segmentDigits = 8, 24
 
 // segments returns the names of a cluster's WAL files, in the order of their places.
-func (db *Database) segments(cluster *devserver.Postgres) (names []string) {
+func (db *Database) segments(cluster *servers.Postgres) (names []string) {
 	entries, err := os.ReadDir(filepath.Join(cluster.Data(), "pg_wal"))
 	Must(db.t, err)
 	for _, entry := range entries {
@@ -105,7 +105,7 @@ func (db *Database) segments(cluster *devserver.Postgres) (names []string) {
 func compareSegments(a, b string) int { return strings.Compare(a[timelineDigits:], b[timelineDigits:]) }
 
 // copyWAL copies db's segments from first up to, but without, end. An empty end means all.
-func (db *Database) copyWAL(to *devserver.Postgres, first, end string) {
+func (db *Database) copyWAL(to *servers.Postgres, first, end string) {
 	for _, name := range db.segments(db.Cluster) {
 		if compareSegments(name, first) >= 0 && (end == "" || compareSegments(name, end) < 0) {
 			CopyDir(db.t, filepath.Join(db.Cluster.Data(), "pg_wal", name), filepath.Join(to.Data(), "pg_wal", name))
@@ -114,7 +114,7 @@ func (db *Database) copyWAL(to *devserver.Postgres, first, end string) {
 }
 
 // signal leaves one of the empty files by which Postgres is told how to start.
-func (db *Database) signal(cluster *devserver.Postgres, name string) {
+func (db *Database) signal(cluster *servers.Postgres, name string) {
 	path := filepath.Join(cluster.Data(), name)
 	Must(db.t, os.WriteFile(path, nil, 0o600))
 	db.giveToServer(path)

@@ -12,14 +12,14 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/vacancy/vacancy/pkg/devserver"
+	"github.com/vacancy/vacancy/pkg/dev/servers"
 )
 
 // BackUp returns a copy of the cluster, which has yet to be started.
-func (db *Database) BackUp(port int, options ...string) *devserver.Postgres {
+func (db *Database) BackUp(port int, options ...string) *servers.Postgres {
 	from := db.Cluster
 	dir := filepath.Join(db.t.TempDir(), "copy")
-	backup := &devserver.Postgres{Bin: from.Bin, Dir: dir, Port: port, Settings: from.Settings}
+	backup := &servers.Postgres{Bin: from.Bin, Dir: dir, Port: port, Settings: from.Settings}
 	Must(db.t, os.Mkdir(dir, 0o700))
 	CopyDir(db.t, from.Passfile(), backup.Passfile())
 	db.t.Cleanup(func() {

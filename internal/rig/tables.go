@@ -10,7 +10,7 @@ import (
 	"github.com/vacancy/vacancy/pkg/postgres/slot"
 	"github.com/vacancy/vacancy/pkg/postgres/table"
 	"github.com/vacancy/vacancy/pkg/postgres/watch"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 // PlainTable makes the table that DescribeT describes.

@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/vacancy/vacancy/pkg/pace"
-	"github.com/vacancy/vacancy/pkg/verdict"
+	"github.com/vacancy/vacancy/pkg/names/verdict"
+	"github.com/vacancy/vacancy/pkg/wait"
 )
 
 // Traffic is the oracle. A writer commits names by plain SQL while checkers ask
@@ -90,13 +90,13 @@ func (tr *Traffic) Start(t testing.TB) *Traffic {
 	tr.stop = func() { cancel(); group.Wait() }
 	t.Cleanup(func() { tr.Halt() }) // a test that ends early still tells of a violation
 	group.Go(func() {
-		for tr.Write != nil && pace.Sleep(ctx, tr.WriteEvery) {
+		for tr.Write != nil && wait.Sleep(ctx, tr.WriteEvery) {
 			tr.writeOne(ctx)
 		}
 	})
 	for _, node := range tr.askers() {
 		group.Go(func() {
-			for pace.Sleep(ctx, tr.Rest) {
+			for wait.Sleep(ctx, tr.Rest) {
 				_ = tr.ask(node, tr.pick()) // it is in the tally
 			}
 		})
@@ -112,7 +112,7 @@ func (tr *Traffic) Start(t testing.TB) *Traffic {
 
 func (tr *Traffic) askLulled(ctx context.Context) {
 	const pause, few = 200 * time.Millisecond, 3 // two free names, and a recent one
-	for pace.Sleep(ctx, pause) {
+	for wait.Sleep(ctx, pause) {
 		names := tr.pick()
 		if tr.Lull.Load() {
 			names = names[:few]
@@ -126,7 +126,7 @@ const imitated, imitation = ".stored", ".\u0455t0red"
 
 func (tr *Traffic) askImitations(ctx context.Context) {
 	const pause, few = 100 * time.Millisecond, 4
-	for turn := 0; pace.Sleep(ctx, pause); turn++ {
+	for turn := 0; wait.Sleep(ctx, pause); turn++ {
 		var names []string
 		for _, name := range tr.pick() {
 			if stem, written := strings.CutSuffix(name, imitated); written && len(names) < few {

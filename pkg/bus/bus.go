@@ -16,9 +16,9 @@ import (
 	"github.com/nats-io/nats.go"
 	"golang.org/x/time/rate"
 
-	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/pace"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
+	"github.com/vacancy/vacancy/pkg/wait"
 )
 
 // callTimeout bounds each exchange with the server.
@@ -40,11 +40,11 @@ type Config struct {
 
 func (c Config) validate() error {
 	if strings.ContainsAny(c.Domain, ".*> \t\r\n") {
-		return hint.With(fmt.Errorf("--nats-domain %q cannot name a JetStream domain", c.Domain),
+		return cure.With(fmt.Errorf("--nats-domain %q cannot name a JetStream domain", c.Domain),
 			"give the domain in the server's jetstream block")
 	}
 	if c.MaxBytes != 0 && c.MaxBytes < leastReserved {
-		return hint.With(fmt.Errorf("--nats-max-bytes %d is under 1MiB", c.MaxBytes), "give a size such as 500MB")
+		return cure.With(fmt.Errorf("--nats-max-bytes %d is under 1MiB", c.MaxBytes), "give a size such as 500MB")
 	}
 	return nil
 }
@@ -62,7 +62,7 @@ func Connect(name string, c Config, log *slog.Logger) (*Bus, error) {
 	if err := c.validate(); err != nil {
 		return nil, err
 	}
-	conn := &connection{config: c, name: name, log: log, broke: pace.NewBell(), listeners: map[*listener]bool{}}
+	conn := &connection{config: c, name: name, log: log, broke: wait.NewBell(), listeners: map[*listener]bool{}}
 	if err := conn.dial(); err != nil {
 		return nil, err
 	}
@@ -165,7 +165,7 @@ func (b *Bus) HoldSlot(ctx context.Context) error {
 func (b *Bus) RequestRebuild(ctx context.Context, r wire.RebuildRequest) (wire.RebuildTicket, error) {
 	ticket, err := call[wire.RebuildRequest, wire.RebuildTicket](ctx, b, "rebuild", r)
 	if errors.Is(err, nats.ErrNoResponders) {
-		err = hint.With(errors.New("no worker is active"), "run `vacancy status` to see why")
+		err = cure.With(errors.New("no worker is active"), "run `vacancy status` to see why")
 	}
 	return ticket, err
 }

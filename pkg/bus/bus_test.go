@@ -11,8 +11,8 @@ import (
 	"github.com/vacancy/vacancy/internal/rig"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/bus"
-	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 func TestMain(m *testing.M) { os.Exit(rig.Main(m)) }
@@ -111,6 +111,6 @@ func TestSubscriptionsSurviveAnErrorThatClosesTheClientForGood(t *testing.T) {
 func TestAnEmbeddedServerNeedsCredentialsOffLoopback(t *testing.T) {
 	for _, listen := range []string{"0.0.0.0:4222", ":4222", "[::]:4222", "nats.example:4222"} {
 		_, err := bus.Embed(t.TempDir(), listen, bus.Config{}, slog.New(slog.DiscardHandler))
-		rig.Contains(t, hint.Line(err), "can be reached from other machines", "--nats-token")
+		rig.Contains(t, cure.Line(err), "can be reached from other machines", "--nats-token")
 	}
 }

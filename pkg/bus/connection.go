@@ -15,8 +15,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/wait"
 )
 
 // refusalLasts is longer than a refused call takes to time out and be tried
@@ -25,8 +25,8 @@ const refusalLasts = 2 * callTimeout
 
 // retries spaces out the tries at anything in NATS. Checks go to Postgres
 // meanwhile, so the waits stay short.
-func retries() *pace.Backoff {
-	return &pace.Backoff{First: 100 * time.Millisecond, Most: time.Second}
+func retries() *wait.Backoff {
+	return &wait.Backoff{First: 100 * time.Millisecond, Most: time.Second}
 }
 
 // connection keeps a client connected and subscribed until it is closed. The
@@ -40,7 +40,7 @@ type connection struct {
 	client      atomic.Pointer[jetstream.JetStream]
 	connectedAt atomic.Pointer[time.Time]
 	refusal     atomic.Pointer[failure]
-	broke       pace.Bell
+	broke       wait.Bell
 	stop        context.CancelFunc
 	mender      sync.WaitGroup
 
@@ -62,7 +62,7 @@ func (c *connection) dial() error {
 	conn, err := nats.Connect(c.config.URL, append(c.options(), c.config.access()...)...)
 	if _, malformed := errors.AsType[*url.Error](err); malformed {
 		// The parser's own message quotes the URL, password and all.
-		return hint.With(errors.New("the NATS URL cannot be parsed"), "write it as nats://host:4222")
+		return cure.With(errors.New("the NATS URL cannot be parsed"), "write it as nats://host:4222")
 	}
 	if err != nil {
 		return fmt.Errorf("set up the NATS connection: %w", err)
@@ -165,7 +165,7 @@ func (c *connection) mend(ctx context.Context) {
 		if time.Since(last) > refusalLasts {
 			waits.Reset()
 		}
-		if !pace.Sleep(ctx, waits.Next()) {
+		if !wait.Sleep(ctx, waits.Next()) {
 			return
 		}
 		if err := c.repair(); err != nil {

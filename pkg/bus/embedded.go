@@ -15,8 +15,8 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
-	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/wait"
 )
 
 const (
@@ -57,10 +57,10 @@ func Embed(dir, listen string, c Config, log *slog.Logger) (*Embedded, error) {
 			options.Port, err = strconv.Atoi(port)
 		}
 		if err != nil {
-			return nil, hint.With(fmt.Errorf("--nats-listen %s: %w", listen, err), "write it as 127.0.0.1:4222")
+			return nil, cure.With(fmt.Errorf("--nats-listen %s: %w", listen, err), "write it as 127.0.0.1:4222")
 		}
 		if c.Token == "" && c.Password == "" && !isLoopback(host) {
-			return nil, hint.With(fmt.Errorf("--nats-listen %s can be reached from other machines", listen),
+			return nil, cure.With(fmt.Errorf("--nats-listen %s can be reached from other machines", listen),
 				"set --nats-token, or --nats-user and --nats-password, or listen on 127.0.0.1")
 		}
 	}
@@ -100,7 +100,7 @@ func (e *Embedded) start() error {
 	}
 	if err != nil {
 		s.Shutdown()
-		return hint.With(fmt.Errorf("start embedded NATS: %w", err), "check --nats-listen and --data-dir")
+		return cure.With(fmt.Errorf("start embedded NATS: %w", err), "check --nats-listen and --data-dir")
 	}
 	if config := s.JetStreamConfig(); config != nil {
 		e.maxStore.Store(config.MaxStore)
@@ -118,9 +118,9 @@ func (e *Embedded) shutDown() {
 // watch restarts the server whenever it is unwell, until ctx ends. If that was no
 // cure, the store goes too: it holds nothing that a rebuild cannot replace.
 func (e *Embedded) watch(ctx context.Context) {
-	waits := pace.Backoff{First: 100 * time.Millisecond, Most: 2 * time.Second}
+	waits := wait.Backoff{First: 100 * time.Millisecond, Most: 2 * time.Second}
 	var failed time.Time
-	for unwell := 0; pace.Sleep(ctx, examineEvery); {
+	for unwell := 0; wait.Sleep(ctx, examineEvery); {
 		err := e.examine()
 		if err == nil {
 			unwell = 0
@@ -140,7 +140,7 @@ func (e *Embedded) watch(ctx context.Context) {
 		}
 		e.fault.CompareAndSwap(nil, &err)
 		e.log.Warn("restarting embedded NATS", "cause", err, "emptying_its_store", relapsed)
-		if pace.Sleep(ctx, waits.Next()) {
+		if wait.Sleep(ctx, waits.Next()) {
 			e.restart(relapsed)
 		}
 		unwell, failed = 0, time.Now()
@@ -155,7 +155,7 @@ func (e *Embedded) examine() error {
 	if cause == "" {
 		return nil
 	}
-	return hint.With(fmt.Errorf("embedded NATS has failed (%s)", cause),
+	return cure.With(fmt.Errorf("embedded NATS has failed (%s)", cause),
 		"it restarts by itself; check the disk at --data-dir, and the limit on open files")
 }
 

@@ -10,8 +10,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/vacancy/vacancy/pkg/pace"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
+	"github.com/vacancy/vacancy/pkg/wait"
 )
 
 const (
@@ -39,14 +39,14 @@ type Follower interface {
 func (b *Bus) Follow(ctx context.Context, f Follower) error {
 	w := &following{Follower: f, bus: b, waits: retries()}
 	defer b.followers.Delete(w)
-	for wait := time.Duration(0); pace.Sleep(ctx, wait); {
+	for pause := time.Duration(0); wait.Sleep(ctx, pause); {
 		last, wanted := f.Last()
 		if !wanted {
 			return nil
 		}
 		if b.Err() != nil {
 			w.working() // as far as it can: the connection has its own backoff
-			wait = connectedEvery
+			pause = connectedEvery
 			continue
 		}
 		err := w.open(ctx, last)
@@ -58,7 +58,7 @@ func (b *Bus) Follow(ctx context.Context, f Follower) error {
 		}
 		w.failingSince = cmp.Or(w.failingSince, time.Now())
 		b.followers.Store(w, failure{orCheckJetStream(fmt.Errorf("follow stream %s: %w", b.name, err)), w.failingSince})
-		wait = w.waits.Next()
+		pause = w.waits.Next()
 	}
 	return nil
 }
@@ -67,7 +67,7 @@ func (b *Bus) Follow(ctx context.Context, f Follower) error {
 type following struct {
 	Follower
 	bus          *Bus
-	waits        *pace.Backoff
+	waits        *wait.Backoff
 	failingSince time.Time
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/cure"
 )
 
 // ErrFull means that NATS has no room for what it was asked to store.
@@ -44,7 +44,7 @@ func (b *Bus) Err() error {
 	if last := conn.LastError(); last != nil {
 		err = fmt.Errorf("not connected to NATS (%w)", last)
 	}
-	return hint.With(err, "check that it is running, and --nats-url and its credentials")
+	return cure.With(err, "check that it is running, and --nats-url and its credentials")
 }
 
 // Problem says why this process cannot use NATS now, with the cure: it is not
@@ -103,31 +103,31 @@ func withCure(err error) error {
 	case code == codeCannotReserve:
 		return full(err, "lower --nats-max-bytes, or raise the NATS account's max_file or the server's max_file_store")
 	case code == codeTooManyConsumers:
-		return hint.With(err, "raise max_consumers in NATS to two for each process with a filter")
+		return cure.With(err, "raise max_consumers in NATS to two for each process with a filter")
 	case code == codeTooManyStreams:
-		return hint.With(err, "raise the NATS account's max_streams: each deployment needs three")
+		return cure.With(err, "raise the NATS account's max_streams: each deployment needs three")
 	case code == codeNoTier:
-		return hint.With(err, "set --nats-replicas to a number that the NATS account allows")
+		return cure.With(err, "set --nats-replicas to a number that the NATS account allows")
 	case errors.Is(err, nats.ErrMaxPayload):
-		return hint.With(err, "raise max_payload in NATS to 64KB or more")
+		return cure.With(err, "raise max_payload in NATS to 64KB or more")
 	case errors.Is(err, nats.ErrMaxSubscriptionsExceeded):
-		return hint.With(err, "raise max_subscriptions in NATS")
+		return cure.With(err, "raise max_subscriptions in NATS")
 	case errors.Is(err, nats.ErrPermissionViolation):
-		return hint.With(err, "allow the NATS user that subject; docs/operations.md lists them all")
+		return cure.With(err, "allow the NATS user that subject; docs/operations.md lists them all")
 	}
 	return err
 }
 
-func full(err error, cure string) error {
-	return hint.With(fmt.Errorf("%w: %w", ErrFull, err), "%s", cure)
+func full(err error, remedy string) error {
+	return cure.With(fmt.Errorf("%w: %w", ErrFull, err), "%s", remedy)
 }
 
 // orCheckJetStream gives the likeliest cure to an error that has none.
 func orCheckJetStream(err error) error {
-	if hint.Of(err) != "" {
+	if cure.Of(err) != "" {
 		return err
 	}
-	return hint.With(err, "check that NATS runs with JetStream and has a leader, and --nats-domain")
+	return cure.With(err, "check that NATS runs with JetStream and has a leader, and --nats-domain")
 }
 
 // codeOf returns JetStream's code for err, or 0. The client reads objects through

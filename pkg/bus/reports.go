@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 // process is one run of one member of the fleet.

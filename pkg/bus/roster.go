@@ -8,8 +8,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/vacancy/vacancy/pkg/pace"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
+	"github.com/vacancy/vacancy/pkg/wait"
 )
 
 const (
@@ -34,7 +34,7 @@ type Roster struct {
 	missed  []*heard[wire.NodeReport] // fell silent, and were not replaced; oldest first
 	workers reports[wire.WorkerReport]
 	changed chan struct{}
-	swapped pace.Bell
+	swapped wait.Bell
 	hear    func(wire.NodeReport)
 }
 
@@ -42,7 +42,7 @@ type Roster struct {
 func (b *Bus) Roster(ctx context.Context) (*Roster, error) {
 	r := &Roster{
 		bus: b, nodes: reports[wire.NodeReport]{}, workers: reports[wire.WorkerReport]{},
-		changed: make(chan struct{}), swapped: pace.NewBell(),
+		changed: make(chan struct{}), swapped: wait.NewBell(),
 	}
 	err := listen(ctx, b, "report.node", func(n wire.NodeReport, _ *nats.Msg) { r.putNode(n, false) })
 	if err != nil {
@@ -122,7 +122,7 @@ func (r *Roster) Settle(ctx context.Context) {
 	if r.bus.Alone() {
 		round = ownReportsTake
 	}
-	pace.Sleep(ctx, round-time.Since(*r.bus.connectedAt.Load()))
+	wait.Sleep(ctx, round-time.Since(*r.bus.connectedAt.Load()))
 }
 
 // Nodes returns the live nodes, by id.
@@ -181,4 +181,4 @@ func (r *Roster) WorkerReported() <-chan struct{} {
 
 // Swapped returns a bell, for one listener, that rings when a node reports
 // another generation.
-func (r *Roster) Swapped() pace.Bell { return r.swapped }
+func (r *Roster) Swapped() wait.Bell { return r.swapped }

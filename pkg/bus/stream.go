@@ -9,8 +9,8 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 // owner marks the streams and buckets that Vacancy made, and their layout.
@@ -28,7 +28,7 @@ func (b *Bus) Prepare(ctx context.Context) error {
 	for _, s := range streams {
 		config := s.CachedInfo().Config
 		if config.Description != owner {
-			return hint.With(fmt.Errorf("stream %s was not made by this release of Vacancy", config.Name), "choose another --name")
+			return cure.With(fmt.Errorf("stream %s was not made by this release of Vacancy", config.Name), "choose another --name")
 		}
 		if config.Replicas == b.replicas {
 			found++

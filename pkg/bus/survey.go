@@ -3,9 +3,9 @@ package bus
 import (
 	"slices"
 
-	"github.com/vacancy/vacancy/internal/report/health"
-	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/fleet/health"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 // FleetView is the fleet at one moment.
@@ -24,7 +24,7 @@ func (r *Roster) Survey(paused bool) FleetView {
 	}
 	f := health.Fleet{Nodes: r.Nodes(), Missed: r.Missed(), Worker: worker, Paused: paused}
 	if err := r.bus.Problem(); err != nil {
-		f.NoNATS = hint.Line(err)
+		f.NoNATS = cure.Line(err)
 	}
 	// Another that claims to be active has died, and is not yet forgotten.
 	return FleetView{f, health.Assess(f), slices.DeleteFunc(workers, func(w wire.WorkerReport) bool {

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/vacancy/vacancy/internal/protocol/sharedfilter"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/sharedfilter"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 var columnA, columnB = wire.ID{'a'}, wire.ID{'b'}

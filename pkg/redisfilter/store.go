@@ -13,7 +13,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
 
-	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/cure"
 )
 
 // callTimeout bounds an exchange whose context allows longer.
@@ -57,7 +57,7 @@ func Open(name string, c Config) (*Store, error) {
 // and the writer starts again from what it finds.
 func connect(c Config) (redis.UniversalClient, error) {
 	// The parsers' own messages can quote the URL, password and all.
-	malformed := hint.With(fmt.Errorf("the Redis URL cannot be parsed for --redis-mode %s", c.Mode),
+	malformed := cure.With(fmt.Errorf("the Redis URL cannot be parsed for --redis-mode %s", c.Mode),
 		"write it as redis://user:password@host:6379, or rediss:// for TLS; "+
 			"add ?addr=host:port for further servers, and master_name=NAME for Sentinel")
 	quiet := &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
@@ -135,11 +135,11 @@ func (s *Store) Ping(ctx context.Context) error {
 	case err == nil && able:
 		return nil
 	case err == nil:
-		return hint.With(ErrNoModule, "use --checker redis, which needs none")
+		return cure.With(ErrNoModule, "use --checker redis, which needs none")
 	case redis.HasErrorPrefix(err, "MOVED"):
-		return hint.With(errors.New("the Redis server is part of a cluster"), "add --redis-mode cluster")
+		return cure.With(errors.New("the Redis server is part of a cluster"), "add --redis-mode cluster")
 	}
-	return hint.With(fmt.Errorf("reach Redis: %w", err), "check that it is running, and --redis-url")
+	return cure.With(fmt.Errorf("reach Redis: %w", err), "check that it is running, and --redis-url")
 }
 
 // Remove deletes the deployment's keys of every layout, and returns how many.

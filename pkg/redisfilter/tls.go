@@ -13,7 +13,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/cure"
 )
 
 func trust(config *tls.Config, caFile string) error {
@@ -21,7 +21,7 @@ func trust(config *tls.Config, caFile string) error {
 		return nil
 	}
 	if config == nil {
-		return hint.With(errors.New("--redis-ca was given, but the Redis URL does not ask for TLS"), "start it with rediss://")
+		return cure.With(errors.New("--redis-ca was given, but the Redis URL does not ask for TLS"), "start it with rediss://")
 	}
 	pem, err := os.ReadFile(caFile)
 	if err != nil {

@@ -10,10 +10,10 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/vacancy/vacancy/internal/protocol/sharedfilter"
 	"github.com/vacancy/vacancy/pkg/bloom"
-	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/protocol/sharedfilter"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 const (
@@ -74,7 +74,7 @@ type Upload struct {
 // Fits refuses a filter that this kind of store cannot hold.
 func (s *Store) Fits(h wire.Header) error {
 	if bytes := h.Geometry.Bytes(); !s.bloom && bytes > MaxBytes {
-		return hint.With(fmt.Errorf("the filter takes %d MiB, and a Redis string ends at %d MiB", bytes>>20, MaxBytes>>20),
+		return cure.With(fmt.Errorf("the filter takes %d MiB, and a Redis string ends at %d MiB", bytes>>20, MaxBytes>>20),
 			"rebuild with a lower --capacity or a higher --false-positive-rate, or use --checker memory")
 	}
 	return nil

@@ -8,10 +8,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/vacancy/vacancy/internal/protocol/sharedfilter"
 	"github.com/vacancy/vacancy/pkg/bloom"
-	"github.com/vacancy/vacancy/pkg/devserver"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/dev/servers"
+	"github.com/vacancy/vacancy/pkg/protocol/sharedfilter"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 func must(t *testing.T, err error) {
@@ -22,7 +22,7 @@ func must(t *testing.T, err error) {
 }
 
 func leased(t *testing.T) Lease {
-	server, err := devserver.StartRedis(t.Context(), t.TempDir())
+	server, err := servers.StartRedis(t.Context(), t.TempDir())
 	must(t, err)
 	t.Cleanup(func() { must(t, server.Close()) })
 	store, err := Open("test", Config{URL: server.URL})

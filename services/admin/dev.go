@@ -6,7 +6,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/vacancy/vacancy/pkg/web"
+	"github.com/vacancy/vacancy/pkg/httpserver"
 )
 
 // Dev holds the switches that only `vacancy dev` has.
@@ -33,11 +33,11 @@ func (d *Dev) route(e *echo.Echo) {
 			var body struct {
 				On *bool `json:"on"`
 			}
-			if err := web.ReadJSON(c, &body); err != nil {
+			if err := httpserver.ReadJSON(c, &body); err != nil {
 				return err
 			}
 			if body.On == nil {
-				return web.Refuse(http.StatusBadRequest, `the body must be {"on":true} or {"on":false}`)
+				return httpserver.Refuse(http.StatusBadRequest, `the body must be {"on":true} or {"on":false}`)
 			}
 			setting.Store(*body.On)
 			return c.JSON(http.StatusOK, d.status())

@@ -7,10 +7,10 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/vacancy/vacancy/pkg/bloom"
-	"github.com/vacancy/vacancy/pkg/chain"
-	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/web"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/httpserver"
+	"github.com/vacancy/vacancy/pkg/protocol/publish"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 // rebuild passes a request to the active worker, and answers with its ticket.
@@ -19,26 +19,26 @@ func (s *Server) rebuild(c echo.Context) error {
 		Capacity *uint64 `json:"capacity"`
 		Rate     float64 `json:"false_positive_rate"`
 	}
-	if err := web.ReadJSON(c, &body); err != nil {
+	if err := httpserver.ReadJSON(c, &body); err != nil {
 		return err
 	}
 	request := wire.RebuildRequest{Rate: body.Rate}
 	if body.Capacity != nil {
 		// To the worker, 0 keeps an earlier choice. The floor is the same as none.
-		request.Capacity = max(*body.Capacity, chain.MinCapacity)
+		request.Capacity = max(*body.Capacity, publish.MinCapacity)
 	}
 	if _, err := bloom.Size(request.Capacity, cmp.Or(request.Rate, bloom.MaxRate)); err != nil {
-		return web.Refuse(http.StatusBadRequest, "%v", err)
+		return httpserver.Refuse(http.StatusBadRequest, "%v", err)
 	}
 	ctx := c.Request().Context()
 	// The caller will judge by the roster whether every node has swapped.
 	s.Roster.Settle(ctx)
 	ticket, err := s.Bus.RequestRebuild(ctx, request)
 	if err != nil {
-		return web.Unavailable("the rebuild could not be requested: "+hint.Line(err), nil)
+		return httpserver.Unavailable("the rebuild could not be requested: "+cure.Line(err), nil)
 	}
 	if ticket.Refused != "" {
-		return web.Refuse(http.StatusConflict, "the worker cannot rebuild: %s", ticket.Refused)
+		return httpserver.Refuse(http.StatusConflict, "the worker cannot rebuild: %s", ticket.Refused)
 	}
 	return c.JSON(http.StatusAccepted, ticket)
 }

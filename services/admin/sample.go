@@ -6,10 +6,10 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/httpserver"
+	"github.com/vacancy/vacancy/pkg/names/verdict"
 	"github.com/vacancy/vacancy/pkg/postgres/scan"
-	"github.com/vacancy/vacancy/pkg/verdict"
-	"github.com/vacancy/vacancy/pkg/web"
 )
 
 const sampleNames = 100_000
@@ -19,22 +19,22 @@ func (s *Server) sample(c echo.Context) error {
 	name, scope := cmp.Or(c.QueryParam("namespace"), s.DefaultNamespace), c.QueryParam("scope")
 	described := s.Watch.Deployment().Namespace(name)
 	if described == nil {
-		return web.Refuse(http.StatusBadRequest, "there is no namespace %.50q", name)
+		return httpserver.Refuse(http.StatusBadRequest, "there is no namespace %.50q", name)
 	}
 	if !s.mayRead(c.Request(), name) {
 		c.Response().Header().Set("WWW-Authenticate", "Bearer")
-		return web.Refuse(http.StatusUnauthorized,
+		return httpserver.Refuse(http.StatusUnauthorized,
 			"these names need a token: give one that this process's API accepts, or start it with --admin-token and give that")
 	}
 	if err := described.Unusable(); err != nil {
-		return web.Unavailable(hint.Line(err), nil)
+		return httpserver.Unavailable(cure.Line(err), nil)
 	}
 	if err := described.CheckScope(scope); err != nil {
-		return web.Refuse(http.StatusBadRequest, "%v", err)
+		return httpserver.Refuse(http.StatusBadRequest, "%v", err)
 	}
 	names, err := scan.Sample(c.Request().Context(), s.DB, described, scope, sampleNames)
 	if err != nil {
-		return web.Unavailable(hint.Line(cmp.Or(described.Problem, err)), nil)
+		return httpserver.Unavailable(cure.Line(cmp.Or(described.Problem, err)), nil)
 	}
 	return c.JSON(http.StatusOK, verdict.Batch{Names: append([]string{}, names...)})
 }

@@ -17,13 +17,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/vacancy/vacancy/internal/answer/tokens"
-	"github.com/vacancy/vacancy/internal/report/history"
 	"github.com/vacancy/vacancy/pkg/bus"
+	"github.com/vacancy/vacancy/pkg/fleet/history"
+	"github.com/vacancy/vacancy/pkg/httpserver"
+	"github.com/vacancy/vacancy/pkg/httpserver/tokens"
 	"github.com/vacancy/vacancy/pkg/postgres/primary"
 	"github.com/vacancy/vacancy/pkg/postgres/watch"
-	"github.com/vacancy/vacancy/pkg/web"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 // Config is the admin server's settings and what it works with.
@@ -64,7 +64,7 @@ func New(c Config) *Server {
 
 // Handler returns the admin routes.
 func (s *Server) Handler() http.Handler {
-	e := web.NewRouter(s.Log)
+	e := httpserver.NewRouter(s.Log)
 	e.Use(s.guard())
 	e.GET("/v1/status", s.serveStatus)
 	e.POST("/v1/rebuild", s.rebuild)
@@ -77,7 +77,7 @@ func (s *Server) Handler() http.Handler {
 	if s.Dev != nil {
 		s.Dev.route(e)
 	}
-	web.RoutePage(e, page)
+	httpserver.RoutePage(e, page)
 	return e
 }
 
@@ -88,11 +88,11 @@ func (s *Server) guard() echo.MiddlewareFunc {
 		return func(c echo.Context) error {
 			r := c.Request()
 			if origins.Check(r) != nil {
-				return web.Refuse(http.StatusForbidden, "admin requests are not accepted from another origin")
+				return httpserver.Refuse(http.StatusForbidden, "admin requests are not accepted from another origin")
 			}
 			// A page can point its own name at 127.0.0.1, and be of the same origin.
-			if s.Tokens == nil && !web.IsLocalName(r.Host) {
-				return web.Refuse(http.StatusForbidden, "without --admin-token, only localhost and IP addresses are served")
+			if s.Tokens == nil && !httpserver.IsLocalName(r.Host) {
+				return httpserver.Refuse(http.StatusForbidden, "without --admin-token, only localhost and IP addresses are served")
 			}
 			if s.Tokens != nil && !s.Tokens.Accepts(presented(r)) {
 				challenge := `Basic realm="Vacancy: any user name, and the admin token"`
@@ -103,7 +103,7 @@ func (s *Server) guard() echo.MiddlewareFunc {
 				if strings.Contains(r.Header.Get("Accept"), "text/html") {
 					return c.HTMLBlob(http.StatusUnauthorized, deniedPage)
 				}
-				return web.Refuse(http.StatusUnauthorized, "the admin token is missing or wrong")
+				return httpserver.Refuse(http.StatusUnauthorized, "the admin token is missing or wrong")
 			}
 			return next(c)
 		}
@@ -123,5 +123,5 @@ func presented(r *http.Request) string {
 	if _, password, ok := r.BasicAuth(); ok {
 		return password
 	}
-	return web.Bearer(r)
+	return httpserver.Bearer(r)
 }

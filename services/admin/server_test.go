@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"github.com/vacancy/vacancy/internal/rig"
-	"github.com/vacancy/vacancy/internal/run/server"
-	"github.com/vacancy/vacancy/pkg/verdict"
+	"github.com/vacancy/vacancy/pkg/names/verdict"
 	"github.com/vacancy/vacancy/services/admin"
+	"github.com/vacancy/vacancy/services/server"
 )
 
 func TestMain(m *testing.M) { os.Exit(rig.Main(m)) }

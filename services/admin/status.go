@@ -5,9 +5,9 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/vacancy/vacancy/internal/report/health"
 	"github.com/vacancy/vacancy/pkg/bus"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/fleet/health"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 // Status is the fleet as one process has heard it.

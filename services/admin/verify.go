@@ -15,12 +15,12 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/vacancy/vacancy/pkg/bloom"
-	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/namekey"
-	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/httpserver"
 	"github.com/vacancy/vacancy/pkg/postgres/scan"
-	"github.com/vacancy/vacancy/pkg/web"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/namekey"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
+	"github.com/vacancy/vacancy/pkg/wait"
 )
 
 const (
@@ -64,13 +64,13 @@ var errSwapped = errors.New("filters were swapped during every try")
 func (s *Server) verify(c echo.Context) error {
 	locked := s.verifying.TryLock()
 	if !locked {
-		return web.Refuse(http.StatusConflict, "a verification is already under way")
+		return httpserver.Refuse(http.StatusConflict, "a verification is already under way")
 	}
 	defer s.verifying.Unlock()
 	ctx := c.Request().Context()
 	s.Roster.Settle(ctx)
 	if !slices.ContainsFunc(s.Roster.Nodes(), wire.NodeReport.HasFilter) {
-		return web.Refuse(http.StatusConflict, "no live node has a filter")
+		return httpserver.Refuse(http.StatusConflict, "no live node has a filter")
 	}
 	c.Response().Header().Set("Content-Type", "application/x-ndjson")
 	control := http.NewResponseController(c.Response().Writer)
@@ -88,7 +88,7 @@ func (s *Server) verify(c echo.Context) error {
 	}
 	result.Done = true
 	if err != nil {
-		result.Error = hint.Line(err)
+		result.Error = cure.Line(err)
 	}
 	return tell(result)
 }
@@ -146,7 +146,7 @@ func (v *verifier) showAll(ctx context.Context) error {
 			return v.halted
 		}
 		if err != nil {
-			omitted = append(omitted, hint.Line(err))
+			omitted = append(omitted, cure.Line(err))
 			v.closeScan()
 		}
 	}
@@ -246,10 +246,10 @@ func (v *verifier) show(ctx context.Context, n *VerifiedNode, c chunk) {
 			n.uncovered = append(n.uncovered, c.column.Source)
 			n.omit("its filter does not cover " + c.column.String())
 			return
-		case time.Since(began) > n.patience || !pace.Sleep(ctx, 50*time.Millisecond):
+		case time.Since(began) > n.patience || !wait.Sleep(ctx, 50*time.Millisecond):
 			why := "its filter is stale"
 			if err != nil {
-				why = fmt.Sprintf("it does not answer (%s)", hint.Line(err))
+				why = fmt.Sprintf("it does not answer (%s)", cure.Line(err))
 			}
 			n.omit(why)
 			n.givenUp = true

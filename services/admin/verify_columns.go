@@ -4,9 +4,9 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/postgres/table"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 // verifiable returns the columns of a coverage that answer for this process's
@@ -20,7 +20,7 @@ func (s *Server) verifiable(coverage *wire.Coverage) (columns []wire.Column, omi
 			_, err = s.Watch.WhyUnserved(namespace, plan)
 		}
 		if err != nil {
-			omitted = append(omitted, hint.Line(table.InNamespace(name, err)))
+			omitted = append(omitted, cure.Line(table.InNamespace(name, err)))
 			continue
 		}
 		for _, c := range coverage.Columns {

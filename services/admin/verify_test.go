@@ -3,7 +3,7 @@ package admin
 import (
 	"testing"
 
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 func TestMissingNamesAreCountedButListedOnlyForThoseWhoMayReadThem(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"github.com/labstack/echo/v4"
 	"github.com/labstack/echo/v4/middleware"
 
-	"github.com/vacancy/vacancy/pkg/web"
+	"github.com/vacancy/vacancy/pkg/httpserver"
 )
 
 const maxLoggedOrigin = 200
@@ -49,7 +49,7 @@ func (s *Server) refuseOtherOrigins(next echo.HandlerFunc) echo.HandlerFunc {
 	origins := http.NewCrossOriginProtection()
 	return func(c echo.Context) error {
 		if !s.allows(c.Request().Header.Get("Origin")) && origins.Check(c.Request()) != nil {
-			return web.Refuse(http.StatusForbidden, "this origin is not listed in --cors-origin")
+			return httpserver.Refuse(http.StatusForbidden, "this origin is not listed in --cors-origin")
 		}
 		return next(c)
 	}
@@ -65,13 +65,13 @@ func (s *Server) demandToken(next echo.HandlerFunc) echo.HandlerFunc {
 }
 
 func (s *Server) showsToken(r *http.Request) bool {
-	token := web.Bearer(r)
+	token := httpserver.Bearer(r)
 	return s.Tokens.Accepts(token) || s.Trusted.Accepts(token)
 }
 
 // limiterFor returns nil, which admits everything, for a caller that is not limited.
 func (s *Server) limiterFor(r *http.Request) *limiter {
-	if s.limiter == nil || s.Trusted.Accepts(web.Bearer(r)) || s.SpareDirect && !web.Proxied(r) {
+	if s.limiter == nil || s.Trusted.Accepts(httpserver.Bearer(r)) || s.SpareDirect && !httpserver.Proxied(r) {
 		return nil
 	}
 	return s.limiter
@@ -79,5 +79,5 @@ func (s *Server) limiterFor(r *http.Request) *limiter {
 
 func unauthorized(c echo.Context, detail string) error {
 	c.Response().Header().Set("WWW-Authenticate", "Bearer")
-	return web.Refuse(http.StatusUnauthorized, "%s", detail)
+	return httpserver.Refuse(http.StatusUnauthorized, "%s", detail)
 }

@@ -8,8 +8,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/vacancy/vacancy/internal/answer/tokens"
 	"github.com/vacancy/vacancy/internal/rig"
+	"github.com/vacancy/vacancy/pkg/httpserver/tokens"
 	"github.com/vacancy/vacancy/services/api"
 )
 

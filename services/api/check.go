@@ -8,9 +8,9 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/vacancy/vacancy/internal/answer/check"
-	"github.com/vacancy/vacancy/pkg/verdict"
-	"github.com/vacancy/vacancy/pkg/web"
+	"github.com/vacancy/vacancy/pkg/check"
+	"github.com/vacancy/vacancy/pkg/httpserver"
+	"github.com/vacancy/vacancy/pkg/names/verdict"
 )
 
 const (
@@ -29,7 +29,7 @@ func (s *Server) begin(c echo.Context, o verdict.Options) (q check.Inquiry, err 
 	if o.MaxStaleness != "" {
 		bound, err = time.ParseDuration(o.MaxStaleness)
 		if err != nil || bound < 0 {
-			return q, web.Refuse(http.StatusBadRequest, "max_staleness must be a duration such as 250ms, or 0")
+			return q, httpserver.Refuse(http.StatusBadRequest, "max_staleness must be a duration such as 250ms, or 0")
 		}
 	}
 	q, err = s.checker.Begin(c.Request().Context(), check.Question{
@@ -40,7 +40,7 @@ func (s *Server) begin(c echo.Context, o verdict.Options) (q check.Inquiry, err 
 		return q, unauthorized(c, err.Error())
 	}
 	if err != nil {
-		return q, web.Refuse(http.StatusBadRequest, "%v", err)
+		return q, httpserver.Refuse(http.StatusBadRequest, "%v", err)
 	}
 	return q, nil
 }
@@ -52,7 +52,7 @@ func (s *Server) beginOne(c echo.Context) (name string, q check.Inquiry, err err
 		return "", q, err
 	}
 	if query.names != 1 {
-		return "", q, web.Refuse(http.StatusBadRequest, "give exactly one name, as in ?name=alice")
+		return "", q, httpserver.Refuse(http.StatusBadRequest, "give exactly one name, as in ?name=alice")
 	}
 	q, err = s.begin(c, query.Options)
 	return query.name, q, err
@@ -79,7 +79,7 @@ func (s *Server) checkAdmitted(r *http.Request, q *check.Inquiry, names []string
 	err := q.Check(r.Context(), names, results)
 	s.limiterFor(r).owe(r, q.Unfiltered)
 	if err != nil {
-		return web.Unavailable("Postgres could not be asked, and the filter cannot answer", err)
+		return httpserver.Unavailable("Postgres could not be asked, and the filter cannot answer", err)
 	}
 	return nil
 }
@@ -135,22 +135,22 @@ func (s *Server) readBatch(r *http.Request, batch *verdict.Batch) error {
 	if err := s.limiterFor(r).admit(r, 1, false); err != nil {
 		return err
 	}
-	text, err := web.ReadBody(r)
+	text, err := httpserver.ReadBody(r)
 	if err != nil {
 		return err
 	}
 	// A limit that is close to the body's count of commas would cost a full batch a second pass.
-	err = web.DecodeJSONAtMost(text, batch, 2*verdict.MaxBatch)
+	err = httpserver.DecodeJSONAtMost(text, batch, 2*verdict.MaxBatch)
 	if err == nil && len(batch.Names) == 0 {
 		// Only a nil slice tells a missing list from an empty one.
 		batch.Names = nil
-		err = web.DecodeJSON(text, batch)
+		err = httpserver.DecodeJSON(text, batch)
 	}
 	switch {
-	case errors.Is(err, web.ErrLongList) || len(batch.Names) > verdict.MaxBatch:
-		return web.Refuse(http.StatusRequestEntityTooLarge, "the names are over the limit of %d", verdict.MaxBatch)
+	case errors.Is(err, httpserver.ErrLongList) || len(batch.Names) > verdict.MaxBatch:
+		return httpserver.Refuse(http.StatusRequestEntityTooLarge, "the names are over the limit of %d", verdict.MaxBatch)
 	case err == nil && batch.Names == nil:
-		return web.Refuse(http.StatusBadRequest, `the body must be JSON such as {"names":["alice"]}`)
+		return httpserver.Refuse(http.StatusBadRequest, `the body must be JSON such as {"names":["alice"]}`)
 	}
 	return err
 }

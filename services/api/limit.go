@@ -10,7 +10,7 @@ import (
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
-	"github.com/vacancy/vacancy/pkg/web"
+	"github.com/vacancy/vacancy/pkg/httpserver"
 )
 
 const (
@@ -60,7 +60,7 @@ func (l *limiter) admit(r *http.Request, names int, charge bool) error {
 	}
 	names = max(names, 1)
 	if names > l.burst {
-		p := web.Refuse(http.StatusTooManyRequests, "at %g names a second, a request may hold at most %d", l.perSecond, l.burst)
+		p := httpserver.Refuse(http.StatusTooManyRequests, "at %g names a second, a request may hold at most %d", l.perSecond, l.burst)
 		p.RetryAfter, p.MaxNames = time.Second, l.burst
 		return p
 	}
@@ -74,7 +74,7 @@ func (l *limiter) admit(r *http.Request, names int, charge bool) error {
 		}
 		return nil
 	}
-	p := web.Refuse(http.StatusTooManyRequests, "over the limit of %g names a second", l.perSecond)
+	p := httpserver.Refuse(http.StatusTooManyRequests, "over the limit of %g names a second", l.perSecond)
 	p.MaxNames = l.burst
 	p.RetryAfter = max(time.Second, time.Duration((float64(names)-left.names)/l.perSecond*float64(time.Second)))
 	return p

@@ -9,19 +9,19 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/vacancy/vacancy/internal/answer/check"
-	"github.com/vacancy/vacancy/internal/answer/namespace"
 	"github.com/vacancy/vacancy/internal/rig"
-	"github.com/vacancy/vacancy/internal/settings"
 	"github.com/vacancy/vacancy/pkg/bloom"
-	"github.com/vacancy/vacancy/pkg/lookup"
+	"github.com/vacancy/vacancy/pkg/check"
+	"github.com/vacancy/vacancy/pkg/check/namespace"
+	"github.com/vacancy/vacancy/pkg/config"
+	"github.com/vacancy/vacancy/pkg/httpserver"
 	"github.com/vacancy/vacancy/pkg/postgres/catalog"
+	"github.com/vacancy/vacancy/pkg/postgres/lookup"
 	"github.com/vacancy/vacancy/pkg/postgres/primary"
+	"github.com/vacancy/vacancy/pkg/postgres/users"
 	"github.com/vacancy/vacancy/pkg/postgres/watch"
-	"github.com/vacancy/vacancy/pkg/proof"
-	"github.com/vacancy/vacancy/pkg/users"
-	"github.com/vacancy/vacancy/pkg/web"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/proof"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 	"github.com/vacancy/vacancy/services/api"
 )
 
@@ -73,9 +73,9 @@ func newServer(t testing.TB, url string, c setup) *api.Server {
 	t.Cleanup(lookups.Close)
 	rig.Background(t, lookups.Run)
 	c.Metrics, c.Log = prometheus.NewRegistry(), slog.New(slog.DiscardHandler)
-	own := settings.OneTable()
+	own := config.OneTable()
 	own.Lookalikes, own.NamePattern = c.lookalikes, c.pattern
-	namespaces, err := namespace.Load([]settings.Namespace{own}, "")
+	namespaces, err := namespace.Load([]config.Namespace{own}, "")
 	rig.Must(t, err)
 	if c.filter != nil {
 		c.filter = covering{c.filter, rig.Cover(t, db, watched)}
@@ -90,9 +90,9 @@ func newServer(t testing.TB, url string, c setup) *api.Server {
 func serve(t testing.TB, url string, c setup) string {
 	t.Helper()
 	s := newServer(t, url, c)
-	listener, err := web.Listen(t.Context(), "", rig.Address(rig.Port(t)))
+	listener, err := httpserver.Listen(t.Context(), "", rig.Address(rig.Port(t)))
 	rig.Must(t, err)
-	rig.Background(t, func(ctx context.Context) error { return web.Serve(ctx, listener, 1000, s.Handler(), s.Log) })
+	rig.Background(t, func(ctx context.Context) error { return httpserver.Serve(ctx, listener, 1000, s.Handler(), s.Log) })
 	t.Cleanup(rig.HTTP.CloseIdleConnections)
 	return "http://" + listener.Addr().String()
 }

@@ -9,8 +9,8 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/vacancy/vacancy/pkg/verdict"
-	"github.com/vacancy/vacancy/pkg/web"
+	"github.com/vacancy/vacancy/pkg/httpserver"
+	"github.com/vacancy/vacancy/pkg/names/verdict"
 )
 
 type query struct {
@@ -28,7 +28,7 @@ func parseQuery(c echo.Context) (q query, err error) {
 		key, keyErr := url.QueryUnescape(key)
 		value, valueErr := url.QueryUnescape(value)
 		if err := cmp.Or(keyErr, valueErr); err != nil {
-			return q, web.Refuse(http.StatusBadRequest, "the query string is malformed: %v", err)
+			return q, httpserver.Refuse(http.StatusBadRequest, "the query string is malformed: %v", err)
 		}
 		switch key {
 		case "name":
@@ -41,7 +41,7 @@ func parseQuery(c echo.Context) (q query, err error) {
 			q.Exclude = cmp.Or(q.Exclude, verdict.RowID(value))
 		case "stored":
 			if q.Stored, err = strconv.ParseBool(value); err != nil {
-				return q, web.Refuse(http.StatusBadRequest, "stored must be true or false")
+				return q, httpserver.Refuse(http.StatusBadRequest, "stored must be true or false")
 			}
 		case "max_staleness":
 			q.MaxStaleness = cmp.Or(q.MaxStaleness, value)

@@ -10,12 +10,12 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/vacancy/vacancy/internal/answer/namespace"
 	"github.com/vacancy/vacancy/internal/rig"
-	"github.com/vacancy/vacancy/internal/run/server"
-	"github.com/vacancy/vacancy/internal/settings"
-	"github.com/vacancy/vacancy/pkg/verdict"
+	"github.com/vacancy/vacancy/pkg/check/namespace"
+	"github.com/vacancy/vacancy/pkg/config"
+	"github.com/vacancy/vacancy/pkg/names/verdict"
 	"github.com/vacancy/vacancy/services/admin"
+	"github.com/vacancy/vacancy/services/server"
 )
 
 func TestFiftySignupsOfOneNameHaveOneWinner(t *testing.T) {
@@ -49,7 +49,7 @@ func TestFiftySignupsOfOneNameHaveOneWinner(t *testing.T) {
 func TestBadInputNeverReachesPostgres(t *testing.T) {
 	t.Parallel()
 	db := rig.NewCluster(t).Migrated()
-	v := db.ServeInProcess(func(c *server.Config) { c.Checker = settings.Postgres })
+	v := db.ServeInProcess(func(c *server.Config) { c.Checker = config.Postgres })
 	// With Postgres gone, any query would show as a 503.
 	rig.Must(t, db.Cluster.Close())
 	for _, c := range []struct {
@@ -102,7 +102,7 @@ func TestSuggestionsAreFreeAndPassThePolicy(t *testing.T) {
 	t.Parallel()
 	db := rig.NewDatabase(t).Migrated()
 	db.Do("INSERT INTO users (username) SELECT 'alice' || i FROM generate_series(1, 99) i UNION SELECT 'alice'")
-	own, err := namespace.Load([]settings.Namespace{{Tables: []settings.Table{{}}, Reserved: []string{"the_*"}}}, "")
+	own, err := namespace.Load([]config.Namespace{{Tables: []config.Table{{}}, Reserved: []string{"the_*"}}}, "")
 	rig.Must(t, err)
 	v := db.ServeInProcess(func(c *server.Config) { c.Namespaces = own }).CatchUp()
 	for _, name := range []string{"alice", "Mary+Ann!", "x", strings.Repeat("long", 10)} {

@@ -14,10 +14,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/time/rate"
 
-	"github.com/vacancy/vacancy/internal/answer/check"
-	"github.com/vacancy/vacancy/internal/answer/tokens"
-	"github.com/vacancy/vacancy/pkg/users"
-	"github.com/vacancy/vacancy/pkg/web"
+	"github.com/vacancy/vacancy/pkg/check"
+	"github.com/vacancy/vacancy/pkg/httpserver"
+	"github.com/vacancy/vacancy/pkg/httpserver/tokens"
+	"github.com/vacancy/vacancy/pkg/postgres/users"
 )
 
 //go:embed openapi.json
@@ -66,7 +66,7 @@ func New(checker *check.Checker, c Config) *Server {
 
 // Handler returns the public routes.
 func (s *Server) Handler() http.Handler {
-	e := web.NewRouter(s.Log)
+	e := httpserver.NewRouter(s.Log)
 	e.Use(s.logRefusedOrigins)
 	if len(s.Origins) > 0 {
 		e.Use(s.allowOrigins())
@@ -82,7 +82,7 @@ func (s *Server) Handler() http.Handler {
 	e.GET("/openapi.json", func(c echo.Context) error { return c.JSONBlob(http.StatusOK, openAPI) })
 	e.GET("/vacancy-field.js", serveField)
 	if !s.NoPage {
-		web.RoutePage(e, page)
+		httpserver.RoutePage(e, page)
 	}
 	e.GET("/healthz", func(c echo.Context) error { return c.String(http.StatusOK, "ok\n") })
 	e.GET("/readyz", s.ready)
@@ -98,15 +98,15 @@ func (s *Server) ready(c echo.Context) error {
 	if q.Namespace != "" {
 		// The refusal lists no names, since this route needs no token.
 		if s.checker.Watch.Deployment().Namespace(q.Namespace) == nil {
-			return web.Refuse(http.StatusBadRequest, "there is no namespace %.50q", q.Namespace)
+			return httpserver.Refuse(http.StatusBadRequest, "there is no namespace %.50q", q.Namespace)
 		}
 		namespaces = []string{q.Namespace}
 	}
 	switch err := s.checker.Ready(c.Request().Context(), namespaces...); {
 	case errors.Is(err, check.ErrRefused):
-		return web.Unavailable(check.ErrRefused.Error(), err)
+		return httpserver.Unavailable(check.ErrRefused.Error(), err)
 	case err != nil:
-		return web.Unavailable(check.ErrNoAnswerer.Error(), err)
+		return httpserver.Unavailable(check.ErrNoAnswerer.Error(), err)
 	}
 	return c.String(http.StatusOK, "ready\n")
 }

@@ -6,15 +6,15 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/vacancy/vacancy/internal/answer/check"
-	"github.com/vacancy/vacancy/pkg/lookup"
-	"github.com/vacancy/vacancy/pkg/verdict"
-	"github.com/vacancy/vacancy/pkg/web"
+	"github.com/vacancy/vacancy/pkg/check"
+	"github.com/vacancy/vacancy/pkg/httpserver"
+	"github.com/vacancy/vacancy/pkg/names/verdict"
+	"github.com/vacancy/vacancy/pkg/postgres/lookup"
 )
 
 func (s *Server) signup(c echo.Context) error {
 	if s.Users == nil {
-		return web.Refuse(http.StatusNotFound, "signups are served only on Vacancy's own table")
+		return httpserver.Refuse(http.StatusNotFound, "signups are served only on Vacancy's own table")
 	}
 	if err := s.limiterFor(c.Request()).admit(c.Request(), 1, false); err != nil {
 		return err
@@ -22,11 +22,11 @@ func (s *Server) signup(c echo.Context) error {
 	var body struct {
 		Name *string `json:"name"`
 	}
-	if err := web.ReadJSON(c, &body); err != nil {
+	if err := httpserver.ReadJSON(c, &body); err != nil {
 		return err
 	}
 	if body.Name == nil {
-		return web.Refuse(http.StatusBadRequest, `the body must be JSON such as {"name":"alice"}`)
+		return httpserver.Refuse(http.StatusBadRequest, `the body must be JSON such as {"name":"alice"}`)
 	}
 	if err := s.limiterFor(c.Request()).admit(c.Request(), 1, true); err != nil {
 		return err
@@ -37,7 +37,7 @@ func (s *Server) signup(c echo.Context) error {
 	}
 	name, broken := q.Policy.Apply(*body.Name)
 	if broken != "" {
-		p := web.Refuse(http.StatusUnprocessableEntity, "%s", q.Policy.Explain(broken))
+		p := httpserver.Refuse(http.StatusUnprocessableEntity, "%s", q.Policy.Explain(broken))
 		p.Reason = string(broken)
 		return p
 	}
@@ -51,14 +51,14 @@ func (s *Server) signup(c echo.Context) error {
 	end, err := s.checker.BeginSignup(ctx, name)
 	defer end()
 	if err != nil && !s.FailOpen {
-		return web.Unavailable("the shared filter could not be told, so nothing was stored", err)
+		return httpserver.Unavailable("the shared filter could not be told, so nothing was stored", err)
 	}
 	inserted, err := s.Users.Insert(ctx, name)
 	if err != nil {
-		return web.Unavailable("Postgres did not confirm the signup: check the name before trying again", err)
+		return httpserver.Unavailable("Postgres did not confirm the signup: check the name before trying again", err)
 	}
 	if inserted == 0 {
-		p := web.Refuse(http.StatusConflict, "this name is taken")
+		p := httpserver.Refuse(http.StatusConflict, "this name is taken")
 		p.Reason = string(verdict.Taken)
 		return p
 	}
@@ -77,7 +77,7 @@ func (s *Server) refuseLookalike(r *http.Request, q *check.Inquiry, name string)
 	if err := s.checkAdmitted(r, q, []string{name}, results[:]); err != nil || results[0].Status != verdict.Lookalike {
 		return err
 	}
-	p := web.Refuse(http.StatusConflict, "this name looks like %q", results[0].Resembles)
+	p := httpserver.Refuse(http.StatusConflict, "this name looks like %q", results[0].Resembles)
 	p.Reason = string(verdict.Lookalike)
 	return p
 }

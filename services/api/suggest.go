@@ -7,10 +7,10 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/vacancy/vacancy/internal/settings"
-	"github.com/vacancy/vacancy/pkg/policy"
-	"github.com/vacancy/vacancy/pkg/verdict"
-	"github.com/vacancy/vacancy/pkg/web"
+	"github.com/vacancy/vacancy/pkg/config"
+	"github.com/vacancy/vacancy/pkg/httpserver"
+	"github.com/vacancy/vacancy/pkg/names/policy"
+	"github.com/vacancy/vacancy/pkg/names/verdict"
 )
 
 const (
@@ -24,12 +24,12 @@ func (s *Server) suggest(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	if q.In.Kind == settings.Key {
-		return web.Refuse(http.StatusBadRequest, "there are no suggestions for keys")
+	if q.In.Kind == config.Key {
+		return httpserver.Refuse(http.StatusBadRequest, "there are no suggestions for keys")
 	}
 	longest, err := strconv.Atoi(cmp.Or(c.QueryParam("max_length"), strconv.Itoa(policy.MaxLength)))
 	if err != nil || longest < 0 {
-		return web.Refuse(http.StatusBadRequest, "max_length must be a number of characters")
+		return httpserver.Refuse(http.StatusBadRequest, "max_length must be a number of characters")
 	}
 	candidates := q.Candidates(name, s.limiterFor(c.Request()).most(maxCandidates), longest)
 	results := make([]verdict.Result, len(candidates))

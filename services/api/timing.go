@@ -8,7 +8,7 @@ import (
 	"github.com/labstack/echo/v4"
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/vacancy/vacancy/pkg/web"
+	"github.com/vacancy/vacancy/pkg/httpserver"
 )
 
 func newTimings(registry prometheus.Registerer) *prometheus.HistogramVec {
@@ -27,7 +27,7 @@ func (s *Server) timed(route string, usual int, next echo.HandlerFunc) echo.Hand
 		began := time.Since(s.epoch)
 		err := next(c)
 		observer := succeeded
-		if p, ok := errors.AsType[*web.Problem](err); ok {
+		if p, ok := errors.AsType[*httpserver.Problem](err); ok {
 			observer = s.timings.WithLabelValues(route, strconv.Itoa(p.Status))
 		}
 		observer.Observe((time.Since(s.epoch) - began).Seconds())

@@ -6,14 +6,14 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/vacancy/vacancy/internal/host/memlimit"
-	"github.com/vacancy/vacancy/internal/protocol/remember"
 	"github.com/vacancy/vacancy/pkg/bloom"
-	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/pace"
-	"github.com/vacancy/vacancy/pkg/proof"
-	"github.com/vacancy/vacancy/pkg/replica"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/host/memlimit"
+	"github.com/vacancy/vacancy/pkg/protocol/follow"
+	"github.com/vacancy/vacancy/pkg/protocol/proof"
+	"github.com/vacancy/vacancy/pkg/protocol/remember"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
+	"github.com/vacancy/vacancy/pkg/wait"
 )
 
 const retryEvery = 250 * time.Millisecond
@@ -22,20 +22,20 @@ const retryEvery = 250 * time.Millisecond
 type Memory struct {
 	Config
 	prover    *prover
-	changed   pace.Bell    // something worth a report at once
+	changed   wait.Bell    // something worth a report at once
 	following atomic.Int32 // filters that are being fed
 
 	mu       sync.Mutex
-	core     *replica.Node
+	core     *follow.Node
 	reading  string
 	tooLarge error // why the announced snapshot is not being loaded
 }
 
 // NewMemory returns a node that is stale until it has run for a while.
 func NewMemory(c Config) *Memory {
-	m := &Memory{Config: c, changed: pace.NewBell()}
+	m := &Memory{Config: c, changed: wait.NewBell()}
 	m.prover = c.newProver(&m.mu)
-	m.core = replica.NewNode(c.Bound, m.prover.ledger)
+	m.core = follow.NewNode(c.Bound, m.prover.ledger)
 	return m
 }
 
@@ -79,7 +79,7 @@ func (m *Memory) Checkpoint() (wire.Header, *bloom.Filter, bool) {
 }
 
 // Stranded returns the filter, if its chain has broken.
-func (m *Memory) Stranded() (replica.Stranded, bool) {
+func (m *Memory) Stranded() (follow.Stranded, bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.core.Stranded()
@@ -93,7 +93,7 @@ func (m *Memory) Report(context.Context) wire.NodeReport {
 	report := m.core.Report(now)
 	m.observe(now)
 	if !report.Fresh && m.tooLarge != nil {
-		report.Reason, report.Detail = wire.TooLarge, hint.Line(m.tooLarge)
+		report.Reason, report.Detail = wire.TooLarge, cure.Line(m.tooLarge)
 	}
 	report.Reading = m.reading
 	return report
@@ -107,7 +107,7 @@ func (m *Memory) observe(now proof.Instant) proof.Reading {
 }
 
 // Changed rings when a report should not wait its turn.
-func (m *Memory) Changed() pace.Bell { return m.changed }
+func (m *Memory) Changed() wait.Bell { return m.changed }
 
 // Run sends tokens, loads snapshots and follows the chain until ctx ends.
 func (m *Memory) Run(ctx context.Context) error {
@@ -140,7 +140,7 @@ func (m *Memory) Run(ctx context.Context) error {
 }
 
 // load loads the snapshot that the core wants, if any.
-func (m *Memory) load(ctx context.Context) *replica.Replica {
+func (m *Memory) load(ctx context.Context) *follow.Replica {
 	m.mu.Lock()
 	a := m.announced()
 	m.core.Expect(m.Watch.Expect(a))
@@ -169,7 +169,7 @@ func (m *Memory) load(ctx context.Context) *replica.Replica {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.reading = ""
-	var r *replica.Replica
+	var r *follow.Replica
 	if err == nil {
 		r, err = m.core.Loaded(object, header, filter, m.now())
 	}
@@ -203,7 +203,7 @@ func (m *Memory) makeRoom(a *wire.Announcement) bool {
 }
 
 // follow feeds r the chain for as long as the core has a use for it.
-func (m *Memory) follow(ctx context.Context, r *replica.Replica) {
+func (m *Memory) follow(ctx context.Context, r *follow.Replica) {
 	err := m.Bus.Follow(ctx, follower{m, r})
 	if err != nil {
 		m.Log.Warn("the chain is broken", "cause", err)
@@ -217,7 +217,7 @@ func (m *Memory) follow(ctx context.Context, r *replica.Replica) {
 // follower is one replica as the bus sees it.
 type follower struct {
 	*Memory
-	replica *replica.Replica
+	replica *follow.Replica
 }
 
 func (f follower) Last() (wire.Link, bool) {

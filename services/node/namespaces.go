@@ -7,11 +7,11 @@ import (
 	"slices"
 
 	"github.com/vacancy/vacancy/pkg/bus"
-	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/postgres/table"
-	"github.com/vacancy/vacancy/pkg/proof"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/proof"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
+	"github.com/vacancy/vacancy/pkg/wait"
 )
 
 // describeNamespaces adds each namespace's state to a report that has the filter's.
@@ -39,18 +39,18 @@ func (r *Reporter) describeNamespaces(ctx context.Context, report *wire.NodeRepo
 }
 
 var (
-	errSlow = hint.With(errors.New("not every look-up is answered in time"),
+	errSlow = cure.With(errors.New("not every look-up is answered in time"),
 		"read this node's log; raise --lookup-connections if Postgres has room")
-	errSomeFail = hint.With(errors.New("some look-ups have just failed"), "read this node's log")
+	errSomeFail = cure.With(errors.New("some look-ups have just failed"), "read this node's log")
 )
 
 // watchLookups finds out whether checks that need Postgres fail, also while no one
 // is making any. It rings changed when the answer changes.
-func (r *Reporter) watchLookups(ctx context.Context, changed pace.Bell) {
+func (r *Reporter) watchLookups(ctx context.Context, changed wait.Bell) {
 	var before wire.Checks
 	var failed int
 	var outcomesBefore map[string]error
-	for pace.Sleep(ctx, bus.ReportEvery) {
+	for wait.Sleep(ctx, bus.ReportEvery) {
 		outcomes, now, failing := r.Ping(), r.Checks(), map[string]error{}
 		for name, err := range outcomes {
 			switch was, is := checksOf(before, name), checksOf(now, name); {

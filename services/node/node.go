@@ -1,5 +1,5 @@
 // Package node keeps a filter fresh from the stream, in memory or in Redis, and
-// reports its lag. The decisions are those of packages replica and sharedfilter;
+// reports its lag. The decisions are those of packages follow and sharedfilter;
 // this package does the waiting and the I/O.
 package node
 
@@ -8,17 +8,17 @@ import (
 	"runtime/debug"
 	"time"
 
-	"github.com/vacancy/vacancy/internal/postgres/rest"
 	"github.com/vacancy/vacancy/pkg/bus"
+	"github.com/vacancy/vacancy/pkg/idle"
 	"github.com/vacancy/vacancy/pkg/postgres/watch"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 // Config is a node's settings and what it works with.
 type Config struct {
 	Bound  time.Duration
 	Watch  *watch.Watch
-	Rest   *rest.Switch // nil never rests
+	Rest   *idle.Switch // nil never rests
 	Bus    *bus.Bus
 	Roster *bus.Roster
 	Log    *slog.Logger

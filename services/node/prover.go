@@ -6,21 +6,21 @@ import (
 	"sync"
 	"time"
 
-	"github.com/vacancy/vacancy/internal/postgres/rest"
-	"github.com/vacancy/vacancy/internal/protocol/cadence"
-	"github.com/vacancy/vacancy/internal/report/lag"
 	"github.com/vacancy/vacancy/pkg/bus"
-	"github.com/vacancy/vacancy/pkg/pace"
-	"github.com/vacancy/vacancy/pkg/proof"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/fleet/lag"
+	"github.com/vacancy/vacancy/pkg/idle"
+	"github.com/vacancy/vacancy/pkg/protocol/cadence"
+	"github.com/vacancy/vacancy/pkg/protocol/proof"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
+	"github.com/vacancy/vacancy/pkg/wait"
 )
 
 // prover sends the tokens that renew a filter's proof, and times them.
 type prover struct {
 	bus   *bus.Bus
-	rest  *rest.Switch
+	rest  *idle.Switch
 	epoch time.Time
-	early pace.Bell // asks for a token at once
+	early wait.Bell // asks for a token at once
 
 	sender   uint64
 	ledger   *proof.Ledger
@@ -38,7 +38,7 @@ func (s *Shared) proofs() *prover { return s.prover }
 func (c Config) newProver(ledgerMu sync.Locker) *prover {
 	sender := rand.Uint64()
 	return &prover{
-		bus: c.Bus, rest: c.Rest, epoch: time.Now(), early: pace.NewBell(),
+		bus: c.Bus, rest: c.Rest, epoch: time.Now(), early: wait.NewBell(),
 		sender: sender, ledger: proof.NewLedger(sender), ledgerMu: ledgerMu,
 		lag: lag.Gauge{Bound: c.Bound}, tokens: cadence.Tokens{Bound: c.Bound},
 	}

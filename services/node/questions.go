@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/vacancy/vacancy/pkg/bloom"
-	"github.com/vacancy/vacancy/pkg/proof"
+	"github.com/vacancy/vacancy/pkg/protocol/proof"
 )
 
 // Small look-ups in Redis share round trips. Each starts after they all arrived.

@@ -9,21 +9,21 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/vacancy/vacancy/internal/host/memlimit"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/bus"
-	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/host/memlimit"
 	"github.com/vacancy/vacancy/pkg/postgres/table"
-	"github.com/vacancy/vacancy/pkg/proof"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/proof"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
+	"github.com/vacancy/vacancy/pkg/wait"
 )
 
 // Filter is what a Reporter reports on.
 type Filter interface {
 	Lookup(ctx context.Context, hashes []bloom.Hash, maybe []bool) proof.Reading
 	Report(ctx context.Context) wire.NodeReport
-	Changed() pace.Bell
+	Changed() wait.Bell
 	proofs() *prover
 }
 
@@ -63,14 +63,14 @@ func (r *Reporter) report(ctx context.Context, toFleet bool) wire.NodeReport {
 	r.describeNamespaces(ctx, &report)
 	report.Harming, report.Unindexed = line(r.Watch.Harm()), line(r.Watch.Deployment().CheckIndexes())
 	if err := r.Bus.Problem(); err != nil && !report.Fresh {
-		report.Detail = strings.TrimPrefix(report.Detail+"; "+hint.Line(err), "; ")
+		report.Detail = strings.TrimPrefix(report.Detail+"; "+cure.Line(err), "; ")
 	}
 	return report
 }
 
 // Run reports, and answers verify requests, until ctx ends.
 func (r *Reporter) Run(ctx context.Context) error {
-	changed := pace.NewBell()
+	changed := wait.NewBell()
 	if r.Filter != nil {
 		changed = r.Filter.Changed()
 		err := r.Bus.OnVerify(ctx, r.ID, func(q wire.VerifyRequest) wire.VerifyReply {
@@ -93,7 +93,7 @@ func (r *Reporter) Run(ctx context.Context) error {
 	last := wire.NodeReport{Reason: wire.Loading}
 	// The pause keeps a flapping filter from flooding the fleet.
 	began := time.Now()
-	for ok := true; ok; ok = pace.Sleep(ctx, minReportGap) && changed.Wait(ctx, bus.ReportEvery-minReportGap) {
+	for ok := true; ok; ok = wait.Sleep(ctx, minReportGap) && changed.Wait(ctx, bus.ReportEvery-minReportGap) {
 		report := r.report(ctx, true)
 		report.UptimeMS, report.Instance, report.MemoryBytes = time.Since(began).Milliseconds(), instance, memory
 		r.Roster.ReportNode(report)
@@ -113,7 +113,7 @@ func line(err error) string {
 	if err == nil {
 		return ""
 	}
-	return strings.Join(strings.Fields(hint.Line(err)), " ")
+	return strings.Join(strings.Fields(cure.Line(err)), " ")
 }
 
 const minReportGap = 50 * time.Millisecond

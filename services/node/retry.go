@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/wait"
 )
 
 // maxRedisWait is short, because checks go to Postgres until the next try.
@@ -14,18 +14,18 @@ const maxRedisWait = time.Second
 // slowly while it fails.
 type pacer struct {
 	every   time.Duration
-	retries pace.Backoff
+	retries wait.Backoff
 }
 
 func redisPace(every time.Duration) *pacer {
-	return &pacer{every, pace.Backoff{First: 2 * every, Most: maxRedisWait}}
+	return &pacer{every, wait.Backoff{First: 2 * every, Most: maxRedisWait}}
 }
 
 // wait waits for the loop's next turn, and reports false if ctx ended first.
 func (p *pacer) wait(ctx context.Context, failed bool) bool {
 	if failed {
-		return pace.Sleep(ctx, p.retries.Next())
+		return wait.Sleep(ctx, p.retries.Next())
 	}
 	p.retries.Reset()
-	return pace.Sleep(ctx, p.every)
+	return wait.Sleep(ctx, p.every)
 }

@@ -9,13 +9,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/vacancy/vacancy/internal/protocol/sharedfilter"
 	"github.com/vacancy/vacancy/pkg/bloom"
-	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/pace"
-	"github.com/vacancy/vacancy/pkg/proof"
+	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/protocol/proof"
+	"github.com/vacancy/vacancy/pkg/protocol/sharedfilter"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 	"github.com/vacancy/vacancy/pkg/redisfilter"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/wait"
 )
 
 const (
@@ -33,8 +33,8 @@ type Shared struct {
 	redis     *redisfilter.Reader
 	timeout   time.Duration
 	prover    *prover
-	changed   pace.Bell
-	questions *pace.Queue[question]
+	changed   wait.Bell
+	questions *wait.Queue[question]
 
 	view   *sharedfilter.View
 	outage atomic.Pointer[error] // while set, no request waits for Redis
@@ -44,7 +44,7 @@ type Shared struct {
 
 // NewShared returns a node on which a check waits at most timeout for Redis.
 func NewShared(c Config, store *redisfilter.Store, timeout time.Duration) *Shared {
-	s := &Shared{Config: c, timeout: timeout, questions: pace.NewQueue[question](sharedQueue), changed: pace.NewBell()}
+	s := &Shared{Config: c, timeout: timeout, questions: wait.NewQueue[question](sharedQueue), changed: wait.NewBell()}
 	s.prover = c.newProver(&s.ledgerMu)
 	s.redis, s.view = store.Reader(s.prover.sender), sharedfilter.NewView(c.subject(), s.prover.ledger)
 	return s
@@ -84,7 +84,7 @@ func (s *Shared) Add(ctx context.Context, h bloom.Hash) error {
 func (s *Shared) Condemn(build wire.ID) { s.view.Condemn(build) }
 
 // Changed rings when a report should not wait its turn.
-func (s *Shared) Changed() pace.Bell { return s.changed }
+func (s *Shared) Changed() wait.Bell { return s.changed }
 
 // Run sends tokens and watches Redis until ctx ends.
 func (s *Shared) Run(ctx context.Context) error {
@@ -137,7 +137,7 @@ func (s *Shared) Report(ctx context.Context) wire.NodeReport {
 	defer cancel()
 	state, err := s.redis.State(ctx)
 	if err != nil {
-		report.Reason, report.Detail = wire.Unavailable, hint.Line(cmp.Or(s.redis.Ping(ctx), err))
+		report.Reason, report.Detail = wire.Unavailable, cure.Line(cmp.Or(s.redis.Ping(ctx), err))
 		return report
 	}
 	announced := s.announced()

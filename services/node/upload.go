@@ -6,14 +6,14 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/vacancy/vacancy/internal/host/memlimit"
-	"github.com/vacancy/vacancy/internal/protocol/sharedfilter"
 	"github.com/vacancy/vacancy/pkg/bloom"
-	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/host/memlimit"
 	"github.com/vacancy/vacancy/pkg/postgres/scan"
-	"github.com/vacancy/vacancy/pkg/proof"
+	"github.com/vacancy/vacancy/pkg/protocol/proof"
+	"github.com/vacancy/vacancy/pkg/protocol/sharedfilter"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 	"github.com/vacancy/vacancy/pkg/redisfilter"
-	"github.com/vacancy/vacancy/pkg/wire"
 )
 
 const (
@@ -61,7 +61,7 @@ func (w *Writer) end(ctx context.Context, a *wire.Announcement, err error) {
 		return
 	}
 	if w.uploads.Ended(err, w.now()); err != nil {
-		w.Log.Warn("could not put the filter in Redis", "generation", a.Header.Generation, "error", hint.Line(err))
+		w.Log.Warn("could not put the filter in Redis", "generation", a.Header.Generation, "error", cure.Line(err))
 	} else {
 		w.Log.Info("swapped the shared filter", "generation", a.Header.Generation)
 	}

@@ -3,8 +3,8 @@ package node
 import (
 	"context"
 
-	"github.com/vacancy/vacancy/pkg/verdict"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/names/verdict"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 // verify says which of a request's hashes f lacks. It asks in batches no larger

@@ -7,12 +7,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/vacancy/vacancy/internal/protocol/sharedfilter"
-	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/postgres/primary"
+	"github.com/vacancy/vacancy/pkg/protocol/sharedfilter"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 	"github.com/vacancy/vacancy/pkg/redisfilter"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/wait"
 )
 
 const (
@@ -28,7 +28,7 @@ type Writer struct {
 	lease redisfilter.Lease
 	epoch time.Time
 
-	changed    pace.Bell
+	changed    wait.Bell
 	holding    atomic.Bool
 	live, next atomic.Pointer[feed]
 	leaseErr   atomic.Pointer[error]
@@ -43,7 +43,7 @@ func NewWriter(c Config, id string, db *primary.DB, store *redisfilter.Store) *W
 	return &Writer{Config: c, db: db, lease: store.Lease(id), epoch: time.Now(), uploads: sharedfilter.Uploads{Scans: store.Bloom()}}
 }
 
-func (w *Writer) run(ctx context.Context, changed pace.Bell) {
+func (w *Writer) run(ctx context.Context, changed wait.Bell) {
 	w.changed = changed
 	turns := redisPace(renewEvery)
 	for ok := true; ok; ok = turns.wait(ctx, w.leaseErr.Load() != nil) {
@@ -79,7 +79,7 @@ func (w *Writer) hold(ctx context.Context) {
 	defer cancel()
 	parts.Go(func() { w.keepLive(ctx) })
 	parts.Go(func() { w.keepCurrent(ctx) })
-	for pace.Sleep(ctx, renewEvery) {
+	for wait.Sleep(ctx, renewEvery) {
 		if !w.claim(ctx) {
 			return
 		}
@@ -175,7 +175,7 @@ func (w *Writer) describe(report *wire.NodeReport) (heldUp string) {
 	report.Reading = w.reading
 	refused, err := w.uploads.Failure()
 	if err != nil {
-		heldUp = hint.Line(err)
+		heldUp = cure.Line(err)
 	}
 	if refused != "" {
 		report.Refusal = &wire.Refusal{Object: refused, Cause: heldUp}
@@ -184,5 +184,5 @@ func (w *Writer) describe(report *wire.NodeReport) (heldUp string) {
 }
 
 func refusedWrite(err error) string {
-	return hint.Line(hint.With(err, "check that Redis is a primary with memory to spare, and that its user may write"))
+	return cure.Line(cure.With(err, "check that Redis is a primary with memory to spare, and that its user may write"))
 }

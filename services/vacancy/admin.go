@@ -13,17 +13,17 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vacancy/vacancy/internal/settings"
-	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/web"
+	"github.com/vacancy/vacancy/pkg/config"
+	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/httpserver"
 )
 
 const requestTimeout = 30 * time.Second
 
 type adminFlags struct {
-	AdminURL   string         `default:"http://127.0.0.1:8081" help:"The admin address of any process in the fleet."`
-	AdminToken settings.Token `placeholder:"TOKEN" help:"Its --admin-token."`
-	JSON       bool           `help:"Print JSON."`
+	AdminURL   string       `default:"http://127.0.0.1:8081" help:"The admin address of any process in the fleet."`
+	AdminToken config.Token `placeholder:"TOKEN" help:"Its --admin-token."`
+	JSON       bool         `help:"Print JSON."`
 }
 
 func (f adminFlags) client() jsonClient {
@@ -31,7 +31,7 @@ func (f adminFlags) client() jsonClient {
 }
 
 // clientForNames is for the routes that give stored names. An address with no admin token takes the API's for those.
-func (f adminFlags) clientForNames(apiToken settings.Token) jsonClient {
+func (f adminFlags) clientForNames(apiToken config.Token) jsonClient {
 	return jsonClient{base: f.AdminURL, token: string(cmp.Or(f.AdminToken, apiToken))}
 }
 
@@ -42,7 +42,7 @@ type jsonClient struct{ base, token string }
 func (c jsonClient) send(ctx context.Context, method, path string, body []byte) (io.ReadCloser, error) {
 	base, err := url.Parse(c.base)
 	if err != nil || base.Host == "" {
-		return nil, hint.With(errors.New("--admin-url is not a URL"), "write it as http://host:port")
+		return nil, cure.With(errors.New("--admin-url is not a URL"), "write it as http://host:port")
 	}
 	request, err := http.NewRequestWithContext(ctx, method, strings.TrimRight(c.base, "/")+path, bytes.NewReader(body))
 	if err != nil {
@@ -54,16 +54,16 @@ func (c jsonClient) send(ctx context.Context, method, path string, body []byte) 
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return nil, hint.With(fmt.Errorf("reach %s: %w", base.Redacted(), errors.Unwrap(err)), "check that Vacancy is running, and --admin-url")
+		return nil, cure.With(fmt.Errorf("reach %s: %w", base.Redacted(), errors.Unwrap(err)), "check that Vacancy is running, and --admin-url")
 	}
 	if response.StatusCode < http.StatusMultipleChoices {
 		return response.Body, nil
 	}
 	defer response.Body.Close()
-	problem := web.Refuse(response.StatusCode, "%s answered with an error", base.Redacted())
+	problem := httpserver.Refuse(response.StatusCode, "%s answered with an error", base.Redacted())
 	_ = json.NewDecoder(io.LimitReader(response.Body, 1<<16)).Decode(problem) // else the status says it all
 	if problem.Status == http.StatusNotFound {
-		return nil, hint.With(problem, "check --admin-url: the public and admin addresses differ")
+		return nil, cure.With(problem, "check --admin-url: the public and admin addresses differ")
 	}
 	return nil, problem
 }
@@ -89,7 +89,7 @@ func exchange[A any](ctx context.Context, c jsonClient, method, path string, bod
 	}
 	defer reply.Close()
 	if err := json.NewDecoder(reply).Decode(&answer); err != nil {
-		return answer, hint.With(fmt.Errorf("read the answer: %w", err), "check that --admin-url leads to Vacancy")
+		return answer, cure.With(fmt.Errorf("read the answer: %w", err), "check that --admin-url leads to Vacancy")
 	}
 	return answer, nil
 }

@@ -6,16 +6,16 @@ import (
 	"net/http"
 
 	"github.com/vacancy/vacancy/client"
-	"github.com/vacancy/vacancy/internal/settings"
-	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/config"
+	"github.com/vacancy/vacancy/pkg/cure"
 )
 
 // apiFlags lead a command to the public API.
 type apiFlags struct {
-	URL       string         `default:"http://127.0.0.1:8080" help:"The public API."`
-	APIToken  settings.Token `placeholder:"TOKEN" help:"Its --api-token."`
-	Scope     string         `help:"The tenant, if the server has a --scope-column."`
-	Namespace string         `help:"The namespace, if the server has several."`
+	URL       string       `default:"http://127.0.0.1:8080" help:"The public API."`
+	APIToken  config.Token `placeholder:"TOKEN" help:"Its --api-token."`
+	Scope     string       `help:"The tenant, if the server has a --scope-column."`
+	Namespace string       `help:"The namespace, if the server has several."`
 }
 
 // check is the client's CheckAll, with cures that name the flags.
@@ -25,9 +25,9 @@ func (f apiFlags) check(ctx context.Context, names []string, options ...client.O
 	results, err := api.CheckAll(ctx, names, append(options, client.Scope(f.Scope), client.Namespace(f.Namespace))...)
 	switch problem, refused := errors.AsType[*client.Problem](err); {
 	case refused && problem.Status == http.StatusNotFound:
-		err = hint.With(err, "check --url: the public and admin addresses differ")
+		err = cure.With(err, "check --url: the public and admin addresses differ")
 	case !refused && err != nil:
-		err = hint.With(err, "check that Vacancy is running, and that --url leads to it, as http://host:port")
+		err = cure.With(err, "check that Vacancy is running, and that --url leads to it, as http://host:port")
 	}
 	return results, err
 }

@@ -5,21 +5,21 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/vacancy/vacancy/internal/settings"
+	"github.com/vacancy/vacancy/pkg/config"
 	"github.com/vacancy/vacancy/pkg/postgres/doctor"
 	"github.com/vacancy/vacancy/pkg/postgres/slot"
 )
 
 type attachCommand struct {
 	databaseFlags
-	Tables          any `embed:"" group:"Table"`
-	settings.Policy `group:"Policy"`
-	DryRun          bool `help:"Print the SQL, and run none of it."`
-	Replace         bool `help:"Let a deployment that watches other columns watch these instead. With --config, that needs no flag while some column stays."`
+	Tables        any `embed:"" group:"Table"`
+	config.Policy `group:"Policy"`
+	DryRun        bool `help:"Print the SQL, and run none of it."`
+	Replace       bool `help:"Let a deployment that watches other columns watch these instead. With --config, that needs no flag while some column stays."`
 }
 
-func (c *attachCommand) Run(ctx context.Context, given settings.Settings) error {
-	if err := settings.Validate(&given); err != nil {
+func (c *attachCommand) Run(ctx context.Context, given config.Settings) error {
+	if err := config.Validate(&given); err != nil {
 		return err
 	}
 	db, err := openDatabase(ctx, c.Database)

@@ -15,12 +15,12 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/vacancy/vacancy/client"
-	"github.com/vacancy/vacancy/internal/settings"
 	"github.com/vacancy/vacancy/pkg/bus"
-	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/load"
-	"github.com/vacancy/vacancy/pkg/pace"
-	"github.com/vacancy/vacancy/pkg/verdict"
+	"github.com/vacancy/vacancy/pkg/config"
+	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/dev/loadgen"
+	"github.com/vacancy/vacancy/pkg/names/verdict"
+	"github.com/vacancy/vacancy/pkg/wait"
 	"github.com/vacancy/vacancy/services/admin"
 )
 
@@ -45,7 +45,7 @@ var freeShapes = []string{
 // benched is one run's row.
 type benched struct {
 	Run string `json:"run"`
-	load.Result
+	loadgen.Result
 	// Statements is the whole fleet's count, so other traffic adds to it.
 	Statements uint64 `json:"postgres_statements"`
 }
@@ -54,7 +54,7 @@ func (c *benchCommand) Run(ctx context.Context) error {
 	if c.Duration <= 0 || c.Duration > time.Hour {
 		return fmt.Errorf("--duration %s is not above 0 and at most 1h", c.Duration)
 	}
-	if err := settings.CheckFlags(c); err != nil {
+	if err := config.CheckFlags(c); err != nil {
 		return err
 	}
 	// One check first, for a shape that is valid here, and for a clear error if there is to be one.
@@ -88,7 +88,7 @@ func (c *benchCommand) takenNames(ctx context.Context, query url.Values) ([]stri
 	}
 	sample, err := get[verdict.Batch](ctx, c.clientForNames(c.APIToken), "/v1/sample?"+query.Encode())
 	if err == nil && len(sample.Names) == 0 {
-		err = hint.With(errors.New("the table has no names to draw"), "add some, or pass --taken 0")
+		err = cure.With(errors.New("the table has no names to draw"), "add some, or pass --taken 0")
 	}
 	return sample.Names, err
 }
@@ -104,14 +104,14 @@ func (c *benchCommand) measure(ctx context.Context, name string, query url.Value
 		return benched{}, err
 	}
 	fmt.Fprintf(os.Stderr, "Running %s for %s.\n", name, c.Duration)
-	result, err := load.Run(ctx, load.Config{
+	result, err := loadgen.Run(ctx, loadgen.Config{
 		URL: target, Token: string(c.APIToken), Connections: c.Connections, Duration: c.Duration, Rate: c.Rate, Batch: c.Batch, Taken: taken, TakenShare: c.Taken,
 		FreeShape: c.shape,
 	})
 	if err != nil {
 		return benched{}, err
 	}
-	pace.Sleep(ctx, bus.ReportEvery+bus.ReportEvery/4) // for every node's next report
+	wait.Sleep(ctx, bus.ReportEvery+bus.ReportEvery/4) // for every node's next report
 	after, err := c.statements(ctx)
 	return benched{name, result, after - min(before, after)}, err
 }

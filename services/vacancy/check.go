@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"github.com/vacancy/vacancy/client"
-	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/verdict"
+	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/names/verdict"
 )
 
 // batchBytes bounds the names that are read before any is answered.
@@ -36,7 +36,7 @@ func (c *checkCommand) Run(ctx context.Context) (err error) {
 	c.counts = map[verdict.Status]int{}
 	switch {
 	case (c.File == "") == (len(c.Names) == 0):
-		return hint.With(errors.New("give either names or --file"), "try `vacancy check alice bob`")
+		return cure.With(errors.New("give either names or --file"), "try `vacancy check alice bob`")
 	case c.File == "" && c.listFlags != listFlags{}:
 		return errNoList
 	case c.File == "":

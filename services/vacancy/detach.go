@@ -8,22 +8,22 @@ import (
 	"log/slog"
 	"os"
 
-	"github.com/vacancy/vacancy/internal/host/files"
-	"github.com/vacancy/vacancy/internal/postgres/leftslot"
-	"github.com/vacancy/vacancy/internal/run/process"
-	"github.com/vacancy/vacancy/internal/settings"
 	"github.com/vacancy/vacancy/pkg/bus"
-	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/config"
+	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/host/files"
 	"github.com/vacancy/vacancy/pkg/postgres/doctor"
+	"github.com/vacancy/vacancy/pkg/postgres/leftslot"
 	"github.com/vacancy/vacancy/pkg/postgres/primary"
 	"github.com/vacancy/vacancy/pkg/postgres/slot"
 	"github.com/vacancy/vacancy/pkg/redisfilter"
+	"github.com/vacancy/vacancy/services/process"
 )
 
 type detachCommand struct {
 	databaseFlags
-	settings.NATSConnection
-	settings.RedisConnection
+	config.NATSConnection
+	config.RedisConnection
 	DataDir string `type:"path" placeholder:"DIR" help:"The embedded NATS server's data, if serve was given any."`
 }
 
@@ -53,7 +53,7 @@ func (c *detachCommand) Run(ctx context.Context) error {
 	first := cmp.Or(err, natsErr, redisErr, lookErr)
 	for _, other := range []error{natsErr, redisErr} {
 		if other != nil && !errors.Is(first, other) {
-			fmt.Fprintln(os.Stderr, "vacancy:", printable(hint.Line(other)))
+			fmt.Fprintln(os.Stderr, "vacancy:", printable(cure.Line(other)))
 		}
 	}
 	if first == nil && len(done) == 0 {

@@ -10,36 +10,36 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/vacancy/vacancy/internal/run/server"
-	"github.com/vacancy/vacancy/internal/settings"
-	"github.com/vacancy/vacancy/internal/settings/cli"
-	"github.com/vacancy/vacancy/pkg/devserver"
-	"github.com/vacancy/vacancy/pkg/users"
+	"github.com/vacancy/vacancy/pkg/config"
+	"github.com/vacancy/vacancy/pkg/config/cli"
+	"github.com/vacancy/vacancy/pkg/dev/servers"
+	"github.com/vacancy/vacancy/pkg/postgres/users"
 	"github.com/vacancy/vacancy/services/admin"
+	"github.com/vacancy/vacancy/services/server"
 )
 
 type devCommand struct {
-	DataDir         string `type:"path" default:".vacancy" help:"Where the private servers keep their data."`
-	Users           int    `default:"100000" between:"0 and 1000000000" help:"How many users to put in an empty table."`
-	PostgresBin     string `type:"existingdir" placeholder:"DIR" help:"The directory of initdb and postgres. Default: found."`
-	Traffic         bool   `help:"Start with background checks and signups. The dashboard has a switch for them too."`
-	settings.Policy `group:"Policy"`
-	settings.Service
+	DataDir       string `type:"path" default:".vacancy" help:"Where the private servers keep their data."`
+	Users         int    `default:"100000" between:"0 and 1000000000" help:"How many users to put in an empty table."`
+	PostgresBin   string `type:"existingdir" placeholder:"DIR" help:"The directory of initdb and postgres. Default: found."`
+	Traffic       bool   `help:"Start with background checks and signups. The dashboard has a switch for them too."`
+	config.Policy `group:"Policy"`
+	config.Service
 }
 
-func (c *devCommand) Run(ctx context.Context, in *cli.Input, given settings.Settings) error {
-	if err := settings.CheckFlags(c); err != nil {
+func (c *devCommand) Run(ctx context.Context, in *cli.Input, given config.Settings) error {
+	if err := config.CheckFlags(c); err != nil {
 		return err
 	}
 	given.ID = "dev"
-	if !in.Given("remember-taken") && given.Checker == settings.Memory {
+	if !in.Given("remember-taken") && given.Checker == config.Memory {
 		given.RememberTaken = 100_000
 	}
 	if !in.Given("lookalikes") {
 		given.Namespaces[0].Lookalikes = []string{"letters", "separators"}
 	}
 	if given.APITokenFile != "" && given.APIToken == "" {
-		given.APIToken = settings.Token(rand.Text()) // for the traffic, whatever becomes of the file
+		given.APIToken = config.Token(rand.Text()) // for the traffic, whatever becomes of the file
 	}
 	privateRedis := given.NeedsRedis() && given.RedisURL == ""
 	if privateRedis {
@@ -50,7 +50,7 @@ func (c *devCommand) Run(ctx context.Context, in *cli.Input, given settings.Sett
 		return err
 	}
 	defer s.Close()
-	postgres := &devserver.Postgres{
+	postgres := &servers.Postgres{
 		Bin: c.PostgresBin, Dir: filepath.Join(c.DataDir, "postgres"), Settings: []string{"max_slot_wal_keep_size=1GB"},
 	}
 	if err := postgres.Start(ctx); err != nil {
@@ -59,12 +59,12 @@ func (c *devCommand) Run(ctx context.Context, in *cli.Input, given settings.Sett
 	stopOnClose(s, postgres)
 	s.DatabaseURL = postgres.URL()
 	if privateRedis {
-		redis, err := devserver.StartRedis(ctx, filepath.Join(c.DataDir, "redis"))
+		redis, err := servers.StartRedis(ctx, filepath.Join(c.DataDir, "redis"))
 		if err != nil {
 			return err
 		}
 		stopOnClose(s, redis)
-		s.RedisURL = settings.Line(redis.URL)
+		s.RedisURL = config.Line(redis.URL)
 	}
 	taken, err := c.seedIfEmpty(ctx, s.Database)
 	if err != nil {
@@ -102,7 +102,7 @@ func stopOnClose(s *server.Server, private io.Closer) {
 }
 
 // seedIfEmpty migrates, seeds an empty table, and returns a name that is taken.
-func (c *devCommand) seedIfEmpty(ctx context.Context, database settings.Database) (string, error) {
+func (c *devCommand) seedIfEmpty(ctx context.Context, database config.Database) (string, error) {
 	db, err := openDatabase(ctx, database)
 	if err != nil {
 		return "", err

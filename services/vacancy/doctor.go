@@ -7,14 +7,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vacancy/vacancy/internal/answer/namespace"
-	"github.com/vacancy/vacancy/internal/postgres/leftslot"
-	"github.com/vacancy/vacancy/internal/postgres/standby"
-	"github.com/vacancy/vacancy/internal/run/process"
-	"github.com/vacancy/vacancy/internal/run/server"
-	"github.com/vacancy/vacancy/internal/settings"
-	"github.com/vacancy/vacancy/internal/settings/cli"
+	"github.com/vacancy/vacancy/pkg/check/namespace"
+	"github.com/vacancy/vacancy/pkg/config"
+	"github.com/vacancy/vacancy/pkg/config/cli"
 	"github.com/vacancy/vacancy/pkg/postgres/doctor"
+	"github.com/vacancy/vacancy/pkg/postgres/leftslot"
+	"github.com/vacancy/vacancy/pkg/postgres/standby"
+	"github.com/vacancy/vacancy/services/process"
+	"github.com/vacancy/vacancy/services/server"
 )
 
 type doctorCommand struct {
@@ -34,7 +34,7 @@ type diagnosis struct {
 	Namespaces map[string]string `json:"confirming_sql_by_namespace,omitempty"`
 }
 
-func (c *doctorCommand) Run(ctx context.Context, in *cli.Input, given settings.Settings) error {
+func (c *doctorCommand) Run(ctx context.Context, in *cli.Input, given config.Settings) error {
 	if c.PrintConfig {
 		text, err := given.Format(in.Given)
 		if err == nil {
@@ -45,19 +45,19 @@ func (c *doctorCommand) Run(ctx context.Context, in *cli.Input, given settings.S
 		}
 		return err
 	}
-	config, err := process.NewConfig(given, nil)
+	checked, err := process.NewConfig(given, nil)
 	if err != nil {
 		return err
 	}
-	if err := server.CheckTokens(server.Config{Config: config}); err != nil {
+	if err := server.CheckTokens(server.Config{Config: checked}); err != nil {
 		return err
 	}
-	db, err := config.OpenDatabase(ctx)
+	db, err := checked.OpenDatabase(ctx)
 	if err != nil {
 		return err
 	}
 	defer db.Close()
-	filtering := c.Checker != settings.Postgres
+	filtering := c.Checker != config.Postgres
 	e := doctor.Examine(ctx, db, given.Specs(c.RememberTaken > 0), filtering, filtering)
 	s, findings := e.Deployment, e.Findings
 	if s != nil && findings.Fails("table") {

@@ -3,18 +3,18 @@ package main
 import (
 	"context"
 
-	"github.com/vacancy/vacancy/internal/settings"
-	"github.com/vacancy/vacancy/internal/settings/cli"
+	"github.com/vacancy/vacancy/pkg/config"
+	"github.com/vacancy/vacancy/pkg/config/cli"
 	"github.com/vacancy/vacancy/pkg/postgres/primary"
 )
 
 // databaseFlags lead a command to Postgres.
 type databaseFlags struct {
 	cli.ConfigFlag
-	settings.Database
+	config.Database
 }
 
-func openDatabase(ctx context.Context, d settings.Database) (*primary.DB, error) {
+func openDatabase(ctx context.Context, d config.Database) (*primary.DB, error) {
 	if err := d.CheckName(); err != nil {
 		return nil, err
 	}

@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/vacancy/vacancy/internal/settings/cli"
+	"github.com/vacancy/vacancy/pkg/config/cli"
 )
 
 const healthTimeout = 2500 * time.Millisecond

@@ -9,16 +9,16 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vacancy/vacancy/internal/postgres/discover"
-	"github.com/vacancy/vacancy/internal/settings"
-	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/config"
+	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/postgres/discover"
 	"github.com/vacancy/vacancy/pkg/postgres/doctor"
 	"github.com/vacancy/vacancy/pkg/postgres/primary"
 	"github.com/vacancy/vacancy/pkg/postgres/table"
 )
 
 type initCommand struct {
-	settings.Database
+	config.Database
 	Output string `default:"vacancy.toml" placeholder:"FILE" help:"The file to write. It must not exist."`
 }
 
@@ -37,7 +37,7 @@ func (c *initCommand) Run(ctx context.Context) error {
 	}
 	if len(found.Namespaces) == 0 {
 		const none = "found no column that looks like handles, slugs or e-mail addresses, and that Vacancy can use"
-		return hint.With(errors.New(strings.Join(append([]string{none}, found.LeftOut...), "; ")),
+		return cure.With(errors.New(strings.Join(append([]string{none}, found.LeftOut...), "; ")),
 			"name one yourself, as in `vacancy doctor --table users --column username`")
 	}
 	if err := writeNew(c.Output, configText(found, c.Name)); err != nil {
@@ -59,7 +59,7 @@ func (c *initCommand) Run(ctx context.Context) error {
 func writeNew(path, text string) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if errors.Is(err, fs.ErrExist) {
-		return hint.With(fmt.Errorf("%s exists already, and is left as it is", path), "name another file with --output")
+		return cure.With(fmt.Errorf("%s exists already, and is left as it is", path), "name another file with --output")
 	}
 	if err != nil {
 		return err

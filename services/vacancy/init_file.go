@@ -6,8 +6,8 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
-	"github.com/vacancy/vacancy/internal/postgres/discover"
-	"github.com/vacancy/vacancy/internal/settings"
+	"github.com/vacancy/vacancy/pkg/config"
+	"github.com/vacancy/vacancy/pkg/postgres/discover"
 )
 
 // configFile is TOML with comments, a line at a time.
@@ -27,7 +27,7 @@ func (f *configFile) set(key, value string) {
 func configText(found discover.Proposal, deployment string) string {
 	f := &configFile{}
 	f.comment("Written by `vacancy init`. The database URL is a secret, so it goes in VACANCY_DATABASE_URL.")
-	if deployment != settings.Default[settings.Database]().Name {
+	if deployment != config.Default[config.Database]().Name {
 		f.set("name", deployment)
 	}
 	f.set("default-namespace", found.Namespaces[0].Spec.Namespace)
@@ -43,7 +43,7 @@ rest-below = 10
 		fmt.Fprintf(f, "\n[namespaces.%s]\n", n.Spec.Namespace)
 		if n.Kind == discover.Emails {
 			f.comment("Private: only a holder of a token in --trusted-token-file may ask.")
-			f.set("kind", settings.Email)
+			f.set("kind", config.Email)
 		} else if n.Spec.Namespace == string(n.Kind) {
 			f.comment(`To refuse imitations of existing names: lookalikes = ["letters", "separators"]`)
 		}

@@ -7,21 +7,21 @@ import (
 	"os"
 	"slices"
 
-	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/namelist"
+	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/names/list"
 )
 
 // listFlags say how to read a command's --file.
 type listFlags struct {
-	Format namelist.Format `placeholder:"FORMAT" help:"How to read --file: lines, csv, tsv, json or ndjson. Default: by its extension, else lines."`
-	Field  string          `placeholder:"NAME" help:"The column or key of --file that holds the names. A nested key is a path, as in profile.login."`
+	Format list.Format `placeholder:"FORMAT" help:"How to read --file: lines, csv, tsv, json or ndjson. Default: by its extension, else lines."`
+	Field  string      `placeholder:"NAME" help:"The column or key of --file that holds the names. A nested key is a path, as in profile.login."`
 }
 
-var errNoList = hint.With(errors.New("--format and --field describe a file of names"), "name it with --file")
+var errNoList = cure.With(errors.New("--format and --field describe a file of names"), "name it with --file")
 
 // list is a user's file of names, and an account of what was skipped in it.
-type list struct {
-	*namelist.List
+type items struct {
+	*list.List
 	progress *progress
 	skipped  map[string]*skipped // by reason
 }
@@ -29,36 +29,36 @@ type list struct {
 type skipped struct {
 	count int
 	first string
-	place namelist.Place
+	place list.Place
 }
 
-func (f listFlags) openList(path string) (*list, error) {
-	names, err := namelist.Open(path, namelist.Options{Format: f.Format, Field: f.Field})
+func (f listFlags) openList(path string) (*items, error) {
+	names, err := list.Open(path, list.Options{Format: f.Format, Field: f.Field})
 	if err != nil {
 		return nil, err
 	}
-	return &list{List: names, progress: newProgress(), skipped: map[string]*skipped{}}, nil
+	return &items{List: names, progress: newProgress(), skipped: map[string]*skipped{}}, nil
 }
 
-func (l *list) close() {
+func (l *items) close() {
 	l.progress.close()
 	l.Close()
 }
 
-func (l *list) showProgress() {
+func (l *items) showProgress() {
 	if l.Count%1000 == 0 {
 		l.progress.count("names read", l.Count, 0)
 	}
 }
 
-func (l *list) skip(name, reason string) {
+func (l *items) skip(name, reason string) {
 	if l.skipped[reason] == nil {
 		l.skipped[reason] = &skipped{first: name, place: l.Place}
 	}
 	l.skipped[reason].count++
 }
 
-func (l *list) summarize() {
+func (l *items) summarize() {
 	l.progress.close()
 	if l.Titles > 0 {
 		fmt.Fprintf(os.Stderr, "Skipped %s above the header.\n", plural(l.Titles, "row"))

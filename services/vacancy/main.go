@@ -15,8 +15,8 @@ import (
 	"github.com/willabides/kongplete"
 	_ "golang.org/x/crypto/x509roots/fallback" // for a system with no root certificates, such as the image
 
-	"github.com/vacancy/vacancy/internal/settings/cli"
-	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/config/cli"
+	"github.com/vacancy/vacancy/pkg/cure"
 )
 
 type commands struct {
@@ -50,7 +50,7 @@ func main() {
 		os.Exit(1)
 	default:
 		fmt.Fprintln(os.Stderr, "vacancy:", printable(withoutPasswords(err.Error())))
-		if cure := hint.Of(err); cure != "" {
+		if cure := cure.Of(err); cure != "" {
 			fmt.Fprintln(os.Stderr, "hint:", printable(cure))
 		}
 		os.Exit(2)

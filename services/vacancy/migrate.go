@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/vacancy/vacancy/pkg/users"
+	"github.com/vacancy/vacancy/pkg/postgres/users"
 )
 
 type migrateCommand struct{ databaseFlags }

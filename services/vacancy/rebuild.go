@@ -12,11 +12,11 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/vacancy/vacancy/pkg/chain"
-	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/pace"
-	"github.com/vacancy/vacancy/pkg/web"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/httpserver"
+	"github.com/vacancy/vacancy/pkg/protocol/publish"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
+	"github.com/vacancy/vacancy/pkg/wait"
 	"github.com/vacancy/vacancy/services/admin"
 )
 
@@ -60,9 +60,9 @@ func (c *rebuildCommand) Run(ctx context.Context) error {
 	switch {
 	case err == nil:
 	case ctx.Err() != nil:
-		return hint.With(errors.New("stopped waiting"), "the rebuild goes on by itself; `vacancy status --watch` shows it")
+		return cure.With(errors.New("stopped waiting"), "the rebuild goes on by itself; `vacancy status --watch` shows it")
 	case waiting.Err() != nil:
-		return hint.With(fmt.Errorf("timed out after %s, waiting for %s", c.Timeout, c.awaiting),
+		return cure.With(fmt.Errorf("timed out after %s, waiting for %s", c.Timeout, c.awaiting),
 			"the rebuild goes on by itself; `vacancy status` says more")
 	default:
 		return err
@@ -80,7 +80,7 @@ func (c *rebuildCommand) wait(ctx context.Context) (rebuilt, error) {
 	if err := c.ask(ctx); err != nil {
 		return rebuilt{}, err
 	}
-	for pace.Sleep(ctx, pollEvery) {
+	for wait.Sleep(ctx, pollEvery) {
 		status, err := get[admin.Status](ctx, c.client(), "/v1/status")
 		if err != nil {
 			return rebuilt{}, err
@@ -104,7 +104,7 @@ func (c *rebuildCommand) wait(ctx context.Context) (rebuilt, error) {
 func (c *rebuildCommand) ask(ctx context.Context) error {
 	request := wire.RebuildRequest{Rate: c.FalsePositiveRate}
 	if c.Capacity != nil {
-		request.Capacity = max(*c.Capacity, chain.MinCapacity)
+		request.Capacity = max(*c.Capacity, publish.MinCapacity)
 	}
 	ticket, err := post[wire.RebuildTicket](ctx, c.client(), "/v1/rebuild", request)
 	if err == nil {
@@ -124,7 +124,7 @@ func (c *rebuildCommand) followScan(ctx context.Context, worker wire.WorkerRepor
 		c.awaiting = "a worker (" + cmp.Or(worker.Problem, "none is active") + ")"
 	case worker.ID != c.ticket.Worker || r == nil && time.Since(c.busyAt) > forgottenAfter:
 		err := c.ask(ctx)
-		if problem, ok := errors.AsType[*web.Problem](err); ok && problem.Status == http.StatusServiceUnavailable {
+		if problem, ok := errors.AsType[*httpserver.Problem](err); ok && problem.Status == http.StatusServiceUnavailable {
 			return nil // the worker has gone, and another will come
 		}
 		return err

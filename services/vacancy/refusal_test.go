@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/web"
+	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/httpserver"
 )
 
 // nowhere cannot be parsed, so a command that is given it reaches no server.
@@ -20,8 +20,8 @@ func wantRefusal(t *testing.T, err error, parts ...string) {
 		return
 	}
 	for _, part := range parts {
-		if !strings.Contains(hint.Line(err), part) {
-			t.Errorf("got %s, want %q in it", hint.Line(err), part)
+		if !strings.Contains(cure.Line(err), part) {
+			t.Errorf("got %s, want %q in it", cure.Line(err), part)
 		}
 	}
 }
@@ -51,7 +51,7 @@ func TestServeNamesTheCauseAndCureOfWhatStopsItBeforePostgres(t *testing.T) {
 	t.Setenv("VACANCY_DATABASE_URL", "postgres://me:hunter2@[/app")
 	t.Setenv("VACANCY_LISTEN", "127.0.0.1:0")
 	t.Setenv("VACANCY_ADMIN_LISTEN", "127.0.0.1:0")
-	busy, err := web.Listen(t.Context(), "", "127.0.0.1:0")
+	busy, err := httpserver.Listen(t.Context(), "", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -66,7 +66,7 @@ func TestServeNamesTheCauseAndCureOfWhatStopsItBeforePostgres(t *testing.T) {
 	} {
 		err := run(append([]string{"serve"}, c.flags...))
 		wantRefusal(t, err, c.want...)
-		if hint.Of(err) == "" || strings.Contains(hint.Line(err), "hunter2") {
+		if cure.Of(err) == "" || strings.Contains(cure.Line(err), "hunter2") {
 			t.Errorf("%q: want a cure and no password, got %v", c.flags, err)
 		}
 	}

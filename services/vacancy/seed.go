@@ -4,11 +4,11 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/vacancy/vacancy/internal/run/process"
-	"github.com/vacancy/vacancy/internal/settings"
-	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/policy"
-	"github.com/vacancy/vacancy/pkg/users"
+	"github.com/vacancy/vacancy/pkg/config"
+	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/names/policy"
+	"github.com/vacancy/vacancy/pkg/postgres/users"
+	"github.com/vacancy/vacancy/services/process"
 )
 
 const seedBatch = 10_000
@@ -18,11 +18,11 @@ type seedCommand struct {
 	Users int    `required:"" xor:"what" placeholder:"N" between:"0 and 1000000000" help:"Add this many plausible users. They are always the same ones."`
 	File  string `required:"" xor:"what" placeholder:"FILE" help:"Add the names in a file, or - for standard input."`
 	listFlags
-	settings.Policy `group:"Policy"`
+	config.Policy `group:"Policy"`
 }
 
-func (c *seedCommand) Run(ctx context.Context, given settings.Settings) error {
-	if err := settings.CheckFlags(c); err != nil {
+func (c *seedCommand) Run(ctx context.Context, given config.Settings) error {
+	if err := config.CheckFlags(c); err != nil {
 		return err
 	}
 	if c.File == "" && c.listFlags != (listFlags{}) {
@@ -49,7 +49,7 @@ func (c *seedCommand) Run(ctx context.Context, given settings.Settings) error {
 }
 
 // load adds the names that signup would accept, as signup would store them.
-func (c *seedCommand) load(ctx context.Context, s *seeder, given settings.Settings) error {
+func (c *seedCommand) load(ctx context.Context, s *seeder, given config.Settings) error {
 	own, err := process.NewConfig(given, nil)
 	if err != nil {
 		return err
@@ -77,7 +77,7 @@ func (c *seedCommand) load(ctx context.Context, s *seeder, given settings.Settin
 	}
 	list.summarize()
 	if list.Err() == nil && invalid == list.Count {
-		return hint.With(fmt.Errorf("every name in %s is invalid", list.Name),
+		return cure.With(fmt.Errorf("every name in %s is invalid", list.Name),
 			"if it is a table or JSON, give --format and --field; if not, see --name-pattern, --min-length and --max-length")
 	}
 	return list.Err()

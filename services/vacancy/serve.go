@@ -7,15 +7,15 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/vacancy/vacancy/internal/run/process"
-	"github.com/vacancy/vacancy/internal/run/server"
-	"github.com/vacancy/vacancy/internal/settings"
-	"github.com/vacancy/vacancy/internal/settings/cli"
+	"github.com/vacancy/vacancy/pkg/config"
+	"github.com/vacancy/vacancy/pkg/config/cli"
+	"github.com/vacancy/vacancy/services/process"
+	"github.com/vacancy/vacancy/services/server"
 )
 
 type serveCommand struct{ cli.ServeFlags }
 
-func (*serveCommand) Run(ctx context.Context, given settings.Settings) error {
+func (*serveCommand) Run(ctx context.Context, given config.Settings) error {
 	reload := make(chan os.Signal, 1)
 	signal.Notify(reload, syscall.SIGHUP)
 	s, err := listen(ctx, given)
@@ -28,7 +28,7 @@ func (*serveCommand) Run(ctx context.Context, given settings.Settings) error {
 }
 
 // listen turns settings into a server that has yet to connect.
-func listen(ctx context.Context, given settings.Settings) (*server.Server, error) {
+func listen(ctx context.Context, given config.Settings) (*server.Server, error) {
 	options := &slog.HandlerOptions{Level: given.LogLevel}
 	log := slog.New(slog.NewTextHandler(os.Stderr, options))
 	if given.LogFormat == "json" {

@@ -12,10 +12,10 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/vacancy/vacancy/internal/report/health"
-	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/pace"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/fleet/health"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
+	"github.com/vacancy/vacancy/pkg/wait"
 	"github.com/vacancy/vacancy/services/admin"
 )
 
@@ -26,7 +26,7 @@ type statusCommand struct {
 
 func (c *statusCommand) Run(ctx context.Context) error {
 	var outcome error
-	for ok := true; ok; ok = c.Watch && pace.Sleep(ctx, time.Second) {
+	for ok := true; ok; ok = c.Watch && wait.Sleep(ctx, time.Second) {
 		status, err := get[admin.Status](ctx, c.client(), "/v1/status")
 		if c.Watch && ctx.Err() != nil {
 			break
@@ -36,7 +36,7 @@ func (c *statusCommand) Run(ctx context.Context) error {
 		}
 		if outcome = err; err != nil {
 			if c.Watch {
-				fmt.Fprintln(os.Stderr, printable(hint.Line(err)))
+				fmt.Fprintln(os.Stderr, printable(cure.Line(err)))
 			}
 			continue
 		}

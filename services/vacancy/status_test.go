@@ -3,7 +3,7 @@ package main
 import (
 	"testing"
 
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 func TestARestingNodeIsNotShownAsStaleUntilItsTokenIsOverdue(t *testing.T) {

@@ -8,15 +8,15 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/vacancy/vacancy/pkg/pace"
-	"github.com/vacancy/vacancy/pkg/users"
+	"github.com/vacancy/vacancy/pkg/postgres/users"
+	"github.com/vacancy/vacancy/pkg/wait"
 )
 
 // makeTraffic plays dev's visitors while on is set: about 500 checks a second,
 // one in ten for a seeded name, and two signups.
 func makeTraffic(ctx context.Context, on *atomic.Bool, api apiFlags, seeded int) error {
 	taken := slices.Collect(users.Generate(min(max(seeded, 1), 1000)))
-	for pace.Sleep(ctx, 100*time.Millisecond) {
+	for wait.Sleep(ctx, 100*time.Millisecond) {
 		if !on.Load() {
 			continue
 		}

@@ -9,14 +9,14 @@ import (
 	"os"
 	"slices"
 
-	"github.com/vacancy/vacancy/internal/settings"
-	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/config"
+	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/services/admin"
 )
 
 type verifyCommand struct {
 	adminFlags
-	APIToken settings.Token `placeholder:"TOKEN" help:"With no --admin-token, a token of the API, to list missing names that need one."`
+	APIToken config.Token `placeholder:"TOKEN" help:"With no --admin-token, a token of the API, to list missing names that need one."`
 }
 
 func (c *verifyCommand) Run(ctx context.Context) error {
@@ -35,7 +35,7 @@ func (c *verifyCommand) Run(ctx context.Context) error {
 		return errNo
 	}
 	if slices.ContainsFunc(result.Nodes, func(n admin.VerifiedNode) bool { return n.Unverified != "" }) {
-		return hint.With(errors.New("not every node could be verified in full"), "run `vacancy status` to see why")
+		return cure.With(errors.New("not every node could be verified in full"), "run `vacancy status` to see why")
 	}
 	return nil
 }

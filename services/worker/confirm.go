@@ -9,7 +9,7 @@ import (
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/wait"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 // guard ends the session if it must not go on, and lets positions through the gate.
 func (s *session) guard(ctx context.Context) error {
 	var g gate
-	for pace.Sleep(ctx, guardEvery) && s.Rest.Wait(ctx, s.advanced, 0) {
+	for wait.Sleep(ctx, guardEvery) && s.Rest.Wait(ctx, s.advanced, 0) {
 		s.guarded.Store(s.head.published())
 		position := s.head.confirmable()
 		state, err := s.ownSlot(ctx)

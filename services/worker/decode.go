@@ -11,9 +11,9 @@ import (
 
 	"github.com/jackc/pglogrepl"
 
-	"github.com/vacancy/vacancy/internal/protocol/remember"
-	"github.com/vacancy/vacancy/pkg/chain"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/publish"
+	"github.com/vacancy/vacancy/pkg/protocol/remember"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 // decoder feeds a batcher from pgoutput's protocol 2. Whole rows come in, and
@@ -22,7 +22,7 @@ import (
 type decoder struct {
 	prefix  string
 	watched map[uint32][]watchedColumn // by table OID
-	batch   *chain.Batcher
+	batch   *publish.Batcher
 
 	layouts layouts
 	// A streamed transaction may have altered a table and may yet roll back, so
@@ -55,7 +55,7 @@ type layout struct {
 	key     []int // in order of name; none unless the replica identity is a key
 }
 
-func newDecoder(prefix string, watched map[uint32][]watchedColumn, batch *chain.Batcher) *decoder {
+func newDecoder(prefix string, watched map[uint32][]watchedColumn, batch *publish.Batcher) *decoder {
 	return &decoder{prefix: prefix, watched: watched, batch: batch, layouts: layouts{}, streams: map[uint32]layouts{}}
 }
 

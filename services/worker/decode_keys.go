@@ -3,8 +3,8 @@ package worker
 import (
 	"github.com/jackc/pglogrepl"
 
-	"github.com/vacancy/vacancy/internal/protocol/columnkey"
 	"github.com/vacancy/vacancy/pkg/postgres/catalog"
+	"github.com/vacancy/vacancy/pkg/protocol/columnkey"
 )
 
 // watchedColumn is a column whose values are published.

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vacancy/vacancy/internal/protocol/columnkey"
+	"github.com/vacancy/vacancy/pkg/protocol/columnkey"
 )
 
 // scopedDecoder watches slug within tenant under the tag "scoped:", and alias alone under "plain:".

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vacancy/vacancy/internal/protocol/columnkey"
-	"github.com/vacancy/vacancy/pkg/chain"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/columnkey"
+	"github.com/vacancy/vacancy/pkg/protocol/publish"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 const (
@@ -79,7 +79,7 @@ func keepalive(position int, reply byte) []byte {
 }
 
 func usersDecoder() *decoder {
-	batch, _ := chain.Resume(wire.ID{1}, 100, 0, nil)
+	batch, _ := publish.Resume(wire.ID{1}, 100, 0, nil)
 	return newDecoder("vacancy", map[uint32][]watchedColumn{usersOID: {{name: "username"}, {name: "alias"}}}, batch)
 }
 

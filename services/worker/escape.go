@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/postgres/slot"
+	"github.com/vacancy/vacancy/pkg/wait"
 )
 
 const (
@@ -30,12 +30,12 @@ type escape struct {
 	position uint64 // that no session has got past
 	cause    error
 
-	rests     pace.Backoff
+	rests     wait.Backoff
 	restUntil time.Time
 }
 
 func newEscape() escape {
-	return escape{rests: pace.Backoff{First: 2 * time.Second, Most: 5 * time.Minute}}
+	return escape{rests: wait.Backoff{First: 2 * time.Second, Most: 5 * time.Minute}}
 }
 
 func (e *escape) sessionEnded(err error, position uint64) {
@@ -66,6 +66,6 @@ func (e *escape) resting(now time.Time) error {
 	if !now.Before(e.restUntil) {
 		return nil
 	}
-	return hint.With(fmt.Errorf("the slot keeps getting stuck (%s)", hint.Line(e.cause)),
+	return cure.With(fmt.Errorf("the slot keeps getting stuck (%s)", cure.Line(e.cause)),
 		"mend that; a new slot is made in %s", e.restUntil.Sub(now).Round(time.Second))
 }

@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/vacancy/vacancy/pkg/chain"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/publish"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 // keptResent is how many of a session's first probes may be witnesses. Any one will do.
@@ -16,8 +16,8 @@ const keptResent = 4096
 // reads where it has got to.
 type head struct {
 	sync.Mutex
-	batch    *chain.Batcher // nil until the session has taken the slot
-	probedAt time.Time      // when a probe was last published
+	batch    *publish.Batcher // nil until the session has taken the slot
+	probedAt time.Time        // when a probe was last published
 
 	// A session writes a probe with this token at once. Any that the slot sends before it are from earlier sessions.
 	greeting wire.Token
@@ -42,10 +42,10 @@ func (h *head) acked(m wire.Message, seq uint64) {
 	}
 }
 
-func (h *head) opening() chain.Opening {
+func (h *head) opening() publish.Opening {
 	h.Lock()
 	defer h.Unlock()
-	return chain.Opening{First: h.first, Resent: h.resent, Complete: h.greeted}
+	return publish.Opening{First: h.first, Resent: h.resent, Complete: h.greeted}
 }
 
 // confirmable returns the position up to which Postgres may discard WAL.

@@ -6,15 +6,15 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/vacancy/vacancy/internal/postgres/pgsession"
-	"github.com/vacancy/vacancy/internal/postgres/rest"
-	"github.com/vacancy/vacancy/pkg/chain"
-	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/idle"
 	"github.com/vacancy/vacancy/pkg/postgres/catalog"
+	"github.com/vacancy/vacancy/pkg/postgres/pgsession"
 	"github.com/vacancy/vacancy/pkg/postgres/primary"
 	"github.com/vacancy/vacancy/pkg/postgres/slot"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/publish"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
+	"github.com/vacancy/vacancy/pkg/wait"
 )
 
 const (
@@ -57,8 +57,8 @@ func newHolder(c *Config, s *status) *holder {
 func (h *holder) run(ctx context.Context) {
 	defer h.stopKeeper()
 	var hurryUntil time.Time
-	retry, accompanied := pace.Backoff{First: retakeEvery, Most: slowestRetry}, time.Now()
-	for wait := time.Duration(0); pace.Sleep(ctx, wait); {
+	retry, accompanied := wait.Backoff{First: retakeEvery, Most: slowestRetry}, time.Now()
+	for pause := time.Duration(0); wait.Sleep(ctx, pause); {
 		began := time.Now()
 		err := h.hold(ctx)
 		if ctx.Err() != nil {
@@ -68,34 +68,34 @@ func (h *holder) run(ctx context.Context) {
 		if standby || h.away || errors.Is(err, errSourceChanged) || time.Since(began) > slowestRetry {
 			retry.Reset()
 		}
-		wait = retry.Next()
+		pause = retry.Next()
 		// A source that keeps changing gets no such favour.
 		if errors.Is(err, errSourceChanged) && time.Now().After(hurryUntil) {
-			hurryUntil, wait = time.Now().Add(hurryFor), hurryEvery
+			hurryUntil, pause = time.Now().Add(hurryFor), hurryEvery
 		} else if standby && time.Now().Before(hurryUntil) {
-			wait = hurryEvery
+			pause = hurryEvery
 		} else if h.away {
-			wait = awayEvery
+			pause = awayEvery
 		}
 		if _, heard := h.Roster.Active(); heard || !standby {
 			accompanied = time.Now()
 		}
 		switch {
 		case standby && h.Bus.Alone():
-			err = hint.With(err, "to share its filter, give both processes the same --nats-url; otherwise give this one another --name")
+			err = cure.With(err, "to share its filter, give both processes the same --nats-url; otherwise give this one another --name")
 		case errors.Is(err, errSourceChanged), standby && time.Since(accompanied) < lonelyAfter:
 			err = nil
 		case standby && h.Bus.Err() != nil:
 			err = h.Bus.Err()
 		case standby:
-			err = hint.With(fmt.Errorf("another process holds the slot, through Postgres process %d, but no active worker can be heard", h.heldBy),
+			err = cure.With(fmt.Errorf("another process holds the slot, through Postgres process %d, but no active worker can be heard", h.heldBy),
 				"if it is a worker, give every process the same --nats-url and release; if not, end that Postgres process")
 		}
 		h.status.setProblem(replication, err)
-		if standby && err == nil && wait != hurryEvery {
-			pace.Sleep(ctx, wait)
+		if standby && err == nil && pause != hurryEvery {
+			wait.Sleep(ctx, pause)
 			h.standBy(ctx)
-			wait = 0
+			pause = 0
 		}
 	}
 }
@@ -152,7 +152,7 @@ func (h *holder) hold(ctx context.Context) error {
 // dropBacklog drops a slot that is far behind and cannot continue the chain, as on a former primary. Decoding it would
 // take long, and a scan would follow anyway. It does so once in a server's run, and reports whether the slot still exists.
 func (h *holder) dropBacklog(ctx context.Context, s *session, state slot.State) (exists bool, _ error) {
-	if !state.Exists || state.Behind <= chain.MostHeldBytes || h.droppedOn == state.Server {
+	if !state.Exists || state.Behind <= publish.MostHeldBytes || h.droppedOn == state.Server {
 		return state.Exists, nil
 	}
 	if _, continues, err := s.resume(ctx, state); err != nil || continues {
@@ -168,7 +168,7 @@ func (h *holder) dropBacklog(ctx context.Context, s *session, state slot.State) 
 
 // standBy returns once the slot may be free. Postgres is spared the question while the active worker answers.
 func (h *holder) standBy(ctx context.Context) {
-	for began := time.Now(); time.Since(began) < rest.Every; pace.Sleep(ctx, retakeEvery) {
+	for began := time.Now(); time.Since(began) < idle.Every; wait.Sleep(ctx, retakeEvery) {
 		asking, cancel := context.WithTimeout(ctx, retakeEvery)
 		held := h.Bus.SlotHeld(asking)
 		cancel()
@@ -208,7 +208,7 @@ func (h *holder) stopKeeper() {
 // giveUp empties NATS and drops the slot. Neither holds anything that a rebuild
 // cannot replace.
 func (h *holder) giveUp(ctx context.Context) error {
-	h.Log.Warn("the stream cannot go on, so the slot and chain are being replaced", "cause", hint.Line(h.escape.cause))
+	h.Log.Warn("the stream cannot go on, so the slot and chain are being replaced", "cause", cure.Line(h.escape.cause))
 	h.stopKeeper()
 	// The slot goes even if NATS is down, since it is what keeps WAL.
 	notCleared := h.Bus.Clear(ctx)

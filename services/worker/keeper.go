@@ -8,10 +8,10 @@ import (
 
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/bus"
-	"github.com/vacancy/vacancy/pkg/chain"
-	"github.com/vacancy/vacancy/pkg/pace"
 	"github.com/vacancy/vacancy/pkg/postgres/catalog"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/publish"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
+	"github.com/vacancy/vacancy/pkg/wait"
 )
 
 // Reviews are frequent only while a witness is awaited.
@@ -26,22 +26,22 @@ type keeper struct {
 	identity catalog.Identity
 
 	head   atomic.Pointer[head] // nil between sessions
-	review pace.Bell
+	review wait.Bell
 	cancel context.CancelFunc
 	parts  sync.WaitGroup
 
 	// The rest belongs to the goroutine that reviews.
 	shelf           shelf
 	build           *build // nil unless a rebuild is under way
-	checkpointRests pace.Backoff
+	checkpointRests wait.Backoff
 	checkpointAt    time.Time // the next try, after a failure
 	checkpointError error
 }
 
 func startKeeper(ctx context.Context, c *Config, s *status, d *planner, identity catalog.Identity) *keeper {
 	k := &keeper{
-		Config: c, status: s, planner: d, identity: identity, review: pace.NewBell(), shelf: shelf{bus: c.Bus},
-		checkpointRests: pace.Backoff{First: 2 * reviewEvery, Most: 5 * time.Minute},
+		Config: c, status: s, planner: d, identity: identity, review: wait.NewBell(), shelf: shelf{bus: c.Bus},
+		checkpointRests: wait.Backoff{First: 2 * reviewEvery, Most: 5 * time.Minute},
 	}
 	d.newChain()
 	ctx, k.cancel = context.WithCancel(ctx)
@@ -96,7 +96,7 @@ func (k *keeper) watchSwaps(ctx context.Context) {
 			return
 		case <-k.Roster.Swapped():
 		}
-		if (chain.Facts{Announced: k.status.report().Snapshot, Nodes: k.Roster.Nodes()}).Swapped() {
+		if (publish.Facts{Announced: k.status.report().Snapshot, Nodes: k.Roster.Nodes()}).Swapped() {
 			k.review.Ring()
 		}
 	}
@@ -112,31 +112,31 @@ func (k *keeper) step(ctx context.Context, h *head) error {
 	step := k.planner.next(facts)
 	k.status.update(func(r *wire.WorkerReport) { r.Snapshot, r.BackoffMS = facts.Announced, step.Backoff.Milliseconds() })
 	switch step.Action {
-	case chain.AnnounceScan:
+	case publish.AnnounceScan:
 		k.finishRebuild(ctx, facts.Announced)
 		return nil
-	case chain.AwaitWitness:
+	case publish.AwaitWitness:
 		// A node loads only what the active worker announces, and this process's may have just started.
 		k.status.changed.Ring()
 		time.AfterFunc(witnessEvery, k.review.Ring)
 		return nil
-	case chain.CarryOver:
+	case publish.CarryOver:
 		return k.carry(ctx, *facts.Announced, step.Carried, facts.Stranded.Filter)
-	case chain.Idle, chain.StartScan, chain.Checkpoint:
+	case publish.Idle, publish.StartScan, publish.Checkpoint:
 	}
 	err = k.shelf.tidy(ctx, facts, stream, k.build)
-	if step.Action == chain.StartScan {
+	if step.Action == publish.StartScan {
 		k.startRebuild(ctx, h, step.Order, facts)
 	}
-	if step.Action == chain.Checkpoint && err == nil {
+	if step.Action == publish.Checkpoint && err == nil {
 		err = k.checkpoint(ctx, *facts.Announced)
 	}
 	return err
 }
 
 // announcedFacts returns the facts that say what is announced, and to whom.
-func (k *keeper) announcedFacts(ctx context.Context) (facts chain.Facts, err error) {
-	facts = chain.Facts{ConfiguredRate: k.Rate, Nodes: k.Roster.Nodes()}
+func (k *keeper) announcedFacts(ctx context.Context) (facts publish.Facts, err error) {
+	facts = publish.Facts{ConfiguredRate: k.Rate, Nodes: k.Roster.Nodes()}
 	facts.Announced, err = k.Bus.Announced(ctx)
 	if facts.Announced == nil && err == nil {
 		facts.Inherited, err = k.Bus.Inherited(ctx)
@@ -144,7 +144,7 @@ func (k *keeper) announcedFacts(ctx context.Context) (facts chain.Facts, err err
 	return facts, err
 }
 
-func (k *keeper) survey(ctx context.Context, h *head) (facts chain.Facts, stream bus.Stream, err error) {
+func (k *keeper) survey(ctx context.Context, h *head) (facts publish.Facts, stream bus.Stream, err error) {
 	if stream, err = k.Bus.Stream(ctx); err != nil {
 		return facts, stream, err
 	}

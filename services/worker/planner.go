@@ -5,9 +5,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/vacancy/vacancy/pkg/chain"
-	"github.com/vacancy/vacancy/pkg/pace"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/publish"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
+	"github.com/vacancy/vacancy/pkg/wait"
 )
 
 // gatherFor lets requests made together share a scan.
@@ -18,7 +18,7 @@ type planner struct {
 	epoch time.Time
 
 	mu      sync.Mutex
-	plan    chain.Planner
+	plan    publish.Planner
 	askedAt time.Time
 }
 
@@ -28,7 +28,7 @@ func (p *planner) newChain() {
 	p.plan.NewChain(time.Since(p.epoch))
 }
 
-func (p *planner) ask(r wire.RebuildRequest, facts chain.Facts) (generation uint64) {
+func (p *planner) ask(r wire.RebuildRequest, facts publish.Facts) (generation uint64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.askedAt = time.Now()
@@ -38,18 +38,18 @@ func (p *planner) ask(r wire.RebuildRequest, facts chain.Facts) (generation uint
 // gather waits for any request that may follow the last.
 func (p *planner) gather(ctx context.Context) {
 	p.mu.Lock()
-	wait := gatherFor - time.Since(p.askedAt)
+	pause := gatherFor - time.Since(p.askedAt)
 	p.mu.Unlock()
-	pace.Sleep(ctx, wait)
+	wait.Sleep(ctx, pause)
 }
 
-func (p *planner) next(facts chain.Facts) chain.Step {
+func (p *planner) next(facts publish.Facts) publish.Step {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.plan.Next(facts, time.Since(p.epoch))
 }
 
-func (p *planner) ended(o chain.Order, succeeded bool) {
+func (p *planner) ended(o publish.Order, succeeded bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.plan.Ended(o, succeeded, time.Since(p.epoch))

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/vacancy/vacancy/pkg/bus"
-	"github.com/vacancy/vacancy/pkg/pace"
 	"github.com/vacancy/vacancy/pkg/postgres/slot"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
+	"github.com/vacancy/vacancy/pkg/wait"
 )
 
 const (
@@ -28,13 +28,13 @@ const (
 // tokenBox holds the tokens that are waiting for a probe. It outlives sessions, so that
 // a change to one table does not cost the others a round of tokens.
 type tokenBox struct {
-	arrived pace.Bell
+	arrived wait.Bell
 	mu      sync.Mutex
 	waiting map[uint64]wire.Token
 }
 
 func newTokenBox() *tokenBox {
-	return &tokenBox{arrived: pace.NewBell(), waiting: map[uint64]wire.Token{}}
+	return &tokenBox{arrived: wait.NewBell(), waiting: map[uint64]wire.Token{}}
 }
 
 // put keeps a node's latest token, which proves all that its earlier ones would.
@@ -78,7 +78,7 @@ func (s *session) probe(ctx context.Context) error {
 			return err
 		}
 		last, tokens = time.Now(), nil
-		pace.Sleep(ctx, min(s.Bound/probesPerBound, longestGap))
+		wait.Sleep(ctx, min(s.Bound/probesPerBound, longestGap))
 		for s.tokens.count() == 0 && time.Since(last) < longestSilence && ctx.Err() == nil {
 			s.tokens.arrived.Wait(ctx, longestSilence-time.Since(last))
 		}

@@ -7,13 +7,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/vacancy/vacancy/internal/host/memlimit"
 	"github.com/vacancy/vacancy/pkg/bloom"
-	"github.com/vacancy/vacancy/pkg/chain"
-	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/host/memlimit"
 	"github.com/vacancy/vacancy/pkg/postgres/scan"
 	"github.com/vacancy/vacancy/pkg/postgres/table"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/publish"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 const (
@@ -26,7 +26,7 @@ const (
 
 // build is one rebuild. It scans beside the reviews, which go on purging.
 type build struct {
-	chain.Order
+	publish.Order
 	expected uint64      // names, by the last filter; 0 if there is none to go by
 	scanned  atomic.Bool // and so the next three are set
 	header   wire.Header
@@ -39,14 +39,14 @@ type build struct {
 	purged    bool
 }
 
-func (b *build) state() chain.ScanState {
+func (b *build) state() publish.ScanState {
 	switch {
 	case b == nil:
-		return chain.NoScan
+		return publish.NoScan
 	case b.scanned.Load():
-		return chain.Scanned
+		return publish.Scanned
 	}
-	return chain.Scanning
+	return publish.Scanning
 }
 
 // spare returns how far a purge up to seq may go.
@@ -77,9 +77,9 @@ func (b *build) holdForGood() bool {
 	return !b.purged
 }
 
-func (k *keeper) startRebuild(ctx context.Context, h *head, o chain.Order, facts chain.Facts) {
+func (k *keeper) startRebuild(ctx context.Context, h *head, o publish.Order, facts publish.Facts) {
 	// A capacity may have been chosen for larger machines.
-	if o.Chosen.Capacity > chain.MinCapacity {
+	if o.Chosen.Capacity > publish.MinCapacity {
 		if err := k.checkRoom(ctx, o.Chosen.Capacity, cmp.Or(o.Chosen.Rate, k.Rate)); err != nil {
 			k.Log.Warn("the chosen capacity is dropped", "cause", err)
 			o.Chosen.Capacity = 0
@@ -119,7 +119,7 @@ func (k *keeper) endRebuild(err error) {
 	k.planner.ended(b.Order, err == nil)
 	ended.Phase = wire.Done
 	if err != nil {
-		ended.Phase, ended.Error = wire.Failed, hint.Line(err)
+		ended.Phase, ended.Error = wire.Failed, cure.Line(err)
 		k.Log.Warn("rebuild failed", "generation", b.Generation, "error", ended.Error)
 	} else {
 		k.Log.Info("rebuilt", "generation", b.Generation, "names", b.header.Names, "bytes", b.header.Geometry.Bytes(), "ms", ended.ElapsedMS)
@@ -169,7 +169,7 @@ func (k *keeper) scan(ctx context.Context, h *head, b *build) error {
 	header.Position = rows.Position
 
 	if b.expected > 0 {
-		if err := k.fill(rows, b, b.expected); err != nil || chain.Suits(header.Capacity, header.Names, b.Chosen.Capacity) {
+		if err := k.fill(rows, b, b.expected); err != nil || publish.Suits(header.Capacity, header.Names, b.Chosen.Capacity) {
 			return err
 		}
 		return k.fill(rows, b, header.Names)
@@ -185,7 +185,7 @@ func (k *keeper) scan(ctx context.Context, h *head, b *build) error {
 // fill reads every name into a new filter, sized for so many.
 func (k *keeper) fill(rows *scan.Scan, b *build, total uint64) (err error) {
 	header := &b.header
-	header.Names, header.Capacity, b.filter = 0, chain.Capacity(total, b.Chosen.Capacity), nil
+	header.Names, header.Capacity, b.filter = 0, publish.Capacity(total, b.Chosen.Capacity), nil
 	if header.Geometry, err = bloom.Size(header.Capacity, header.Rate); err != nil {
 		return err
 	}

@@ -8,12 +8,12 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/vacancy/vacancy/internal/host/memlimit"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/bus"
-	"github.com/vacancy/vacancy/pkg/chain"
+	"github.com/vacancy/vacancy/pkg/host/memlimit"
+	"github.com/vacancy/vacancy/pkg/protocol/publish"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 	"github.com/vacancy/vacancy/pkg/redisfilter"
-	"github.com/vacancy/vacancy/pkg/wire"
 )
 
 // natsCopies is two snapshots, and the stream between them.
@@ -24,13 +24,13 @@ func (k *keeper) request(ctx context.Context, r wire.RebuildRequest) wire.Rebuil
 	ticket := wire.RebuildTicket{Worker: k.ID, Refused: k.status.problem(replication)}
 	facts, err := k.announcedFacts(ctx)
 	// A request that asks for no more room is never refused for want of it.
-	if err == nil && (r.Capacity > chain.MinCapacity || r.Rate != 0) {
+	if err == nil && (r.Capacity > publish.MinCapacity || r.Rate != 0) {
 		var names uint64
 		if header, _, ok := k.Own(); ok {
 			names = header.Names
 		}
-		chosen := chain.Overlay(facts.Chosen(), r)
-		err = k.checkRoom(ctx, chain.Capacity(names, chosen.Capacity), cmp.Or(chosen.Rate, k.Rate))
+		chosen := publish.Overlay(facts.Chosen(), r)
+		err = k.checkRoom(ctx, publish.Capacity(names, chosen.Capacity), cmp.Or(chosen.Rate, k.Rate))
 	}
 	if err != nil {
 		ticket.Refused = err.Error()

@@ -15,12 +15,12 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/vacancy/vacancy/pkg/chain"
-	"github.com/vacancy/vacancy/pkg/pace"
 	"github.com/vacancy/vacancy/pkg/postgres/catalog"
 	"github.com/vacancy/vacancy/pkg/postgres/primary"
 	"github.com/vacancy/vacancy/pkg/postgres/slot"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/publish"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
+	"github.com/vacancy/vacancy/pkg/wait"
 )
 
 const (
@@ -58,14 +58,14 @@ type session struct {
 	guarded      atomic.Uint64 // how far had been published when the slot was last read
 	confirmation atomic.Uint64 // a position that has just passed the gate, or 0
 
-	filled, drained, advanced, reply pace.Bell
+	filled, drained, advanced, reply wait.Bell
 }
 
 func newSession(c *Config, s *status, tokens *tokenBox, patience time.Duration) *session {
 	return &session{
 		Config: c, status: s, tokens: tokens, patience: patience,
 		head:   &head{greeting: wire.Token{Nonce: mathrand.Uint64()}},
-		filled: pace.NewBell(), drained: pace.NewBell(), advanced: pace.NewBell(), reply: pace.NewBell(),
+		filled: wait.NewBell(), drained: wait.NewBell(), advanced: wait.NewBell(), reply: wait.NewBell(),
 	}
 }
 
@@ -159,7 +159,7 @@ func (s *session) take(ctx context.Context, found slot.State) (err error) {
 }
 
 // resume returns a batcher for the slot, and whether it continues the chain in the stream.
-func (s *session) resume(ctx context.Context, state slot.State) (_ *chain.Batcher, continued bool, _ error) {
+func (s *session) resume(ctx context.Context, state slot.State) (_ *publish.Batcher, continued bool, _ error) {
 	stream, err := s.Bus.Stream(ctx)
 	if err != nil {
 		return nil, false, err
@@ -168,7 +168,7 @@ func (s *session) resume(ctx context.Context, state slot.State) (_ *chain.Batche
 	if err != nil {
 		return nil, false, err
 	}
-	batch, continued := chain.Resume(s.identity.Server.ID(), uint64(state.Confirmed), stream.LastSeq, tail)
+	batch, continued := publish.Resume(s.identity.Server.ID(), uint64(state.Confirmed), stream.LastSeq, tail)
 	return batch, continued, nil
 }
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/bus"
-	"github.com/vacancy/vacancy/pkg/chain"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/publish"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 // handover is how long it can take to hear that a node is loading a snapshot.
@@ -48,9 +48,9 @@ func (s *shelf) announce(ctx context.Context, current, next *wire.Announcement, 
 
 // tidy removes snapshots and messages. At most the previous snapshot outlives its
 // successor, while a node may be reading it. building may be nil.
-func (s *shelf) tidy(ctx context.Context, facts chain.Facts, stream bus.Stream, building *build) error {
+func (s *shelf) tidy(ctx context.Context, facts publish.Facts, stream bus.Stream, building *build) error {
 	if !facts.Joins {
-		return stream.Purge(ctx, building.spare(chain.KeepUnjoined(stream.FirstSeq, stream.LastSeq, stream.Bytes)))
+		return stream.Purge(ctx, building.spare(publish.KeepUnjoined(stream.FirstSeq, stream.LastSeq, stream.Bytes)))
 	}
 	if s.tidied {
 		return nil

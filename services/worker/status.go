@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/pace"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
+	"github.com/vacancy/vacancy/pkg/wait"
 )
 
 const complainEvery = 10 * time.Second
@@ -27,7 +27,7 @@ const (
 // status is what the worker tells the fleet. Every part writes to it.
 type status struct {
 	log     *slog.Logger
-	changed pace.Bell
+	changed wait.Bell
 
 	mu         sync.Mutex
 	current    wire.WorkerReport
@@ -36,7 +36,7 @@ type status struct {
 }
 
 func newStatus(id string, log *slog.Logger) *status {
-	return &status{log: log, changed: pace.NewBell(), current: wire.WorkerReport{ID: id, Instance: rand.Uint32()}, problems: map[part]string{}}
+	return &status{log: log, changed: wait.NewBell(), current: wire.WorkerReport{ID: id, Instance: rand.Uint32()}, problems: map[part]string{}}
 }
 
 func (s *status) report() wire.WorkerReport {
@@ -74,7 +74,7 @@ func (s *status) problem(of part) string {
 func (s *status) setProblem(of part, err error) {
 	var problem string
 	if err != nil {
-		problem = strings.Join(strings.Fields(hint.Line(err)), " ")
+		problem = strings.Join(strings.Fields(cure.Line(err)), " ")
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

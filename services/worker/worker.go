@@ -13,13 +13,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/vacancy/vacancy/internal/postgres/rest"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/bus"
+	"github.com/vacancy/vacancy/pkg/idle"
 	"github.com/vacancy/vacancy/pkg/postgres/primary"
 	"github.com/vacancy/vacancy/pkg/postgres/watch"
-	"github.com/vacancy/vacancy/pkg/replica"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/follow"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 // Config is a worker's settings and what it works with.
@@ -29,14 +29,14 @@ type Config struct {
 	Rate   float64
 	DB     *primary.DB
 	Watch  *watch.Watch
-	Rest   *rest.Switch // nil never rests
+	Rest   *idle.Switch // nil never rests
 	Bus    *bus.Bus
 	Roster *bus.Roster
 	// Own returns the filter of the node in this process, if it is following
 	// the chain.
 	Own func() (wire.Header, *bloom.Filter, bool)
 	// Stranded returns that filter once its chain has broken, so that it can be carried over a restart.
-	Stranded func() (replica.Stranded, bool)
+	Stranded func() (follow.Stranded, bool)
 	// FailoverSlot lets standbys keep a copy of the slot.
 	FailoverSlot bool
 	// Paused, if set, holds back all that the worker would publish while it is

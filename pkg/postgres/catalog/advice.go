@@ -7,7 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/postgres/table"
 )
 
@@ -17,7 +17,7 @@ func (in Reader) advise(ctx context.Context, t table.Table, l table.Layout, chos
 	if t.Spec.Key {
 		return nil, nil // no one asks about a key in order to insert it
 	}
-	warn := func(detail, cure string) { found = append(found, hint.With(errors.New(detail), "%s", cure)) }
+	warn := func(detail, remedy string) { found = append(found, cure.With(errors.New(detail), "%s", remedy)) }
 	if t.Spec.Match == table.Auto && t.Rule.Match == table.Exact {
 		caseless := t.Column.Type == "citext"
 		if !caseless && t.Rule.Comparing != "" {

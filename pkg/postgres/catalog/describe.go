@@ -11,12 +11,12 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/namekey"
-	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/postgres/primary"
 	"github.com/vacancy/vacancy/pkg/postgres/table"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/namekey"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
+	"github.com/vacancy/vacancy/pkg/wait"
 )
 
 // Reader reads the catalogs for one deployment, through a pool or in one snapshot.
@@ -46,7 +46,7 @@ func Describe(ctx context.Context, db *primary.DB, specs []table.Spec) (*table.D
 			return d, nil
 		}
 		err = table.InNamespace(d.Namespaces[0].Name, d.Namespaces[0].Problem)
-		if !primary.Locked(err) || time.Now().After(deadline) || !pace.Sleep(ctx, primary.LockPatience) {
+		if !primary.Locked(err) || time.Now().After(deadline) || !wait.Sleep(ctx, primary.LockPatience) {
 			return nil, err
 		}
 	}
@@ -101,7 +101,7 @@ func Subject(ctx context.Context, db *primary.DB) (string, error) {
 		return "", fmt.Errorf("identify the database: %w", err)
 	}
 	if encoding != "UTF8" {
-		return "", hint.With(fmt.Errorf("database %s is encoded in %s, not UTF8", table.Quote(server.Database), encoding),
+		return "", cure.With(fmt.Errorf("database %s is encoded in %s, not UTF8", table.Quote(server.Database), encoding),
 			"dump it and restore it into a database created with ENCODING 'UTF8'")
 	}
 	return server.Subject(), nil
@@ -126,7 +126,7 @@ func (in Reader) Draft(ctx context.Context, specs []table.Spec) (_ *table.Descri
 		case err != nil:
 			return nil, err
 		case slices.ContainsFunc(s.Tables, func(other table.Table) bool { return t.SameColumn(other) && other.Spec.Held == spec.Held }):
-			return nil, hint.With(fmt.Errorf("%s is named twice", t), "give each column once, joining its conditions with OR in --where")
+			return nil, cure.With(fmt.Errorf("%s is named twice", t), "give each column once, joining its conditions with OR in --where")
 		}
 		s.Tables = append(s.Tables, t)
 	}
@@ -162,7 +162,7 @@ func (in Reader) checkAbsent(ctx context.Context, t table.Table) error {
 	if err != nil {
 		return fmt.Errorf("look for table %s: %w", t.Spec.Table, err)
 	}
-	return hint.With(fmt.Errorf("optional table %s exists in schema %s, where this role does not find it", t.Spec.Table, table.Quote(schema)),
+	return cure.With(fmt.Errorf("optional table %s exists in schema %s, where this role does not find it", t.Spec.Table, table.Quote(schema)),
 		"write the table with its schema and, if that is %[1]s, run GRANT USAGE ON SCHEMA %[1]s TO %[2]s", table.Quote(schema), in.DB.Role())
 }
 
@@ -180,9 +180,9 @@ func CheckOwn(ctx context.Context, db *primary.DB) error {
 	case err != nil:
 		return fmt.Errorf("look for table users: %w", err)
 	case !exists:
-		return hint.With(ErrNotMigrated, "run `vacancy migrate` to create it, or name your own table with --table and --column")
+		return cure.With(ErrNotMigrated, "run `vacancy migrate` to create it, or name your own table with --table and --column")
 	case comment != table.OwnComment:
-		return hint.With(errors.New("table users was not made by Vacancy"), "to watch it, run `vacancy serve --table users --column NAME`")
+		return cure.With(errors.New("table users was not made by Vacancy"), "to watch it, run `vacancy serve --table users --column NAME`")
 	}
 	return nil
 }
@@ -193,7 +193,7 @@ func (in Reader) describeAbsent(ctx context.Context, t table.Table) (table.Table
 	err := in.QueryRow(ctx, `SELECT parse_ident($1)::name[], parse_ident($2)::name[]`, t.Spec.Table, t.Spec.Column).
 		Scan(&path, &column)
 	if err != nil || len(column) != 1 {
-		return t, hint.With(fmt.Errorf("%s is not a table, or %s is not a column", t.Spec.Table, t.Spec.Column), MissingCure)
+		return t, cure.With(fmt.Errorf("%s is not a table, or %s is not a column", t.Spec.Table, t.Spec.Column), MissingCure)
 	}
 	if t.OID == 0 {
 		path = append([]string{""}, path...)

@@ -8,10 +8,10 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/postgres/primary"
 	"github.com/vacancy/vacancy/pkg/postgres/table"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 // planNode is a step of a plan, as EXPLAIN (FORMAT JSON) gives it.
@@ -96,11 +96,11 @@ func describePlan(ctx context.Context, db *primary.DB, t *table.Table) error {
 	switch code := primary.Code(err); {
 	case err == nil:
 	case code == primary.InsufficientPrivilege && hidesRows(ctx, db, *t):
-		return hint.With(fmt.Errorf("row security on %s hides rows from this role", t.SQL()), "run ALTER ROLE %s BYPASSRLS", db.Role())
+		return cure.With(fmt.Errorf("row security on %s hides rows from this role", t.SQL()), "run ALTER ROLE %s BYPASSRLS", db.Role())
 	case code == primary.InsufficientPrivilege:
-		return hint.With(fmt.Errorf("read %s: %w", t.SQL(), err), "run GRANT SELECT ON %s TO %s", t.SQL(), db.Role())
+		return cure.With(fmt.Errorf("read %s: %w", t.SQL(), err), "run GRANT SELECT ON %s TO %s", t.SQL(), db.Role())
 	case t.Spec.Where != "" && (strings.HasPrefix(code, "42") || strings.HasPrefix(code, "22")):
-		return hint.With(fmt.Errorf("try --where on %s: %w", t.SQL(), err),
+		return cure.With(fmt.Errorf("try --where on %s: %w", t.SQL(), err),
 			`write a condition on the table's columns, such as "deleted_at IS NULL"`)
 	default:
 		return fmt.Errorf("plan the confirming query on %s: %w", t.SQL(), err)

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"regexp"
 
-	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/postgres/table"
 )
 
@@ -53,7 +53,7 @@ var changesOnlyCase = regexp.MustCompile(`^(lower|upper|casefold)\(\(?(\w+|"[^"]
 // explainProblem puts p into words, with the way out.
 func explainProblem(t table.Table, p problem) error {
 	const orNoFilter = ", or run with --checker postgres"
-	cause, cure := ofPublication[p], MissingCure
+	cause, remedy := ofPublication[p], MissingCure
 	switch p {
 	case noTable:
 		cause = "no such table"
@@ -62,31 +62,31 @@ func explainProblem(t table.Table, p problem) error {
 	case wrongType:
 		cause = "the column no longer has a type that suits"
 	case notATable:
-		cause, cure = "a view or foreign table is not streamed", "name the underlying table, with --where if need be"+orNoFilter
+		cause, remedy = "a view or foreign table is not streamed", "name the underlying table, with --where if need be"+orNoFilter
 	case unlogged:
-		cause, cure = "an unlogged table is not streamed", "run ALTER TABLE "+t.SQL()+" SET LOGGED, on each partition if it has any"+orNoFilter
+		cause, remedy = "an unlogged table is not streamed", "run ALTER TABLE "+t.SQL()+" SET LOGGED, on each partition if it has any"+orNoFilter
 	case claimed:
 		cause = "an extension has claimed the table, as Citus does a distributed or reference table, so its rows may not be streamed"
-		cure = "make it an ordinary table" + orNoFilter
+		remedy = "make it an ordinary table" + orNoFilter
 	case notHeap:
 		cause = "the table's access method is not heap, so its rows may not be streamed"
-		cure = "run ALTER TABLE " + t.SQL() + " SET ACCESS METHOD heap, on each partition if it has any" + orNoFilter
+		remedy = "run ALTER TABLE " + t.SQL() + " SET ACCESS METHOD heap, on each partition if it has any" + orNoFilter
 	case plannedElsewhere:
 		cause = "Postgres plans its look-ups as a Custom or Foreign Scan, so its rows may be kept where they are not streamed"
-		cure = "make it an ordinary table" + orNoFilter
+		remedy = "make it an ordinary table" + orNoFilter
 	case inherited:
-		cause, cure = "the table has inheritance children", "use declarative partitions"+orNoFilter
+		cause, remedy = "the table has inheritance children", "use declarative partitions"+orNoFilter
 	case generated:
-		cause, cure = "a generated column is not streamed", "run with --checker postgres, or keep the name in an ordinary column"
+		cause, remedy = "a generated column is not streamed", "run with --checker postgres, or keep the name in an ordinary column"
 		if changesOnlyCase.MatchString(t.Column.GeneratedFrom) {
-			cure = "name its base column, with a --match that does what " + t.Column.GeneratedFrom + " does" + orNoFilter
+			remedy = "name its base column, with a --match that does what " + t.Column.GeneratedFrom + " does" + orNoFilter
 		}
 	case nondeterministic:
-		cause, cure = "the collation is nondeterministic", "use a deterministic collation with a unique index on lower()"+orNoFilter
+		cause, remedy = "the collation is nondeterministic", "use a deterministic collation with a unique index on lower()"+orNoFilter
 	case isPartition:
-		cause, cure = "the table is a partition: name its root", "pass the partitioned table as --table"
+		cause, remedy = "the table is a partition: name its root", "pass the partitioned table as --table"
 	default:
-		cure = "run `vacancy attach` as the table's owner"
+		remedy = "run `vacancy attach` as the table's owner"
 	}
-	return hint.With(fmt.Errorf("%s: %s", t, cause), "%s", cure)
+	return cure.With(fmt.Errorf("%s: %s", t, cause), "%s", remedy)
 }

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/postgres/table"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 // ColumnIdentity is the identity of one keyed column.
@@ -31,7 +31,7 @@ func (row idRow) identity(t table.Table) ColumnIdentity {
 	case t.Absent && missing:
 		c.State = state("does not exist")
 	case t.Absent:
-		c.Problem = hint.With(errors.New(c.String()+" has come to exist"), "it is taken up within seconds")
+		c.Problem = cure.With(errors.New(c.String()+" has come to exist"), "it is taken up within seconds")
 	case row.problem != "":
 		c.Problem = explainProblem(t, row.problem)
 	case row.scopeType == "":

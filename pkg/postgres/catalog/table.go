@@ -9,7 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/postgres/primary"
 	"github.com/vacancy/vacancy/pkg/postgres/table"
 )
@@ -17,9 +17,9 @@ import (
 func explainTableError(spec table.Spec, err error) error {
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
-		return hint.With(fmt.Errorf("table %s %w", spec.Table, errMissing), MissingCure)
+		return cure.With(fmt.Errorf("table %s %w", spec.Table, errMissing), MissingCure)
 	case primary.Code(err) == primary.InsufficientPrivilege:
-		return hint.With(fmt.Errorf("find table %s: %w", spec.Table, err), "GRANT USAGE ON SCHEMA to this role")
+		return cure.With(fmt.Errorf("find table %s: %w", spec.Table, err), "GRANT USAGE ON SCHEMA to this role")
 	}
 	return fmt.Errorf("find table %s: %w", spec.Table, err)
 }
@@ -64,7 +64,7 @@ func (in Reader) describeTable(ctx context.Context, spec table.Spec) (table.Tabl
 		return t, err
 	}
 	if spec.Key && t.Rule.Match != table.Exact {
-		return t, hint.With(fmt.Errorf("unique index %s ignores the case of %s, and keys are compared exactly", t.Rule.Index, t),
+		return t, cure.With(fmt.Errorf("unique index %s ignores the case of %s, and keys are compared exactly", t.Rule.Index, t),
 			"give --match exact if the application does so too, or else --kind username")
 	}
 	if t.Warnings, err = in.advise(ctx, t, l, chosen); err != nil {
@@ -115,7 +115,7 @@ func (in Reader) describeColumn(ctx context.Context, t table.Table, name string)
 		WHERE a.attrelid = $1 AND a.attnum > 0 AND NOT a.attisdropped AND ARRAY[a.attname] = parse_ident($2)::name[]`,
 		t.OID, name).Scan(&c.Name, &c.Quoted, &c.Type, &c.TypeSchema, &c.Collation, &c.Deterministic, &c.GeneratedFrom, &c.Width)
 	if errors.Is(err, pgx.ErrNoRows) || primary.Code(err) == primary.InvalidParameter {
-		return c, hint.With(noSuchColumn{t.SQL(), name}, MissingCure)
+		return c, cure.With(noSuchColumn{t.SQL(), name}, MissingCure)
 	}
 	if err != nil {
 		return c, fmt.Errorf("find column %s of %s: %w", name, t.SQL(), err)
@@ -138,7 +138,7 @@ func (in Reader) describeKey(ctx context.Context, t table.Table, use, name strin
 	}
 	c, err := in.describeColumn(ctx, t, name)
 	if err == nil && !c.Textual() && !slices.Contains([]string{"int2", "int4", "int8", "uuid"}, c.Type) {
-		err = hint.With(fmt.Errorf("%s column %s has type %s", use, c.Quoted, c.Type), "name a text, integer or uuid column")
+		err = cure.With(fmt.Errorf("%s column %s has type %s", use, c.Quoted, c.Type), "name a text, integer or uuid column")
 	}
 	return &c, err
 }

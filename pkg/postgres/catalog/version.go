@@ -3,7 +3,7 @@ package catalog
 import (
 	"fmt"
 
-	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/cure"
 )
 
 // firstSafeMinor is, by major version, the release that stopped decoding with
@@ -24,7 +24,7 @@ func CheckDecoding(version int) error {
 	if minor >= firstSafeMinor[major] {
 		return nil
 	}
-	return hint.With(fmt.Errorf("logical decoding in Postgres %d.%d can skip a table's changes, so no filter is trusted", major, minor),
+	return cure.With(fmt.Errorf("logical decoding in Postgres %d.%d can skip a table's changes, so no filter is trusted", major, minor),
 		"%s", upgradeCure(major))
 }
 
@@ -35,6 +35,6 @@ func CheckDecodingMemory(version int) error {
 	if first, affected := firstSafeMinor[major]; !affected || minor != first {
 		return nil
 	}
-	return hint.With(fmt.Errorf("logical decoding in Postgres %d.%d can use up the server's memory under concurrent DDL, "+
+	return cure.With(fmt.Errorf("logical decoding in Postgres %d.%d can use up the server's memory under concurrent DDL, "+
 		"such as making temporary tables", major, minor), "%s", upgradeCure(major))
 }

@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/postgres/primary"
 	"github.com/vacancy/vacancy/pkg/postgres/table"
 )
@@ -69,7 +69,7 @@ func checkWhere(ctx context.Context, db *primary.DB, t table.Table) error {
 		spoilt := "'" + strings.ReplaceAll(movingTime.ReplaceAllString(text, "${1}never${3}"), "'", "''") + "'"
 		err := parse(ctx, db, fmt.Sprintf("SELECT FROM %s WHERE (%s %s %s\n)", t.SQL(), where[:start], spoilt, where[end:]))
 		if primary.Code(err) == primary.InvalidDatetime {
-			return hint.With(fmt.Errorf("--where has the time %s, which Postgres fixes when it prepares the query", where[start:end]),
+			return cure.With(fmt.Errorf("--where has the time %s, which Postgres fixes when it prepares the query", where[start:end]),
 				"write now() or current_date, which are read each time")
 		}
 		if err != nil && primary.Code(err) == "" {

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/vacancy/vacancy/internal/rig"
-	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/postgres/catalog"
 	"github.com/vacancy/vacancy/pkg/postgres/table"
 )
@@ -28,7 +28,7 @@ func TestATimeThatWouldFreezeIsRefusedHoweverItIsSpelled(t *testing.T) {
 		if err := try(where); err == nil {
 			t.Errorf("%s was accepted", where)
 		} else {
-			rig.Contains(t, hint.Line(err), "now()")
+			rig.Contains(t, cure.Line(err), "now()")
 		}
 	}
 	for _, where := range []string{

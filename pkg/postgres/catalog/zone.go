@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/postgres/primary"
 	"github.com/vacancy/vacancy/pkg/postgres/table"
 )
@@ -77,7 +77,7 @@ func checkZone(ctx context.Context, db *primary.DB, t *table.Table) error {
 			continue
 		}
 		if !inUTC {
-			return hint.With(fmt.Errorf("--where is ambiguous, since %s has no time zone and this session's is %s", table.Quote(part[at]), zone),
+			return cure.With(fmt.Errorf("--where is ambiguous, since %s has no time zone and this session's is %s", table.Quote(part[at]), zone),
 				"if it holds UTC, compare it with (now() AT TIME ZONE 'UTC'); if local time, with (now() AT TIME ZONE '%s')", zone)
 		}
 		t.NeedsUTC = true

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/vacancy/vacancy/internal/rig"
-	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/postgres/catalog"
 	"github.com/vacancy/vacancy/pkg/postgres/table"
 )
@@ -31,7 +31,7 @@ func TestAConditionThatDependsOnTheSessionsZoneIsRefusedOutsideUTC(t *testing.T)
 			if (err == nil) != (isUTC || i >= len(ambiguous)) {
 				t.Errorf("in %s, %s got %v", zone, where, err)
 			} else if err != nil {
-				rig.Contains(t, hint.Of(err), "AT TIME ZONE 'UTC'", "AT TIME ZONE '"+zone+"'")
+				rig.Contains(t, cure.Of(err), "AT TIME ZONE 'UTC'", "AT TIME ZONE '"+zone+"'")
 			}
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/cure"
 )
 
 // Level grades a Finding.
@@ -33,7 +33,7 @@ type Findings []Finding
 func (fs Findings) Err() error {
 	for _, f := range fs {
 		if f.Level == Failure {
-			return hint.With(errors.New("check postgres: "+f.Detail), "%s", f.Cure)
+			return cure.With(errors.New("check postgres: "+f.Detail), "%s", f.Cure)
 		}
 	}
 	return nil
@@ -46,7 +46,7 @@ func (fs Findings) Fails(check string) bool {
 
 // Failed returns err as a finding.
 func Failed(check string, err error) Finding {
-	return Finding{check, Failure, err.Error(), hint.Of(err)}
+	return Finding{check, Failure, err.Error(), cure.Of(err)}
 }
 
 // judge records good if passed, and otherwise bad with its cure.
@@ -60,5 +60,5 @@ func (fs *Findings) judge(check string, passed bool, good string, level Level, b
 
 // Warned returns err as a warning.
 func Warned(check string, err error) Finding {
-	return Finding{check, Warning, err.Error(), hint.Of(err)}
+	return Finding{check, Warning, err.Error(), cure.Of(err)}
 }

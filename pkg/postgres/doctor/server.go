@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/postgres/catalog"
 	"github.com/vacancy/vacancy/pkg/postgres/primary"
 	"github.com/vacancy/vacancy/pkg/postgres/slot"
@@ -65,10 +65,10 @@ func Server(ctx context.Context, db *primary.DB, streaming bool) (Findings, erro
 		return fs, nil
 	}
 	if err := catalog.CheckDecoding(version); err != nil {
-		fs = append(fs, Finding{"version", Warning, err.Error() + ", and every check goes to Postgres", hint.Of(err)})
+		fs = append(fs, Finding{"version", Warning, err.Error() + ", and every check goes to Postgres", cure.Of(err)})
 	}
 	if err := catalog.CheckDecodingMemory(version); err != nil {
-		fs = append(fs, Finding{"version", Warning, err.Error(), hint.Of(err)})
+		fs = append(fs, Finding{"version", Warning, err.Error(), cure.Of(err)})
 	}
 	fs.judge("wal_level", walLevel == "logical", "logical",
 		Failure, fmt.Sprintf(`wal_level is %q, need "logical"`, walLevel), can.Change("wal_level", "logical", true))

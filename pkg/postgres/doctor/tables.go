@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/postgres/catalog"
 	"github.com/vacancy/vacancy/pkg/postgres/primary"
 	"github.com/vacancy/vacancy/pkg/postgres/slot"
@@ -39,7 +39,7 @@ func Tables(ctx context.Context, db *primary.DB, s *table.Namespace, filtering b
 		fs.judge("index", t.Indexed, "an index serves the confirming query on "+t.SQL(),
 			Warning, "no index serves the confirming query, so each one scans "+t.SQL(), "run "+t.IndexSQL())
 		if t.Forgets != nil {
-			fs = append(fs, Finding{"cache", Warning, t.Forgets.Error(), hint.Of(t.Forgets)})
+			fs = append(fs, Finding{"cache", Warning, t.Forgets.Error(), cure.Of(t.Forgets)})
 		} else if t.Identity != "" {
 			fs = append(fs, Finding{Check: "cache", Level: OK, Detail: "the taken names of " + t.SQL() + " can be remembered"})
 		}

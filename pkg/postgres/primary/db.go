@@ -15,11 +15,11 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/vacancy/vacancy/internal/postgres/pgsession"
-	"github.com/vacancy/vacancy/internal/postgres/pgurl"
-	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/postgres/pgsession"
+	"github.com/vacancy/vacancy/pkg/postgres/pgurl"
 	"github.com/vacancy/vacancy/pkg/postgres/table"
+	"github.com/vacancy/vacancy/pkg/wait"
 )
 
 const (
@@ -41,7 +41,7 @@ type DB struct {
 	target  *pgurl.Target
 	control *pgxpool.Pool
 	server  atomic.Pointer[string] // that the newest connection reached; another pointer means another server
-	moved   pace.Bell              // rings when that changes
+	moved   wait.Bell              // rings when that changes
 	pooled  bool                   // sessions may be shared, so nothing is kept in them
 	sent    pgsession.Counter
 	turns   atomic.Int64 // for look-ups, by the newest description
@@ -68,7 +68,7 @@ func open(ctx context.Context, url, name string, pooled bool) (*DB, error) {
 	} else {
 		maps.Copy(conn.RuntimeParams, sessionSettings())
 	}
-	db := &DB{name: name, target: &target, pooled: pooled, moved: pace.NewBell()}
+	db := &DB{name: name, target: &target, pooled: pooled, moved: wait.NewBell()}
 	db.server.Store(new(""))
 	db.powers.Store(new(Powers))
 	prepare := target.Config.BeforeConnect
@@ -134,7 +134,7 @@ func (db *DB) configure(config *pgx.ConnConfig, later map[string]string) {
 			err = pgsession.Apply(ctx, conn, pid, settings)
 		}
 		if errors.Is(err, pgsession.ErrPooled) {
-			return hint.With(err, PoolerCure)
+			return cure.With(err, PoolerCure)
 		}
 		if err != nil {
 			return err
@@ -145,18 +145,18 @@ func (db *DB) configure(config *pgx.ConnConfig, later map[string]string) {
 }
 
 func (db *DB) ConnectError(err error) error {
-	cure := "check --database-url, and that it leads to the running primary"
+	remedy := "check --database-url, and that it leads to the running primary"
 	switch code := Code(err); {
 	case metPooler(err):
-		cure = PoolerCure
+		remedy = PoolerCure
 	case errors.Is(err, errFunctionDenied):
-		cure = db.GrantFunctions(NeededFunctions)
+		remedy = db.GrantFunctions(NeededFunctions)
 	case (code == undefinedObject || code == InvalidParameter) && len(db.target.Extra) > 0:
-		cure = "a URL parameter that psql does not have is sent to the server as a setting: remove or mend " + strings.Join(db.target.Extra, ", ")
+		remedy = "a URL parameter that psql does not have is sent to the server as a setting: remove or mend " + strings.Join(db.target.Extra, ", ")
 	case errors.Is(err, pgconn.ErrReadOnlyConnection):
-		cure = "target_session_attrs=read-write needs a server, database and role without default_transaction_read_only"
+		remedy = "target_session_attrs=read-write needs a server, database and role without default_transaction_read_only"
 	}
-	return hint.With(fmt.Errorf("connect to Postgres: %w", oneLine{err}), "%s", cure)
+	return cure.With(fmt.Errorf("connect to Postgres: %w", oneLine{err}), "%s", remedy)
 }
 
 // oneLine rewords an error from pgx, which puts each address that it tried on a

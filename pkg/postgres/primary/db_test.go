@@ -18,7 +18,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/vacancy/vacancy/internal/rig"
-	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/postgres/primary"
 	"github.com/vacancy/vacancy/pkg/postgres/table"
 )
@@ -139,7 +139,7 @@ func TestAPoolerIsRefusedBeforeAnythingIsSet(t *testing.T) {
 		db.Close()
 		t.Fatal("the pooler was accepted")
 	}
-	rig.Contains(t, hint.Of(err), "connect to Postgres directly")
+	rig.Contains(t, cure.Of(err), "connect to Postgres directly")
 	if n := p.sets.Load(); n != 0 {
 		t.Errorf("%d statements changed a shared session", n)
 	}

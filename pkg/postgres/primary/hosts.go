@@ -11,10 +11,10 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/vacancy/vacancy/internal/postgres/pgsession"
-	"github.com/vacancy/vacancy/internal/postgres/pgurl"
-	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/postgres/pgsession"
+	"github.com/vacancy/vacancy/pkg/postgres/pgurl"
+	"github.com/vacancy/vacancy/pkg/wait"
 )
 
 // A URL's hosts are ways to one database, and only one of them is read. If another belongs to a second cluster
@@ -54,7 +54,7 @@ func (s hostSurvey) check(writable bool) error {
 	primary := s.servers[first]
 	for _, other := range s.servers {
 		if other.system != primary.system && !s.madeReadOnly(other.system) {
-			return hint.With(fmt.Errorf("%w: the names on %s would be missed, since only %s is read",
+			return cure.With(fmt.Errorf("%w: the names on %s would be missed, since only %s is read",
 				ErrSeveralClusters, other.address, primary.address),
 				"list only one primary and its standbys, and run a Vacancy for each shard; to move to another cluster, "+
 					"add target_session_attrs=read-write, and keep default_transaction_read_only on in the one that is not in use")
@@ -105,7 +105,7 @@ func (db *DB) watchHosts(ctx context.Context) error {
 // followHosts surveys again when that is due, and as soon as an address that was down answers.
 func (db *DB) followHosts(ctx context.Context, survey hostSurvey) {
 	surveyed := time.Now()
-	for pace.Sleep(ctx, recheckEvery) {
+	for wait.Sleep(ctx, recheckEvery) {
 		due := db.hosts.problem() != nil || time.Since(surveyed) >= surveyEvery
 		if !due && len(db.lookAt(ctx, survey.down).servers) == 0 {
 			continue

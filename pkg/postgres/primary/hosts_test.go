@@ -6,10 +6,10 @@ import (
 	"testing"
 
 	"github.com/vacancy/vacancy/internal/rig"
-	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/postgres/primary"
 	"github.com/vacancy/vacancy/pkg/postgres/slot"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 func TestAURLMayListOnlyOneClusterThatTakesWrites(t *testing.T) {
@@ -25,7 +25,7 @@ func TestAURLMayListOnlyOneClusterThatTakesWrites(t *testing.T) {
 		if err == nil {
 			db.Close()
 		}
-		if !errors.Is(err, refusal) || err != nil && hint.Of(err) == "" {
+		if !errors.Is(err, refusal) || err != nil && cure.Of(err) == "" {
 			t.Errorf("%s: got %v, want %v with any cure", what, err, refusal)
 		}
 	}

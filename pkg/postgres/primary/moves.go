@@ -12,8 +12,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/wait"
 )
 
 // A URL can come to lead to another server while the old one stays up, and keeps
@@ -102,7 +102,7 @@ func (db *DB) onPrimary(ctx context.Context, pool *pgxpool.Pool, read func(*pgx.
 	try := func(conn *pgxpool.Conn) error {
 		err := read(conn.Conn())
 		if db.fenced(conn.Conn().PgConn()) {
-			return hint.With(ErrReadOnly, "list the writable primary in --database-url")
+			return cure.With(ErrReadOnly, "list the writable primary in --database-url")
 		}
 		return err
 	}
@@ -146,7 +146,7 @@ func (db *DB) Server() string { return *db.server.Load() }
 func (db *DB) Reached() *string { return db.server.Load() }
 
 // Moved rings when Reached changes.
-func (db *DB) Moved() pace.Bell { return db.moved }
+func (db *DB) Moved() wait.Bell { return db.moved }
 
 // InSnapshot calls read in a transaction in which the catalogs stand still. read must not wait
 // for another connection of the control pool, since the pool may be full of such transactions.

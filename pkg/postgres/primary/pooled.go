@@ -9,8 +9,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/vacancy/vacancy/internal/postgres/pgsession"
-	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/postgres/pgsession"
 )
 
 // A process with no filter needs no replication, so it can work through a pooler. Any transaction may then
@@ -63,7 +63,7 @@ func (db *DB) Prelude(conn *pgx.Conn) *pgx.Batch {
 			if err := row.Scan(&standby, &readOnly, nil); err != nil || !standby && (!readOnly || !db.target.Writable) {
 				return err
 			}
-			return hint.With(ErrReadOnly, "have the pooler at --database-url lead to the writable primary")
+			return cure.With(ErrReadOnly, "have the pooler at --database-url lead to the writable primary")
 		})
 	return batch
 }

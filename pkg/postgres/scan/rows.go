@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/vacancy/vacancy/internal/protocol/columnkey"
 	"github.com/vacancy/vacancy/pkg/bloom"
-	"github.com/vacancy/vacancy/pkg/pace"
 	"github.com/vacancy/vacancy/pkg/postgres/table"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/columnkey"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
+	"github.com/vacancy/vacancy/pkg/wait"
 )
 
 // Count returns the number of names.
@@ -18,7 +18,7 @@ func (s *Scan) Count() (uint64, error) {
 		var rows uint64
 		sql := fmt.Sprintf("SELECT count(%s) FROM %s", table.Quote(c.Name), table.Quote(c.Schema, c.Table))
 		if err := s.conn.QueryRow(s.guard, sql).Scan(&rows); err != nil {
-			return 0, fmt.Errorf("count %s: %w", c, pace.Because(s.guard, err))
+			return 0, fmt.Errorf("count %s: %w", c, wait.Because(s.guard, err))
 		}
 		total += rows
 	}
@@ -63,7 +63,7 @@ func (s *Scan) Rows(Visit func(c *wire.Column, name []byte, h bloom.Hash) error)
 		}}
 		sql := fmt.Sprintf("COPY (SELECT %s FROM %s) TO STDOUT (FORMAT binary)", selected, table.Quote(c.Schema, c.Table))
 		if _, err := s.conn.PgConn().CopyTo(s.guard, reader, sql); err != nil {
-			return fmt.Errorf("scan %s: %w", c, pace.Because(s.guard, err))
+			return fmt.Errorf("scan %s: %w", c, wait.Because(s.guard, err))
 		}
 	}
 	if s.relations == nil {
@@ -91,7 +91,7 @@ func (s *Scan) checkScannedTables() error {
 		                    WHERE classid = 'pg_catalog.pg_class'::regclass AND objid = l.oid AND deptype = 'e'))`,
 		s.relations).Scan(&strayed)
 	if err != nil {
-		return fmt.Errorf("check which tables were scanned: %w", pace.Because(s.guard, err))
+		return fmt.Errorf("check which tables were scanned: %w", wait.Because(s.guard, err))
 	}
 	if strayed {
 		return errors.New("the table was replaced during the scan")

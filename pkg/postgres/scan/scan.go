@@ -13,12 +13,12 @@ import (
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5"
 
-	"github.com/vacancy/vacancy/pkg/pace"
 	"github.com/vacancy/vacancy/pkg/postgres/catalog"
 	"github.com/vacancy/vacancy/pkg/postgres/primary"
 	"github.com/vacancy/vacancy/pkg/postgres/slot"
 	"github.com/vacancy/vacancy/pkg/postgres/table"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
+	"github.com/vacancy/vacancy/pkg/wait"
 )
 
 const (
@@ -105,7 +105,7 @@ func openScan(ctx context.Context, db *primary.DB, takeSnapshot string, stall ti
 	scan, socket := &Scan{conn: conn}, conn.PgConn().Conn()
 	scan.guard, scan.release = context.WithCancelCause(ctx)
 	scan.guards.Go(func() {
-		pace.Poll(scan.guard, slot.PollLocksEvery, scan.release, func() error { return checkNotBlocking(scan.guard, db, pid) })
+		wait.Poll(scan.guard, slot.PollLocksEvery, scan.release, func() error { return checkNotBlocking(scan.guard, db, pid) })
 		// The scan's reader may be busy, and a backend that is waiting to send
 		// takes no notice of a cancel request.
 		socket.Close()
@@ -153,7 +153,7 @@ func (s *Scan) Close() {
 // LimitLockWaits has the scan fail if a table stays locked for so long. Otherwise it waits without limit.
 func (s *Scan) LimitLockWaits(limit time.Duration) error {
 	if _, err := s.conn.PgConn().Exec(s.guard, fmt.Sprintf("SET LOCAL lock_timeout = %d", limit.Milliseconds())).ReadAll(); err != nil {
-		return fmt.Errorf("limit the scan's waits for locks: %w", pace.Because(s.guard, err))
+		return fmt.Errorf("limit the scan's waits for locks: %w", wait.Because(s.guard, err))
 	}
 	return nil
 }

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/postgres/primary"
+	"github.com/vacancy/vacancy/pkg/wait"
 )
 
 // watchdogSQL runs for as long as backend %[1]d does, and ends it once it has been
@@ -37,7 +37,7 @@ func limitStall(db *primary.DB, scan *Scan, pid uint32, stall time.Duration) err
 	results, err := scan.conn.PgConn().Exec(scan.guard, fmt.Sprintf(
 		"SET idle_in_transaction_session_timeout = %d; SET tcp_user_timeout = %[1]d; SHOW tcp_user_timeout", stall.Milliseconds())).ReadAll()
 	if err != nil {
-		return fmt.Errorf("limit the scan's stalls: %w", pace.Because(scan.guard, err))
+		return fmt.Errorf("limit the scan's stalls: %w", wait.Because(scan.guard, err))
 	}
 	if string(results[2].Rows[0][0]) != "0" {
 		return nil
@@ -53,7 +53,7 @@ func limitStall(db *primary.DB, scan *Scan, pid uint32, stall time.Duration) err
 	scan.guards.Go(func() {
 		defer primary.Hangup(conn.PgConn())
 		if err := watchdog.Close(); err != nil {
-			scan.release(hint.With(fmt.Errorf("watch the scan for stalls: %w", err), "connect over TCP, or GRANT USAGE ON LANGUAGE plpgsql to this role"))
+			scan.release(cure.With(fmt.Errorf("watch the scan for stalls: %w", err), "connect over TCP, or GRANT USAGE ON LANGUAGE plpgsql to this role"))
 		}
 	})
 	return nil

@@ -8,7 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/postgres/primary"
 	"github.com/vacancy/vacancy/pkg/postgres/table"
 )
@@ -26,7 +26,7 @@ func Detach(ctx context.Context, db *primary.DB) (done []string, err error) {
 		return nil, err
 	}
 	if slot.Holder != 0 {
-		return nil, hint.With(fmt.Errorf("%w by process %d", ErrInUse, slot.Holder), "stop every Vacancy worker first")
+		return nil, cure.With(fmt.Errorf("%w by process %d", ErrInUse, slot.Holder), "stop every Vacancy worker first")
 	}
 	comment, published, err := Comment(ctx, db, db.Control())
 	if err != nil {
@@ -54,14 +54,14 @@ func Detach(ctx context.Context, db *primary.DB) (done []string, err error) {
 		return done, err
 	}
 	if slotErr := Drop(ctx, db); slotErr != nil {
-		cure := "the slot keeps WAL until you run `vacancy detach` again, with no worker running, as a role with REPLICATION"
+		remedy := "the slot keeps WAL until you run `vacancy detach` again, with no worker running, as a role with REPLICATION"
 		if err != nil {
 			slotErr = fmt.Errorf("%w; %w", err, slotErr)
 		}
-		if first := hint.Of(err); first != "" {
-			cure = first + "; " + cure
+		if first := cure.Of(err); first != "" {
+			remedy = first + "; " + remedy
 		}
-		return done, hint.With(slotErr, "%s", cure)
+		return done, cure.With(slotErr, "%s", remedy)
 	}
 	return append(done, "Removed slot "+db.Name()+"."), err
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/postgres/catalog"
 	"github.com/vacancy/vacancy/pkg/postgres/primary"
 	"github.com/vacancy/vacancy/pkg/postgres/table"
@@ -47,13 +47,13 @@ func Harm(ctx context.Context, in catalog.Reader, tables []table.Table, planned 
 	if err != nil {
 		return nil, fmt.Errorf("read replica identities: %w", err)
 	}
-	cause, cure := "", "run `vacancy attach` as the table's owner"
+	cause, remedy := "", "run `vacancy attach` as the table's owner"
 	switch code {
 	case noIdentity:
-		cause, cure = "has no replica identity",
+		cause, remedy = "has no replica identity",
 			"give it a primary key that is not deferrable and REPLICA IDENTITY DEFAULT, or run ALTER TABLE "+harmed+" REPLICA IDENTITY FULL"
 	case virtualColumn:
-		cause, cure = "has a virtual generated column in its replica identity",
+		cause, remedy = "has a virtual generated column in its replica identity",
 			"give it a primary key and run ALTER TABLE "+harmed+" REPLICA IDENTITY DEFAULT"
 	case storedColumn:
 		cause = "has an unpublished generated column in its replica identity"
@@ -66,5 +66,5 @@ func Harm(ctx context.Context, in catalog.Reader, tables []table.Table, planned 
 	if planned {
 		effect = "publishing it would make"
 	}
-	return hint.With(fmt.Errorf("table %s %s, so %s the application's UPDATE and DELETE fail", harmed, cause, effect), "%s", cure), nil
+	return cure.With(fmt.Errorf("table %s %s, so %s the application's UPDATE and DELETE fail", harmed, cause, effect), "%s", remedy), nil
 }

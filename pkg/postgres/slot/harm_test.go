@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/vacancy/vacancy/internal/rig"
-	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/postgres/catalog"
 	"github.com/vacancy/vacancy/pkg/postgres/doctor"
 	"github.com/vacancy/vacancy/pkg/postgres/slot"
@@ -81,7 +81,7 @@ func TestHarmIsReportedExactlyWhenTheApplicationsWritesFail(t *testing.T) {
 			}
 			if harm != nil {
 				rig.Contains(t, harm.Error(), c.cause)
-				rig.Contains(t, hint.Of(harm), "run ")
+				rig.Contains(t, cure.Of(harm), "run ")
 			}
 		})
 	}
@@ -142,7 +142,7 @@ func TestDoctorSeesWhoMayWriteProbesAndWhoIsSentThem(t *testing.T) {
 		FROM pg_proc WHERE proname = 'pg_logical_emit_message'`))
 	fs := diagnose()
 	rig.WantFinding(t, fs, "probes", doctor.Failure, "GRANT EXECUTE")
-	pg.Do(strings.TrimPrefix(hint.Of(fs.Err()), "run "))
+	pg.Do(strings.TrimPrefix(cure.Of(fs.Err()), "run "))
 	rig.WantFinding(t, diagnose(), "probes", doctor.OK)
 }
 
@@ -156,7 +156,7 @@ func TestDetachReportsBothOfItsFailures(t *testing.T) {
 	if err == nil {
 		t.Fatal("a role with no privileges detached")
 	}
-	rig.Contains(t, hint.Line(err), "drop publication", "drop slot", "table's owner", "REPLICATION")
+	rig.Contains(t, cure.Line(err), "drop publication", "drop slot", "table's owner", "REPLICATION")
 }
 
 // BenchmarkHarm sets Harm against Identify, which a worker runs for every probe.

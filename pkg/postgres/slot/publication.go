@@ -9,7 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/postgres/catalog"
 	"github.com/vacancy/vacancy/pkg/postgres/primary"
 	"github.com/vacancy/vacancy/pkg/postgres/table"
@@ -99,7 +99,7 @@ func attachSQL(ctx context.Context, db *primary.DB, q primary.Querier, s *table.
 		}
 	}
 	if exists && !ours {
-		return nil, hint.With(fmt.Errorf("publication %s was not made by Vacancy, and does not suit it (%s)", db.Name(), problem.Error()),
+		return nil, cure.With(fmt.Errorf("publication %s was not made by Vacancy, and does not suit it (%s)", db.Name(), problem.Error()),
 			"choose another --name")
 	}
 	// Whole rows: a column list or row filter that does not suit the replica
@@ -156,7 +156,7 @@ func mayRepurpose(ctx context.Context, db *primary.DB, q primary.Querier, s *tab
 	case renamed:
 		return owned, nil
 	}
-	return false, hint.With(fmt.Errorf("deployment %s already watches %s", db.Name(), purpose),
+	return false, cure.With(fmt.Errorf("deployment %s already watches %s", db.Name(), purpose),
 		"choose another --name or, to change that deployment, run `vacancy attach --replace` with these settings")
 }
 
@@ -181,9 +181,9 @@ func ddl(ctx context.Context, db *primary.DB, action, asOwner string, change fun
 	}
 	switch primary.Code(err) {
 	case primary.InsufficientPrivilege:
-		return hint.With(err, "%s", asOwner)
+		return cure.With(err, "%s", asOwner)
 	case primary.LockNotAvailable:
-		return hint.With(err, "try again when the table is not being vacuumed or altered")
+		return cure.With(err, "try again when the table is not being vacuumed or altered")
 	}
 	return err
 }

@@ -15,11 +15,11 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/postgres/primary"
 	"github.com/vacancy/vacancy/pkg/postgres/table"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
+	"github.com/vacancy/vacancy/pkg/wait"
 )
 
 // PollLocksEvery is how often Vacancy looks at who waits for whom, while it makes a slot or scans.
@@ -73,7 +73,7 @@ func Read(ctx context.Context, db *primary.DB) (State, error) {
 		return slot, fmt.Errorf("read slot %s: %w", db.Name(), err)
 	}
 	if foreign {
-		return slot, hint.With(fmt.Errorf("%w: %s", ErrForeign, db.Name()), "choose another --name")
+		return slot, cure.With(fmt.Errorf("%w: %s", ErrForeign, db.Name()), "choose another --name")
 	}
 	slot.Unsafe, slot.Synchronous = CheckStandbys(standbys, db.Name()), standbys != ""
 	slot.Uncapped = slot.Uncapped && !db.AcceptUncapped
@@ -96,7 +96,7 @@ func Create(ctx context.Context, db *primary.DB, conn *pgconn.PgConn, name strin
 		return created, err
 	}
 	watcher.Go(func() {
-		pace.Poll(ctx, PollLocksEvery, cancel, func() error {
+		wait.Poll(ctx, PollLocksEvery, cancel, func() error {
 			blocker, err := Blocker(ctx, db, pid)
 			if err == nil {
 				waiting(blocker)
@@ -110,7 +110,7 @@ func Create(ctx context.Context, db *primary.DB, conn *pgconn.PgConn, name strin
 	}
 	created, err = pglogrepl.CreateReplicationSlot(ctx, conn, table.Quote(name), "pgoutput", options)
 	if err != nil {
-		return created, fmt.Errorf("create slot %s: %w", name, pace.Because(ctx, err))
+		return created, fmt.Errorf("create slot %s: %w", name, wait.Because(ctx, err))
 	}
 	return created, nil
 }
@@ -185,7 +185,7 @@ var StandbyName = regexp.MustCompile(`"(?:[^"]|"")*"|[^\s,()"]+`)
 func CheckStandbys(setting, name string) error {
 	for _, standby := range StandbyName.FindAllString(setting, -1) {
 		if standby = strings.Trim(standby, `"`); standby == "*" || strings.EqualFold(standby, name) {
-			return hint.With(fmt.Errorf("synchronous_standby_names = '%s' would make Vacancy the synchronous standby, and commits would have no replica", setting),
+			return cure.With(fmt.Errorf("synchronous_standby_names = '%s' would make Vacancy the synchronous standby, and commits would have no replica", setting),
 				"list the real standbys by name in synchronous_standby_names, then SELECT pg_reload_conf()")
 		}
 	}

@@ -5,10 +5,10 @@ import (
 	"testing"
 
 	"github.com/vacancy/vacancy/internal/rig"
-	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/postgres/catalog"
 	"github.com/vacancy/vacancy/pkg/postgres/slot"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 func TestATableWhoseRowsMayBeElsewhereHasNoSourceID(t *testing.T) {
@@ -26,7 +26,7 @@ func TestATableWhoseRowsMayBeElsewhereHasNoSourceID(t *testing.T) {
 		if rig.Must(t, err); identity.Columns[0].Source != (wire.ID{}) {
 			t.Fatalf("there is still an id after %s", c.change)
 		}
-		rig.Contains(t, hint.Line(identity.Problem), c.cause, "--checker postgres")
+		rig.Contains(t, cure.Line(identity.Problem), c.cause, "--checker postgres")
 		pg.Do(c.undo)
 		identity, err = catalog.Now(db).Identify(t.Context(), &s.Set)
 		rig.Must(t, err)

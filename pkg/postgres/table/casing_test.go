@@ -5,7 +5,7 @@ import (
 	"testing"
 	"unicode"
 
-	"github.com/vacancy/vacancy/pkg/namekey"
+	"github.com/vacancy/vacancy/pkg/protocol/namekey"
 )
 
 func TestLanguagesDisagree(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/vacancy/vacancy/pkg/policy"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/names/policy"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 // Description is the tables of one namespace, as the catalogs had them at one moment. It never changes once it is Finished.

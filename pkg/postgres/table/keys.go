@@ -3,9 +3,9 @@ package table
 import (
 	"fmt"
 
-	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/policy"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/names/policy"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 // keyType is a type that a column of keys may have. state.sql has the same list.
@@ -21,19 +21,19 @@ var keyTypes = map[string]keyType{
 
 // CheckType refuses a column that cannot hold t's names or keys, and notes the kind of its keys.
 func (t *Table) CheckType() error {
-	kind, cure := keyTypes[t.Column.Type].Kind, "name a text, varchar, char or citext column"
+	kind, remedy := keyTypes[t.Column.Type].Kind, "name a text, varchar, char or citext column"
 	switch {
 	case t.Spec.Key && kind != "":
 		t.Kind = kind
 		return nil
 	case t.Spec.Key:
-		cure = "name a uuid, smallint, integer, bigint, bytea, text or varchar column"
+		remedy = "name a uuid, smallint, integer, bigint, bytea, text or varchar column"
 	case t.Column.Textual():
 		return nil
 	case kind != "":
-		cure += ", or give --kind key"
+		remedy += ", or give --kind key"
 	}
-	return hint.With(fmt.Errorf("%s has type %s", t, t.Column.Type), "%s", cure)
+	return cure.With(fmt.Errorf("%s has type %s", t, t.Column.Type), "%s", remedy)
 }
 
 // describeKeys sets the policy of a namespace of keys, which admits whatever any of its columns could hold.
@@ -41,7 +41,7 @@ func (s *Description) describeKeys() error {
 	first, size := s.Tables[0], s.Width()
 	for _, t := range s.Tables {
 		if t.Kind != first.Kind {
-			return hint.With(fmt.Errorf("%s has type %s, and %s has type %s", first, first.Column.Type, t, t.Column.Type),
+			return cure.With(fmt.Errorf("%s has type %s, and %s has type %s", first, first.Column.Type, t, t.Column.Type),
 				"give each its own namespace")
 		}
 		size = max(size, keyTypes[t.Column.Type].bits)

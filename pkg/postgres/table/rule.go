@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/cure"
 )
 
 // Match says when two names are the same.
@@ -89,7 +89,7 @@ func (t *Table) ChooseRule(keys []IndexKey) (chosen *IndexKey, err error) {
 		var better bool
 		switch {
 		case asked == Auto && k.Unique && involved && !known:
-			return nil, hint.With(fmt.Errorf("unique index %s compares %s, %w", k.Index, k.Expression, errUnknownRule),
+			return nil, cure.With(fmt.Errorf("unique index %s compares %s, %w", k.Index, k.Expression, errUnknownRule),
 				"%s", unknownRuleCure(k.Expression))
 		case !known:
 		case asked == Auto:
@@ -109,7 +109,7 @@ func (t *Table) ChooseRule(keys []IndexKey) (chosen *IndexKey, err error) {
 		t.Rule.Match = asked
 	case tellsCasesApart && derived >= 0:
 		k := keys[derived]
-		return nil, hint.With(fmt.Errorf("unique index %s compares the generated column %s, %w", k.Index, k.Expression, errUnknownRule),
+		return nil, cure.With(fmt.Errorf("unique index %s compares the generated column %s, %w", k.Index, k.Expression, errUnknownRule),
 			"if that column holds the name in lower case, give it as --column, with --match lower-input; "+
 				"if it changes no clash, give --match exact")
 	case tellsCasesApart && t.Spec.Email:

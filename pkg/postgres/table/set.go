@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 // Set is some tables. A column has a Table for each use that is made of it.
@@ -75,7 +75,7 @@ func (s *Set) Locks() (u LockUse) {
 func (s *Set) CheckIndexes() error {
 	for _, t := range s.Tables {
 		if !t.Indexed {
-			return hint.With(fmt.Errorf("no index serves the look-ups, so each one scans %s", t.SQL()), "run %s", t.IndexSQL())
+			return cure.With(fmt.Errorf("no index serves the look-ups, so each one scans %s", t.SQL()), "run %s", t.IndexSQL())
 		}
 	}
 	return nil

@@ -7,8 +7,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 // Table is one table of a Source.
@@ -64,9 +64,9 @@ func (t Table) Is(c wire.Column) bool {
 }
 
 // Forget records why t's taken names are not remembered.
-func (t *Table) Forget(cause, cure string) {
+func (t *Table) Forget(cause, remedy string) {
 	t.Identity = ""
-	t.Forgets = hint.With(errors.New("the taken names of "+t.SQL()+" are not remembered, since "+cause), "%s", cure)
+	t.Forgets = cure.With(errors.New("the taken names of "+t.SQL()+" are not remembered, since "+cause), "%s", remedy)
 }
 
 func (t Table) IndexSQL() string {

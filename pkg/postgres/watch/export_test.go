@@ -3,7 +3,7 @@ package watch
 import (
 	"context"
 
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 // Digest reads the catalogs now.

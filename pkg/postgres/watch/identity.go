@@ -8,12 +8,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/vacancy/vacancy/internal/protocol/columnkey"
-	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/postgres/catalog"
 	"github.com/vacancy/vacancy/pkg/postgres/table"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/columnkey"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
+	"github.com/vacancy/vacancy/pkg/wait"
 )
 
 // A physical copy of a database shares everything with the original but its source ids. So each
@@ -41,7 +41,7 @@ func (w *Watch) keepLooking(ctx context.Context, log *slog.Logger) {
 		if err != nil {
 			log.Debug("could not read the source id", "error", err)
 		}
-		pace.Sleep(ctx, lookGap)
+		wait.Sleep(ctx, lookGap)
 		for due := false; !due && time.Since(began) < lookEvery; {
 			select {
 			case <-ctx.Done():
@@ -173,6 +173,6 @@ func (w *Watch) WhyUnserved(namespace *table.Namespace, plan *columnkey.Plan) (w
 		return wire.WrongSource, errors.New(wire.WrongSourceDetail)
 	}
 	lacks := wire.Column{Schema: plan.Lacks.Schema, Table: plan.Lacks.Table, Name: plan.Lacks.Name}
-	return reason, hint.With(errors.New("the filter does not cover "+lacks.String()),
+	return reason, cure.With(errors.New("the filter does not cover "+lacks.String()),
 		"the next rebuild brings it, provided that the active worker has this namespace too")
 }

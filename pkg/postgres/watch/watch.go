@@ -11,14 +11,14 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
-	"github.com/vacancy/vacancy/internal/postgres/rest"
-	"github.com/vacancy/vacancy/pkg/hint"
-	"github.com/vacancy/vacancy/pkg/pace"
+	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/idle"
 	"github.com/vacancy/vacancy/pkg/postgres/catalog"
 	"github.com/vacancy/vacancy/pkg/postgres/primary"
 	"github.com/vacancy/vacancy/pkg/postgres/slot"
 	"github.com/vacancy/vacancy/pkg/postgres/table"
-	"github.com/vacancy/vacancy/pkg/wire"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
+	"github.com/vacancy/vacancy/pkg/wait"
 )
 
 const (
@@ -32,7 +32,7 @@ const (
 // Change of type, collation, index or size, and a restore into another cluster.
 // It also follows the source's identity on the server that the URL leads to.
 type Watch struct {
-	rest       *rest.Switch
+	rest       *idle.Switch
 	db         *primary.DB
 	current    atomic.Pointer[table.Deployment]
 	storing    sync.Mutex
@@ -42,12 +42,12 @@ type Watch struct {
 	catalogs   atomic.Pointer[catalogs]
 	reading    singleflight.Group // of the digest, for requests
 	heard      wire.ID            // the worker's last digest, under storing
-	changed    pace.Bell          // the catalogs
+	changed    wait.Bell          // the catalogs
 
 	identifying sync.Mutex
 	sighting    atomic.Pointer[sighting]
 	unseen      catalog.Identity // stays empty
-	doubt       pace.Bell
+	doubt       wait.Bell
 	filtering   atomic.Bool // some filter needs the ids
 	announced   atomic.Pointer[wire.Header]
 }
@@ -61,8 +61,8 @@ type watched struct {
 }
 
 // New starts from s. Its tables stay those of the same qualified names, while they exist.
-func New(db *primary.DB, s *table.Deployment, resting *rest.Switch) *Watch {
-	w := &Watch{db: db, rest: resting, changed: pace.NewBell(), doubt: pace.NewBell(), namespaces: map[string]*watched{}}
+func New(db *primary.DB, s *table.Deployment, resting *idle.Switch) *Watch {
+	w := &Watch{db: db, rest: resting, changed: wait.NewBell(), doubt: wait.NewBell(), namespaces: map[string]*watched{}}
 	w.catalogs.Store(&catalogs{})
 	w.sighting.Store(&sighting{})
 	w.current.Store(s)
@@ -95,14 +95,14 @@ func (w *Watch) Run(ctx context.Context, log *slog.Logger) error {
 		if time.Since(w.catalogs.Load().vouched) >= watchEvery {
 			_, err = w.digest(ctx, 0)
 		}
-		known, wait := w.catalogs.Load(), watchEvery
+		known, pause := w.catalogs.Load(), watchEvery
 		if err == nil {
-			wait -= time.Since(known.vouched)
+			pause -= time.Since(known.vouched)
 			w.review(ctx, known.digest)
 			w.warnOfProblems(log, warned)
 		}
-		pace.Sleep(ctx, redescribeGap)
-		w.rest.Wait(ctx, w.changed, wait-redescribeGap)
+		wait.Sleep(ctx, redescribeGap)
+		w.rest.Wait(ctx, w.changed, pause-redescribeGap)
 	}
 	return nil
 }
@@ -141,7 +141,7 @@ func (w *Watch) warnOfProblems(log *slog.Logger, warned map[string]string) {
 	for _, n := range w.Deployment().Namespaces {
 		var problem string
 		if n.Problem != nil {
-			problem = hint.Line(table.InNamespace(n.Name, n.Problem))
+			problem = cure.Line(table.InNamespace(n.Name, n.Problem))
 		}
 		if problem != "" && problem != warned[n.Name] {
 			log.Warn("the table has changed, and cannot be described", "error", problem)
@@ -198,7 +198,7 @@ func (w *Watch) describe(ctx context.Context, name string) error {
 	}
 	if err != nil {
 		// An error with no cure is a lost connection or a passing lock, and says nothing of the tables.
-		if hint.Of(err) == "" && len(before.Tables) > 0 {
+		if cure.Of(err) == "" && len(before.Tables) > 0 {
 			return err
 		}
 		next.Description, next.Problem = before.Description, err

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/vacancy/vacancy/internal/rig"
-	"github.com/vacancy/vacancy/pkg/hint"
+	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/postgres/catalog"
 	"github.com/vacancy/vacancy/pkg/postgres/table"
 	"github.com/vacancy/vacancy/pkg/postgres/watch"
@@ -95,7 +95,7 @@ func TestAnOptionalTableThatCannotBeSeenIsNotAbsent(t *testing.T) {
 			if len(running.Tables) != 2 {
 				t.Errorf("a running process has only %v", running.Tables)
 			}
-			if _, err = catalog.Describe(t.Context(), db, specs); !strings.Contains(hint.Of(err), "GRANT USAGE ON SCHEMA") {
+			if _, err = catalog.Describe(t.Context(), db, specs); !strings.Contains(cure.Of(err), "GRANT USAGE ON SCHEMA") {
 				t.Errorf("a new process got %v", err)
 			}
 		})
@@ -128,7 +128,7 @@ func TestAutoDoesNotGuessBesideAUniqueGeneratedColumn(t *testing.T) {
 	rig.Must(t, err)
 	pg.Do("ALTER TABLE t ADD folded text GENERATED ALWAYS AS (lower(name)) STORED UNIQUE")
 	_, err = catalog.Describe(t.Context(), db, specs)
-	rig.Contains(t, hint.Line(err), "generated column folded", "--match lower-input")
+	rig.Contains(t, cure.Line(err), "generated column folded", "--match lower-input")
 	pg.Do("CREATE UNIQUE INDEX ON t (lower(name))")
 	_, err = catalog.Describe(t.Context(), db, specs)
 	rig.Must(t, err)

@@ -1,0 +1,72 @@
+package check
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/vacancy/vacancy/pkg/bloom"
+	"github.com/vacancy/vacancy/pkg/protocol/columnkey"
+	"github.com/vacancy/vacancy/pkg/protocol/namekey"
+)
+
+// BeginSignup keeps this checker from calling name available from now on. The
+// caller inserts it, and then calls end, even after an error. An error means that
+// other users of a shared filter could not be told.
+func (c *Checker) BeginSignup(ctx context.Context, name string) (end func(), err error) {
+	h, _ := namekey.Hash(name)
+	end = c.signups.begin(h)
+	if c.Filter == nil {
+		return end, nil
+	}
+	// Signups are served only on Vacancy's own table, which is the one namespace.
+	column := c.Watch.Deployment().Tables[0].Keyed()
+	key := columnkey.TagOf(column).AppendKey(nil, columnkey.Value{}, columnkey.Value{Text: []byte(name)})
+	return end, c.Filter.Add(ctx, bloom.Sum(key))
+}
+
+// signups holds this server's own recent signups. Adding one to the filter is
+// not enough, since a swap can bring in a filter that has yet to hear of it.
+type signups struct {
+	// keep is how long after its insert a name is held. By then, any proof that
+	// is within the bound is later than the commit.
+	keep time.Duration
+	size atomic.Int64
+
+	mu    sync.RWMutex
+	names map[bloom.Hash]int
+}
+
+func newSignups(bound time.Duration) *signups {
+	return &signups{keep: 2 * bound, names: map[bloom.Hash]int{}}
+}
+
+// begin holds h until some time after the returned function is called.
+func (s *signups) begin(h bloom.Hash) (end func()) {
+	s.change(h, 1)
+	return func() { time.AfterFunc(s.keep, func() { s.change(h, -1) }) }
+}
+
+func (s *signups) change(h bloom.Hash, by int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.names[h] += by
+	if s.names[h] == 0 {
+		delete(s.names, h)
+	}
+	s.size.Store(int64(len(s.names)))
+}
+
+func (s *signups) hasAny(spellings []string) bool {
+	if s.size.Load() == 0 {
+		return false
+	}
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return slices.ContainsFunc(spellings, func(name string) bool {
+		h, _ := namekey.Hash(name)
+		return s.names[h] > 0
+	})
+}

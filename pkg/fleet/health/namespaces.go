@@ -1,0 +1,70 @@
+package health
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
+)
+
+// Namespace is the state that a fleet would have if it served one namespace alone.
+type Namespace struct {
+	Name    string `json:"name"` // empty in a deployment that names none
+	State   State  `json:"state"`
+	Summary string `json:"summary"`
+
+	clause string // Summary, before it was made a sentence
+}
+
+// namespaces assesses every namespace that a live node has, in order of name.
+func (f Fleet) namespaces() []Namespace {
+	var names []string
+	for _, n := range f.Nodes {
+		for _, part := range n.Namespaces {
+			names = append(names, part.Name)
+		}
+	}
+	slices.Sort(names)
+	all := []Namespace{}
+	for _, name := range slices.Compact(names) {
+		part := f
+		part.Nodes, part.Missed = narrow(f.Nodes, name), narrow(f.Missed, name)
+		state, clause := part.state()
+		all = append(all, Namespace{name, state, sentence(clause), clause})
+	}
+	return all
+}
+
+// narrow returns the nodes that have a namespace, each with that namespace's state as its own.
+func narrow(nodes []wire.NodeReport, name string) (narrowed []wire.NodeReport) {
+	for _, n := range nodes {
+		for _, part := range n.Namespaces {
+			if part.Name == name {
+				n.Fresh, n.Reason, n.Detail, n.Failing = part.Fresh, part.Reason, part.Detail, part.Failing
+				narrowed = append(narrowed, n)
+			}
+		}
+	}
+	return narrowed
+}
+
+// worstOf returns the worst state of some namespaces, and a clause on it that names
+// the namespace unless it holds for them all.
+func worstOf(all []Namespace) (State, string) {
+	if len(all) == 0 {
+		return Healthy, ""
+	}
+	worst := slices.MaxFunc(all, func(a, b Namespace) int { return a.State.severity() - b.State.severity() })
+	if !slices.ContainsFunc(all, func(n Namespace) bool { return n.clause != worst.clause }) {
+		return worst.State, worst.clause
+	}
+	where := "namespace " + worst.Name
+	if worst.Name == "" {
+		where = "the unnamed namespace"
+	}
+	affected := slices.DeleteFunc(slices.Clone(all), func(n Namespace) bool { return n.State != worst.State })
+	if len(affected) > 1 {
+		where += fmt.Sprintf(" (one of %d affected)", len(affected))
+	}
+	return worst.State, "in " + where + ", " + worst.clause
+}

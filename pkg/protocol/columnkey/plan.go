@@ -1,0 +1,70 @@
+package columnkey
+
+import (
+	"slices"
+
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
+)
+
+// Need is one table of a namespace, as a node has described it.
+type Need struct {
+	Schema, Table, Name, Kind, Scope string
+	Absent                           bool
+}
+
+// Plan says which keyed columns of a filter answer for one namespace.
+type Plan struct {
+	// Coverage is that of the filter that it was made for.
+	Coverage *wire.Coverage
+	// Lacks is a table that the filter cannot answer for. While it is set, "absent" proves nothing.
+	Lacks *Need
+	// Foreign says that the filter has that table, but under another source id than the node has read.
+	Foreign bool
+
+	columns []planned
+	whole   bool
+}
+
+type planned struct {
+	tag       Tag
+	scopeType wire.ScopeType // empty if the keys have no scope
+}
+
+// NewPlan chooses a column of coverage for each need. seen holds the source ids that the node
+// has read on its own URL.
+func NewPlan(coverage *wire.Coverage, needs []Need, seen []wire.ID) *Plan {
+	plan := &Plan{Coverage: coverage}
+	plan.whole = slices.ContainsFunc(needs, func(n Need) bool { return n.Kind != "" })
+	if coverage == nil {
+		return plan
+	}
+	for _, need := range needs {
+		var chosen *wire.Column
+		var listed bool
+		for _, c := range coverage.Columns {
+			if !need.servedBy(c) {
+				continue
+			}
+			listed = true
+			// Keys with the scope in them spare more queries than those without.
+			if slices.Contains(seen, c.Source) && (chosen == nil || c.Scope != "") {
+				chosen = &c
+			}
+		}
+		switch {
+		case chosen == nil:
+			plan.Lacks, plan.Foreign = &need, listed
+		case !chosen.Absent:
+			plan.columns = append(plan.columns, planned{TagOf(*chosen), chosen.ScopeType})
+		}
+	}
+	return plan
+}
+
+func (n Need) servedBy(c wire.Column) bool {
+	sameColumn := c.Schema == n.Schema && c.Table == n.Table && c.Name == n.Name && c.Kind == n.Kind
+	return sameColumn && c.Absent == n.Absent && (c.Scope == "" || c.Scope == n.Scope)
+}
+
+// Serves reports whether a name that the filter lacks under every key is in none of the tables.
+func (p *Plan) Serves() bool { return p.Lacks == nil && len(p.columns) > 0 }

@@ -184,7 +184,7 @@ func (c Config) settings() (given process.Config, err error) {
 		return given, err
 	}
 	given, err = process.NewConfig(s, cmp.Or(c.Logger, slog.New(slog.DiscardHandler)))
-	given.Guest = true
+	given.InProgram = true
 	if key := config.Blamed(err); len(c.Namespaces) > 0 && (strings.HasPrefix(key, "namespaces.") || key == "default-namespace") {
 		err = fmt.Errorf("%s: %w", key, err)
 	}

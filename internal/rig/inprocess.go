@@ -22,7 +22,7 @@ func (db *Database) ServeInProcess(change func(*server.Config)) *Vacancy {
 	given.Namespaces = []config.Namespace{config.OneTable()}
 	valid, err := process.NewConfig(given, slog.New(slog.DiscardHandler))
 	Must(db.t, err)
-	valid.Guest = true
+	valid.InProgram = true
 	config := server.Config{Config: valid}
 	if change != nil {
 		change(&config)

@@ -115,7 +115,7 @@ func IsLoopback(listener net.Listener) bool {
 func Serve(ctx context.Context, listener net.Listener, connections int, handler http.Handler, log *slog.Logger) error {
 	// An answer holds only for a moment, so nothing may cache it.
 	noStore, noSniff := []string{"no-store"}, []string{"nosniff"}
-	bodies, entrance := new(room), newDoor(listener, connections, log)
+	bodies, entrance := new(bodyBudget), newConnLimiter(listener, connections, log)
 	server := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			header := w.Header()

@@ -20,7 +20,7 @@ func (u unread) Write(p []byte) (int, error) {
 
 // post sends a body of so many bytes, is answered with reply, and returns the
 // refusal of the body, if any.
-func post(m *room, w http.ResponseWriter, size int, reply []byte) (err error) {
+func post(m *bodyBudget, w http.ResponseWriter, size int, reply []byte) (err error) {
 	m.serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, err = ReadBody(r); err == nil {
 			_, err = w.Write(reply)
@@ -40,15 +40,15 @@ func TestRepliesToLargeBodiesLeaveSmallOnesTheirRoom(t *testing.T) {
 		{"small after small", ordinaryBytes, ordinaryBytes, false},
 	} {
 		t.Run(c.story, func(t *testing.T) {
-			var m room
+			var m budget
 			var refusal error
 			client := unread{httptest.NewRecorder(), func() {
 				// However slow the machine, this client is not yet one to evict.
-				first := m.waiting.Front().Value.(*guest)
+				first := m.waiting.Front().Value.(*countedBody)
 				first.since = first.since.AddDate(1, 0, 0)
 				refusal = post(&m, httptest.NewRecorder(), c.next, nil)
 			}}
-			if err := post(&m, client, c.first, make([]byte, roomBytes)); err != nil {
+			if err := post(&m, client, c.first, make([]byte, budgetBytes)); err != nil {
 				t.Fatal(err)
 			}
 			if (refusal == nil) != c.admitted || m.used != 0 || m.small != 0 || m.waiting.Len() != 0 {

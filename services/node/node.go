@@ -22,14 +22,14 @@ type Config struct {
 	Bus    *bus.Bus
 	Roster *bus.Roster
 	Log    *slog.Logger
-	// Guest is for a node inside another program, whose garbage collector it leaves alone.
-	Guest bool
+	// InProgram is for a node inside another program, whose garbage collector it leaves alone.
+	InProgram bool
 }
 
 // returnMemory hands a retired filter's memory back to the system. Left to itself,
 // a quiet process would keep it for minutes.
 func (c Config) returnMemory() {
-	if !c.Guest {
+	if !c.InProgram {
 		debug.FreeOSMemory()
 	}
 }

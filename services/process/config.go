@@ -15,9 +15,9 @@ type Config struct {
 	// Namespaces are those of Settings, with their policies built.
 	Namespaces *namespace.Set
 
-	Paused func() bool // as in worker.Config
-	Guest  bool        // as in node.Config
-	Log    *slog.Logger
+	Paused    func() bool // as in worker.Config
+	InProgram bool        // as in node.Config
+	Log       *slog.Logger
 }
 
 // NewConfig validates s, and reads its reserved lists.

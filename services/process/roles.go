@@ -31,7 +31,7 @@ func (p *Process) build(ctx context.Context) error {
 		return err
 	}
 	nodeConfig := node.Config{
-		Bound: p.MaxStaleness, Watch: p.Watch, Rest: p.Rest, Bus: p.Bus, Roster: p.Roster, Guest: p.Guest, Log: p.Log.With("role", config.Node),
+		Bound: p.MaxStaleness, Watch: p.Watch, Rest: p.Rest, Bus: p.Bus, Roster: p.Roster, InProgram: p.InProgram, Log: p.Log.With("role", config.Node),
 	}
 	reporter := &node.Reporter{Config: nodeConfig, ID: p.ID, Checker: string(p.Checker)}
 	var filter check.Filter

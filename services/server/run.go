@@ -24,7 +24,7 @@ func (s *Server) Run(ctx context.Context, further ...func(context.Context) error
 	background, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	parts, background := errgroup.WithContext(background)
-	if !s.Guest {
+	if !s.InProgram {
 		further = append(further, governGC)
 	}
 	for _, part := range append(further, s.runProcess) {

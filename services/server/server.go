@@ -62,7 +62,7 @@ type opened struct {
 
 // Listen does all that can fail without touching another server.
 func Listen(ctx context.Context, c Config) (*Server, error) {
-	if !c.Guest {
+	if !c.InProgram {
 		memlimit.Adopt()
 	}
 	s := &Server{Config: c}

@@ -12,7 +12,7 @@ import (
 // keptResent is how many of a session's first probes may be witnesses. Any one will do.
 const keptResent = 4096
 
-// head is the growing end of the chain. A session writes to it, and the keeper
+// head is the growing end of the chain. A session writes to it, and the snapshotter
 // reads where it has got to.
 type head struct {
 	sync.Mutex

@@ -77,7 +77,7 @@ func (b *build) holdForGood() bool {
 	return !b.purged
 }
 
-func (k *keeper) startRebuild(ctx context.Context, h *head, o publish.Order, facts publish.Facts) {
+func (k *snapshotter) startRebuild(ctx context.Context, h *head, o publish.Order, facts publish.Facts) {
 	// A capacity may have been chosen for larger machines.
 	if o.Chosen.Capacity > publish.MinCapacity {
 		if err := k.checkRoom(ctx, o.Chosen.Capacity, cmp.Or(o.Chosen.Rate, k.Rate)); err != nil {
@@ -100,12 +100,12 @@ func (k *keeper) startRebuild(ctx context.Context, h *head, o publish.Order, fac
 }
 
 // finishRebuild announces what was scanned. After a failure, a later review starts again.
-func (k *keeper) finishRebuild(ctx context.Context, current *wire.Announcement) {
+func (k *snapshotter) finishRebuild(ctx context.Context, current *wire.Announcement) {
 	b := k.build
 	next, err := wire.Announcement{Header: b.header, Choice: wire.Choice{Chosen: b.Chosen, ConfiguredRate: k.Rate}}, b.err
 	if err == nil {
 		k.progress(func(r *wire.Rebuild) { r.Phase, r.Rows = wire.Storing, b.header.Names })
-		err = k.shelf.announce(ctx, current, &next, b.filter)
+		err = k.store.announce(ctx, current, &next, b.filter)
 	}
 	if err == nil {
 		k.status.update(func(r *wire.WorkerReport) { r.Snapshot = &next })
@@ -113,7 +113,7 @@ func (k *keeper) finishRebuild(ctx context.Context, current *wire.Announcement) 
 	k.endRebuild(err)
 }
 
-func (k *keeper) endRebuild(err error) {
+func (k *snapshotter) endRebuild(err error) {
 	b, ended := k.build, *k.status.report().Rebuilding
 	k.build = nil
 	k.planner.ended(b.Order, err == nil)
@@ -133,7 +133,7 @@ func (k *keeper) endRebuild(err error) {
 	})
 }
 
-func (k *keeper) progress(change func(*wire.Rebuild)) {
+func (k *snapshotter) progress(change func(*wire.Rebuild)) {
 	k.status.publish(func(r *wire.WorkerReport) { change(r.Rebuilding) })
 }
 
@@ -141,7 +141,7 @@ func (k *keeper) progress(change func(*wire.Rebuild)) {
 // what makes it so: the id (read by the session), then the message, and only then
 // the snapshot. If that was so long in coming that the message is gone, it starts
 // again, and holds the stream for longer.
-func (k *keeper) openScan(ctx context.Context, h *head, s *table.Deployment, b *build) (*scan.Scan, wire.Link, error) {
+func (k *snapshotter) openScan(ctx context.Context, h *head, s *table.Deployment, b *build) (*scan.Scan, wire.Link, error) {
 	for hold := firstHold; ; {
 		after, began := cmp.Or(k.head.Load(), h).last(), time.Now()
 		b.hold(after.Seq, hold)
@@ -157,7 +157,7 @@ func (k *keeper) openScan(ctx context.Context, h *head, s *table.Deployment, b *
 }
 
 // scan fills in b's header and filter.
-func (k *keeper) scan(ctx context.Context, h *head, b *build) error {
+func (k *snapshotter) scan(ctx context.Context, h *head, b *build) error {
 	s, header := k.Watch.Deployment(), &b.header
 	*header = k.identity.HeaderFor(s)
 	rows, after, err := k.openScan(ctx, h, s, b)
@@ -183,7 +183,7 @@ func (k *keeper) scan(ctx context.Context, h *head, b *build) error {
 }
 
 // fill reads every name into a new filter, sized for so many.
-func (k *keeper) fill(rows *scan.Scan, b *build, total uint64) (err error) {
+func (k *snapshotter) fill(rows *scan.Scan, b *build, total uint64) (err error) {
 	header := &b.header
 	header.Names, header.Capacity, b.filter = 0, publish.Capacity(total, b.Chosen.Capacity), nil
 	if header.Geometry, err = bloom.Size(header.Capacity, header.Rate); err != nil {

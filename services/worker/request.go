@@ -20,7 +20,7 @@ import (
 const natsCopies = 3
 
 // request answers an operator's request for a rebuild.
-func (k *keeper) request(ctx context.Context, r wire.RebuildRequest) wire.RebuildTicket {
+func (k *snapshotter) request(ctx context.Context, r wire.RebuildRequest) wire.RebuildTicket {
 	ticket := wire.RebuildTicket{Worker: k.ID, Refused: k.status.problem(replication)}
 	facts, err := k.announcedFacts(ctx)
 	// A request that asks for no more room is never refused for want of it.
@@ -44,7 +44,7 @@ func (k *keeper) request(ctx context.Context, r wire.RebuildRequest) wire.Rebuil
 
 // checkRoom refuses a filter that some part of the fleet could not hold while it
 // replaces another as large.
-func (k *keeper) checkRoom(ctx context.Context, capacity uint64, rate float64) error {
+func (k *snapshotter) checkRoom(ctx context.Context, capacity uint64, rate float64) error {
 	geometry, err := bloom.Size(capacity, rate)
 	if err != nil {
 		return err

@@ -24,7 +24,7 @@ import (
 )
 
 const (
-	// senderTimeout is how long a frozen worker keeps the slot from a standby.
+	// senderTimeout is how long a frozen worker keeps the slot from a spare.
 	senderTimeout = 6 * time.Second
 	firstPatience = 8 * time.Second
 	maxPatience   = 10 * time.Minute

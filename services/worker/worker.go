@@ -3,7 +3,7 @@
 // number of workers, the one that holds the slot is active.
 //
 // It has two parts that fail apart. A session decodes the slot, publishes and
-// confirms. A keeper reviews, rebuilds, carries, checkpoints and purges. The holder
+// confirms. A snapshotter reviews, rebuilds, carries, checkpoints and purges. The slot loop
 // starts both, and gives up a position in the slot that no session can get past.
 package worker
 
@@ -58,8 +58,8 @@ func New(c Config) *Worker { return &Worker{Config: c, status: newStatus(c.ID, c
 
 // Run takes the slot whenever it is free, until ctx ends.
 func (w *Worker) Run(ctx context.Context) error {
-	holder := newHolder(&w.Config, w.status)
-	if err := w.Bus.OnToken(ctx, holder.tokens.put); err != nil {
+	loop := newSlotLoop(&w.Config, w.status)
+	if err := w.Bus.OnToken(ctx, loop.tokens.put); err != nil {
 		return err
 	}
 	reporting, stop := context.WithCancel(context.WithoutCancel(ctx))
@@ -69,7 +69,7 @@ func (w *Worker) Run(ctx context.Context) error {
 			w.Roster.ReportWorker(w.Report())
 		}
 	})
-	holder.run(ctx)
+	loop.run(ctx)
 	stop()
 	reporter.Wait()
 	w.Roster.ReportWorker(w.Report())

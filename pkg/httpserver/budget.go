@@ -10,10 +10,10 @@ import (
 )
 
 const (
-	// roomBytes is how much a server's requests may hold, in bodies and in the
+	// budgetBytes is how much a server's requests may hold, in bodies and in the
 	// replies to them, before further bodies are refused.
-	roomBytes = 24 << 20
-	// A body over ordinaryBytes is large, and must leave keptBytes of the room to smaller ones.
+	budgetBytes = 24 << 20
+	// A body over ordinaryBytes is large, and must leave keptBytes of the budget to smaller ones.
 	ordinaryBytes = 64 << 10
 	keptBytes     = 8 << 20
 	// slowAfter is how long a client may take to send a body or to read a reply
@@ -21,24 +21,24 @@ const (
 	slowAfter = 500 * time.Millisecond
 )
 
-// room bounds the memory of requests that have a body. A body that does not fit is refused at once.
+// bodyBudget bounds the memory of requests that have a body. A body that does not fit is refused at once.
 // Only bytes that have arrived count, so a client holds nothing by declaring a length.
-type room struct {
+type bodyBudget struct {
 	mu      sync.Mutex
 	used    int64
 	small   int64     // the part of used that is held by requests with small bodies
-	waiting list.List // of each *guest that is waiting for its client, longest first
+	waiting list.List // of each *countedBody that is waiting for its client, longest first
 }
 
-// guest stands in for one request's body and for its reply, and counts their bytes.
-type guest struct {
+// countedBody stands in for one request's body and for its reply, and counts their bytes.
+type countedBody struct {
 	http.ResponseWriter
 	io.ReadCloser
-	room   *room
+	budget *bodyBudget
 	length int64 // as declared, or -1
 	ended  bool
 
-	// These are under the room's lock.
+	// These are under the budget's lock.
 	held           int64
 	large, evicted bool
 	place          *list.Element // in the waiting list, or nil
@@ -47,8 +47,8 @@ type guest struct {
 }
 
 // serve holds room for a request until handler has returned.
-func (m *room) serve(handler http.Handler, w http.ResponseWriter, r *http.Request) {
-	g := &guest{ResponseWriter: w, ReadCloser: r.Body, length: r.ContentLength, room: m}
+func (m *bodyBudget) serve(handler http.Handler, w http.ResponseWriter, r *http.Request) {
+	g := &countedBody{ResponseWriter: w, ReadCloser: r.Body, length: r.ContentLength, budget: m}
 	r.Body = g
 	defer func() {
 		g.release()
@@ -63,18 +63,18 @@ func (m *room) serve(handler http.Handler, w http.ResponseWriter, r *http.Reques
 }
 
 // fits reports whether there is room for a body to grow by so many bytes.
-func (m *room) fits(more int64, large bool) bool {
+func (m *bodyBudget) fits(more int64, large bool) bool {
 	if large {
-		return m.used+more <= roomBytes-keptBytes
+		return m.used+more <= budgetBytes-keptBytes
 	}
 	// Replies to large bodies can overfill the room, and must not cost small bodies the part that is kept for them.
-	return m.used+more <= roomBytes || m.small+more <= keptBytes
+	return m.used+more <= budgetBytes || m.small+more <= keptBytes
 }
 
 // makeRoom evicts other guests whose clients are slow, until g's body can grow by so many bytes or none is left.
-func (m *room) makeRoom(more int64, g *guest) {
+func (m *bodyBudget) makeRoom(more int64, g *countedBody) {
 	for place := m.waiting.Front(); place != nil && !m.fits(more, g.large); {
-		other := place.Value.(*guest)
+		other := place.Value.(*countedBody)
 		place = place.Next()
 		if other != g && time.Since(other.since) > slowAfter {
 			// A deadline in the past wakes its handler, and fails only on a closed connection.
@@ -87,41 +87,41 @@ func (m *room) makeRoom(more int64, g *guest) {
 }
 
 // hold sets how much of the room g takes, and whether that is for a large body.
-func (g *guest) hold(bytes int64, large bool) {
-	g.room.used += bytes - g.held
+func (g *countedBody) hold(bytes int64, large bool) {
+	g.budget.used += bytes - g.held
 	if !g.large {
-		g.room.small -= g.held
+		g.budget.small -= g.held
 	}
 	if !large {
-		g.room.small += bytes
+		g.budget.small += bytes
 	}
 	g.held, g.large = bytes, large
 }
 
 // await notes that g has begun a wait for its client, which setDeadline can cut short. With nil, g waits no longer.
-func (g *guest) await(setDeadline func(*http.ResponseController, time.Time) error) {
+func (g *countedBody) await(setDeadline func(*http.ResponseController, time.Time) error) {
 	if g.place != nil {
-		g.room.waiting.Remove(g.place)
+		g.budget.waiting.Remove(g.place)
 	}
 	g.place, g.setDeadline = nil, setDeadline
 	if setDeadline != nil {
-		g.place, g.since = g.room.waiting.PushBack(g), time.Now()
+		g.place, g.since = g.budget.waiting.PushBack(g), time.Now()
 	}
 }
 
-func (g *guest) release() {
-	g.room.mu.Lock()
-	defer g.room.mu.Unlock()
+func (g *countedBody) release() {
+	g.budget.mu.Lock()
+	defer g.budget.mu.Unlock()
 	g.hold(0, g.large)
 	g.await(nil)
 }
 
 // Read fails with a Problem when there is no room for the rest of the body.
-func (g *guest) Read(p []byte) (int, error) {
+func (g *countedBody) Read(p []byte) (int, error) {
 	n, err := g.ReadCloser.Read(p)
 	g.ended = errors.Is(err, io.EOF)
-	g.room.mu.Lock()
-	defer g.room.mu.Unlock()
+	g.budget.mu.Lock()
+	defer g.budget.mu.Unlock()
 	if g.evicted {
 		// net/http takes the interrupted read for a client that has gone, so the connection is of no further use.
 		g.Header().Set("Connection", "close")
@@ -130,8 +130,8 @@ func (g *guest) Read(p []byte) (int, error) {
 	received := g.held + int64(n)
 	whole := max(g.length, received)
 	g.hold(received, whole > ordinaryBytes)
-	g.room.makeRoom(whole-received, g)
-	if !g.room.fits(whole-received, g.large) {
+	g.budget.makeRoom(whole-received, g)
+	if !g.budget.fits(whole-received, g.large) {
 		g.await(nil)
 		return 0, Unavailable("too many request bodies are in flight: try again, or send smaller batches", nil)
 	}
@@ -144,14 +144,14 @@ func (g *guest) Read(p []byte) (int, error) {
 }
 
 // Write counts the reply while the client reads it. It refuses none, since the memory is spent by now.
-func (g *guest) Write(p []byte) (int, error) {
-	g.room.mu.Lock()
+func (g *countedBody) Write(p []byte) (int, error) {
+	g.budget.mu.Lock()
 	g.hold(g.held+int64(len(p)), g.large)
 	g.await((*http.ResponseController).SetWriteDeadline)
-	g.room.mu.Unlock()
+	g.budget.mu.Unlock()
 	defer g.release()
 	return g.ResponseWriter.Write(p)
 }
 
 // Unwrap is for http.ResponseController.
-func (g *guest) Unwrap() http.ResponseWriter { return g.ResponseWriter }
+func (g *countedBody) Unwrap() http.ResponseWriter { return g.ResponseWriter }

@@ -16,8 +16,8 @@ import (
 // handover is how long it can take to hear that a node is loading a snapshot.
 const handover = 2 * bus.ReportEvery
 
-// shelf adds snapshots to NATS, and removes what no one needs any more.
-type shelf struct {
+// snapshotStore adds snapshots to NATS, and removes what no one needs any more.
+type snapshotStore struct {
 	bus         *bus.Bus
 	previous    wire.Announcement // the one before the current
 	announcedAt time.Time
@@ -26,16 +26,16 @@ type shelf struct {
 
 // announce stores a filter under a new name, which it puts in next, and only then
 // points nodes to it.
-func (s *shelf) announce(ctx context.Context, current, next *wire.Announcement, filter *bloom.Filter) error {
+func (s *snapshotStore) announce(ctx context.Context, current, next *wire.Announcement, filter *bloom.Filter) error {
 	s.tidied = false
-	store := func() error {
+	put := func() error {
 		next.Object = fmt.Sprintf("%d-%s", next.Header.Generation, newID())
 		return s.bus.Store(ctx, next.Object, next.Header, filter)
 	}
-	err := store()
+	err := put()
 	// There may be room for one snapshot and not two. Running nodes need neither.
 	if errors.Is(err, bus.ErrFull) && s.bus.Sweep(ctx, nil) == nil {
-		err = store()
+		err = put()
 	}
 	if err == nil {
 		err = s.bus.Announce(ctx, *next)
@@ -48,7 +48,7 @@ func (s *shelf) announce(ctx context.Context, current, next *wire.Announcement, 
 
 // tidy removes snapshots and messages. At most the previous snapshot outlives its
 // successor, while a node may be reading it. building may be nil.
-func (s *shelf) tidy(ctx context.Context, facts publish.Facts, stream bus.Stream, building *build) error {
+func (s *snapshotStore) tidy(ctx context.Context, facts publish.Facts, stream bus.Stream, building *build) error {
 	if !facts.Joins {
 		return stream.Purge(ctx, building.spare(publish.KeepUnjoined(stream.FirstSeq, stream.LastSeq, stream.Bytes)))
 	}

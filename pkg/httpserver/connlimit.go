@@ -23,11 +23,11 @@ const (
 	mostCompared = 1000
 )
 
-// door is a listener that keeps at most limit connections open. At the limit a
+// connLimiter is a listener that keeps at most limit connections open. At the limit a
 // newcomer takes the place of the longest idle one, and waits if none is idle. A
 // connection is idle until a request's headers have all arrived, so one that sends
-// nothing holds no place. The server must tell the door of every change of state.
-type door struct {
+// nothing holds no place. The server must tell it of every change of state.
+type connLimiter struct {
 	net.Listener
 	limit int
 	warn  func()
@@ -36,14 +36,14 @@ type door struct {
 	// or clients that never pause would keep their places for ever.
 	crowded atomic.Bool
 	closed  atomic.Bool
-	changed wait.Bell // a place is free, or the door has closed
+	changed wait.Bell // a place is free, or the listener has closed
 
 	mu   sync.Mutex
-	open map[*place]struct{}
+	open map[*trackedConn]struct{}
 }
 
-// place is an open connection. A request only stamps it, and so takes no lock.
-type place struct {
+// trackedConn is an open connection. A request only stamps it, and so takes no lock.
+type trackedConn struct {
 	net.Conn
 	idle atomic.Int64 // since when, as a time.Duration from epoch, or busy
 }
@@ -54,31 +54,31 @@ const busy = math.MaxInt64
 var epoch = time.Now()
 
 // CloseWrite lets net/http deliver a refusal to a client that is still sending.
-func (p *place) CloseWrite() error {
+func (p *trackedConn) CloseWrite() error {
 	if conn, ok := p.Conn.(interface{ CloseWrite() error }); ok {
 		return conn.CloseWrite()
 	}
 	return nil
 }
 
-func newDoor(listener net.Listener, limit int, log *slog.Logger) *door {
+func newConnLimiter(listener net.Listener, limit int, log *slog.Logger) *connLimiter {
 	sometimes := &rate.Sometimes{Interval: time.Minute}
 	warn := func() {
 		log.Warn("at the limit of connections, so idle ones are closed for new ones", "address", listener.Addr(), "limit", limit)
 	}
-	return &door{
+	return &connLimiter{
 		Listener: listener, limit: limit, warn: func() { sometimes.Do(warn) },
-		changed: wait.NewBell(), open: map[*place]struct{}{},
+		changed: wait.NewBell(), open: map[*trackedConn]struct{}{},
 	}
 }
 
 // Accept returns the next connection, once there is a place for it.
-func (d *door) Accept() (net.Conn, error) {
+func (d *connLimiter) Accept() (net.Conn, error) {
 	conn, err := d.Listener.Accept()
 	if err != nil {
 		return nil, err
 	}
-	newcomer := &place{Conn: conn}
+	newcomer := &trackedConn{Conn: conn}
 	newcomer.idle.Store(busy)
 	defer d.crowded.Store(false)
 	for !d.closed.Load() {
@@ -100,7 +100,7 @@ func (d *door) Accept() (net.Conn, error) {
 
 // admit gives newcomer a place, and returns the connection that has lost it, if any.
 // With no place to give, it says how long to wait before asking again.
-func (d *door) admit(newcomer *place) (evicted *place, wait time.Duration) {
+func (d *connLimiter) admit(newcomer *trackedConn) (evicted *trackedConn, wait time.Duration) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if len(d.open) >= d.limit {
@@ -124,8 +124,8 @@ func (d *door) admit(newcomer *place) (evicted *place, wait time.Duration) {
 }
 
 // note is the server's ConnState hook.
-func (d *door) note(conn net.Conn, state http.ConnState) {
-	switch p := conn.(*place); state {
+func (d *connLimiter) note(conn net.Conn, state http.ConnState) {
+	switch p := conn.(*trackedConn); state {
 	case http.StateActive:
 		p.idle.Store(busy)
 	case http.StateNew, http.StateIdle:
@@ -139,7 +139,7 @@ func (d *door) note(conn net.Conn, state http.ConnState) {
 }
 
 // Close also turns away a newcomer that is waiting.
-func (d *door) Close() error {
+func (d *connLimiter) Close() error {
 	d.closed.Store(true)
 	d.changed.Ring()
 	return d.Listener.Close()

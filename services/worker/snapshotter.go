@@ -17,9 +17,9 @@ import (
 // Reviews are frequent only while a witness is awaited.
 const reviewEvery, witnessEvery = time.Second, 20 * time.Millisecond
 
-// keeper does what the planner says, to keep a usable snapshot announced for one chain and
+// snapshotter does what the planner says, to keep a usable snapshot announced for one chain and
 // one set of columns. Between sessions it only waits, and a scan under way goes on.
-type keeper struct {
+type snapshotter struct {
 	*Config
 	status   *status
 	planner  *planner
@@ -31,16 +31,16 @@ type keeper struct {
 	parts  sync.WaitGroup
 
 	// The rest belongs to the goroutine that reviews.
-	shelf           shelf
+	store           snapshotStore
 	build           *build // nil unless a rebuild is under way
 	checkpointRests wait.Backoff
 	checkpointAt    time.Time // the next try, after a failure
 	checkpointError error
 }
 
-func startKeeper(ctx context.Context, c *Config, s *status, d *planner, identity catalog.Identity) *keeper {
-	k := &keeper{
-		Config: c, status: s, planner: d, identity: identity, review: wait.NewBell(), shelf: shelf{bus: c.Bus},
+func startSnapshotter(ctx context.Context, c *Config, s *status, d *planner, identity catalog.Identity) *snapshotter {
+	k := &snapshotter{
+		Config: c, status: s, planner: d, identity: identity, review: wait.NewBell(), store: snapshotStore{bus: c.Bus},
 		checkpointRests: wait.Backoff{First: 2 * reviewEvery, Most: 5 * time.Minute},
 	}
 	d.newChain()
@@ -50,13 +50,13 @@ func startKeeper(ctx context.Context, c *Config, s *status, d *planner, identity
 	return k
 }
 
-// follow gives the keeper a session's end of the chain, or nil when that ends.
-func (k *keeper) follow(h *head) {
+// follow gives the snapshotter a session's end of the chain, or nil when that ends.
+func (k *snapshotter) follow(h *head) {
 	k.head.Store(h)
 	k.review.Ring()
 }
 
-func (k *keeper) stop() {
+func (k *snapshotter) stop() {
 	k.cancel()
 	k.parts.Wait()
 	if k.build != nil {
@@ -66,7 +66,7 @@ func (k *keeper) stop() {
 	k.status.publish(func(r *wire.WorkerReport) { r.Snapshot, r.BackoffMS = nil, 0 })
 }
 
-func (k *keeper) run(ctx context.Context) {
+func (k *snapshotter) run(ctx context.Context) {
 	for k.review.Wait(ctx, reviewEvery) {
 		if b := k.build; b != nil && b.scanned.Load() && b.err != nil {
 			k.endRebuild(b.err)
@@ -89,7 +89,7 @@ func (k *keeper) run(ctx context.Context) {
 // watchSwaps calls for a review as soon as the last node has swapped. If the next
 // fault came first, the rebuild would seem to have settled nothing, and a run of
 // unrelated faults would earn a long backoff.
-func (k *keeper) watchSwaps(ctx context.Context) {
+func (k *snapshotter) watchSwaps(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
@@ -102,8 +102,8 @@ func (k *keeper) watchSwaps(ctx context.Context) {
 	}
 }
 
-// step is one review. It alone writes to the shelf, so no purge meets an upload.
-func (k *keeper) step(ctx context.Context, h *head) error {
+// step is one review. It alone writes to the store, so no purge meets an upload.
+func (k *snapshotter) step(ctx context.Context, h *head) error {
 	k.planner.gather(ctx)
 	facts, stream, err := k.survey(ctx, h)
 	if err != nil {
@@ -124,7 +124,7 @@ func (k *keeper) step(ctx context.Context, h *head) error {
 		return k.carry(ctx, *facts.Announced, step.Carried, facts.Stranded.Filter)
 	case publish.Idle, publish.StartScan, publish.Checkpoint:
 	}
-	err = k.shelf.tidy(ctx, facts, stream, k.build)
+	err = k.store.tidy(ctx, facts, stream, k.build)
 	if step.Action == publish.StartScan {
 		k.startRebuild(ctx, h, step.Order, facts)
 	}
@@ -135,7 +135,7 @@ func (k *keeper) step(ctx context.Context, h *head) error {
 }
 
 // announcedFacts returns the facts that say what is announced, and to whom.
-func (k *keeper) announcedFacts(ctx context.Context) (facts publish.Facts, err error) {
+func (k *snapshotter) announcedFacts(ctx context.Context) (facts publish.Facts, err error) {
 	facts = publish.Facts{ConfiguredRate: k.Rate, Nodes: k.Roster.Nodes()}
 	facts.Announced, err = k.Bus.Announced(ctx)
 	if facts.Announced == nil && err == nil {
@@ -144,7 +144,7 @@ func (k *keeper) announcedFacts(ctx context.Context) (facts publish.Facts, err e
 	return facts, err
 }
 
-func (k *keeper) survey(ctx context.Context, h *head) (facts publish.Facts, stream bus.Stream, err error) {
+func (k *snapshotter) survey(ctx context.Context, h *head) (facts publish.Facts, stream bus.Stream, err error) {
 	if stream, err = k.Bus.Stream(ctx); err != nil {
 		return facts, stream, err
 	}
@@ -176,7 +176,7 @@ func (k *keeper) survey(ctx context.Context, h *head) (facts publish.Facts, stre
 
 // checkpoint stores the worker's own filter, so that a new node need not replay
 // far and the stream can be cut.
-func (k *keeper) checkpoint(ctx context.Context, current wire.Announcement) error {
+func (k *snapshotter) checkpoint(ctx context.Context, current wire.Announcement) error {
 	if time.Now().Before(k.checkpointAt) {
 		return k.checkpointError
 	}
@@ -186,7 +186,7 @@ func (k *keeper) checkpoint(ctx context.Context, current wire.Announcement) erro
 	}
 	next := current
 	next.Header = header
-	k.checkpointError = k.shelf.announce(ctx, &current, &next, filter)
+	k.checkpointError = k.store.announce(ctx, &current, &next, filter)
 	if k.checkpointError != nil {
 		k.checkpointAt = time.Now().Add(k.checkpointRests.Next())
 		return k.checkpointError
@@ -197,10 +197,10 @@ func (k *keeper) checkpoint(ctx context.Context, current wire.Announcement) erro
 }
 
 // carry announces the filter from before a restart, under the ids that it has now.
-func (k *keeper) carry(ctx context.Context, current wire.Announcement, header wire.Header, filter *bloom.Filter) error {
+func (k *snapshotter) carry(ctx context.Context, current wire.Announcement, header wire.Header, filter *bloom.Filter) error {
 	next := current
 	next.Header = header
-	if err := k.shelf.announce(ctx, &current, &next, filter); err != nil {
+	if err := k.store.announce(ctx, &current, &next, filter); err != nil {
 		return err
 	}
 	k.Log.Info("carried the filter over a restart", "generation", header.Generation, "names", header.Names)

@@ -25,21 +25,21 @@ const (
 	// While Postgres is away, package source spaces out the attempts to connect. Waiting here too would delay recovery.
 	awayEvery    = 50 * time.Millisecond
 	slowestRetry = 2 * time.Second
-	// lonelyAfter is how long a standby may hear no active worker before it says
+	// lonelyAfter is how long a spare may hear no active worker before it says
 	// so. It outlasts the time that Postgres needs to notice a dead one.
 	lonelyAfter = senderTimeout + 2*time.Second
 )
 
-var errStandby = errors.New("another process holds the slot")
+var errSlotHeld = errors.New("another process holds the slot")
 
-// holder starts one session after another, and keeps a keeper beside them.
-type holder struct {
+// slotLoop starts one session after another, and keeps a snapshotter beside them.
+type slotLoop struct {
 	*Config
-	status  *status
-	tokens  *tokenBox
-	planner planner
-	keeper  *keeper // outlives sessions, for as long as they continue its chain
-	escape  escape
+	status      *status
+	tokens      *tokenBox
+	planner     planner
+	snapshotter *snapshotter // outlives sessions, for as long as they continue its chain
+	escape      escape
 
 	away      bool   // the last try did not reach Postgres
 	droppedOn string // the server's run in which dropBacklog last acted
@@ -50,12 +50,12 @@ type holder struct {
 	patience time.Duration
 }
 
-func newHolder(c *Config, s *status) *holder {
-	return &holder{Config: c, status: s, planner: planner{epoch: time.Now()}, tokens: newTokenBox(), escape: newEscape(), patience: firstPatience}
+func newSlotLoop(c *Config, s *status) *slotLoop {
+	return &slotLoop{Config: c, status: s, planner: planner{epoch: time.Now()}, tokens: newTokenBox(), escape: newEscape(), patience: firstPatience}
 }
 
-func (h *holder) run(ctx context.Context) {
-	defer h.stopKeeper()
+func (h *slotLoop) run(ctx context.Context) {
+	defer h.stopSnapshotter()
 	var hurryUntil time.Time
 	retry, accompanied := wait.Backoff{First: retakeEvery, Most: slowestRetry}, time.Now()
 	for pause := time.Duration(0); wait.Sleep(ctx, pause); {
@@ -64,44 +64,44 @@ func (h *holder) run(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		standby := errors.Is(err, errStandby)
-		if standby || h.away || errors.Is(err, errSourceChanged) || time.Since(began) > slowestRetry {
+		spare := errors.Is(err, errSlotHeld)
+		if spare || h.away || errors.Is(err, errSourceChanged) || time.Since(began) > slowestRetry {
 			retry.Reset()
 		}
 		pause = retry.Next()
 		// A source that keeps changing gets no such favour.
 		if errors.Is(err, errSourceChanged) && time.Now().After(hurryUntil) {
 			hurryUntil, pause = time.Now().Add(hurryFor), hurryEvery
-		} else if standby && time.Now().Before(hurryUntil) {
+		} else if spare && time.Now().Before(hurryUntil) {
 			pause = hurryEvery
 		} else if h.away {
 			pause = awayEvery
 		}
-		if _, heard := h.Roster.Active(); heard || !standby {
+		if _, heard := h.Roster.Active(); heard || !spare {
 			accompanied = time.Now()
 		}
 		switch {
-		case standby && h.Bus.Alone():
+		case spare && h.Bus.Alone():
 			err = cure.With(err, "to share its filter, give both processes the same --nats-url; otherwise give this one another --name")
-		case errors.Is(err, errSourceChanged), standby && time.Since(accompanied) < lonelyAfter:
+		case errors.Is(err, errSourceChanged), spare && time.Since(accompanied) < lonelyAfter:
 			err = nil
-		case standby && h.Bus.Err() != nil:
+		case spare && h.Bus.Err() != nil:
 			err = h.Bus.Err()
-		case standby:
+		case spare:
 			err = cure.With(fmt.Errorf("another process holds the slot, through Postgres process %d, but no active worker can be heard", h.heldBy),
 				"if it is a worker, give every process the same --nats-url and release; if not, end that Postgres process")
 		}
 		h.status.setProblem(replication, err)
-		if standby && err == nil && pause != hurryEvery {
+		if spare && err == nil && pause != hurryEvery {
 			wait.Sleep(ctx, pause)
-			h.standBy(ctx)
+			h.waitAsSpare(ctx)
 			pause = 0
 		}
 	}
 }
 
 // hold takes the slot if it is free, and works until the session fails.
-func (h *holder) hold(ctx context.Context) error {
+func (h *slotLoop) hold(ctx context.Context) error {
 	state, err := readSlot(ctx, h.DB, h.status)
 	h.heldBy = state.Holder
 	h.away = err != nil && state.Server == "" && !pgsession.Refused(err)
@@ -110,9 +110,9 @@ func (h *holder) hold(ctx context.Context) error {
 		return err
 	case state.Holder != 0:
 		if state.Holder != h.walsender {
-			h.stopKeeper()
+			h.stopSnapshotter()
 		}
-		return errStandby
+		return errSlotHeld
 	case state.Lost:
 		h.Log.Warn("Postgres has invalidated the slot, so it is being replaced")
 		err, state.Exists = slot.Drop(ctx, h.DB), false
@@ -144,14 +144,14 @@ func (h *holder) hold(ctx context.Context) error {
 	h.walsender, h.patience = s.pid, s.patience
 	h.escape.sessionEnded(err, max(uint64(state.Confirmed), s.head.published()))
 	if code := primary.Code(err); code == objectInUse || code == duplicateObject {
-		return errStandby
+		return errSlotHeld
 	}
 	return err
 }
 
 // dropBacklog drops a slot that is far behind and cannot continue the chain, as on a former primary. Decoding it would
 // take long, and a scan would follow anyway. It does so once in a server's run, and reports whether the slot still exists.
-func (h *holder) dropBacklog(ctx context.Context, s *session, state slot.State) (exists bool, _ error) {
+func (h *slotLoop) dropBacklog(ctx context.Context, s *session, state slot.State) (exists bool, _ error) {
 	if !state.Exists || state.Behind <= publish.MostHeldBytes || h.droppedOn == state.Server {
 		return state.Exists, nil
 	}
@@ -166,8 +166,8 @@ func (h *holder) dropBacklog(ctx context.Context, s *session, state slot.State) 
 	return false, nil
 }
 
-// standBy returns once the slot may be free. Postgres is spared the question while the active worker answers.
-func (h *holder) standBy(ctx context.Context) {
+// waitAsSpare returns once the slot may be free. Postgres is spared the question while the active worker answers.
+func (h *slotLoop) waitAsSpare(ctx context.Context) {
 	for began := time.Now(); time.Since(began) < idle.Every; wait.Sleep(ctx, retakeEvery) {
 		asking, cancel := context.WithTimeout(ctx, retakeEvery)
 		held := h.Bus.SlotHeld(asking)
@@ -178,13 +178,13 @@ func (h *holder) standBy(ctx context.Context) {
 	}
 }
 
-// serve runs an open session, and lends its end of the chain to the keeper.
-func (h *holder) serve(ctx context.Context, s *session) error {
-	if h.keeper == nil || !s.continued || !h.keeper.identity.Same(s.identity) {
-		h.stopKeeper()
-		h.keeper = startKeeper(ctx, h.Config, h.status, &h.planner, s.identity)
+// serve runs an open session, and lends its end of the chain to the snapshotter.
+func (h *slotLoop) serve(ctx context.Context, s *session) error {
+	if h.snapshotter == nil || !s.continued || !h.snapshotter.identity.Same(s.identity) {
+		h.stopSnapshotter()
+		h.snapshotter = startSnapshotter(ctx, h.Config, h.status, &h.planner, s.identity)
 	}
-	k := h.keeper
+	k := h.snapshotter
 	k.follow(s.head)
 	defer k.follow(nil)
 	ctx, cancel := context.WithCancel(ctx)
@@ -198,18 +198,18 @@ func (h *holder) serve(ctx context.Context, s *session) error {
 	return s.run(ctx)
 }
 
-func (h *holder) stopKeeper() {
-	if h.keeper != nil {
-		h.keeper.stop()
-		h.keeper = nil
+func (h *slotLoop) stopSnapshotter() {
+	if h.snapshotter != nil {
+		h.snapshotter.stop()
+		h.snapshotter = nil
 	}
 }
 
 // giveUp empties NATS and drops the slot. Neither holds anything that a rebuild
 // cannot replace.
-func (h *holder) giveUp(ctx context.Context) error {
+func (h *slotLoop) giveUp(ctx context.Context) error {
 	h.Log.Warn("the stream cannot go on, so the slot and chain are being replaced", "cause", cure.Line(h.escape.cause))
-	h.stopKeeper()
+	h.stopSnapshotter()
 	// The slot goes even if NATS is down, since it is what keeps WAL.
 	notCleared := h.Bus.Clear(ctx)
 	if err := slot.Drop(ctx, h.DB); err != nil {

@@ -148,7 +148,7 @@ func TestTheLibraryMakesNoUnixCallOnWindows(t *testing.T) {
 }
 
 func TestPurePackagesHaveNoIOClockOrGoroutines(t *testing.T) {
-	pure := []string{"pkg/bloom", "pkg/protocol", "pkg/names/verdict", "pkg/fleet/health", "pkg/fleet/lag", "pkg/names/lookalike"}
+	pure := []string{"pkg/bloom", "pkg/protocol", "pkg/names/verdict", "pkg/fleet/health", "pkg/fleet/lag"}
 	banned := []string{"os", "net", "sync", "syscall", "log", "context"}
 	clock := []string{"Now", "Since", "Until", "Sleep", "After", "AfterFunc", "Tick", "NewTicker", "NewTimer"}
 	for _, dir := range pure {

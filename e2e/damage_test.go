@@ -9,7 +9,7 @@ import (
 	"github.com/vacancy/vacancy/internal/rig"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/names/verdict"
-	"github.com/vacancy/vacancy/pkg/protocol/namekey"
+	"github.com/vacancy/vacancy/pkg/protocol/columnkey"
 	"github.com/vacancy/vacancy/pkg/protocol/wire"
 	"github.com/vacancy/vacancy/services/admin"
 )
@@ -34,8 +34,8 @@ func forge(t *testing.T, fleet *rig.Fleet, names []string, spoil func([]byte) []
 	rand.Read(announced.Header.Scan[:])
 	filter := bloom.New(announced.Header.Geometry)
 	for _, name := range names {
-		h, _ := namekey.Hash(name)
-		filter.Add(h)
+		tag := columnkey.TagOf(announced.Header.Coverage.Columns[0])
+		filter.Add(bloom.Sum(tag.AppendKey(nil, columnkey.Value{}, columnkey.Value{Text: []byte(name)})))
 	}
 	var snapshot bytes.Buffer
 	rig.Must(t, wire.WriteSnapshot(&snapshot, announced.Header, filter))

@@ -108,9 +108,8 @@ func TestRequestsDuringAScanShareTheNextAndCtrlCHarmsNothing(t *testing.T) {
 func TestRebuildNamesTheNodesThatDoNotSwap(t *testing.T) {
 	t.Parallel()
 	db := rig.NewDatabase(t).Seeded(10)
-	db.Do("CREATE TABLE other (name text PRIMARY KEY)")
 	fleet := db.Fleet(rig.NewNATS(t).URL, 1, 1)
-	stray := fleet.AddNode("--table", "other", "--column", "name")
+	stray := fleet.AddNode("--database-url", rig.NewDatabase(t).Seeded(0).URL)
 	fleet.Nodes[0].AwaitStatus("the stray node", func(s admin.Status) bool { return strings.Contains(s.Summary, "this node is set up for") })
 	stray.Await("free", verdict.Available, verdict.Loading)
 	rig.Eventually(t, "a time-out that names it", func() error {

@@ -43,7 +43,7 @@ func newSharedFleet(t *testing.T, checker string, flags ...string) *sharedFleet 
 }
 
 func (f *sharedFleet) key(name string) string {
-	return "{" + f.db.Name + "}:v1:" + map[string]string{"redis": "plain", "redisbloom": "bloom"}[f.checker] + ":" + name
+	return "{" + f.db.Name + "}:v2:" + map[string]string{"redis": "plain", "redisbloom": "bloom"}[f.checker] + ":" + name
 }
 
 func (f *sharedFleet) leaseHolder(t *testing.T) (holder *rig.Vacancy) {

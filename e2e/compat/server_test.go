@@ -25,7 +25,6 @@ func TestServersKeepTheirRoutesJSONAndMetrics(t *testing.T) {
 			today := observeServer(t, rig.Binary(t), checker, nil)
 			wantKept(t, observeServer(t, rig.Released.Binary(t), checker, optionalFields(t)), today, known,
 				"public POST /v1/check field .results[].detail",
-				"admin GET /v1/history field .samples[].answers.absent",
 				"admin POST /v1/verify field .nodes[].missing",
 				"vacancy bench --json field [].p99_ms",
 				"vacancy doctor --json field .confirming_sql",

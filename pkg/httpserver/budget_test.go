@@ -40,7 +40,7 @@ func TestRepliesToLargeBodiesLeaveSmallOnesTheirRoom(t *testing.T) {
 		{"small after small", ordinaryBytes, ordinaryBytes, false},
 	} {
 		t.Run(c.story, func(t *testing.T) {
-			var m budget
+			var m bodyBudget
 			var refusal error
 			client := unread{httptest.NewRecorder(), func() {
 				// However slow the machine, this client is not yet one to evict.

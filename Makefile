@@ -62,7 +62,7 @@ staleness: test-binary
 	@scripts/need postgres redis pgbouncer
 	$(STALENESS)
 
-# Compares this checkout with each release in internal/rig/release.go, which it builds from git's history.
+# Compares this checkout with the release in internal/rig/release.go, which it builds from git's history.
 compat: test-binary
 	@scripts/need postgres redis
 	$(TEST_WITH_BINARY) -timeout 30m -parallel 6 ./e2e/compat

@@ -134,19 +134,28 @@ type TableConfig struct {
 	Optional bool
 }
 
-// adopt gives each setting in group the value of config's field of the same name, unless that is zero.
-func adopt[Group any](given any) Group {
-	group := config.Default[Group]()
-	for _, f := range config.Fields(&group) {
-		if given := reflect.ValueOf(given).FieldByName(f.Name); given.IsValid() && !given.IsZero() {
-			f.Value.Set(given.Convert(f.Type))
-		}
+// namespace returns n as the settings of the given name, with a default for each that is zero.
+func (n NamespaceConfig) namespace(name string) config.Namespace {
+	usual := config.OneTable()
+	result := config.Namespace{Name: name, Reserved: n.Reserved, Policy: config.Policy{
+		Kind: cmp.Or(n.Kind, usual.Kind), Normalize: cmp.Or(n.Normalize, usual.Normalize),
+		MinLength: n.MinLength, MaxLength: n.MaxLength, NamePattern: n.NamePattern, NamePatternMessage: n.NamePatternMessage, Trim: n.Trim,
+		ReservedFile: n.ReservedFile, ReservedField: n.ReservedField, ReservedLookalikes: n.ReservedLookalikes, Lookalikes: n.Lookalikes,
+	}}
+	for _, t := range n.Tables {
+		t.Match, t.Status = cmp.Or(t.Match, usual.Tables[0].Match), cmp.Or(t.Status, usual.Tables[0].Status)
+		result.Tables = append(result.Tables, config.Table(t))
 	}
-	return group
+	return result
 }
 
 func (c Config) namespaces() (all []config.Namespace, _ error) {
-	only := config.Namespace{Policy: adopt[config.Policy](c), Tables: []config.Table{adopt[config.Table](c)}, Reserved: c.Reserved}
+	only := NamespaceConfig{
+		Tables: []TableConfig{{Table: c.Table, Column: c.Column, Match: c.Match, Where: c.Where, ScopeColumn: c.ScopeColumn, IDColumn: c.IDColumn}},
+		Kind:   c.Kind, Normalize: c.Normalize, Trim: c.Trim, Lookalikes: c.Lookalikes,
+		MinLength: c.MinLength, MaxLength: c.MaxLength, NamePattern: c.NamePattern, NamePatternMessage: c.NamePatternMessage,
+		Reserved: c.Reserved, ReservedFile: c.ReservedFile, ReservedField: c.ReservedField, ReservedLookalikes: c.ReservedLookalikes,
+	}.namespace("")
 	if len(c.Namespaces) == 0 {
 		return []config.Namespace{only}, nil
 	}
@@ -157,22 +166,28 @@ func (c Config) namespaces() (all []config.Namespace, _ error) {
 		return nil, errors.New("with Namespaces, each has its own table and policy settings")
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Namespaces)) {
-		given := c.Namespaces[name]
-		n := config.Namespace{Name: name, Policy: adopt[config.Policy](given), Reserved: given.Reserved}
-		for _, table := range given.Tables {
-			n.Tables = append(n.Tables, adopt[config.Table](table))
-		}
-		all = append(all, n)
+		all = append(all, c.Namespaces[name].namespace(name))
 	}
 	return all, nil
 }
 
-func (c Config) settings() (given process.Config, err error) {
-	if c.DatabaseURL == "" {
-		return given, errors.New("DatabaseURL is empty")
+// asSettings returns c with a default for each setting that is zero or that it lacks.
+func (c Config) asSettings() (_ config.Settings, err error) {
+	s := config.Default[config.Settings]()
+	s.Roles, s.DefaultNamespace = []config.Role{config.API}, c.DefaultNamespace
+	s.Database = config.Database{DatabaseURL: config.Line(c.DatabaseURL), Name: cmp.Or(c.Name, s.Name)}
+	s.ID, s.DataDir, s.LookupURL = c.ID, c.DataDir, config.Line(c.LookupURL)
+	s.FailoverSlot, s.AcceptUncappedWAL = c.FailoverSlot, c.AcceptUncappedWAL
+	s.Filter = config.Filter{
+		Checker: s.Checker, MaxStaleness: cmp.Or(c.MaxStaleness, s.MaxStaleness),
+		FalsePositiveRate: cmp.Or(c.FalsePositiveRate, s.FalsePositiveRate), AuditRate: max(cmp.Or(c.AuditRate, s.AuditRate), 0),
+		LookupConnections: cmp.Or(c.LookupConnections, s.LookupConnections), RememberTaken: c.RememberTaken, RestBelow: c.RestBelow,
 	}
-	s := adopt[config.Settings](c)
-	s.Roles, s.DefaultNamespace, s.AuditRate = []config.Role{config.API}, c.DefaultNamespace, max(s.AuditRate, 0)
+	s.NATSConnection = config.NATSConnection{
+		NATSURL: config.Line(c.NATSURL), NATSDomain: c.NATSDomain, NATSMaxBytes: config.ByteSize(c.NATSMaxBytes),
+		NATSCreds: c.NATSCreds, NATSToken: config.Token(c.NATSToken), NATSUser: c.NATSUser, NATSPassword: config.Line(c.NATSPassword),
+		NATSCA: c.NATSCA, NATSCert: c.NATSCert, NATSKey: c.NATSKey,
+	}
 	if c.NATSURL == "" {
 		s.Roles = append(s.Roles, config.Worker)
 	}
@@ -180,7 +195,16 @@ func (c Config) settings() (given process.Config, err error) {
 		host, _ := os.Hostname() // the process id alone will do
 		s.ID = fmt.Sprintf("%s/%d", host, os.Getpid())
 	}
-	if s.Namespaces, err = c.namespaces(); err != nil {
+	s.Namespaces, err = c.namespaces()
+	return s, err
+}
+
+func (c Config) settings() (given process.Config, err error) {
+	if c.DatabaseURL == "" {
+		return given, errors.New("DatabaseURL is empty")
+	}
+	s, err := c.asSettings()
+	if err != nil {
 		return given, err
 	}
 	given, err = process.NewConfig(s, cmp.Or(c.Logger, slog.New(slog.DiscardHandler)))

@@ -1,6 +1,7 @@
 package vacancy
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -10,54 +11,31 @@ import (
 	"github.com/vacancy/vacancy/pkg/config"
 )
 
-// leftOut reports whether a setting, or a group that it is in, is tagged library:"no".
-func leftOut(group reflect.Type, f config.Field) bool {
-	for depth := range f.Index {
-		if group.FieldByIndex(f.Index[:depth+1]).Tag.Get("library") == "no" {
-			return true
+// fill gives every field of a struct a value that is not zero.
+func fill(structure any) {
+	for _, field := range reflect.ValueOf(structure).Elem().Fields() {
+		samples := map[reflect.Kind]any{reflect.String: "x", reflect.Bool: true, reflect.Slice: []string{"x"}, reflect.Pointer: new(false)}
+		if sample := reflect.ValueOf(cmp.Or(samples[field.Kind()], any(7))); sample.CanConvert(field.Type()) {
+			field.Set(sample.Convert(field.Type()))
 		}
 	}
-	return false
 }
 
-// wantMapped checks that each setting of Group reaches it from a field of Given, or is left out on purpose.
-func wantMapped[Group, Given any](t *testing.T) (names []string) {
-	for i, f := range config.Fields(new(Group)) {
-		var given Given
-		field := reflect.ValueOf(&given).Elem().FieldByName(f.Name)
-		wanted := !leftOut(reflect.TypeFor[Group](), f) && (f.IsFlag() || reflect.TypeFor[Given]() != reflect.TypeFor[Config]())
-		if field.IsValid() != wanted {
-			t.Errorf(`%s needs either a field in %T or the tag library:"no"`, f.Key, given)
-		}
-		if !field.IsValid() {
+func TestEveryFieldOfTheConfigReachesTheSettingOfItsName(t *testing.T) {
+	var given Config
+	fill(&given)
+	s, err := given.asSettings()
+	if err != nil {
+		t.Fatal(err)
+	}
+	settings := config.Fields(&s, &s.Namespaces[0].Policy, &s.Namespaces[0].Tables[0])
+	for field, value := range reflect.ValueOf(given).Fields() {
+		if slices.Contains([]string{"Reserved", "Namespaces", "DefaultNamespace", "Logger"}, field.Name) {
 			continue
 		}
-		sample := reflect.ValueOf(map[reflect.Kind]any{reflect.String: "x", reflect.Bool: true, reflect.Slice: []string{"x"}, reflect.Pointer: new(false)}[field.Kind()])
-		if !sample.IsValid() {
-			sample = reflect.ValueOf(7)
-		}
-		field.Set(sample.Convert(field.Type()))
-		got := config.Fields(new(adopt[Group](given)))[i].Value
-		if fmt.Sprint(got) != fmt.Sprint(field) {
-			t.Errorf("%T.%s is %v, and became %v", given, f.Name, field, got)
-		}
-		names = append(names, f.Name)
-	}
-	return names
-}
-
-func TestEachSettingIsMappedOrLeftOutOnPurpose(t *testing.T) {
-	for config, mapped := range map[reflect.Type][]string{
-		reflect.TypeFor[Config](): slices.Concat(
-			wantMapped[config.Settings, Config](t), wantMapped[config.Policy, Config](t), wantMapped[config.Table, Config](t),
-			[]string{"Reserved", "Namespaces", "DefaultNamespace", "Logger"}),
-		reflect.TypeFor[NamespaceConfig](): append(wantMapped[config.Policy, NamespaceConfig](t), "Reserved", "Tables"),
-		reflect.TypeFor[TableConfig]():     wantMapped[config.Table, TableConfig](t),
-	} {
-		for field := range config.Fields() {
-			if !slices.Contains(mapped, field.Name) {
-				t.Errorf("%s.%s sets nothing", config, field.Name)
-			}
+		at := slices.IndexFunc(settings, func(f config.Field) bool { return f.Name == field.Name })
+		if at < 0 || fmt.Sprint(settings[at].Value) != fmt.Sprint(value) {
+			t.Errorf("%s does not reach a setting", field.Name)
 		}
 	}
 }

@@ -112,7 +112,8 @@ func (m *merger) join(key laneKey, name string) (r *request, at int) {
 func (m *merger) leave(r *request) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if r.callers--; r.callers == 0 {
+	r.callers--
+	if r.callers == 0 {
 		r.cancel()
 	}
 }
@@ -146,7 +147,8 @@ func (m *merger) next(key laneKey, l *lane) (r *request) {
 		r, l.waiting = l.waiting[0], l.waiting[1:]
 		return r
 	}
-	if l.senders--; l.senders == 0 {
+	l.senders--
+	if l.senders == 0 {
 		delete(m.lanes, key)
 	}
 	return nil

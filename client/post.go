@@ -59,7 +59,8 @@ type fields struct {
 
 // UnmarshalJSON allocates nothing for the usual entry, which is empty.
 func (e *entry) UnmarshalJSON(text []byte) error {
-	if e.unanswered = string(text) == "null"; e.unanswered || string(text) == "{}" {
+	e.unanswered = string(text) == "null"
+	if e.unanswered || string(text) == "{}" {
 		return nil
 	}
 	return json.Unmarshal(text, &e.fields)

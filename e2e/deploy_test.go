@@ -66,14 +66,14 @@ func TestEveryAlertIsTestedAndDocumented(t *testing.T) {
 	t.Parallel()
 	promtool(t, "", "check", "rules", "../deploy/prometheus/alerts.yml")
 	promtool(t, "", "test", "rules", "../deploy/prometheus/alerts_test.yml")
-	tests, manual := readRepoFile(t, "deploy/prometheus/alerts_test.yml"), readRepoFile(t, "docs/operations.md")
+	tests, rules := readRepoFile(t, "deploy/prometheus/alerts_test.yml"), readRepoFile(t, "deploy/prometheus/alerts.yml")
 	for name := range alertRules(t) {
 		// A case that fires is written as a block, and a quiet one on one line.
 		if !strings.Contains(tests, "- alertname: "+name+"\n") || !strings.Contains(tests, "{alertname: "+name+",") {
 			t.Errorf("%s needs a test in which it fires, and one in which it does not", name)
 		}
-		if !strings.Contains(manual, "`"+name+"`") {
-			t.Errorf("docs/operations.md does not explain %s", name)
+		if !regexp.MustCompile(`Cure:.*\n( +#.*\n)* +- alert: ` + name + `\n`).MatchString(rules) {
+			t.Errorf("%s has no cure in the comment above it", name)
 		}
 	}
 }

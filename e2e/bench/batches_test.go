@@ -10,6 +10,7 @@ import (
 
 // Each contender has a cluster to itself, so that its CPU is no one else's.
 func BenchmarkBatches(b *testing.B) {
+	summary := newTable("", "Names/s", "Speed ÷ baseline", "Postgres's CPU ÷ baseline")
 	original := filled(b, 1_000_000)
 	taken := shuffledNames(original)
 	figures := newTable("", "Names/s", "p50 / p95 / p99, ms", "Avoided", "Postgres's CPU for each name, µs", "Speed ÷ baseline", "CPU ÷ baseline")
@@ -48,6 +49,9 @@ func BenchmarkBatches(b *testing.B) {
 				speed, cpu := c.over(base), c.microsecondsEach()/base.microsecondsEach()
 				share := fmt.Sprintf("%.3f×", cpu)
 				figures.row(title, cells[1], cells[2], cells[3], fmt.Sprintf("%.3f", c.microsecondsEach()), times(speed), share)
+				if c == &full && setting.name != "lower-input" {
+					summary.row(title, cells[1], times(speed), share)
+				}
 				if c != base && setting.name == "cache" {
 					targets.atLeast(title+": speed ÷ the baseline's", speed, 4)
 					targets.add(title+": Postgres's CPU ÷ the baseline's", share, "at most 0.05×", cpu <= 0.05)
@@ -55,7 +59,8 @@ func BenchmarkBatches(b *testing.B) {
 			}
 		})
 	}
-	publish(b, "batches", figures)
+	show(figures)
+	publish(b, "batches", summary)
 	targets.print()
 }
 

@@ -102,6 +102,7 @@ func BenchmarkCache(b *testing.B) {
 	race(b, taken, 0, all...)
 	targets.atLeast("remembering ÷ /healthz", cache.over(health), 0.9)
 	targets.atLeast("remembering ÷ postgres", cache.over(postgres), 1.6)
-	publish(b, "cache", newFigures("", all...), targets.figures)
+	show(newFigures("", all...))
+	publish(b, "cache", targets.figures)
 	targets.print()
 }

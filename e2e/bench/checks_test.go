@@ -195,7 +195,9 @@ func compare(b *testing.B, section, title, databaseURL string) {
 	for _, c := range singles {
 		labels, speeds = append(labels, c.name), append(speeds, c.speed())
 	}
-	barChart(b, section, "Single checks a second: "+title, labels, speeds)
+	if section == "large" {
+		barChart(b, section, "Single checks a second: "+title, labels, speeds)
+	}
 	targets := newTargets()
 	targets.atLeast("memory ÷ baseline", memory.over(base), 2.5)
 	targets.atLeast("memory ÷ /healthz", memory.over(health), 0.7)
@@ -204,6 +206,9 @@ func compare(b *testing.B, section, title, databaseURL string) {
 	for i, name := range []string{"p50", "p95", "p99"} {
 		targets.atMost(name+" at the fixed rate ÷ baseline's", pacedMemory.quantiles()[i]/pacedBase.quantiles()[i], 1)
 	}
-	publish(b, section, figures, targets.figures)
+	show(figures)
+	if section != "small" {
+		publish(b, section, targets.figures)
+	}
 	targets.print()
 }

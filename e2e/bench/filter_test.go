@@ -107,6 +107,6 @@ func BenchmarkFilter(b *testing.B) {
 			targets.add("Bits for each name of capacity", fmt.Sprintf("%.2f", bits), "at most 16", bits <= 16)
 		}
 	}
-	publish(b, "filter", figures, targets.figures)
+	show(figures, targets.figures)
 	targets.print()
 }

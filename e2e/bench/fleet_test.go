@@ -40,6 +40,6 @@ func BenchmarkFleet(b *testing.B) {
 	// A window can catch one probe more than its share.
 	targets.add("Probes a second, at most", fmt.Sprintf("%.1f", most), "10 for each bound", most <= 10.1)
 	targets.add("From kill -9 of the worker to a fresh node, slowest of 6", fmt.Sprintf("%.2f s", slowest), "at most 3 s", slowest <= 3)
-	publish(b, "fleet", figures, targets.figures)
+	show(figures, targets.figures)
 	targets.print()
 }

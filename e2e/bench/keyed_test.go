@@ -65,7 +65,7 @@ func BenchmarkKeyedColumns(b *testing.B) {
 	targets.add("Handles that fall back while the slugs are rebuilt", measured, "none", tally.FellBack == 0)
 	unanswered := tally.Refused + tally.Failed
 	targets.add("Requests for handles that fail meanwhile", fmt.Sprint(unanswered), "none", unanswered == 0)
-	publish(b, "keyed", newFigures("Checks of handles", plainBefore, plain, bothBefore, both), targets.figures)
+	show(newFigures("Checks of handles", plainBefore, plain, bothBefore, both), targets.figures)
 	targets.print()
 }
 

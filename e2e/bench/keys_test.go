@@ -148,7 +148,8 @@ func BenchmarkKeys(b *testing.B) {
 	ours, theirs := float64(server.Status().Nodes[0].Bytes), float64(set.MemoryUsage(ctx, "tokens", 0).Val())
 	targets.add("The filter's memory ÷ the set's", fmt.Sprintf("%.3f×: %.1f MB against %.1f", ours/theirs, ours/1e6, theirs/1e6),
 		"at most 0.05×", ours <= theirs/20)
-	publish(b, "keys", figures, targets.figures)
+	show(figures)
+	publish(b, "keys", targets.figures)
 	targets.print()
 }
 
@@ -224,6 +225,6 @@ func BenchmarkChurn(b *testing.B) {
 	targets.add("False positives, against a target of 0.1%", fmt.Sprintf("%.3f%%", share), "at most 0.2%", share <= 0.2)
 	last := status.Worker.Rebuilds[len(status.Worker.Rebuilds)-1]
 	targets.add("Rebuilds, and the time of the last", fmt.Sprintf("%d, %d ms", status.Worker.Scans-1, last.ElapsedMS), "at least one", status.Worker.Scans > 1)
-	publish(b, "churn", figures, targets.figures)
+	show(figures, targets.figures)
 	targets.print()
 }

@@ -62,6 +62,7 @@ func BenchmarkLibrary(b *testing.B) {
 	rig.Eventually(b, "a name to be remembered", recall)
 	allocations = testing.AllocsPerRun(10_000, func() { rig.Must(b, recall()) })
 	targets.add("Allocations for a remembered name", fmt.Sprint(allocations), "0", allocations == 0)
-	publish(b, "library", figures, targets.figures)
+	show(figures)
+	publish(b, "library", targets.figures)
 	targets.print()
 }

@@ -61,6 +61,7 @@ func BenchmarkLookalikes(b *testing.B) {
 	}
 	each := (scans() - before) / repeats
 	targets.add("Index look-ups for 255 `l`s, with no filter", whole(float64(each)), "the limit, and the name", each <= lookalike.MaxSpellings+1)
-	publish(b, "lookalikes", figures, targets.figures)
+	show(figures)
+	publish(b, "lookalikes", targets.figures)
 	targets.print()
 }

@@ -37,6 +37,6 @@ func BenchmarkNamespaces(b *testing.B) {
 	figures, targets := newFigures("Namespaces", one, four), newTargets()
 	targets.atLeast("four ÷ one", four.over(one), 0.95)
 	targets.add("WAL senders for four", fmt.Sprint(senders), "1", senders == 1)
-	publish(b, "namespaces", figures, targets.figures)
+	show(figures, targets.figures)
 	targets.print()
 }

@@ -34,7 +34,7 @@ func show(tables ...*table) (text string) {
 	return text
 }
 
-// publish prints tables, and puts them between the page's two marks for section.
+// publish puts tables between the page's two marks for section, and prints them.
 func publish(b *testing.B, section string, tables ...*table) {
 	text := show(tables...)
 	page, err := os.ReadFile(docs + "performance.md")

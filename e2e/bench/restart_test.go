@@ -47,6 +47,7 @@ func BenchmarkRestart(b *testing.B) {
 			b.Errorf("%s was followed by a scan %d times in %d", stop.name, scans, len(waits))
 		}
 	}
-	publish(b, "restart", figures, targets.figures)
+	show(figures)
+	publish(b, "restart", targets.figures)
 	targets.print()
 }

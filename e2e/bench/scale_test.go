@@ -54,7 +54,8 @@ func BenchmarkScale(b *testing.B) {
 	swapping := max(small.swappingMB-2*small.filterMB, large.swappingMB-2*large.filterMB)
 	targets.add("Memory beyond the filter", whole(serving)+" MB", "at most 60 MB", serving <= 60)
 	targets.add("Memory beyond two filters, in a swap", whole(swapping)+" MB", "at most 60 MB", swapping <= 60)
-	publish(b, "scale", figures, targets.figures)
+	show(targets.figures)
+	publish(b, "scale", figures)
 	targets.print()
 }
 
@@ -95,7 +96,7 @@ func BenchmarkHuge(b *testing.B) {
 	figures.row(fmt.Sprintf("%s MB, or %.2f × 2³² bits", whole(bytes/1e6), 8*bytes/(1<<32)),
 		fmt.Sprintf("%.0f s", loading), whole(peakMB(b, node))+" MB",
 		fmt.Sprintf("%d of %s", missed, whole(asked)), fmt.Sprintf("%.3f%%", 100*float64(falsePositives)/asked))
-	publish(b, "huge", figures)
+	show(figures)
 	if missed > 0 {
 		b.Error("the filter lost names")
 	}

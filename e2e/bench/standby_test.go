@@ -22,6 +22,6 @@ func BenchmarkStandby(b *testing.B) {
 	share := standby.server.Metric(`vacancy_lookups_total{server="lookup_url"}`) / standby.server.Metric("vacancy_lookups_total")
 	targets := newTargets()
 	targets.add("Look-ups that leave the primary", fmt.Sprintf("%.2f%%", 100*share), "at least 99%", share >= 0.99)
-	publish(b, "standby", newFigures("Look-ups on the", primary, standby), targets.figures)
+	show(newFigures("Look-ups on the", primary, standby), targets.figures)
 	targets.print()
 }

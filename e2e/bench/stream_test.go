@@ -124,7 +124,7 @@ func BenchmarkVisible(b *testing.B) {
 	readers.Wait()
 	targets := newTargets()
 	targets.atMost("p99 ÷ the bare reader's", p99[1]/p99[0], 3)
-	publish(b, "visible", figures, targets.figures)
+	show(figures, targets.figures)
 	targets.print()
 }
 
@@ -168,6 +168,6 @@ func BenchmarkDrain(b *testing.B) {
 	targets := newTargets()
 	targets.atLeast("Speed ÷ pg_recvlogical's", ratio, 0.9)
 	targets.atMost("Memory, for 4 times the rows", memory[1]/memory[0], 1.2)
-	publish(b, "drain", figures, targets.figures)
+	show(figures, targets.figures)
 	targets.print()
 }

@@ -17,7 +17,7 @@ import (
 func (db *Database) ServeInProcess(change func(*server.Config)) *Vacancy {
 	db.t.Helper()
 	given := config.Default[config.Settings]()
-	given.DatabaseURL, given.Name, given.AuditRate = db.URL, db.Name, 0
+	given.DatabaseURL, given.Name, given.AuditRate = config.Line(db.URL), db.Name, 0
 	given.Listen, given.AdminListen = Address(Port(db.t)), Address(Port(db.t))
 	given.Namespaces = []config.Namespace{config.OneTable()}
 	valid, err := process.NewConfig(given, slog.New(slog.DiscardHandler))

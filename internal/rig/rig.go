@@ -58,7 +58,8 @@ func MainWith(m *testing.M, setUp func(testing.TB)) (code int) {
 	defer stopShared()
 	run := &wholeRun{}
 	defer func() {
-		if run.end(); run.failed {
+		run.end()
+		if run.failed {
 			code = 1
 		}
 	}()

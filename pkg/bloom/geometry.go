@@ -36,7 +36,8 @@ func (g Geometry) Bits(h Hash) iter.Seq[uint64] {
 	return func(yield func(uint64) bool) {
 		x := uint64(h)
 		for range g.Probes {
-			if x *= remix; !yield(x >> 55) {
+			x *= remix
+			if !yield(x >> 55) {
 				return
 			}
 		}

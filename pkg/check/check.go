@@ -22,7 +22,8 @@ func (q *Inquiry) Check(ctx context.Context, names []string, results []verdict.R
 	}
 	s := c.scratch.Get().(*scratch)
 	defer c.scratch.Put(s)
-	if s.began = (time.Time{}); !c.InMemory {
+	s.began = time.Time{}
+	if !c.InMemory {
 		s.began = time.Now()
 	}
 	err := q.tables.Unusable()

@@ -10,8 +10,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/vacancy/vacancy/pkg/cure"
 )
 
 // Field is one setting's declaration, and its value in one struct.
@@ -95,7 +93,7 @@ func (f Field) checkEnum(text string) error {
 	return fmt.Errorf("%q is not one of %s", text, strings.Join(allowed, ", "))
 }
 
-// check holds f's value to its enum and between tags.
+// check holds f's value to its enum tag.
 func (f Field) check() error {
 	values := f.Value
 	if f.Type.Kind() != reflect.Slice {
@@ -106,18 +104,5 @@ func (f Field) check() error {
 			return fmt.Errorf("%s %w", f.Key, err)
 		}
 	}
-	limits := f.Tag.Get("between")
-	if limits == "" {
-		return nil
-	}
-	leastText, mostText, _ := strings.Cut(strings.ReplaceAll(limits, ",", ""), " and ")
-	least, most := reflect.New(f.Type).Elem(), reflect.New(f.Type).Elem()
-	if err := cmp.Or(parse(leastText, least), parse(mostText, most)); err != nil {
-		return err
-	}
-	number := func(v reflect.Value) float64 { return v.Convert(reflect.TypeFor[float64]()).Float() }
-	if number(f.Value) >= number(least) && number(f.Value) <= number(most) {
-		return nil
-	}
-	return cure.With(fmt.Errorf("--%s %v is not between %s", f.Key, f.Value, limits), "%s", f.Tag.Get("hint"))
+	return nil
 }

@@ -20,9 +20,9 @@ func (s *Settings) Format(given func(key string) bool) (string, error) {
 	}
 	top, named, notes := tomlTable{}, tomlTable{}, ""
 	for _, f := range Fields(s) {
-		switch _, secret := f.Tag.Lookup("secret"); {
+		switch {
 		case !given(f.Key):
-		case secret:
+		case f.Type == reflect.TypeFor[Token]() || f.Type == reflect.TypeFor[Line]():
 			variable := "VACANCY_" + strings.ToUpper(strings.ReplaceAll(f.Key, "-", "_"))
 			notes += fmt.Sprintf("# %s may be a secret, and is left out: set %s.\n", f.Key, variable)
 		default:

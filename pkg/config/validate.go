@@ -11,6 +11,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/cure"
 )
@@ -23,14 +25,11 @@ const (
 // Validate finds the first thing wrong with s, short of reading a file or asking a server.
 // It is not a method, because kong would call that before the namespaces are known.
 func Validate(s *Settings) error {
-	return cmp.Or(s.checkNamespaces(), CheckFlags(s), s.checkProcess(), s.checkHTTP(), s.CheckName(),
+	return cmp.Or(s.checkNamespaces(), checkTags(Namespace{}.Key, s), s.checkLimits(), s.checkProcess(), s.checkHTTP(), s.CheckName(),
 		Blame("false-positive-rate", bloom.CheckRate(s.FalsePositiveRate)))
 }
 
-// CheckFlags holds each flag of a command, or of a group of settings, to its tags.
-func CheckFlags(group any) error { return checkTags(Namespace{}.Key, group) }
-
-// checkTags holds each setting in group to its tags. path says where a key is in the file.
+// checkTags holds each setting in group to its enum tag. path says where a key is in the file.
 func checkTags(path func(key string) string, group any) error {
 	for _, f := range Fields(group) {
 		if err := f.check(); err != nil {
@@ -38,6 +37,34 @@ func checkTags(path func(key string) string, group any) error {
 		}
 	}
 	return nil
+}
+
+// Between refuses a setting that is outside its limits.
+func Between[N int | float64 | time.Duration](key string, value, least, most N) error {
+	if value >= least && value <= most {
+		return nil
+	}
+	spell := func(n N) string {
+		if d, ok := any(n).(time.Duration); ok {
+			return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
+		}
+		return humanize.Commaf(float64(n))
+	}
+	return refuse(key, "", "--%s %v is not between %s and %s", key, value, spell(least), spell(most))
+}
+
+func (s *Settings) checkLimits() error {
+	if err := Between("max-staleness", s.MaxStaleness, 50*time.Millisecond, time.Hour); err != nil {
+		return cure.With(err, "to ask Postgres every time, use --checker postgres")
+	}
+	return cmp.Or(
+		Between("drain", s.Drain, 0, 10*time.Minute),
+		Between("audit-rate", s.AuditRate, 0, 1),
+		Between("lookup-connections", s.LookupConnections, 1, 64),
+		Between("remember-taken", s.RememberTaken, 0, 10_000_000),
+		Between("rest-below", s.RestBelow, 0, 1_000_000),
+		Between("nats-replicas", s.NATSReplicas, 1, 5),
+	)
 }
 
 var deploymentName = regexp.MustCompile(`^[a-z][a-z0-9_]{0,39}$`)

@@ -54,7 +54,7 @@ func (t *Token) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// Line is a password or URL.
+// Line is a password, or a URL that may hold one.
 type Line string
 
 // UnmarshalText drops the line ending of the file that the value came from.

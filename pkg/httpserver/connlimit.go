@@ -110,7 +110,8 @@ func (d *connLimiter) admit(newcomer *trackedConn) (evicted *trackedConn, wait t
 			if since := time.Duration(p.idle.Load()); since < earliest {
 				evicted, earliest = p, since
 			}
-			if compared++; compared == mostCompared {
+			compared++
+			if compared == mostCompared {
 				break
 			}
 		}

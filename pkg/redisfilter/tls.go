@@ -27,7 +27,8 @@ func trust(config *tls.Config, caFile string) error {
 	if err != nil {
 		return err
 	}
-	if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+	config.RootCAs = x509.NewCertPool()
+	if !config.RootCAs.AppendCertsFromPEM(pem) {
 		return fmt.Errorf("%s holds no certificate in PEM form", caFile)
 	}
 	return nil

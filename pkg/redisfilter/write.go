@@ -172,7 +172,8 @@ func (s *Store) Swap(ctx context.Context, b sharedfilter.Build, insist bool) (sw
 	var newest string
 	var hashes []bloom.Hash
 	for _, entry := range slices.Backward(signups) {
-		if newest = entry; len(entry) >= 8 {
+		newest = entry
+		if len(entry) >= 8 {
 			hashes = append(hashes, bloom.Hash(binary.LittleEndian.Uint64([]byte(entry))))
 		}
 	}

@@ -151,7 +151,9 @@ func (v *verifier) showAll(ctx context.Context) error {
 		}
 	}
 	for _, why := range omitted {
-		v.eachNode(func(n *VerifiedNode) { n.omit(why) })
+		for i := range v.result.Nodes {
+			v.result.Nodes[i].omit(why)
+		}
 	}
 	return nil
 }

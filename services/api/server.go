@@ -2,11 +2,13 @@
 package api
 
 import (
+	"context"
 	_ "embed"
 	"errors"
 	"log/slog"
 	"net/http"
 	"net/netip"
+	"strings"
 	"sync"
 	"time"
 
@@ -18,6 +20,7 @@ import (
 	"github.com/vacancy/vacancy/pkg/httpserver"
 	"github.com/vacancy/vacancy/pkg/httpserver/tokens"
 	"github.com/vacancy/vacancy/pkg/postgres/users"
+	"github.com/vacancy/vacancy/pkg/postgres/watch"
 )
 
 //go:embed openapi.json
@@ -94,19 +97,26 @@ func (s *Server) ready(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	var namespaces []string
-	if q.Namespace != "" {
-		// The refusal lists no names, since this route needs no token.
-		if s.checker.Watch.Deployment().Namespace(q.Namespace) == nil {
-			return httpserver.Refuse(http.StatusBadRequest, "there is no namespace %.50q", q.Namespace)
-		}
-		namespaces = []string{q.Namespace}
+	if problem := Readiness(c.Request().Context(), s.checker.Watch, s.checker, q.Namespace); problem != nil {
+		return problem
 	}
-	switch err := s.checker.Ready(c.Request().Context(), namespaces...); {
+	return c.String(http.StatusOK, "ready\n")
+}
+
+// Readiness returns why a process cannot answer checks in a namespace or, given "", in any. It is nil if the
+// process can, or has no checker. It lists no names, since probes bear no token.
+func Readiness(ctx context.Context, tables *watch.Watch, checker *check.Checker, namespace string) *httpserver.Problem {
+	if namespace != "" && tables.Deployment().Namespace(namespace) == nil {
+		return httpserver.Refuse(http.StatusBadRequest, "there is no namespace %.50q", namespace)
+	}
+	if checker == nil {
+		return nil
+	}
+	switch err := checker.Ready(ctx, strings.Fields(namespace)...); {
 	case errors.Is(err, check.ErrRefused):
 		return httpserver.Unavailable(check.ErrRefused.Error(), err)
 	case err != nil:
 		return httpserver.Unavailable(check.ErrNoAnswerer.Error(), err)
 	}
-	return c.String(http.StatusOK, "ready\n")
+	return nil
 }

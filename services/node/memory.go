@@ -192,7 +192,8 @@ func (m *Memory) makeRoom(a *wire.Announcement) bool {
 		return false
 	}
 	bytes := a.Header.Geometry.Bytes()
-	if m.tooLarge = memlimit.Check(bytes); m.tooLarge != nil {
+	m.tooLarge = memlimit.Check(bytes)
+	if m.tooLarge != nil {
 		return false
 	}
 	if held := m.core.Held(); held > 0 && memlimit.Check(bytes+held) != nil {

@@ -101,7 +101,8 @@ func (r *Reporter) Run(ctx context.Context) error {
 		last = report
 	}
 	// Its last answers count, and the ages of its fallbacks are out of date.
-	if last.Leaving, last.Episodes = true, nil; r.Checks != nil {
+	last.Leaving, last.Episodes = true, nil
+	if r.Checks != nil {
 		last.Checks = r.Checks()
 	}
 	r.Roster.ReportNode(last)

@@ -33,10 +33,14 @@ func (w *Writer) keepCurrent(ctx context.Context) {
 			continue
 		}
 		state, err := w.lease.State(ctx)
-		if failed = err != nil; failed || !state.Outdated(*a) || !w.begin(a.Object) {
+		failed = err != nil
+		if failed || !state.Outdated(*a) {
 			continue
 		}
-		w.end(ctx, a, w.replace(ctx, *a))
+		due := w.begin(a.Object)
+		if due {
+			w.end(ctx, a, w.replace(ctx, *a))
+		}
 	}
 }
 
@@ -60,7 +64,8 @@ func (w *Writer) end(ctx context.Context, a *wire.Announcement, err error) {
 	if ctx.Err() != nil {
 		return
 	}
-	if w.uploads.Ended(err, w.now()); err != nil {
+	w.uploads.Ended(err, w.now())
+	if err != nil {
 		w.Log.Warn("could not put the filter in Redis", "generation", a.Header.Generation, "error", cure.Line(err))
 	} else {
 		w.Log.Info("swapped the shared filter", "generation", a.Header.Generation)

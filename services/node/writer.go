@@ -154,7 +154,8 @@ func (f *feed) Apply(ctx context.Context, seq uint64, m wire.Message) error {
 
 // describe adds the writer's part to a report, and returns what holds it up.
 func (w *Writer) describe(report *wire.NodeReport) (heldUp string) {
-	if report.Writer = w.holding.Load(); !report.Writer {
+	report.Writer = w.holding.Load()
+	if !report.Writer {
 		if err := w.leaseErr.Load(); err != nil {
 			return refusedWrite(*err)
 		}

@@ -19,9 +19,9 @@ import (
 // OpenDatabase connects to the primary. Only with no filter may that be through a pooler.
 func (c *Config) OpenDatabase(ctx context.Context) (*primary.DB, error) {
 	if c.Checker == config.Postgres {
-		return primary.OpenForLookups(ctx, c.DatabaseURL, c.Name)
+		return primary.OpenForLookups(ctx, string(c.DatabaseURL), c.Name)
 	}
-	db, err := primary.Open(ctx, c.DatabaseURL, c.Name)
+	db, err := primary.Open(ctx, string(c.DatabaseURL), c.Name)
 	if err == nil {
 		db.AcceptUncapped = c.AcceptUncappedWAL
 	}

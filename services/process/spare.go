@@ -26,7 +26,7 @@ func (p *Process) hearWorker(ctx context.Context) error {
 			return nil
 		case <-p.Roster.WorkerReported():
 		}
-		// Its own worker would vouch for a reading with that very reading.
+		// A worker in this process only repeats this process's last reading. If that counted as news, it would never read again.
 		if active, _ := p.Roster.Active(); active.ID != p.ID {
 			p.Watch.Hear(active.Catalogs)
 		}

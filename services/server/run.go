@@ -10,6 +10,7 @@ import (
 
 	"github.com/vacancy/vacancy/pkg/httpserver"
 	"github.com/vacancy/vacancy/pkg/wait"
+	"github.com/vacancy/vacancy/services/api"
 )
 
 // Run serves until ctx ends and the drain is over, with further parts beside the
@@ -96,7 +97,7 @@ func (s *Server) servePublic(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// serveAdmin answers probes itself, since they bear no token. They get no detail.
+// serveAdmin answers probes itself, since they bear no token.
 func (s *Server) serveAdmin(w http.ResponseWriter, r *http.Request) {
 	switch o, probe := s.open.Load(), r.URL.Path == "/readyz"; {
 	case r.URL.Path == "/healthz":
@@ -111,16 +112,8 @@ func (s *Server) serveAdmin(w http.ResponseWriter, r *http.Request) {
 }
 
 func (o *opened) serveReadiness(w http.ResponseWriter, r *http.Request) {
-	var namespaces []string
-	if name := r.URL.Query().Get("namespace"); name != "" {
-		if o.Watch.Deployment().Namespace(name) == nil {
-			httpserver.Refuse(http.StatusBadRequest, "there is no namespace %.50q", name).Send(w)
-			return
-		}
-		namespaces = []string{name}
-	}
-	if o.Checks != nil && o.Checks.Ready(r.Context(), namespaces...) != nil {
-		httpserver.Unavailable("not ready", nil).Send(w)
+	if problem := api.Readiness(r.Context(), o.Watch, o.Checks, r.URL.Query().Get("namespace")); problem != nil {
+		problem.Send(w)
 		return
 	}
 	fmt.Fprintln(w, "ready")

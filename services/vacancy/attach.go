@@ -6,13 +6,14 @@ import (
 	"os"
 
 	"github.com/vacancy/vacancy/pkg/config"
+	"github.com/vacancy/vacancy/pkg/config/cli"
 	"github.com/vacancy/vacancy/pkg/postgres/doctor"
 	"github.com/vacancy/vacancy/pkg/postgres/slot"
 )
 
 type attachCommand struct {
 	databaseFlags
-	Tables        any `embed:"" group:"Table"`
+	Tables        cli.TableFlags `embed:"" group:"Table"`
 	config.Policy `group:"Policy"`
 	DryRun        bool `help:"Print the SQL, and run none of it."`
 	Replace       bool `help:"Let a deployment that watches other columns watch these instead. With --config, that needs no flag while some column stays."`

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,10 +29,10 @@ type benchCommand struct {
 	apiFlags
 	adminFlags
 	Duration    time.Duration `default:"10s" help:"How long to run. Up to 1h."`
-	Rate        float64       `placeholder:"N" between:"0 and 10,000,000" help:"Requests a second, arriving on schedule however slow the answers. Default: flat out."`
-	Connections int           `default:"50" between:"1 and 1,000" help:"1 to 1,000."`
-	Batch       int           `default:"1" between:"1 and 1,000" help:"Names in each request. 1 to 1,000."`
-	Taken       float64       `default:"0.1" between:"0 and 1" hint:"write 10% as 0.1" help:"The share of names that are drawn from the table."`
+	Rate        float64       `placeholder:"N" help:"Requests a second, arriving on schedule however slow the answers. Default: flat out."`
+	Connections int           `default:"50" help:"1 to 1,000."`
+	Batch       int           `default:"1" help:"Names in each request. 1 to 1,000."`
+	Taken       float64       `default:"0.1" help:"The share of names that are drawn from the table."`
 	Compare     bool          `help:"Run again without the filter. That sends every check to Postgres."`
 
 	shape string // of each free name
@@ -54,7 +55,11 @@ func (c *benchCommand) Run(ctx context.Context) error {
 	if c.Duration <= 0 || c.Duration > time.Hour {
 		return fmt.Errorf("--duration %s is not above 0 and at most 1h", c.Duration)
 	}
-	if err := config.CheckFlags(c); err != nil {
+	if err := config.Between("taken", c.Taken, 0, 1); err != nil {
+		return cure.With(err, "write 10%% as 0.1")
+	}
+	if err := cmp.Or(config.Between("rate", c.Rate, 0, 10_000_000), config.Between("connections", c.Connections, 1, 1000),
+		config.Between("batch", c.Batch, 1, verdict.MaxBatch)); err != nil {
 		return err
 	}
 	// One check first, for a shape that is valid here, and for a clear error if there is to be one.
@@ -74,7 +79,8 @@ func (c *benchCommand) Run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if runs = append(runs, run); !c.Compare {
+		runs = append(runs, run)
+		if !c.Compare {
 			break
 		}
 		query.Set("max_staleness", "0")

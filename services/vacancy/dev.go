@@ -20,7 +20,7 @@ import (
 
 type devCommand struct {
 	DataDir       string `type:"path" default:".vacancy" help:"Where the private servers keep their data."`
-	Users         int    `default:"100000" between:"0 and 1000000000" help:"How many users to put in an empty table."`
+	Users         int    `default:"100000" help:"How many users to put in an empty table."`
 	PostgresBin   string `type:"existingdir" placeholder:"DIR" help:"The directory of initdb and postgres. Default: found."`
 	Traffic       bool   `help:"Start with background checks and signups. The dashboard has a switch for them too."`
 	config.Policy `group:"Policy"`
@@ -28,7 +28,7 @@ type devCommand struct {
 }
 
 func (c *devCommand) Run(ctx context.Context, in *cli.Input, given config.Settings) error {
-	if err := config.CheckFlags(c); err != nil {
+	if err := config.Between("users", c.Users, 0, 1_000_000_000); err != nil {
 		return err
 	}
 	given.ID = "dev"
@@ -57,7 +57,7 @@ func (c *devCommand) Run(ctx context.Context, in *cli.Input, given config.Settin
 		return err
 	}
 	stopOnClose(s, postgres)
-	s.DatabaseURL = postgres.URL()
+	s.DatabaseURL = config.Line(postgres.URL())
 	if privateRedis {
 		redis, err := servers.StartRedis(ctx, filepath.Join(c.DataDir, "redis"))
 		if err != nil {

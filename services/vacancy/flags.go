@@ -18,5 +18,5 @@ func openDatabase(ctx context.Context, d config.Database) (*primary.DB, error) {
 	if err := d.CheckName(); err != nil {
 		return nil, err
 	}
-	return primary.Open(ctx, d.DatabaseURL, d.Name)
+	return primary.Open(ctx, string(d.DatabaseURL), d.Name)
 }

@@ -26,7 +26,7 @@ func (c *initCommand) Run(ctx context.Context) error {
 	if err := c.CheckName(); err != nil {
 		return err
 	}
-	db, err := primary.OpenForLookups(ctx, c.DatabaseURL, c.Name)
+	db, err := primary.OpenForLookups(ctx, string(c.DatabaseURL), c.Name)
 	if err != nil {
 		return err
 	}

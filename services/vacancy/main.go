@@ -50,8 +50,8 @@ func main() {
 		os.Exit(1)
 	default:
 		fmt.Fprintln(os.Stderr, "vacancy:", printable(withoutPasswords(err.Error())))
-		if cure := cure.Of(err); cure != "" {
-			fmt.Fprintln(os.Stderr, "hint:", printable(cure))
+		if remedy := cure.Of(err); remedy != "" {
+			fmt.Fprintln(os.Stderr, "hint:", printable(remedy))
 		}
 		os.Exit(2)
 	}
@@ -67,7 +67,6 @@ func withoutPasswords(text string) string {
 
 func newParser() (*kong.Kong, error) {
 	var c commands
-	c.Serve.Tables, c.Doctor.Tables, c.Attach.Tables = cli.TableFlags(), cli.TableFlags(), cli.TableFlags()
 	return cli.NewParser(&c, kong.Name("vacancy"), kong.Description(`Answers "is this username free?" while sparing Postgres.`),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
 }

@@ -67,7 +67,8 @@ func (c *rebuildCommand) Run(ctx context.Context) error {
 	default:
 		return err
 	}
-	if result.ElapsedMS = time.Since(began).Milliseconds(); c.JSON {
+	result.ElapsedMS = time.Since(began).Milliseconds()
+	if c.JSON {
 		return printJSON(result)
 	}
 	_, err = fmt.Printf("Generation %d is serving on %s: %s names, with room for %s, in %.1f s.\n", result.Generation, plural(len(result.Nodes), "node"),

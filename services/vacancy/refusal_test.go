@@ -32,8 +32,8 @@ func TestABadCommandLineIsRefusedByItsFlag(t *testing.T) {
 	t.Setenv("VACANCY_DATA_DIR", t.TempDir())
 	for line, want := range map[string][]string{
 		"seed":                       {"--users", "--file"},
-		"seed --users=-1":            {"--users -1 is not between 0 and 1000000000"},
-		"dev --users 1000000001":     {"--users 1000000001 is not between 0 and 1000000000"},
+		"seed --users=-1":            {"--users -1 is not between 0 and 1,000,000,000"},
+		"dev --users 1000000001":     {"--users 1000000001 is not between 0 and 1,000,000,000"},
 		"check --no-such-flag":       {"--no-such-flag"},
 		"check --field username ann": {"--file"},
 		"serve --name-pattern (":     {"name pattern"},

@@ -15,14 +15,14 @@ const seedBatch = 10_000
 
 type seedCommand struct {
 	databaseFlags
-	Users int    `required:"" xor:"what" placeholder:"N" between:"0 and 1000000000" help:"Add this many plausible users. They are always the same ones."`
+	Users int    `required:"" xor:"what" placeholder:"N" help:"Add this many plausible users. They are always the same ones."`
 	File  string `required:"" xor:"what" placeholder:"FILE" help:"Add the names in a file, or - for standard input."`
 	listFlags
 	config.Policy `group:"Policy"`
 }
 
 func (c *seedCommand) Run(ctx context.Context, given config.Settings) error {
-	if err := config.CheckFlags(c); err != nil {
+	if err := config.Between("users", c.Users, 0, 1_000_000_000); err != nil {
 		return err
 	}
 	if c.File == "" && c.listFlags != (listFlags{}) {

@@ -34,7 +34,8 @@ func (c *statusCommand) Run(ctx context.Context) error {
 		if c.Watch && !c.JSON && isTerminal(os.Stdout) {
 			fmt.Print("\x1b[H\x1b[2J")
 		}
-		if outcome = err; err != nil {
+		outcome = err
+		if err != nil {
 			if c.Watch {
 				fmt.Fprintln(os.Stderr, printable(cure.Line(err)))
 			}

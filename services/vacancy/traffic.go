@@ -22,7 +22,8 @@ func makeTraffic(ctx context.Context, on *atomic.Bool, api apiFlags, seeded int)
 		}
 		names := make([]string, 40+rand.IntN(20))
 		for i := range names {
-			if names[i] = fmt.Sprint("visitor.", rand.Int32()); rand.IntN(10) == 0 {
+			names[i] = fmt.Sprint("visitor.", rand.Int32())
+			if rand.IntN(10) == 0 {
 				names[i] = taken[rand.IntN(len(taken))]
 			}
 		}

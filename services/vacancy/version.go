@@ -3,8 +3,8 @@ package main
 import (
 	"fmt"
 	"runtime"
-	"runtime/debug"
 
+	"github.com/vacancy/vacancy/pkg/config"
 	"github.com/vacancy/vacancy/pkg/protocol/namekey"
 	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
@@ -12,10 +12,6 @@ import (
 type versionCommand struct{}
 
 func (versionCommand) Run() error {
-	version := "(unknown)"
-	if info, ok := debug.ReadBuildInfo(); ok {
-		version = info.Main.Version
-	}
-	_, err := fmt.Printf("vacancy %s (%s, format %d, key %s)\n", version, runtime.Version(), wire.Version, namekey.Version)
+	_, err := fmt.Printf("vacancy %s (%s, format %d, key %s)\n", config.Version, runtime.Version(), wire.Version, namekey.Version)
 	return err
 }

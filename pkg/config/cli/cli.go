@@ -20,10 +20,10 @@ type ConfigFlag struct {
 	Config string `placeholder:"FILE" help:"A TOML file of settings and namespaces. A flag beats a variable, and a variable beats the file."`
 }
 
-// ServeFlags are all that a file can set. Tables must be set to TableFlags().
+// ServeFlags are all that a file can set.
 type ServeFlags struct {
 	ConfigFlag
-	Tables        any `embed:"" group:"Table"`
+	Tables        TableFlags `embed:"" group:"Table"`
 	config.Policy `group:"Policy"`
 	config.Settings
 }

@@ -33,7 +33,6 @@ func read(t *testing.T, args ...string) (o outcome) {
 			PrintConfig bool
 		} `cmd:""`
 	}
-	commands.Serve.Tables = TableFlags()
 	var stderr strings.Builder
 	parser, err := NewParser(&commands, kong.Writers(&stderr, &stderr))
 	if err != nil {

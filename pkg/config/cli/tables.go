@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 
 	"github.com/alecthomas/kong"
@@ -14,14 +13,8 @@ import (
 	"github.com/vacancy/vacancy/pkg/cure"
 )
 
-// TableFlags returns a struct for a command to embed, with a flag for each key of a table.
-func TableFlags() any {
-	var flags []reflect.StructField
-	for _, f := range config.Fields(&config.Table{}) {
-		flags = append(flags, reflect.StructField{Name: f.Name, Type: reflect.TypeFor[perTable](), Tag: f.Tag + ` sep:";"`})
-	}
-	return reflect.New(reflect.StructOf(flags)).Interface()
-}
+// TableFlags has a flag for each key of a table.
+type TableFlags = config.TableKeys[perTable]
 
 // perTable is a flag with one value for all tables, or one for each. It keeps an
 // empty value, which kong would drop, and so hand one table another's.

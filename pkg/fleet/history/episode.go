@@ -30,7 +30,8 @@ func (h *History) noteEpisodes(now int64, n wire.NodeReport) {
 			e = &Episode{ID: id, Node: n.ID, From: now - told.BeganMSAgo}
 			h.episodes[id] = e
 		}
-		if e.To, e.Open, e.Reason = now, told.EndedMSAgo == nil, told.Reason; !e.Open {
+		e.To, e.Open, e.Reason = now, told.EndedMSAgo == nil, told.Reason
+		if !e.Open {
 			e.To = max(e.From, now-*told.EndedMSAgo)
 		}
 	}

@@ -130,7 +130,8 @@ func (h *History) Tick(now int64, worker wire.WorkerReport, fleet health.Assessm
 	}
 	severity := slices.Index(health.States(), fleet.State)
 	for _, e := range h.episodes {
-		if e.Open = e.Open && now-e.To <= silence; e.Open && severity > e.severity {
+		e.Open = e.Open && now-e.To <= silence
+		if e.Open && severity > e.severity {
 			e.Summary, e.severity = fleet.Summary, severity
 		}
 	}

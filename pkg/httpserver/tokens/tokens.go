@@ -52,7 +52,8 @@ func (s *Set) Reload() error {
 			return err
 		}
 		for _, line := range strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' }) {
-			if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+			line = strings.TrimSpace(line)
+			if line != "" && line[0] != '#' {
 				digests = append(digests, sha256.Sum256([]byte(line)))
 			}
 		}

@@ -21,7 +21,8 @@ func ReadReserved(path, field string) (names []string, err error) {
 	plain := field == "" && list.options.Format != JSON && list.options.Format != NDJSON
 	list.fieldFlag, list.reserved, list.comments = "--reserved-field", true, plain
 	for name := range list.Names() {
-		switch name = strings.TrimSpace(name); {
+		name = strings.TrimSpace(name)
+		switch {
 		case plain && isComment(name):
 		case !utf8.ValidString(name) || strings.ContainsRune(name, 0):
 			return nil, fmt.Errorf("%s: %w", path, notText(list.Place))

@@ -98,11 +98,13 @@ func (c *choices) buildFork(at int, a *alphabet, o Options) {
 	if keeps && !slices.Contains(c.steps[from:], asTyped) {
 		add(typed.text, len(typed.shape))
 	}
-	if f.steps = c.steps[from:]; len(f.steps) == 1 {
+	f.steps = c.steps[from:]
+	if len(f.steps) == 1 {
 		return
 	}
 	f.usual[fromPlainest] = plainest(f.steps, asTyped)
-	if f.usual[fromTyped] = slices.Index(f.steps, asTyped); f.usual[fromTyped] < 0 {
+	f.usual[fromTyped] = slices.Index(f.steps, asTyped)
+	if f.usual[fromTyped] < 0 {
 		f.usual[fromTyped] = f.usual[fromPlainest]
 	}
 }

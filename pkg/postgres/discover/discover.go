@@ -161,7 +161,8 @@ func (n *Namespace) follow(t SurveyedTable, index table.UniqueIndex) error {
 			return fmt.Errorf("its unique index %s has further keys than one scope", index.Name)
 		}
 	}
-	if n.Spec.Where = strings.Join(conditions, ") AND ("); len(conditions) > 1 {
+	n.Spec.Where = strings.Join(conditions, ") AND (")
+	if len(conditions) > 1 {
 		n.Spec.Where = "(" + n.Spec.Where + ")"
 	}
 	return nil
@@ -184,7 +185,8 @@ func (p *Proposal) name() {
 		table := strings.Trim(notInAName.ReplaceAllString(words(n.Spec.Table), "_"), "_")
 		name := string(n.Kind)
 		for try := 1; taken[name]; try++ {
-			if name = fmt.Sprintf("%.28s_%s", cmp.Or(table, "other"), n.Kind); try > 1 {
+			name = fmt.Sprintf("%.28s_%s", cmp.Or(table, "other"), n.Kind)
+			if try > 1 {
 				name += fmt.Sprint("_", try)
 			}
 		}

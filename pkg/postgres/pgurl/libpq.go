@@ -175,7 +175,8 @@ func applyTLS(conn *pgconn.Config, p parameters) error {
 	var limits [2]uint16
 	for i, name := range []string{"ssl_min_protocol_version", "ssl_max_protocol_version"} {
 		var known bool
-		if limits[i], known = versions[strings.ToLower(p.take(name))]; !known {
+		limits[i], known = versions[strings.ToLower(p.take(name))]
+		if !known {
 			return badValue(name, "TLSv1.2 or TLSv1.3")
 		}
 	}

@@ -61,7 +61,7 @@ var NeededFunctions = []string{
 }
 
 const otherFunctions = "a worker also needs pg_logical_emit_message and pg_drop_replication_slot, and --lookup-url needs " +
-	"pg_control_checkpoint, pg_control_recovery, pg_control_init, pg_current_wal_insert_lsn, pg_last_wal_replay_lsn and pg_walfile_name"
+	"pg_control_init, pg_current_wal_insert_lsn, pg_last_wal_replay_lsn and pg_walfile_name"
 
 func (db *DB) GrantFunctions(functions []string) string {
 	return fmt.Sprintf("run GRANT EXECUTE ON FUNCTION %s TO %s; %s", strings.Join(functions, ", "), db.Role(), otherFunctions)

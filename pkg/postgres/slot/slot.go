@@ -184,7 +184,8 @@ var StandbyName = regexp.MustCompile(`"(?:[^"]|"")*"|[^\s,()"]+`)
 // without pg_read_all_stats, and is set only once the harm has begun.
 func CheckStandbys(setting, name string) error {
 	for _, standby := range StandbyName.FindAllString(setting, -1) {
-		if standby = strings.Trim(standby, `"`); standby == "*" || strings.EqualFold(standby, name) {
+		standby = strings.Trim(standby, `"`)
+		if standby == "*" || strings.EqualFold(standby, name) {
 			return cure.With(fmt.Errorf("synchronous_standby_names = '%s' would make Vacancy the synchronous standby, and commits would have no replica", setting),
 				"list the real standbys by name in synchronous_standby_names, then SELECT pg_reload_conf()")
 		}

@@ -38,7 +38,8 @@ func (s Stored) Outdated(a wire.Announcement) bool {
 func Proofs(m wire.Message, h wire.Header) (nonces map[uint64]uint64, vouched bool) {
 	nonces = map[uint64]uint64{}
 	for _, p := range m.Probes {
-		if vouched = p.Vouches(h); !vouched {
+		vouched = p.Vouches(h)
+		if !vouched {
 			continue
 		}
 		for _, t := range p.Tokens {

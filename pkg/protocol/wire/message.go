@@ -124,7 +124,8 @@ func (k *Keys) UnmarshalCBOR(item []byte) error {
 	}
 	for rest := Keys(data); len(rest) > 0; {
 		var ok bool
-		if _, rest, ok = rest.cut(); !ok {
+		_, rest, ok = rest.cut()
+		if !ok {
 			return unreadable("a key runs past the end of its message")
 		}
 	}

@@ -21,8 +21,8 @@ const module = "github.com/vacancy/vacancy/"
 func sources(t *testing.T, dir string) map[string]*ast.File {
 	t.Helper()
 	files := map[string]*ast.File{}
-	err := fs.WalkDir(os.DirFS("."), dir, func(name string, _ fs.DirEntry, err error) error {
-		if name == "node_modules" || name == ".tools" {
+	err := fs.WalkDir(os.DirFS("."), dir, func(name string, entry fs.DirEntry, err error) error {
+		if (name == "node_modules" || name == ".tools") && entry.IsDir() {
 			return fs.SkipDir
 		}
 		if err == nil && strings.HasSuffix(name, ".go") && !strings.HasSuffix(name, "_test.go") {

@@ -82,7 +82,8 @@ type Config struct {
 	RestBelow int
 	// FailoverSlot makes the slot a failover slot, on Postgres 17 or later.
 	FailoverSlot bool
-	// AcceptUncappedWAL stops the warning that max_slot_wal_keep_size is unlimited.
+	// AcceptUncappedWAL keeps a slot that outlives its worker though max_slot_wal_keep_size is unlimited.
+	// That spares a scan at each start, but a stopped program then keeps WAL until the disk is full.
 	AcceptUncappedWAL bool
 
 	// NATSURL joins the fleet on that server as a node, and that fleet must have a

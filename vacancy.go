@@ -7,8 +7,8 @@
 // A check is still only advice: keep your unique index, and let the insert decide.
 //
 // A Checker opens no port, handles no signal, and logs only to a logger that it is
-// given. It does hold a replication slot, which keeps WAL after Close: set
-// max_slot_wal_keep_size, and run `vacancy detach` when you stop using it for good.
+// given. Its replication slot goes at Close, unless max_slot_wal_keep_size limits it.
+// Its publication stays: run `vacancy detach` when you stop using it for good.
 //
 // To ask a Vacancy server instead, see package client.
 package vacancy

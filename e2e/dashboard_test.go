@@ -163,7 +163,8 @@ func TestTheDashboardFollowsAFleetThatFails(t *testing.T) {
 	db.Do("ALTER TABLE gone RENAME TO released_handles")
 	state("Healthy")
 
-	db.Do("ALTER TABLE users REPLICA IDENTITY NOTHING")
+	// Vacancy does not alter a publication that lacks its mark.
+	db.Do("COMMENT ON PUBLICATION " + db.Name + " IS NULL; ALTER TABLE users REPLICA IDENTITY NOTHING")
 	state("Harming")
 	db.Do("ALTER TABLE users REPLICA IDENTITY DEFAULT")
 	node.Kill()
@@ -227,7 +228,7 @@ func TestARestingNodeIsShownAsSuchAndWatchingItCostsNothing(t *testing.T) {
 		b.see(part, "Resting")
 	}
 	b.see("#staleness-legend", "All resting")
-	b.see("#net", "−")
+	b.see("#slot", "Permanent")
 }
 
 func TestAFallbackShorterThanASecondIsReported(t *testing.T) {

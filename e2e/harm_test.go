@@ -73,7 +73,7 @@ func TestAttachAndDetachLeaveTheApplicationAndItsNeighboursAlone(t *testing.T) {
 	t.Parallel()
 	db, server := rig.NewDatabase(t), rig.NewNATS(t)
 	db.Do("CREATE TABLE t (id int PRIMARY KEY, name varchar(20) UNIQUE); INSERT INTO t VALUES (1, 'ada'); ANALYZE t")
-	db.Run("doctor", tableT()...).Want(0, "stricter than their index", "an index serves", "SELECT vacancy_position", "max_slot_wal_keep_size")
+	db.Run("doctor", tableT()...).Want(0, "stricter than their index", "an index serves", "SELECT vacancy_position", "--checker postgres")
 	db.Run("doctor", tableT("--match", "lower", "--json")...).Want(0, `"ok":true`, "CREATE INDEX CONCURRENTLY")
 	plan := db.Run("attach", tableT("--dry-run")...).Want(0, "lock_timeout", "CREATE PUBLICATION").Stdout
 	if traces(db) != 0 {
@@ -106,10 +106,10 @@ func TestAttachAndDetachLeaveTheApplicationAndItsNeighboursAlone(t *testing.T) {
 	}
 
 	db.Do("SELECT pg_create_logical_replication_slot($1, 'pgoutput')", db.Name)
-	db.Run("doctor", tableT()...).Want(0, "may be another program's")
+	db.Run("doctor", tableT()...).Want(1, "may be another program's")
 	db.Do("CREATE PUBLICATION " + db.Name)
 	db.Run("attach", tableT()...).Want(2, "was not made by Vacancy")
-	db.Run("detach").Want(0, "Left publication", "Left slot")
+	db.Run("detach").Want(0, "Left publication", "Left alone")
 }
 
 func TestNoOtherColumnLeavesTheWorker(t *testing.T) {

@@ -53,7 +53,12 @@ func TestStatusIsNotHealthyWhileTheApplicationsWritesFail(t *testing.T) {
 	db := rig.NewDatabase(t)
 	db.Do(`CREATE TABLE t (id int, name text) PARTITION BY RANGE (id); CREATE INDEX ON t (name);
 		CREATE TABLE low PARTITION OF t (PRIMARY KEY (id)) FOR VALUES FROM (0) TO (10)`)
-	v := db.Serve(tableT()...).CatchUp()
+	// This role cannot turn updates off.
+	role, url := db.NewRole("REPLICATION")
+	db.Do("GRANT SELECT ON t TO " + role)
+	db.Run("attach", tableT()...).Want(0)
+	db.Run("doctor", tableT("--database-url", url)...).Want(0, "does not own publication", "OWNER TO")
+	v := db.Serve(tableT("--database-url", url)...).CatchUp()
 	for _, c := range []struct{ fault, table, mend string }{
 		{"ALTER TABLE low DROP CONSTRAINT low_pkey", "low", "ALTER TABLE low ADD PRIMARY KEY (id)"},
 		{"CREATE TABLE high PARTITION OF t DEFAULT", "high", "ALTER TABLE high REPLICA IDENTITY FULL"},
@@ -100,5 +105,5 @@ func TestStatusWarnsOfSettingsThatDoNotFit(t *testing.T) {
 	twin := fleet.AddNode("--id", "api-1", "--max-staleness", "5s")
 	worker.AwaitReport(0, "the same id, api-1: give each its own --id", "5000 ms on api-1", "--max-staleness")
 	twin.Terminate()
-	worker.AwaitStatus("no warning but the cap's", func(s admin.Status) bool { return len(s.Warnings) == 1 && warns(s, health.SlotUncapped) })
+	worker.AwaitStatus("no warning", func(s admin.Status) bool { return len(s.Warnings) == 0 })
 }

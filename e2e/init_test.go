@@ -64,7 +64,7 @@ func TestInitWritesAFileThatServesWithNoEditOnTheGrantsThatItPrints(t *testing.T
 
 func TestCuresCanBeFollowedWithNoSuperuser(t *testing.T) {
 	t.Parallel()
-	db := rig.NewCluster(t)
+	db := rig.NewCluster(t).Uncap()
 	long := strings.Repeat("c", 70)
 	db.Do(`CREATE ROLE rds_replication; CREATE TABLE t (id int PRIMARY KEY, ` + long + ` text UNIQUE, doc jsonb,
 		name text GENERATED ALWAYS AS (doc ->> 'name') STORED); GRANT SELECT ON t TO PUBLIC; CREATE PUBLICATION everything FOR ALL TABLES`)
@@ -72,8 +72,8 @@ func TestCuresCanBeFollowedWithNoSuperuser(t *testing.T) {
 	doctor := func(column string, flags ...string) rig.Outcome {
 		return rig.Run(t, append([]string{"doctor", "--database-url", url, "--table", "t", "--column", column}, flags...)...)
 	}
-	said := doctor(long).Want(1, "GRANT rds_replication TO", "max_slot_wal_keep_size to '10GB' in your provider's console", "match rule").Stdout
-	if strings.Contains(said, "ALTER SYSTEM") || strings.Contains(doctor(long, "--accept-uncapped-wal").Stdout, "unlimited") {
+	said := doctor(long, "--failover-slot").Want(1, "GRANT rds_replication TO", "max_slot_wal_keep_size to '10GB' in your provider's console", "match rule").Stdout
+	if strings.Contains(said, "ALTER SYSTEM") || strings.Contains(doctor(long, "--accept-uncapped-wal").Stdout, "disk is full") {
 		t.Errorf("got:\n%s", said)
 	}
 	doctor("name").Want(1, "cure: run with --checker postgres")

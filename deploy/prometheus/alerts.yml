@@ -11,7 +11,16 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot be scraped."
 
-      # A published table or partition has lost its replica identity. Cure: run the statement that status gives.
+      # Every process is gone, so no other rule can fire, while a permanent slot may be keeping WAL. Cure: start Vacancy. If you
+      # are done with it, run vacancy detach, and remove these rules.
+      - alert: VacancyAbsent
+        expr: absent(up{job=~"vacancy.*"} == 1)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No Vacancy process is being scraped; its slot or publication may still be in Postgres.
+
+      # A published table has lost its replica identity, and no worker can turn updates off. Cure: run the statement that status gives.
       - alert: VacancyHarming
         expr: max by (job) (vacancy_fleet_state{state="harming"}) == 1
         labels: {severity: critical}
@@ -64,7 +73,7 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: No worker holds the slot, so Postgres is keeping WAL for it.
+          summary: No worker holds the slot, so every check goes to Postgres, and a permanent slot keeps WAL.
 
       # The worker cannot reach Postgres or NATS, the table cannot be streamed, or it would be a synchronous standby. Cure: do
       # as status or vacancy doctor says. It retries by itself.
@@ -92,7 +101,7 @@ groups:
         annotations:
           summary: "The slot retains {{ $value | humanize1024 }}B of WAL."
 
-      # max_slot_wal_keep_size is -1. Cure: set it to what the disk can spare. Passing the cap costs one rebuild.
+      # --failover-slot makes the slot permanent, and max_slot_wal_keep_size is -1. Cure: set it to what the disk can spare.
       - alert: VacancySlotUncapped
         expr: max by (job) (vacancy_slot_uncapped) == 1
         for: 1h

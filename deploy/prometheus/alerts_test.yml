@@ -17,6 +17,19 @@ tests:
           - exp_labels: {severity: warning, job: vacancy, instance: a}
             exp_annotations: {summary: a cannot be scraped.}
 
+  - name: every process goes
+    interval: 1m
+    input_series:
+      - {series: 'up{job="vacancy", instance="a"}', values: 1 1 stale}
+      - {series: 'up{job="another", instance="b"}', values: 1x9}
+    alert_rule_test:
+      - {alertname: VacancyAbsent, eval_time: 6m}
+      - alertname: VacancyAbsent
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: No Vacancy process is being scraped; its slot or publication may still be in Postgres.}
+
   - name: the fleet fails, then harms
     interval: 1m
     input_series:
@@ -130,7 +143,7 @@ tests:
         eval_time: 3m
         exp_alerts:
           - exp_labels: {severity: critical, job: dead}
-            exp_annotations: &no-worker {summary: "No worker holds the slot, so Postgres is keeping WAL for it."}
+            exp_annotations: &no-worker {summary: "No worker holds the slot, so every check goes to Postgres, and a permanent slot keeps WAL."}
           - exp_labels: {severity: critical, job: idle}
             exp_annotations: *no-worker
 

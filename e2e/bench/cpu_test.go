@@ -36,6 +36,7 @@ type subject struct {
 	url    string
 	server *rig.Vacancy // nil for the baseline
 	rate   float64      // the checks a second that it is asked
+	writes float64      // the commits a second on another table
 
 	cpu, wal float64 // in the last window, beyond a cluster left alone: milliseconds and bytes a second
 }
@@ -107,6 +108,9 @@ func (l *lab) measure(window time.Duration, subjects ...*subject) {
 func (l *lab) drive(length time.Duration, subjects []*subject) {
 	var group errgroup.Group
 	for _, s := range subjects {
+		if s.writes > 0 {
+			group.Go(func() error { return commitEvenly(l.b.Context(), s.db, s.writes, length) })
+		}
 		if s.rate == 0 {
 			continue
 		}

@@ -42,7 +42,7 @@ func TestEveryOptionIsAccepted(t *testing.T) {
 	rig.Contains(t, fmt.Sprint(err), "violates PodSecurity")
 
 	name := strings.Repeat("n", 53)
-	rig.Contains(t, c.run("helm install "+name+" deploy/helm/vacancy"+required), "leaves the slot")
+	rig.Contains(t, c.run("helm install "+name+" deploy/helm/vacancy"+required), "leaves the publication")
 	c.run("helm upgrade " + name + " deploy/helm/vacancy" + required + optional +
 		" --set 'image.pullSecrets={pull},networkPolicy.egress[0].ports[0].port=5432,extraEnv[0].name=TZ,extraEnv[0].value=UTC'" +
 		" --set secret.keys.natsURL=a,secret.keys.lookupURL=b,secret.keys.apiToken=c,secret.keys.natsCreds=d")

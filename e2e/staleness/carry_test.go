@@ -15,6 +15,7 @@ type cost int
 
 const (
 	anything     cost = iota
+	nothing           // they go on with the same chain
 	noScan            // they carry the filter over
 	noScanFrom16      // likewise, but on Postgres 15 a promotion costs a scan
 	aScan             // they must not carry it
@@ -36,20 +37,22 @@ func (s *stage) effort() effort {
 	return e
 }
 
-// on returns the cost under db's version of Postgres.
+// on returns the cost under the kind of slot, and db's version of Postgres.
 func (c cost) on(db *rig.Database) cost {
 	switch {
-	case c != noScanFrom16:
+	case c != noScan && c != noScanFrom16:
 		return c
-	case db.CarriesOverPromotion():
-		return noScan
+	case allTemporary(), c == noScanFrom16 && !db.CarriesOverPromotion():
+		return aScan
 	}
-	return aScan
+	return noScan
 }
 
 func (c cost) check(before, after effort) error {
 	scans, carries := after.scans-before.scans, after.carries-before.carries
 	switch {
+	case c == nothing && scans+carries > 0:
+		return fmt.Errorf("the chain was to go on, and there were %d scans and %d carries", scans, carries)
 	case c == noScan && (scans > 0 || carries == 0 || after.scan != before.scan):
 		return fmt.Errorf("the filter was to be carried over, and there were %d scans and %d carries", scans, carries)
 	case c == aScan && scans == 0, c == twoScans && scans < 2, c >= aScan && carries > 0:
@@ -79,7 +82,7 @@ func (s *stage) readyToCarry() {
 // workerKilledWhileCarrying leaves the spare worker a new chain, and a snapshot that is stored in part or not announced.
 func workerKilledWhileCarrying() fault {
 	prepare := func(s *stage) { s.lead(); s.readyToCarry() }
-	return fault{name: "worker killed in the middle of a carry", tier: heavy, prepare: prepare, inject: func(s *stage) func() {
+	return fault{name: "worker killed in the middle of a carry", tier: heavy, permanent: true, prepare: prepare, inject: func(s *stage) func() {
 		stored := func() uint64 { return rig.Stream(s.t, s.js, "OBJ_"+deployment).CachedInfo().State.LastSeq }
 		generation := s.settle().Worker.Snapshot.Header.Generation
 		s.workers[1].Pause()

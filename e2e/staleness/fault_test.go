@@ -2,6 +2,7 @@
 // under traffic that judges every answer, while one fault follows another.
 //
 // VACANCY_TIER chooses faults by their tiers, and VACANCY_FAULT those whose names match a regular expression.
+// VACANCY_SLOT=temporary runs them on a Postgres that limits no slot.
 package staleness
 
 import (
@@ -29,7 +30,11 @@ type fault struct {
 	// inject causes the fault, and returns what ends it, if anything need.
 	inject func(*stage) (heal func())
 	costs  cost
+	// permanent is set if the fault needs a slot that outlives its worker.
+	permanent bool
 }
+
+func (f fault) impossible() bool { return f.permanent && allTemporary() }
 
 // family holds faults of one kind, such as those of the slot. One of them is its sample.
 type family = []fault
@@ -39,7 +44,7 @@ func fleetFamilies() []family {
 }
 
 func postgresFamilies() []family {
-	return []family{slotFaults(), serverFaults(), restoreFaults(), tableFaults(), transactionFaults(), settingFaults(), {overload()}}
+	return []family{slotFaults(), serverFaults(), restoreFaults(), tableFaults(), transactionFaults(), settingFaults(), updateFaults(), {overload()}}
 }
 
 func clusterFamilies() []family {
@@ -57,9 +62,10 @@ func TestThePromiseHoldsUnderEveryFault(t *testing.T) {
 		{name: "fleet", families: fleetFamilies()},
 		{name: "postgres", families: postgresFamilies()},
 		{name: "cluster", families: clusterFamilies(), layout: layout{clustered: true}},
+		{name: "temporary", families: []family{handOverFaults()}, layout: layout{temporary: true}},
 		{name: "resting", families: []family{{restartWhileResting()}}, layout: layout{rests: true}},
 	} {
-		faults := slices.DeleteFunc(slices.Concat(group.families...), func(f fault) bool { return !chosen(t, f.name, f.tier) })
+		faults := slices.DeleteFunc(slices.Concat(group.families...), func(f fault) bool { return f.impossible() || !chosen(t, f.name, f.tier) })
 		if len(faults) == 0 {
 			continue
 		}
@@ -80,7 +86,7 @@ func (s *stage) suffer(f fault, hold time.Duration) {
 		f.prepare(s)
 	}
 	costs := f.costs.on(s.db())
-	if costs == noScan {
+	if costs == noScan || costs == nothing {
 		s.readyToCarry()
 	}
 	before := s.effort()

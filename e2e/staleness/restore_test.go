@@ -68,12 +68,12 @@ func restoreFaults() []fault {
 			s.traffic.Committed(names...)
 			return start
 		}},
-		{name: "files restored from before a delete and a rebuild", tier: sample, costs: twoScans, inject: func(s *stage) func() {
+		{name: "files restored from before a delete and a rebuild", tier: sample, costs: twoScans, permanent: true, inject: func(s *stage) func() {
 			since, backup := time.Now(), s.db().BackUpWithSlot(s.db().Cluster.Port, deployment)
 			s.forgetOldNames()
 			return s.restore(backup, since)
 		}},
-		{name: "files restored, and their slot advanced", tier: heavy, costs: twoScans, inject: func(s *stage) func() {
+		{name: "files restored, and their slot advanced", tier: heavy, costs: twoScans, permanent: true, inject: func(s *stage) func() {
 			since, backup := time.Now(), s.db().BackUpWithSlot(s.db().Cluster.Port, deployment)
 			s.forgetOldNames()
 			// The slot ends up where the fleet has just been, so that positions alone would show no gap.
@@ -88,7 +88,7 @@ func restoreFaults() []fault {
 			s.traffic.Committed(names...)
 			return start
 		}},
-		{name: "recovery to a point before a delete and a rebuild", tier: heavy, costs: twoScans, inject: func(s *stage) func() {
+		{name: "recovery to a point before a delete and a rebuild", tier: heavy, costs: twoScans, permanent: true, inject: func(s *stage) func() {
 			backup, since := s.db().BackUpWithSlot(s.db().Cluster.Port, deployment), time.Now()
 			s.nodes[1].CatchUp()
 			s.db().Do("SELECT pg_create_restore_point('before the delete')")
@@ -96,7 +96,7 @@ func restoreFaults() []fault {
 			s.db().RecoverTo(backup, "before the delete")
 			return s.restore(backup, since)
 		}},
-		{name: "failover with the slot, which loses a delete and a rebuild", tier: heavy, costs: twoScans, inject: func(s *stage) func() {
+		{name: "failover with the slot, which loses a delete and a rebuild", tier: heavy, costs: twoScans, permanent: true, inject: func(s *stage) func() {
 			return s.failOver(s.db().StartStandbyWithSlot(s.otherPort(), deployment), s.forgetOldNames)
 		}},
 	}

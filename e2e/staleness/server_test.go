@@ -10,7 +10,7 @@ import (
 
 // behindTheWorkers harms the slot while it holds names that no worker has read.
 func behindTheWorkers(name string, harm func(db *rig.Database)) fault {
-	return fault{name: name, inject: func(s *stage) func() {
+	return fault{name: name, permanent: true, inject: func(s *stage) func() {
 		reconnect := s.links["worker to Postgres"].Cut()
 		s.dropWalsender()
 		s.awaitWrites()
@@ -33,7 +33,7 @@ func slotFaults() []fault {
 				db.Do("SELECT pg_logical_emit_message(false, 'filler', ''), pg_switch_wal()")
 				db.Do("CHECKPOINT")
 			}
-			db.Set("max_slot_wal_keep_size", "-1")
+			db.Set("max_slot_wal_keep_size", rig.WALCap)
 		}),
 	}
 }
@@ -48,7 +48,7 @@ func serverFaults() []fault {
 		{name: "Postgres failed over", tier: sample, costs: aScan, inject: func(s *stage) func() {
 			return s.failOver(s.db().StartCopy(s.otherPort(), "--write-recovery-conf"), s.awaitWrites)
 		}},
-		{name: "Postgres failed over with its slot, and lost the last WAL", costs: noScanFrom16, inject: func(s *stage) func() {
+		{name: "Postgres failed over with its slot, and lost the last WAL", costs: noScanFrom16, permanent: true, inject: func(s *stage) func() {
 			return s.failOver(s.db().StartStandbyWithSlot(s.otherPort(), deployment), s.deleteOldNames)
 		}},
 		failback("Postgres failed back", anything, 0),
@@ -79,7 +79,7 @@ func (s *stage) promote(standby *rig.Database) {
 // failback leaves the slot on the first server, which follows the second while that writes so many megabytes.
 func failback(name string, costs cost, megabytes int) fault {
 	var first *rig.Database
-	return fault{name: name, tier: heavy, costs: costs, prepare: func(s *stage) {
+	return fault{name: name, tier: heavy, permanent: true, costs: costs, prepare: func(s *stage) {
 		first = s.db()
 		second := first.StartCopy(s.otherPort(), "--write-recovery-conf")
 		first.AwaitReplay(second)
@@ -112,7 +112,7 @@ func failback(name string, costs cost, megabytes int) fault {
 // primary whose WAL has too little for logical decoding. The fleet never meets that primary.
 func switchBackOverUndecodableWAL() fault {
 	const name = "Postgres switched back from a server with wal_level = replica"
-	return fault{name: name, costs: aScan, prepare: (*stage).readyToCarry, inject: func(s *stage) func() {
+	return fault{name: name, costs: aScan, permanent: true, prepare: (*stage).readyToCarry, inject: func(s *stage) func() {
 		first := s.db()
 		second := first.StartStandbyUnder(rig.Port(s.t), "wal_level=replica")
 		first.AwaitReplay(second)

@@ -22,8 +22,11 @@ func TestSoak(t *testing.T) {
 	t.Logf("repeat this schedule with `make soak SEED=%d`", seed)
 	random := rand.New(rand.NewPCG(seed, 0))
 	families := slices.Concat(fleetFamilies(), postgresFamilies(), []family{cacheFaults(), columnFaults()})
-	faults, processes, links := slices.Concat(families...), processFaults(), linkFaults()
-	upheavals := slices.Concat(serverFaults(), restoreFaults())
+	if allTemporary() {
+		families = append(families, handOverFaults())
+	}
+	faults, processes, links := slices.DeleteFunc(slices.Concat(families...), fault.impossible), processFaults(), linkFaults()
+	upheavals := slices.DeleteFunc(slices.Concat(serverFaults(), restoreFaults()), fault.impossible)
 
 	s := newStage(t, layout{rests: true})
 	// Pools and buffers fill before the first reading.
@@ -46,7 +49,7 @@ func TestSoak(t *testing.T) {
 	total, work := results.total(), s.effort()
 	t.Logf("%d answers came from the cache and %d had the reason resting; there were %d carries and %d scans",
 		total.remembered, total.resting, work.carries, work.scans)
-	if total.remembered == 0 || total.resting == 0 || work.carries == 0 {
+	if total.remembered == 0 || total.resting == 0 || work.carries == 0 && !s.temporary {
 		t.Error("the soak must include the cache, resting and carries")
 	}
 

@@ -39,17 +39,18 @@ func tableSQL(name string) string {
 // stage is a fleet under traffic, with a proxy on every link. Faults befall the
 // first worker and the first node, so the second of each runs from start to end.
 type stage struct {
-	t        *testing.T
-	primary  atomic.Pointer[rig.Database]
-	ports    [2]int // the primary's and its standby's, in either order
-	nats     []*rig.NATS
-	js       jetstream.JetStream
-	links    map[string]link.Link
-	workers  []*rig.Vacancy
-	nodes    []*rig.Vacancy
-	embedded embedded
-	rester   *rig.Vacancy // a third node, on a stage that rests; the traffic's lulls are its alone
-	config   string
+	t         *testing.T
+	primary   atomic.Pointer[rig.Database]
+	ports     [2]int // the primary's and its standby's, in either order
+	nats      []*rig.NATS
+	js        jetstream.JetStream
+	links     map[string]link.Link
+	workers   []*rig.Vacancy
+	nodes     []*rig.Vacancy
+	embedded  embedded
+	rester    *rig.Vacancy // a third node, on a stage that rests; the traffic's lulls are its alone
+	config    string
+	temporary bool
 	// traffic is in the default namespace, slugs in one tenant of a scoped one, and keys are UUIDs.
 	traffic, slugs, keys *rig.Traffic
 	churn                *churn
@@ -63,13 +64,20 @@ type stage struct {
 // layout is what sets one stage apart from another.
 type layout struct {
 	clustered bool // NATS has three servers, and no proxies
+	temporary bool // Postgres limits no slot, so Vacancy's goes with its worker
 	rests     bool // every process has --rest-below, and one more node gets little enough traffic now and then
 }
 
+// allTemporary reports whether VACANCY_SLOT gives every stage a temporary slot.
+func allTemporary() bool { return os.Getenv("VACANCY_SLOT") == "temporary" }
+
 func newStage(t *testing.T, l layout) *stage {
 	s := &stage{t: t, links: map[string]link.Link{}, config: filepath.Join(t.TempDir(), "vacancy.toml")}
-	s.work = map[uint32]wire.WorkerReport{}
+	s.work, s.temporary = map[uint32]wire.WorkerReport{}, l.temporary || allTemporary()
 	db := rig.NewCluster(t, "max_wal_size=256MB")
+	if s.temporary {
+		db.Uncap()
+	}
 	db.Do(tableSQL("accounts") + "INSERT INTO accounts (name) SELECT 'old.' || i FROM generate_series(1, 10000) i")
 	db.Do(orgsSQL + membersSQL + "; CREATE TABLE tokens (id uuid PRIMARY KEY, expired bool DEFAULT false)")
 	s.configure("slug")

@@ -52,7 +52,7 @@ func chosen(t *testing.T, name string, in tier) bool {
 }
 
 func TestEachFamilyHasOneSampleFault(t *testing.T) {
-	for _, family := range slices.Concat(fleetFamilies(), postgresFamilies(), clusterFamilies()) {
+	for _, family := range slices.Concat(fleetFamilies(), postgresFamilies(), clusterFamilies(), []family{handOverFaults()}) {
 		var samples []string
 		for _, f := range family {
 			if f.tier == sample {

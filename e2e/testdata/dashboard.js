@@ -53,11 +53,8 @@ test("rest is no incident", [headline({ nodes: [resting] }).figure, headline({ n
 test("the headline is of those awake", headline({ nodes: [resting, node("a")] }).figure, "10 ms");
 test("or of one whose token is overdue", headline({ nodes: [{ ...resting, fresh: false }, node("a")] }).tone, "warn");
 
-const net = (nodes, answers, audited) => figures({ worker: {}, nodes }, [{ ...sample(1, answers), own_statements: 9, audited }]).net;
-test("the saving is net of audits too", net([node("a")], { absent: 70, remembered: 10, maybe: 20, resting: 5 }, 2)[0], "69");
-test("a loss points to rest", net([node("a")], { absent: 1 }), ["−8", "1 name spared, less 9 own statements. At low traffic, see --rest-below."]);
-test("unless all rest already", net([resting], { resting: 1 }), ["−9", "0 names spared, less 9 own statements."]);
-test("an unknown cost is not taken for none", shown.net[0], "–");
+test("a temporary slot says what spares its scans", figures({ worker: { active: true, slot: "temporary" }, nodes: [] }, []).slot[1].includes("max_slot_wal_keep_size"), true);
+test("an unknown cost is not taken for none", shown.own[0], "–");
 
 const ticket = { worker: "w", instance: 1, generation: 5 };
 const failed = (...generations) => generations.map((generation) => ({ generation, error: "no room" }));

@@ -33,8 +33,22 @@ var template = sync.OnceValues(func() (*servers.Postgres, error) {
 	if err := p.Start(context.Background()); err != nil {
 		return nil, err
 	}
-	return p, p.Close()
+	if err := p.Close(); err != nil {
+		return nil, err
+	}
+	// Most tests need a slot that outlives its worker. The others call Uncap.
+	return p, os.WriteFile(filepath.Join(p.Data(), "postgresql.auto.conf"), []byte("max_slot_wal_keep_size = '"+WALCap+"'\n"), 0o600)
 })
+
+// WALCap is the max_slot_wal_keep_size of every new cluster.
+const WALCap = "10GB"
+
+// Uncap leaves db's own cluster as Postgres ships, where Vacancy's slot is temporary.
+func (db *Database) Uncap() *Database {
+	db.t.Helper()
+	db.Set("max_slot_wal_keep_size", "-1")
+	return db
+}
 
 // CopyDir copies a directory with its owners and modes.
 func CopyDir(t testing.TB, from, to string) {

@@ -38,7 +38,7 @@ func (db *Database) AttachT() (*primary.DB, *table.Deployment) {
 	db.t.Helper()
 	conn := db.Open(db.URL)
 	d := DescribeT(db.t, conn)
-	_, err := slot.Attach(db.t.Context(), conn, d, slot.Never)
+	_, err := slot.Attach(db.t.Context(), conn, d, slot.Request{Resume: true})
 	Must(db.t, err)
 	return conn, d
 }
@@ -64,7 +64,7 @@ func WantFinding(t *testing.T, fs doctor.Findings, check string, level doctor.Le
 // Cover publishes the tables of watch, and returns the coverage that a filter of them would have.
 func Cover(t testing.TB, db *primary.DB, watched *watch.Watch) *wire.Coverage {
 	t.Helper()
-	_, err := slot.Attach(t.Context(), db, watched.Deployment(), slot.Never)
+	_, err := slot.Attach(t.Context(), db, watched.Deployment(), slot.Request{Resume: true})
 	Must(t, err)
 	identity, err := watched.Identify(t.Context(), 0)
 	Must(t, err)

@@ -35,7 +35,7 @@ type Process struct {
 	DataDir           string        `type:"path" placeholder:"DIR" help:"Where the embedded NATS server keeps its data. Default: a temporary directory, so each start scans the table."`
 	LookupURL         Line          `placeholder:"URL" help:"A standby or pooler for the confirming queries. Default: --database-url."`
 	FailoverSlot      bool          `help:"Make the slot a failover slot, which standbys can keep a copy of. Postgres 17 or later."`
-	AcceptUncappedWAL bool          `help:"Do not warn that max_slot_wal_keep_size is unlimited, where a provider does not let it be set."`
+	AcceptUncappedWAL bool          `help:"Keep a slot that outlives its worker though max_slot_wal_keep_size is unlimited. It spares scans, and can fill the disk."`
 	WaitForPostgres   bool          `help:"Start while Postgres is down, and be unready until it is up."`
 	Drain             time.Duration `default:"0s" help:"After SIGTERM, fail /readyz and go on serving for this long."`
 }

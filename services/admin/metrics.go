@@ -128,7 +128,7 @@ func (m metrics) worker(w wire.WorkerReport) {
 	if w.BehindBytes != nil {
 		m.gauge("slot_behind_bytes", "WAL past the slot's confirmed position.", float64(*w.BehindBytes))
 	}
-	m.gauge("slot_uncapped", "Whether max_slot_wal_keep_size is unlimited.", truth(w.Uncapped))
+	m.gauge("slot_uncapped", "Whether a failover slot can keep any amount of WAL.", truth(w.Uncapped))
 	m.gauge("rebuild_in_progress", "Whether this worker is rebuilding.", truth(w.Rebuilding != nil))
 	m.counter("rebuilds_total", "Scans begun.", w.Scans)
 	m.counter("rebuild_failures_total", "Scans that failed or gave way.", w.FailedScans)

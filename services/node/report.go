@@ -61,7 +61,7 @@ func (r *Reporter) report(ctx context.Context, toFleet bool) wire.NodeReport {
 		r.Describe(&report)
 	}
 	r.describeNamespaces(ctx, &report)
-	report.Harming, report.Unindexed = line(r.Watch.Harm()), line(r.Watch.Deployment().CheckIndexes())
+	report.Harming, report.Unindexed = line(r.Watch.Publication().Harm()), line(r.Watch.Deployment().CheckIndexes())
 	if err := r.Bus.Problem(); err != nil && !report.Fresh {
 		report.Detail = strings.TrimPrefix(report.Detail+"; "+cure.Line(err), "; ")
 	}

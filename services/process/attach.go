@@ -19,7 +19,7 @@ const mendedEvery = 2 * time.Second
 // attach publishes the tables of the namespaces that work, and arranges for the others to follow.
 func (p *Process) attach(ctx context.Context, e doctor.Examination) error {
 	working := e.Deployment.Only(e.Working...)
-	statements, err := slot.Attach(ctx, p.DB, working, slot.Never)
+	statements, err := slot.Attach(ctx, p.DB, working, slot.Request{})
 	if err != nil && !p.streamsSomething(ctx, working, err) {
 		return err
 	}
@@ -27,6 +27,13 @@ func (p *Process) attach(ctx context.Context, e doctor.Examination) error {
 		p.Log.Warn("some tables are not published", "error", cure.Line(err))
 	} else if len(statements) > 0 {
 		p.Log.Info("attached", "publication", p.Name)
+	}
+	publication, err := slot.ReadPublication(ctx, catalog.Now(p.DB), nil)
+	if err != nil {
+		return err
+	}
+	if err := publication.CheckOwned(p.DB); err != nil {
+		p.Log.Warn(err.Error(), "cure", cure.Of(err))
 	}
 	p.parts = append(p.parts, func(ctx context.Context) error { return p.attachMended(ctx, e.Working) })
 	return nil
@@ -66,7 +73,7 @@ func (p *Process) attachMended(ctx context.Context, working []string) error {
 func (p *Process) publishBeside(ctx context.Context, s *table.Deployment, working []string, name string) error {
 	ours, err := slot.AttachedAs(ctx, p.DB, s.Only(working...))
 	if ours {
-		_, err = slot.Attach(ctx, p.DB, s.Only(append(slices.Clone(working), name)...), slot.IfSomeStay)
+		_, err = slot.Attach(ctx, p.DB, s.Only(append(slices.Clone(working), name)...), slot.Request{Change: slot.IfSomeStay})
 	}
 	return err
 }

@@ -23,7 +23,7 @@ func (c *Config) OpenDatabase(ctx context.Context) (*primary.DB, error) {
 	}
 	db, err := primary.Open(ctx, string(c.DatabaseURL), c.Name)
 	if err == nil {
-		db.AcceptUncapped = c.AcceptUncappedWAL
+		db.AcceptUncapped, db.FailoverSlot = c.AcceptUncappedWAL, c.FailoverSlot
 	}
 	return db, err
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/vacancy/vacancy/pkg/check"
 	"github.com/vacancy/vacancy/pkg/config"
-	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/postgres/leftslot"
 	"github.com/vacancy/vacancy/pkg/postgres/lookup"
 	"github.com/vacancy/vacancy/pkg/postgres/standby"
@@ -72,6 +71,7 @@ func (p *Process) build(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	leftSlots.Unstreamed = p.Checker == config.Postgres
 	p.parts = append(p.parts, func(ctx context.Context) error { return leftSlots.Run(ctx, p.Log) })
 	reporter.Describe = func(report *wire.NodeReport) { p.describe(report, leftSlots) }
 	p.parts = append(p.parts, func(ctx context.Context) error { return p.Files.Run(ctx, p.Log) })
@@ -81,9 +81,7 @@ func (p *Process) build(ctx context.Context) error {
 }
 
 func (p *Process) describe(report *wire.NodeReport, leftSlots *leftslot.Finder) {
-	if problem := leftSlots.Problem(); problem != nil {
-		report.SlotLeft = cure.Line(problem)
-	}
+	report.SlotLeft = leftSlots.Problem()
 	report.StaleFile, report.OwnStatements = p.Files.Problem(), p.DB.Sent().Load()
 	if p.Checks != nil {
 		report.Cache, report.Lookups = p.Checks.CacheReport(), p.Checks.LookupReport()
@@ -98,7 +96,7 @@ func (p *Process) addWorker(own *node.Memory) {
 	w := worker.New(worker.Config{
 		ID: p.ID, Bound: p.MaxStaleness, Rate: p.FalsePositiveRate, Paused: p.Paused, Track: p.RememberTaken > 0,
 		DB: p.DB, Watch: p.Watch, Rest: p.Rest, Bus: p.Bus, Roster: p.Roster, Own: own.Checkpoint, Stranded: own.Stranded,
-		FailoverSlot: p.FailoverSlot, Log: p.Log.With("role", config.Worker),
+		Log: p.Log.With("role", config.Worker),
 	})
 	p.parts, p.WorkerReport = append(p.parts, w.Run), w.Report
 }

@@ -182,7 +182,7 @@ func (s *Server) Open(ctx context.Context) error {
 		o.public = api.New(p.Checks, config).Handler()
 	}
 	operator := admin.New(admin.Config{
-		NeedsToken: s.Settings.NeedsToken, APITokens: []*tokens.Set{s.apiTokens, s.trustedTokens},
+		NeedsToken: s.NeedsToken, APITokens: []*tokens.Set{s.apiTokens, s.trustedTokens},
 		DefaultNamespace: cmp.Or(s.Namespaces.Default, &namespace.Namespace{}).Name,
 		Tokens:           s.adminTokens, DB: p.DB, Watch: p.Watch, Bus: p.Bus, Roster: p.Roster,
 		OwnNodes: p.NodeReports, OwnWorker: p.WorkerReport, Metrics: metrics, Dev: s.Dev, Log: s.Log.With("role", "admin"),

@@ -16,7 +16,7 @@ type attachCommand struct {
 	Tables        cli.TableFlags `embed:"" group:"Table"`
 	config.Policy `group:"Policy"`
 	DryRun        bool `help:"Print the SQL, and run none of it."`
-	Replace       bool `help:"Let a deployment that watches other columns watch these instead. With --config, that needs no flag while some column stays."`
+	Replace       bool `help:"Take over a slot of this name, or let a deployment that watches other columns watch these instead. With --config, that needs no flag while some column stays."`
 }
 
 func (c *attachCommand) Run(ctx context.Context, given config.Settings) error {
@@ -47,7 +47,7 @@ func (c *attachCommand) Run(ctx context.Context, given config.Settings) error {
 	} else if c.Config != "" {
 		change = slot.IfSomeStay
 	}
-	statements, err := attach(ctx, db, e.Deployment, change)
+	statements, err := attach(ctx, db, e.Deployment, slot.Request{Change: change, Resume: true})
 	if err != nil {
 		return err
 	}

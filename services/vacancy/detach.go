@@ -25,6 +25,7 @@ type detachCommand struct {
 	config.NATSConnection
 	config.RedisConnection
 	DataDir string `type:"path" placeholder:"DIR" help:"The embedded NATS server's data, if serve was given any."`
+	Force   bool   `help:"Drop the slot of this name though Vacancy cannot tell that it is its own."`
 }
 
 // Run removes all that it can, and reports every failure.
@@ -34,7 +35,7 @@ func (c *detachCommand) Run(ctx context.Context) error {
 		return err
 	}
 	defer db.Close()
-	done, err := slot.Detach(ctx, db)
+	done, err := slot.Detach(ctx, db, c.Force)
 	if errors.Is(err, slot.ErrInUse) {
 		return err
 	}
@@ -62,7 +63,7 @@ func (c *detachCommand) Run(ctx context.Context) error {
 	return first
 }
 
-// warnOfLeftSlots tells of the slot on the URL's other hosts, which no status will do from now on.
+// warnOfLeftSlots tells of the slot on the URL's other hosts, and of other deployments that have no worker. No status will do so from now on.
 func warnOfLeftSlots(ctx context.Context, db *primary.DB) error {
 	finder, err := leftslot.New(db, "")
 	if err != nil {

@@ -71,7 +71,7 @@ func (c *doctorCommand) Run(ctx context.Context, in *cli.Input, given config.Set
 		if err != nil {
 			probes = doctor.Findings{doctor.Failed("probes", err)}
 		}
-		findings = append(findings, probes...)
+		findings = append(append(findings, probes...), doctor.Worth(ctx, db))
 		if c.FailoverSlot {
 			findings = append(findings, doctor.Failover(ctx, db))
 		}
@@ -81,6 +81,7 @@ func (c *doctorCommand) Run(ctx context.Context, in *cli.Input, given config.Set
 	}
 	// A --lookup-url that cannot be parsed has its own finding.
 	if finder, err := leftslot.New(db, string(c.LookupURL)); err == nil && !findings.Fails("connection") {
+		finder.Unstreamed = !filtering
 		findings = append(findings, finder.Diagnose(ctx)...)
 	}
 	d := diagnosis{OK: findings.Err() == nil, Findings: findings}

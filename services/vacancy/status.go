@@ -90,6 +90,12 @@ func (c *statusCommand) print(status admin.Status) error {
 			t.row(w.ID + ": " + w.Problem)
 		}
 	}
+	switch status.Worker.Slot {
+	case wire.TemporarySlot:
+		t.row("The slot is temporary, so a stop leaves no WAL behind and costs a scan. Setting max_slot_wal_keep_size spares that scan.")
+	case wire.PermanentSlot:
+		t.row("The slot is permanent, so it keeps WAL while no worker runs, and a restart costs no scan.")
+	}
 	if w := status.Worker; w.AnyKeys > 0 {
 		t.row(w.ID + ": has published " + plural(w.AnyKeys, `"any" key`) + ", for updates that left out a TOASTed name or scope; " +
 			"each sends more checks to Postgres until the next rebuild")

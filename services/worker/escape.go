@@ -29,6 +29,7 @@ type escape struct {
 	stuck    int
 	position uint64 // that no session has got past
 	cause    error
+	gone     bool // the slot was temporary, and went with the session
 
 	rests     wait.Backoff
 	restUntil time.Time
@@ -38,9 +39,9 @@ func newEscape() escape {
 	return escape{rests: wait.Backoff{First: 2 * time.Second, Most: 5 * time.Minute}}
 }
 
-func (e *escape) sessionEnded(err error, position uint64) {
+func (e *escape) sessionEnded(err error, position uint64, temporary bool) {
 	if _, stuck := errors.AsType[stuckError](err); stuck {
-		e.stuck, e.position, e.cause = e.stuck+1, position, err
+		e.stuck, e.position, e.cause, e.gone = e.stuck+1, position, err, temporary
 	} else {
 		e.stuck = 0
 	}
@@ -48,6 +49,9 @@ func (e *escape) sessionEnded(err error, position uint64) {
 
 // due reports whether to give up. Another worker may have got further meanwhile.
 func (e *escape) due(state slot.State) bool {
+	if e.gone {
+		return e.stuck > 0 && !state.Exists && !state.Parked
+	}
 	return e.stuck >= stuckSessions && state.Exists && uint64(state.Confirmed) <= e.position
 }
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	mathrand "math/rand/v2"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -30,12 +31,8 @@ const (
 	maxPatience   = 10 * time.Minute
 )
 
-// SQLSTATEs that a walsender ends with.
-const (
-	objectInUse     = "55006"
-	duplicateObject = "42710"
-	undefinedFile   = "58P01" // the WAL that the slot needs is gone
-)
+// undefinedFile is the SQLSTATE of a walsender that needs WAL which is gone.
+const undefinedFile = "58P01"
 
 // session is one connection to the slot. Any failure ends it, and throws away all
 // that it had buffered: the next one starts from the slot's own position.
@@ -43,12 +40,15 @@ type session struct {
 	*Config
 	status   *status
 	tokens   *tokenBox
+	parking  *parking
 	patience time.Duration
 
-	identity catalog.Identity // as it was before the connection was opened
-	conn     *pgconn.PgConn
-	server   string
-	pid      uint32
+	identity  catalog.Identity // as it was before the connection was opened
+	conn      *pgconn.PgConn
+	server    string
+	pid       uint32
+	temporary bool // it has made a slot that goes with its connection
+	closing   sync.Once
 
 	head      *head
 	continued bool // the chain, and not started a new one
@@ -61,9 +61,9 @@ type session struct {
 	filled, drained, advanced, reply wait.Bell
 }
 
-func newSession(c *Config, s *status, tokens *tokenBox, patience time.Duration) *session {
+func newSession(c *Config, s *status, tokens *tokenBox, p *parking, patience time.Duration) *session {
 	return &session{
-		Config: c, status: s, tokens: tokens, patience: patience,
+		Config: c, status: s, tokens: tokens, parking: p, patience: patience,
 		head:   &head{greeting: wire.Token{Nonce: mathrand.Uint64()}},
 		filled: wait.NewBell(), drained: wait.NewBell(), advanced: wait.NewBell(), reply: wait.NewBell(),
 	}
@@ -71,13 +71,14 @@ func newSession(c *Config, s *status, tokens *tokenBox, patience time.Duration) 
 
 // open connects and takes the slot, as it was just found. The caller must close s whatever it returns.
 func (s *session) open(ctx context.Context, found slot.State) (err error) {
-	// An existing slot is read even so, lest it keep WAL.
-	if s.identity.Problem != nil && !found.Exists {
+	// An existing slot is read even so, lest it keep WAL. And only the slot's holder may look after the publication.
+	if s.identity.Problem != nil && !found.Exists && !found.Published {
 		return s.identity.Problem
 	}
 	s.conn, err = s.DB.Replicate(ctx, map[string]string{
 		"logical_decoding_work_mem": "4MB", // stream large transactions, so that probes pass them
 		"wal_sender_timeout":        fmt.Sprint(senderTimeout.Milliseconds()),
+		"idle_session_timeout":      slot.IdleLimit.String(), // until it streams
 	})
 	if err != nil {
 		return err
@@ -85,14 +86,48 @@ func (s *session) open(ctx context.Context, found slot.State) (err error) {
 	if err := s.take(ctx, found); err != nil {
 		return err
 	}
-	s.status.setProblem(replication, s.identity.Problem)
+	s.status.setProblem(replication, s.Watch.Explain(s.identity.Problem))
 	return nil
 }
 
-func (s *session) close() {
+// close ends the connection, once the slot's position is safe.
+func (s *session) close(cause error) {
+	s.park(cause)
 	if s.conn != nil {
 		primary.Hangup(s.conn)
 	}
+}
+
+// park keeps a temporary slot's position for the next session, unless the fault lies in that position.
+func (s *session) park(cause error) {
+	s.closing.Do(func() {
+		if _, stuck := errors.AsType[stuckError](cause); s.temporary && !stuck {
+			s.parking.park(context.Background())
+		}
+	})
+}
+
+// makeSlot goes on from the parked position if it can. Otherwise the slot starts from now, which costs a scan.
+func (s *session) makeSlot(ctx context.Context, found slot.State) (err error) {
+	kind := slot.Permanent
+	if found.WantTemporary {
+		kind = slot.Temporary
+	}
+	if found.Parked {
+		err = slot.Unpark(ctx, s.DB, s.conn, kind)
+	}
+	if !found.Parked || err != nil && !nameTaken(err) {
+		_, err = slot.Create(ctx, s.DB, s.conn, s.DB.Name(), kind, func(blocker string) {
+			if blocker != "" {
+				s.status.setProblem(replication, errors.New("creating the slot waits for "+blocker))
+			}
+		})
+	}
+	if err == nil {
+		s.temporary = found.WantTemporary
+		s.parking.release()
+	}
+	return err
 }
 
 // take starts streaming, and continues the chain or starts a new one.
@@ -102,17 +137,12 @@ func (s *session) take(ctx context.Context, found slot.State) (err error) {
 	}
 	name := s.DB.Name()
 	if !found.Exists {
-		_, err := slot.Create(ctx, s.DB, s.conn, name, false, func(blocker string) {
-			if blocker != "" {
-				s.status.setProblem(replication, errors.New("creating the slot waits for "+blocker))
-			}
-		})
-		if err != nil {
+		if err := s.makeSlot(ctx, found); err != nil {
 			return err
 		}
 	}
-	if failover := found.Exists && found.Failover; failover != s.FailoverSlot {
-		if err := slot.SetFailover(ctx, s.DB, s.conn, s.FailoverSlot); err != nil {
+	if failover := found.Exists && found.Failover; failover != s.DB.FailoverSlot {
+		if err := slot.SetFailover(ctx, s.DB, s.conn, s.DB.FailoverSlot); err != nil {
 			return err
 		}
 	}
@@ -176,11 +206,12 @@ func (s *session) run(ctx context.Context) error {
 	s.status.publish(func(r *wire.WorkerReport) { r.Active = true })
 	defer s.status.publish(func(r *wire.WorkerReport) { r.Active = false })
 	group, ctx := errgroup.WithContext(ctx)
-	for _, part := range []func(context.Context) error{s.read, s.forward, s.sendUpdates, s.guard, s.probe} {
+	for _, part := range []func(context.Context) error{s.read, s.forward, s.sendUpdates, s.guard, s.probe, s.tend} {
 		group.Go(func() error { return part(ctx) })
 	}
 	group.Go(func() error {
 		<-ctx.Done()
+		s.park(context.Cause(ctx))
 		// Reads and status updates take no context.
 		return s.conn.Conn().Close()
 	})
@@ -190,21 +221,27 @@ func (s *session) run(ctx context.Context) error {
 var errSlotNotOurs = errors.New("the slot is no longer ours")
 
 // ownSlot reads the slot, and fails unless this session holds it on the server
-// that the other connections reach.
+// that the other connections reach, and may go on doing so.
 func (s *session) ownSlot(ctx context.Context) (slot.State, error) {
 	state, err := readSlot(ctx, s.DB, s.status)
-	if err == nil && (state.Server != s.server || state.Holder != s.pid) {
-		err = errSlotNotOurs
+	switch {
+	case err != nil:
+		return state, err
+	case state.Server != s.server || state.Holder != s.pid:
+		return state, errSlotNotOurs
+	case state.Temporary != state.WantTemporary:
+		return state, errSourceChanged
 	}
-	if err == nil {
-		s.recentXID.Store(state.NextXID)
+	if err := state.CheckLimit(); err != nil {
+		return state, stuckError{err}
 	}
-	return state, err
+	s.recentXID.Store(state.NextXID)
+	return state, nil
 }
 
-// errSourceChanged ends a session, so that no walsender outlives the catalogs
-// that it began with.
-var errSourceChanged = errors.New("the source id has changed")
+// errSourceChanged ends a session, so that no walsender outlives the catalogs or the
+// settings that it began with. The next may start at once.
+var errSourceChanged = errors.New("the session is out of date")
 
 // identify returns the source's identity as it was no more than maxAge ago. It is
 // of the tables whose names this session forwards.
@@ -216,7 +253,7 @@ func (s *session) identify(ctx context.Context, maxAge time.Duration) (*catalog.
 	if !identity.Same(s.identity) {
 		return nil, errSourceChanged
 	}
-	s.status.setProblem(replication, identity.Problem)
+	s.status.setProblem(replication, s.Watch.Explain(identity.Problem))
 	return identity, nil
 }
 

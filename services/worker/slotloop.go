@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +23,7 @@ const (
 	// When only the source id has changed, the other columns are waiting for the next session.
 	// So for a moment, the slot is tried again as soon as the last walsender may have let go.
 	hurryEvery, hurryFor = 10 * time.Millisecond, time.Second
-	// While Postgres is away, package source spaces out the attempts to connect. Waiting here too would delay recovery.
+	// While Postgres is away, package primary spaces out the attempts to connect. Waiting here too would delay recovery.
 	awayEvery    = 50 * time.Millisecond
 	slowestRetry = 2 * time.Second
 	// lonelyAfter is how long a spare may hear no active worker before it says
@@ -40,8 +41,10 @@ type slotLoop struct {
 	planner     planner
 	snapshotter *snapshotter // outlives sessions, for as long as they continue its chain
 	escape      escape
+	parking     parking
 
 	away      bool   // the last try did not reach Postgres
+	known     bool   // the slot that exists has been seen to be Vacancy's
 	droppedOn string // the server's run in which dropBacklog last acted
 	heldBy    uint32 // the Postgres process that held the slot at the last look
 	walsender uint32 // the last session's, which holds the slot for a moment after it
@@ -51,10 +54,14 @@ type slotLoop struct {
 }
 
 func newSlotLoop(c *Config, s *status) *slotLoop {
-	return &slotLoop{Config: c, status: s, planner: planner{epoch: time.Now()}, tokens: newTokenBox(), escape: newEscape(), patience: firstPatience}
+	return &slotLoop{
+		Config: c, status: s, planner: planner{epoch: time.Now()}, tokens: newTokenBox(), escape: newEscape(), parking: parking{Config: c},
+		patience: firstPatience,
+	}
 }
 
 func (h *slotLoop) run(ctx context.Context) {
+	defer h.leave(context.WithoutCancel(ctx))
 	defer h.stopSnapshotter()
 	var hurryUntil time.Time
 	retry, accompanied := wait.Backoff{First: retakeEvery, Most: slowestRetry}, time.Now()
@@ -105,24 +112,10 @@ func (h *slotLoop) hold(ctx context.Context) error {
 	state, err := readSlot(ctx, h.DB, h.status)
 	h.heldBy = state.Holder
 	h.away = err != nil && state.Server == "" && !pgsession.Refused(err)
-	switch {
-	case err != nil:
-		return err
-	case state.Holder != 0:
-		if state.Holder != h.walsender {
-			h.stopSnapshotter()
-		}
-		return errSlotHeld
-	case state.Lost:
-		h.Log.Warn("Postgres has invalidated the slot, so it is being replaced")
-		err, state.Exists = slot.Drop(ctx, h.DB), false
-	case h.escape.due(state):
-		err, state.Exists = h.giveUp(ctx), false
-	}
 	if err != nil {
 		return err
 	}
-	if err := h.escape.resting(time.Now()); err != nil && !state.Exists {
+	if state, err = h.clearWay(ctx, state); err != nil {
 		return err
 	}
 	// NATS first: a worker that cannot publish would keep the slot from one that
@@ -130,7 +123,7 @@ func (h *slotLoop) hold(ctx context.Context) error {
 	if err := h.Bus.Prepare(ctx); err != nil {
 		return err
 	}
-	s := newSession(h.Config, h.status, h.tokens, h.patience)
+	s := newSession(h.Config, h.status, h.tokens, &h.parking, h.patience)
 	if s.identity, err = catalog.Now(h.DB).Identify(ctx, &h.Watch.Deployment().Set); err != nil {
 		return err
 	}
@@ -138,15 +131,56 @@ func (h *slotLoop) hold(ctx context.Context) error {
 		return err
 	}
 	if err = s.open(ctx, state); err == nil {
+		h.known = true
 		err = h.serve(ctx, s)
 	}
-	s.close()
+	s.close(err)
 	h.walsender, h.patience = s.pid, s.patience
-	h.escape.sessionEnded(err, max(uint64(state.Confirmed), s.head.published()))
-	if code := primary.Code(err); code == objectInUse || code == duplicateObject {
+	h.escape.sessionEnded(err, max(uint64(state.Confirmed), s.head.published()), s.temporary)
+	if nameTaken(err) {
 		return errSlotHeld
 	}
 	return err
+}
+
+// nameTaken reports whether a command failed because another worker was quicker.
+func nameTaken(err error) bool {
+	return primary.Code(err) == primary.ObjectInUse || primary.Code(err) == primary.DuplicateObject
+}
+
+// clearWay drops a slot that must not be read on from. It returns the state that leaves, or why no session may start.
+func (h *slotLoop) clearWay(ctx context.Context, state slot.State) (_ slot.State, err error) {
+	// The publication can be dropped from under a slot that is Vacancy's.
+	h.known = state.Exists && (h.known || state.Vouched)
+	switch {
+	case state.Exists && !h.known:
+		return state, state.CheckOwner(h.DB)
+	case state.Holder != 0:
+		if state.Holder != h.walsender {
+			h.stopSnapshotter()
+			h.escape.stuck = 0
+		}
+		if state.Holder != h.walsender && state.Confirmed != 0 {
+			h.parking.release() // whoever holds the slot has finished copying
+		}
+		return state, errSlotHeld
+	case state.Lost:
+		h.Log.Warn("Postgres has invalidated the slot, so it is being replaced")
+		err = slot.Drop(ctx, h.DB)
+	case h.escape.due(state):
+		err, state.Parked = h.giveUp(ctx), false
+	case state.Exists && state.WantTemporary:
+		h.Log.Info("max_slot_wal_keep_size is unlimited, so the slot is being made temporary")
+		state.Parked = h.parking.park(ctx)
+		err = slot.Drop(ctx, h.DB)
+	case state.Exists:
+		return state, nil
+	}
+	state.Exists = false
+	if nameTaken(err) {
+		return state, errSlotHeld
+	}
+	return state, cmp.Or(err, h.escape.resting(time.Now()))
 }
 
 // dropBacklog drops a slot that is far behind and cannot continue the chain, as on a former primary. Decoding it would
@@ -210,6 +244,7 @@ func (h *slotLoop) stopSnapshotter() {
 func (h *slotLoop) giveUp(ctx context.Context) error {
 	h.Log.Warn("the stream cannot go on, so the slot and chain are being replaced", "cause", cure.Line(h.escape.cause))
 	h.stopSnapshotter()
+	h.parking.release()
 	// The slot goes even if NATS is down, since it is what keeps WAL.
 	notCleared := h.Bus.Clear(ctx)
 	if err := slot.Drop(ctx, h.DB); err != nil {
@@ -226,8 +261,15 @@ func readSlot(ctx context.Context, db *primary.DB, s *status) (slot.State, error
 	if err != nil {
 		return state, err
 	}
+	kind, warning := wire.PermanentSlot, ""
+	if state.Temporary || !state.Exists && state.WantTemporary {
+		kind = wire.TemporarySlot
+	}
+	if err := state.Uncapped(db); err != nil {
+		warning = cure.Line(err)
+	}
 	s.update(func(r *wire.WorkerReport) {
-		r.RetainedWALBytes, r.BehindBytes, r.Warning, r.Uncapped = state.Retained, &state.Behind, state.Warning, state.Uncapped
+		r.RetainedWALBytes, r.BehindBytes, r.Slot, r.Warning, r.Uncapped = state.Retained, &state.Behind, kind, warning, warning != ""
 	})
 	return state, state.Unsafe
 }

@@ -37,8 +37,6 @@ type Config struct {
 	Own func() (wire.Header, *bloom.Filter, bool)
 	// Stranded returns that filter once its chain has broken, so that it can be carried over a restart.
 	Stranded func() (follow.Stranded, bool)
-	// FailoverSlot lets standbys keep a copy of the slot.
-	FailoverSlot bool
 	// Paused, if set, holds back all that the worker would publish while it is
 	// true. It is for showing what lag looks like.
 	Paused func() bool

@@ -67,7 +67,7 @@ extraVolumes: []
 extraVolumeMounts: []
 
 # Makes `helm uninstall` remove the slot, the publication and the stream.
-# Without it the slot stays, and keeps WAL.
+# Without it the publication stays, as does a permanent slot.
 detach:
   enabled: false
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -56,14 +57,15 @@ func (in Reader) Identify(ctx context.Context, s *table.Set) (identity Identity,
 }
 
 // Unstreamed says why one of s's tables is not streamed whole, whichever server decodes it.
+// That is ErrUpdatesOff only if nothing else is wrong.
 func (in Reader) Unstreamed(ctx context.Context, s *table.Set) (problem, err error) {
 	rows, err := in.readIDs(ctx, s.Tables)
 	for i, row := range rows {
-		if row.problem != "" {
-			return explainProblem(s.Tables[i], row.problem), nil
+		if row.problem != "" && (problem == nil || errors.Is(problem, ErrUpdatesOff)) {
+			problem = explainProblem(s.Tables[i], row.problem)
 		}
 	}
-	return nil, err
+	return problem, err
 }
 
 type idRow struct {

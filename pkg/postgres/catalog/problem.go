@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 
@@ -28,17 +29,22 @@ const (
 	noPublication       problem = "no_publication"
 	unpublished         problem = "unpublished"
 	notListed           problem = "not_listed"
-	actionsOmitted      problem = "actions_omitted"
+	insertsOff          problem = "inserts_off"
+	updatesOff          problem = "updates_off"
 	rowsOmitted         problem = "rows_omitted"
 	notViaPartitionRoot problem = "not_via_root"
 )
+
+// ErrUpdatesOff means that all is well with a table but that its updates are not published, so that a rename would go unseen.
+var ErrUpdatesOff = errors.New("the publication omits updates")
 
 // ofPublication holds the problems that attaching cures, in words.
 var ofPublication = map[problem]string{
 	noPublication:       "no such publication",
 	unpublished:         "the table is not in the publication",
 	notListed:           "the publication has the table only through FOR ALL TABLES or its schema, and Vacancy needs one that lists it by name",
-	actionsOmitted:      "the publication omits inserts or updates",
+	insertsOff:          "the publication omits inserts",
+	updatesOff:          ErrUpdatesOff.Error(),
 	rowsOmitted:         "the publication has a row filter or column list",
 	notViaPartitionRoot: "publish_via_partition_root is off",
 }
@@ -83,6 +89,9 @@ func explainProblem(t table.Table, p problem) error {
 		}
 	case nondeterministic:
 		cause, remedy = "the collation is nondeterministic", "use a deterministic collation with a unique index on lower()"+orNoFilter
+	case updatesOff:
+		return cure.With(fmt.Errorf("%s: %w", t, ErrUpdatesOff),
+			"a worker whose role owns the publication mends that within seconds; otherwise run `vacancy attach` as the table's owner")
 	case isPartition:
 		cause, remedy = "the table is a partition: name its root", "pass the partitioned table as --table"
 	default:

@@ -62,9 +62,10 @@ WITH RECURSIVE root AS (
            WHEN m.oid IS NULL AND (p.puballtables OR EXISTS (
              SELECT FROM pg_catalog.pg_publication_namespace WHERE pnpubid = p.oid AND pnnspid = root.relnamespace)) THEN 'not_listed'
            WHEN m.oid IS NULL THEN 'unpublished'
-           WHEN NOT (p.pubinsert AND p.pubupdate) THEN 'actions_omitted'
+           WHEN NOT p.pubinsert THEN 'inserts_off'
            WHEN m.prqual IS NOT NULL OR m.prattrs IS NOT NULL THEN 'rows_omitted'
            WHEN root.relkind = 'p' AND NOT p.pubviaroot THEN 'not_via_root'
+           WHEN NOT p.pubupdate THEN 'updates_off' -- last, since it alone is a state that Vacancy brings about
          END AS problem
   FROM root CROSS JOIN pg_catalog.pg_publication p
   LEFT JOIN pg_catalog.pg_publication_rel m ON m.prpubid = p.oid AND m.prrelid = root.oid

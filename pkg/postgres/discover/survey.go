@@ -66,5 +66,5 @@ func unstreamable(ctx context.Context, db *primary.DB, surveyed SurveyedTable, c
 	if problem, err = catalog.Now(db).Unstreamable(ctx, t); problem != nil || err != nil {
 		return problem, err
 	}
-	return slot.Harm(ctx, catalog.Now(db), []table.Table{t}, true)
+	return slot.WouldHarm(ctx, catalog.Now(db), []table.Table{t})
 }

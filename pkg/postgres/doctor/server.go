@@ -1,7 +1,9 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,23 +26,20 @@ func Server(ctx context.Context, db *primary.DB, streaming bool) (Findings, erro
 		version, slots, senders, mostSlots, mostSenders int
 		pid                                             uint32
 		versionText, walLevel, role                     string
-		standbys, walCap                                string
-		hasSlot, slotElsewhere, streams, mayReplicate   bool
+		walCap                                          string
+		mayReplicate                                    bool
 	)
 	err = conn.QueryRow(ctx, `
 		SELECT current_setting('server_version_num')::int, current_setting('server_version'), pg_backend_pid(),
 		       current_setting('wal_level'), quote_ident(current_user),
-		       current_setting('synchronous_standby_names'), current_setting('max_slot_wal_keep_size'),
+		       current_setting('max_slot_wal_keep_size'),
 		       current_setting('max_replication_slots')::int - (SELECT count(*) FROM pg_catalog.pg_replication_slots),
 		       current_setting('max_wal_senders')::int - (SELECT count(*) FROM pg_catalog.pg_stat_replication),
 		       current_setting('max_replication_slots')::int, current_setting('max_wal_senders')::int,
-		       s.slot_name IS NOT NULL, coalesce(s.active, false),
-		       s.slot_name IS NOT NULL AND (s.database IS DISTINCT FROM current_database() OR s.plugin <> 'pgoutput'),
 		       r.rolsuper OR r.rolreplication OR EXISTS (
 		         SELECT FROM pg_catalog.pg_roles WHERE rolname = 'rds_replication' AND pg_has_role(oid, 'member'))
-		FROM pg_catalog.pg_roles r LEFT JOIN pg_catalog.pg_replication_slots s ON s.slot_name = $1
-		WHERE r.rolname = current_user`, db.Name()).Scan(&version, &versionText, &pid, &walLevel, &role,
-		&standbys, &walCap, &slots, &senders, &mostSlots, &mostSenders, &hasSlot, &streams, &slotElsewhere, &mayReplicate)
+		FROM pg_catalog.pg_roles r WHERE r.rolname = current_user`).Scan(&version, &versionText, &pid, &walLevel, &role,
+		&walCap, &slots, &senders, &mostSlots, &mostSenders, &mayReplicate)
 	if err != nil {
 		return nil, fmt.Errorf("read server settings: %w", err)
 	}
@@ -79,39 +78,59 @@ func Server(ctx context.Context, db *primary.DB, streaming bool) (Findings, erro
 		return nil, err
 	}
 	fs = append(fs, needs...)
-	if slotElsewhere {
-		fs = append(fs, Finding{"slots", Failure, "slot " + db.Name() + " belongs to another database or program", "choose another --name"})
-	} else if hasSlot {
-		comment, _, err := slot.Comment(ctx, db, conn)
-		if err != nil {
-			return nil, err
-		}
-		fs.judge("slots", strings.HasPrefix(comment, slot.PublicationMark), "slot "+db.Name()+" exists",
-			Warning, "slot "+db.Name()+" has no publication of Vacancy's beside it, so it may be another program's",
-			"if it is, choose another --name: Vacancy would consume it")
+	if fs.Fails("functions") {
+		return fs, nil
 	}
-	// One of each for the stream, and one for a rebuild. A worker that would
-	// only stand by is not turned away because a rebuild is under way.
-	spare := func(check, setting string, most, free int, held bool) {
-		need, level := 2, Failure
-		if held {
-			need = 1
-		}
-		if streams {
-			level = Warning
-		}
-		fs.judge(check, free >= need, fmt.Sprintf("%d spare", free), level, fmt.Sprintf("%s leaves %d spare, need %d", setting, free, need),
-			can.Change(setting, fmt.Sprint(most+need-free), true))
+	state, err := slot.Read(ctx, db)
+	if _, foreign := errors.AsType[slot.ForeignError](err); err != nil && !foreign {
+		return nil, err
 	}
-	spare("slots", "max_replication_slots", mostSlots, slots, hasSlot)
-	spare("senders", "max_wal_senders", mostSenders, senders, streams)
-	if err := slot.CheckStandbys(standbys, db.Name()); err != nil {
-		fs = append(fs, Failed("synchronous standbys", err))
+	if err := cmp.Or(err, state.CheckOwner(db)); err != nil {
+		fs = append(fs, Failed("slots", err))
+	}
+	fs = append(fs, diagnoseRoom("slots", "max_replication_slots", mostSlots, slots, state.Exists, state, can),
+		diagnoseRoom("senders", "max_wal_senders", mostSenders, senders, state.Holder != 0, state, can))
+	if state.Unsafe != nil {
+		fs = append(fs, Failed("synchronous standbys", state.Unsafe))
 	} else {
 		fs = append(fs, Finding{Check: "synchronous standbys", Level: OK, Detail: "Vacancy cannot be taken for one"})
 	}
-	fs.judge("WAL cap", walCap != "-1" || db.AcceptUncapped, "max_slot_wal_keep_size is "+walCap, Warning, slot.UncappedText, can.CapWAL())
-	return fs, nil
+	return append(fs, diagnoseCap(db, state, walCap)), nil
+}
+
+// diagnoseRoom checks a setting that limits slots or senders. held says whether the stream has its own already.
+func diagnoseRoom(check, setting string, most, free int, held bool, state slot.State, can primary.Powers) Finding {
+	need, level := 2, Failure // one for the stream, and one for a rebuild
+	if held {
+		need = 1
+	}
+	// A worker that would only stand by is not turned away because a rebuild is under way.
+	if state.Holder != 0 {
+		level = Warning
+	}
+	// One more passes a temporary slot's position from session to session. Without it, that costs a scan.
+	if state.WantTemporary {
+		if free >= need {
+			level = Warning
+		}
+		need++
+	}
+	if free >= need {
+		return Finding{Check: check, Level: OK, Detail: fmt.Sprintf("%d spare", free)}
+	}
+	return Finding{check, level, fmt.Sprintf("%s leaves %d spare, need %d", setting, free, need), can.Change(setting, fmt.Sprint(most+need-free), true)}
+}
+
+func diagnoseCap(db *primary.DB, state slot.State, walCap string) Finding {
+	const check = "WAL cap"
+	if err := state.Uncapped(db); err != nil {
+		return Warned(check, err)
+	}
+	if state.WantTemporary {
+		return Finding{Check: check, Level: OK, Detail: fmt.Sprintf("max_slot_wal_keep_size is unlimited, so the slot is temporary, "+
+			"and keeps at most %d MiB; setting that spares a scan at each restart", state.Limit>>20)}
+	}
+	return Finding{Check: check, Level: OK, Detail: "max_slot_wal_keep_size is " + walCap + ", and the slot outlives its worker"}
 }
 
 // diagnoseStreaming checks the functions and the output plugin that a worker needs.

@@ -3,6 +3,7 @@ package doctor
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -16,12 +17,16 @@ import (
 // this role may attach it.
 func Publication(ctx context.Context, db *primary.DB, s *table.Deployment) Finding {
 	const check = "publication"
-	statements, err := slot.AttachSQL(ctx, db, s, slot.Never)
+	statements, err := slot.AttachSQL(ctx, db, s, slot.Request{})
 	if err != nil {
 		return Failed(check, err)
 	}
-	if harm, err := slot.Harm(ctx, catalog.Now(db), s.Tables, false); harm != nil || err != nil {
-		return Failed(check, cmp.Or(harm, err))
+	p, err := slot.ReadPublication(ctx, catalog.Now(db), s.Tables)
+	if err := cmp.Or(err, p.Harm()); err != nil {
+		return Failed(check, err)
+	}
+	if warning := cmp.Or(p.Paused(), p.CheckOwned(db)); len(statements) == 0 && warning != nil {
+		return Warned(check, warning)
 	}
 	if len(statements) == 0 {
 		return Finding{Check: check, Level: OK, Detail: "attached as " + db.Name()}
@@ -30,7 +35,7 @@ func Publication(ctx context.Context, db *primary.DB, s *table.Deployment) Findi
 	if err != nil {
 		return Failed(check, err)
 	}
-	if problem == nil {
+	if problem == nil || errors.Is(problem, catalog.ErrUpdatesOff) {
 		const detail = "attached, but a generated column in the replica identity would make the application's UPDATE and DELETE fail"
 		return Finding{check, Warning, detail, slot.AttachCure}
 	}
@@ -63,7 +68,7 @@ func Probes(ctx context.Context, db *primary.DB) (Findings, error) {
 		  SELECT slot_name::text FROM pg_catalog.pg_replication_slots
 		  WHERE database = current_database() AND slot_name <> $1 AND NOT EXISTS (
 		    SELECT FROM pg_catalog.pg_publication p WHERE starts_with(obj_description(p.oid, 'pg_publication'), $2)
-		      AND (slot_name = pubname OR temporary AND starts_with(slot_name, pubname || '_scan_')))
+		      AND (slot_name = pubname OR temporary AND (starts_with(slot_name, pubname || '_scan_') OR slot_name = pubname || '_next')))
 		  ORDER BY 1)
 		FROM pg_catalog.pg_proc f
 		WHERE proname = 'pg_logical_emit_message' AND pronamespace = 'pg_catalog'::regnamespace AND proargtypes[2] = 'bytea'::regtype`,

@@ -67,14 +67,20 @@ func Tables(ctx context.Context, db *primary.DB, s *table.Namespace, filtering b
 	return append(fs, diagnoseLocks(s.Locks(), db.Powers())), nil
 }
 
-// diagnoseIdentity finds the harm that attaching t would do, or would not mend.
+// diagnoseIdentity finds the harm that attaching t would do. If t is published already, a worker must start, to end that harm.
 func diagnoseIdentity(ctx context.Context, db *primary.DB, t table.Table) (Finding, error) {
 	const check = "replica identity"
-	harm, err := slot.Harm(ctx, catalog.Now(db), []table.Table{t}, true)
-	if harm != nil {
-		return Failed(check, harm), nil
+	harm, err := slot.WouldHarm(ctx, catalog.Now(db), []table.Table{t})
+	if harm == nil {
+		return Finding{Check: check, Level: OK, Detail: t.SQL() + " has one"}, err
 	}
-	return Finding{Check: check, Level: OK, Detail: t.SQL() + " has one"}, err
+	var published bool
+	err = db.Control().QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_catalog.pg_publication_rel
+		JOIN pg_catalog.pg_publication p ON p.oid = prpubid WHERE pubname = $1 AND prrelid = $2)`, db.Name(), t.OID).Scan(&published)
+	if published {
+		return Finding{check, Warning, "no filter can answer until " + t.SQL() + " has one that can be published", cure.Of(harm)}, nil
+	}
+	return Failed(check, harm), err
 }
 
 func diagnoseLocks(u table.LockUse, can primary.Powers) Finding {

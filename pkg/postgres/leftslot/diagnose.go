@@ -10,7 +10,9 @@ import (
 	"github.com/vacancy/vacancy/pkg/wait"
 )
 
-// Diagnose has a finding for each host. It waits to see whether a suspect slot
+const check = "slot left"
+
+// Diagnose has a finding for each host, and for each leftover. It waits to see whether a suspect slot
 // moves. It must not be called beside Run.
 func (f *Finder) Diagnose(ctx context.Context) doctor.Findings {
 	findings := make(doctor.Findings, len(f.hosts))
@@ -18,12 +20,18 @@ func (f *Finder) Diagnose(ctx context.Context) doctor.Findings {
 	for i, h := range f.hosts {
 		lookers.Go(func() { findings[i] = f.diagnose(ctx, h) })
 	}
+	leftovers, err := f.lookForLeftovers(ctx)
 	lookers.Wait()
+	if err != nil {
+		findings = append(findings, doctor.Warned(check, err))
+	}
+	for _, l := range leftovers {
+		findings = append(findings, doctor.Warned(check, l.Problem()))
+	}
 	return findings
 }
 
 func (f *Finder) diagnose(ctx context.Context, h *host) doctor.Finding {
-	const check = "slot left"
 	found, err := f.look(ctx, h)
 	if found == suspect {
 		wait.Sleep(ctx, h.judge.patience)

@@ -1,6 +1,6 @@
-// Package leftslot finds the deployment's slot on servers that are no longer the
-// primary. No one reads it there, so it keeps WAL and, through hot_standby_feedback,
-// stops the primary's catalogs being vacuumed. It is reported, and never dropped.
+// Package leftslot finds what Vacancy has left behind: the deployment's slot on servers that are no longer the primary, and
+// deployments in this database that have no worker. A slot that no one reads keeps WAL and, through hot_standby_feedback,
+// stops the primary's catalogs being vacuumed. All is reported, and nothing is dropped.
 package leftslot
 
 import (
@@ -40,8 +40,12 @@ const (
 
 // Finder looks at each host by itself, so that a silent one holds up no other.
 type Finder struct {
-	db    *primary.DB
-	hosts []*host
+	// Unstreamed is set if this deployment needs no worker, so that its own publication is a leftover too.
+	Unstreamed bool
+
+	db        *primary.DB
+	hosts     []*host
+	leftovers atomic.Pointer[[]slot.Leftover]
 }
 
 // lister reads a URL's hosts, with their secrets as they are at that moment.
@@ -57,6 +61,7 @@ type host struct {
 // New makes no connection yet. lookupURL may be empty.
 func New(db *primary.DB, lookupURL string) (*Finder, error) {
 	f := &Finder{db: db}
+	f.leftovers.Store(new([]slot.Leftover))
 	if err := f.add(db.Hosts); err != nil {
 		return nil, err
 	}
@@ -94,18 +99,22 @@ func addressOf(config *pgx.ConnConfig) string {
 	return net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port)))
 }
 
-// Problem names the hosts on which the slot was left and the cure, or returns nil.
-func (f *Finder) Problem() error {
+// Problem says what was left and the cure, or returns "".
+func (f *Finder) Problem() string {
 	var addresses []string
 	for _, h := range f.hosts {
 		if h.left.Load() {
 			addresses = append(addresses, h.address)
 		}
 	}
-	if len(addresses) == 0 {
-		return nil
+	var problems []string
+	if len(addresses) > 0 {
+		problems = append(problems, cure.Line(f.explain(strings.Join(addresses, " and "))))
 	}
-	return f.explain(strings.Join(addresses, " and "))
+	for _, l := range *f.leftovers.Load() {
+		problems = append(problems, cure.Line(l.Problem()))
+	}
+	return strings.Join(problems, "; ")
 }
 
 func (f *Finder) explain(where string) error {
@@ -123,6 +132,7 @@ func (f *Finder) Run(ctx context.Context, log *slog.Logger) error {
 	for _, h := range f.hosts {
 		lookers.Go(func() { f.follow(ctx, h, log) })
 	}
+	f.followLeftovers(ctx, log)
 	lookers.Wait()
 	return nil
 }

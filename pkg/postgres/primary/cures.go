@@ -42,6 +42,7 @@ func (p Powers) Change(setting, value string, restart bool) string {
 	return fmt.Sprintf("set %s to %s in your provider's console, or in postgresql.conf, then %s", setting, value, then)
 }
 
+// LetReplicate returns the cure for a role that may not stream.
 func (p Powers) LetReplicate(role string) string {
 	if p.onRDS {
 		return "run GRANT rds_replication TO " + role
@@ -49,9 +50,9 @@ func (p Powers) LetReplicate(role string) string {
 	return "run ALTER ROLE " + role + " REPLICATION"
 }
 
+// CapWAL returns the cure that has Postgres limit what a slot keeps.
 func (p Powers) CapWAL() string {
-	return p.Change("max_slot_wal_keep_size", "'10GB'", false) +
-		"; choose what the disk can spare or, if it cannot be set, give --accept-uncapped-wal"
+	return p.Change("max_slot_wal_keep_size", "'10GB'", false) + "; choose what the disk can spare"
 }
 
 // NeededFunctions are those that every role may execute at first, and that providers have been known to take away.
@@ -60,9 +61,10 @@ var NeededFunctions = []string{
 	"pg_control_system()", "pg_postmaster_start_time()", "pg_current_wal_lsn()", "pg_current_snapshot()", "pg_blocking_pids(integer)",
 }
 
-const otherFunctions = "a worker also needs pg_logical_emit_message and pg_drop_replication_slot, and --lookup-url needs " +
+const otherFunctions = "a worker also needs pg_logical_emit_message and the functions that copy and drop slots, and --lookup-url needs " +
 	"pg_control_init, pg_current_wal_insert_lsn, pg_last_wal_replay_lsn and pg_walfile_name"
 
+// GrantFunctions returns the cure for a role that may not execute some functions.
 func (db *DB) GrantFunctions(functions []string) string {
 	return fmt.Sprintf("run GRANT EXECUTE ON FUNCTION %s TO %s; %s", strings.Join(functions, ", "), db.Role(), otherFunctions)
 }

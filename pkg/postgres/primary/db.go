@@ -33,8 +33,9 @@ const (
 
 // DB is one deployment's access to Postgres.
 type DB struct {
-	// AcceptUncapped silences the warning that max_slot_wal_keep_size is unlimited. Set it before any use.
-	AcceptUncapped bool
+	// Each of these asks for a slot that outlives its worker, even where Postgres does not limit what it keeps.
+	// Set them before any use.
+	AcceptUncapped, FailoverSlot bool
 
 	powers  atomic.Pointer[Powers]
 	name    string
@@ -114,6 +115,7 @@ func sessionSettings() map[string]string {
 // Sent counts the statements that this process sends for itself, as opposed to look-ups for checks.
 func (db *DB) Sent() *pgsession.Counter { return &db.sent }
 
+// PoolerCure is the cure for a connection whose session may be shared.
 const PoolerCure = "connect to Postgres directly: a pooler cannot carry replication or keep session settings, " +
 	"so only --checker postgres runs through one"
 
@@ -144,6 +146,7 @@ func (db *DB) configure(config *pgx.ConnConfig, later map[string]string) {
 	}
 }
 
+// ConnectError gives a failure to connect its cure.
 func (db *DB) ConnectError(err error) error {
 	remedy := "check --database-url, and that it leads to the running primary"
 	switch code := Code(err); {
@@ -205,15 +208,16 @@ func (db *DB) Pool(ctx context.Context, size int32, timeout time.Duration, setti
 	return pool, nil
 }
 
-// Connect opens a connection for long work, free of any timeout that the
-// server, database or role sets.
+// Connect opens a connection for long work. It has no timeout but those in settings, whatever the server, database or role sets.
 func (db *DB) Connect(ctx context.Context, settings map[string]string) (*pgx.Conn, error) {
 	config := db.target.Config.ConnConfig.Copy()
 	maps.Copy(config.RuntimeParams, settings)
-	db.configure(config, map[string]string{
+	later := map[string]string{
 		"statement_timeout": "0", "lock_timeout": "0", "transaction_timeout": "0",
 		"idle_session_timeout": "0", "idle_in_transaction_session_timeout": "0",
-	})
+	}
+	maps.Copy(later, settings)
+	db.configure(config, later)
 	return db.dial(ctx, config)
 }
 

@@ -15,6 +15,8 @@ const (
 	InvalidDatetime       = "22007"
 	InvalidParameter      = "22023"
 	LockNotAvailable      = "55P03"
+	ObjectInUse           = "55006"
+	DuplicateObject       = "42710"
 	QueryCanceled         = "57014"
 	protocolViolation     = "08P01"
 	undefinedObject       = "42704"

@@ -9,7 +9,7 @@ import (
 // which neither is NULL. Postgres sends one message for each row, the first behind the file header,
 // and pgconn writes each whole.
 type copyReader struct {
-	Visit   func(name, scope []byte) error
+	visit   func(name, scope []byte) error
 	started bool
 }
 
@@ -40,5 +40,5 @@ func (c *copyReader) Write(message []byte) (int, error) {
 	if len(row) > 0 {
 		return 0, errors.New("COPY did not send one row to a message")
 	}
-	return len(message), c.Visit(fields[0], fields[1])
+	return len(message), c.visit(fields[0], fields[1])
 }

@@ -27,7 +27,7 @@ func (s *Scan) Count() (uint64, error) {
 
 // Hashes calls visit with the hash of every name's key, some thousands at a time. The
 // slice is valid only during the call.
-func (s *Scan) Hashes(Visit func([]bloom.Hash) error) error {
+func (s *Scan) Hashes(visit func([]bloom.Hash) error) error {
 	hashes := make([]bloom.Hash, 0, 4096)
 	err := s.Rows(func(_ *wire.Column, _ []byte, h bloom.Hash) error {
 		hashes = append(hashes, h)
@@ -36,17 +36,17 @@ func (s *Scan) Hashes(Visit func([]bloom.Hash) error) error {
 		}
 		full := hashes
 		hashes = hashes[:0]
-		return Visit(full)
+		return visit(full)
 	})
 	if err != nil || len(hashes) == 0 {
 		return err
 	}
-	return Visit(hashes)
+	return visit(hashes)
 }
 
 // Rows calls visit with every name, whatever --where says, and with its column and the hash of its
 // key. It reads one column after another. The name is valid only during the call.
-func (s *Scan) Rows(Visit func(c *wire.Column, name []byte, h bloom.Hash) error) error {
+func (s *Scan) Rows(visit func(c *wire.Column, name []byte, h bloom.Hash) error) error {
 	key := make([]byte, 0, columnkey.MaxBytes)
 	for i := range s.columns {
 		c := &s.columns[i]
@@ -57,9 +57,9 @@ func (s *Scan) Rows(Visit func(c *wire.Column, name []byte, h bloom.Hash) error)
 		if c.Scope != "" {
 			selected += ", " + table.Quote(c.Scope) + "::text"
 		}
-		reader := &copyReader{Visit: func(name, scope []byte) error {
+		reader := &copyReader{visit: func(name, scope []byte) error {
 			key = tag.AppendKey(key[:0], columnkey.Value{Text: scope}, columnkey.Value{Text: name, Whole: c.Kind != ""})
-			return Visit(c, name, bloom.Sum(key))
+			return visit(c, name, bloom.Sum(key))
 		}}
 		sql := fmt.Sprintf("COPY (SELECT %s FROM %s) TO STDOUT (FORMAT binary)", selected, table.Quote(c.Schema, c.Table))
 		if _, err := s.conn.PgConn().CopyTo(s.guard, reader, sql); err != nil {

@@ -25,6 +25,8 @@ const (
 	// stallLimit is how long Postgres keeps a scan's lock and snapshot for a
 	// process that has frozen or been cut off, and so cannot give way.
 	stallLimit = 30 * time.Second
+	// importLimit is how long it keeps a slot and its snapshot for such a process. It outlasts the time allowed for connecting.
+	importLimit = 15 * time.Second
 )
 
 // Scan reads a source under one snapshot. It gives way, by failing, as soon as
@@ -50,14 +52,16 @@ type Scan struct {
 // comes from creating a slot, which waits for open writers. waiting is told
 // which. The scan is refused unless it sees h's source ids.
 func Open(ctx context.Context, db *primary.DB, s *table.Deployment, h wire.Header, waiting func(blocker string)) (*Scan, error) {
-	exporter, err := db.Replicate(ctx, nil)
+	exporter, err := db.Replicate(ctx, map[string]string{
+		"idle_session_timeout": slot.IdleLimit.String(), "idle_in_transaction_session_timeout": importLimit.String(),
+	})
 	if err != nil {
 		return nil, err
 	}
 	// This drops the temporary slot, once its snapshot has been imported.
 	defer primary.Hangup(exporter)
 	name := db.Name() + "_scan_" + strings.ToLower(rand.Text()[:8])
-	created, err := slot.Create(ctx, db, exporter, name, true, waiting)
+	created, err := slot.Create(ctx, db, exporter, name, slot.Exporting, waiting)
 	if err != nil {
 		return nil, err
 	}

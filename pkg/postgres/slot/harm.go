@@ -28,9 +28,15 @@ const (
 	columnList    harmCode = "column_list"
 )
 
-// Harm returns why the deployment's publication makes the application's UPDATE or DELETE on some tables fail, with a cure, or
-// nil if it does not. With planned, it judges the publication that Attach would make. It reads only catalogs, and locks no table.
-func Harm(ctx context.Context, in catalog.Reader, tables []table.Table, planned bool) (harm, err error) {
+// Hazard is a table that Postgres refuses to update while the deployment's publication has updates or deletes.
+type Hazard struct {
+	table string
+	code  harmCode
+}
+
+// findHazard returns nil if there is none. With planned, it judges the publication that Attach would make.
+// It reads only catalogs, and locks no table.
+func findHazard(ctx context.Context, in catalog.Reader, tables []table.Table, planned bool) (*Hazard, error) {
 	ctx, cancel := context.WithTimeout(ctx, primary.QueryTimeout)
 	defer cancel()
 	var schemas, names []string
@@ -38,23 +44,35 @@ func Harm(ctx context.Context, in catalog.Reader, tables []table.Table, planned 
 	for _, t := range tables {
 		schemas, names, oids = append(schemas, t.Schema), append(names, t.Name), append(oids, t.OID)
 	}
-	var harmed string
-	var code harmCode
-	err = in.QueryRow(ctx, harmSQL, in.DB.Name(), schemas, names, oids, planned).Scan(&harmed, &code)
+	var h Hazard
+	err := in.QueryRow(ctx, harmSQL, in.DB.Name(), schemas, names, oids, planned).Scan(&h.table, &h.code)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, nil
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read replica identities: %w", err)
 	}
+	return &h, nil
+}
+
+// WouldHarm returns why publishing some tables would make the application's UPDATE or DELETE fail, with a cure, or nil.
+func WouldHarm(ctx context.Context, in catalog.Reader, tables []table.Table) (harm, err error) {
+	h, err := findHazard(ctx, in, tables, true)
+	if h == nil {
+		return nil, err
+	}
+	return h.explain("publishing it would make the application's UPDATE and DELETE fail"), nil
+}
+
+func (h *Hazard) explain(effect string) error {
 	cause, remedy := "", "run `vacancy attach` as the table's owner"
-	switch code {
+	switch h.code {
 	case noIdentity:
 		cause, remedy = "has no replica identity",
-			"give it a primary key that is not deferrable and REPLICA IDENTITY DEFAULT, or run ALTER TABLE "+harmed+" REPLICA IDENTITY FULL"
+			"give it a primary key that is not deferrable and REPLICA IDENTITY DEFAULT, or run ALTER TABLE "+h.table+" REPLICA IDENTITY FULL"
 	case virtualColumn:
 		cause, remedy = "has a virtual generated column in its replica identity",
-			"give it a primary key and run ALTER TABLE "+harmed+" REPLICA IDENTITY DEFAULT"
+			"give it a primary key and run ALTER TABLE "+h.table+" REPLICA IDENTITY DEFAULT"
 	case storedColumn:
 		cause = "has an unpublished generated column in its replica identity"
 	case rowFilter:
@@ -62,9 +80,5 @@ func Harm(ctx context.Context, in catalog.Reader, tables []table.Table, planned 
 	case columnList:
 		cause = "is published with a column list that does not cover its replica identity"
 	}
-	effect := "publication " + in.DB.Name() + " makes"
-	if planned {
-		effect = "publishing it would make"
-	}
-	return cure.With(fmt.Errorf("table %s %s, so %s the application's UPDATE and DELETE fail", harmed, cause, effect), "%s", remedy), nil
+	return cure.With(fmt.Errorf("table %s %s, so %s", h.table, cause, effect), "%s", remedy)
 }

@@ -1,11 +1,11 @@
--- A table whose UPDATE or DELETE a publication makes fail, with a code from harm.go; no row if there is none.
+-- A table whose UPDATE or DELETE a publication makes fail while it publishes those, with a code from harm.go; no row if there is none.
 -- It follows Postgres's CheckCmdReplicaIdentity. Catalogs only, so it locks no table.
--- $1 publication; $2 schemas and $3 names of the tables, and $4 the OIDs that they had, in case of a rename.
+-- $1 publication. Beside its members, it looks at the tables with $2 schemas and $3 names, or $4 OIDs, in case of a rename.
 -- With $5, it judges the publication that attach would make instead.
 WITH RECURSIVE pub AS (
   -- Postgres minds generated columns from 18 on, which is also when pubgencols appears.
   SELECT oid, puballtables AS everything, pubviaroot AS via_root, to_jsonb(p) ->> 'pubgencols' AS generated
-  FROM pg_catalog.pg_publication p WHERE pubname = $1::name AND (pubupdate OR pubdelete) AND NOT $5::bool
+  FROM pg_catalog.pg_publication p WHERE pubname = $1::name AND NOT $5::bool
   UNION ALL
   SELECT 0, true, true, 's' WHERE $5
 ), roots(oid) AS (
@@ -13,6 +13,7 @@ WITH RECURSIVE pub AS (
   JOIN pg_catalog.pg_namespace n ON n.nspname = named.schema::name
   JOIN pg_catalog.pg_class c ON c.relnamespace = n.oid AND c.relname = named.name::name
   UNION SELECT unnest($4::oid[])
+  UNION SELECT prrelid FROM pub JOIN pg_catalog.pg_publication_rel ON prpubid = pub.oid
 ), tree(oid, ancestors) AS (
   SELECT oid, '{}'::oid[] FROM roots
   UNION ALL

@@ -74,8 +74,9 @@ func TestHarmIsReportedExactlyWhenTheApplicationsWritesFail(t *testing.T) {
 			db, s := pg.AttachT()
 			pg.Do(strings.ReplaceAll(c.change, "$name", pg.Name))
 			_, refusal := pg.Exec(t.Context(), "UPDATE t SET name = name; DELETE FROM t")
-			harm, err := slot.Harm(t.Context(), catalog.Now(db), s.Tables, false)
+			p, err := slot.ReadPublication(t.Context(), catalog.Now(db), s.Tables)
 			rig.Must(t, err)
+			harm := p.Harm()
 			if (harm != nil) != (refusal != nil) || (harm != nil) != (c.cause != "") {
 				t.Fatalf("Harm says %v, and Postgres %v", harm, refusal)
 			}
@@ -94,8 +95,8 @@ func TestHarmWaitsForNoLockOnTheTable(t *testing.T) {
 	pg.Do("ALTER PUBLICATION " + pg.Name + " SET TABLE t WHERE (name <> '')")
 	_, err := pg.Session().Exec(t.Context(), "BEGIN; LOCK t")
 	rig.Must(t, err)
-	if harm, err := slot.Harm(t.Context(), catalog.Now(db), s.Tables, false); harm == nil || err != nil {
-		t.Errorf("got %v and %v", harm, err)
+	if p, err := slot.ReadPublication(t.Context(), catalog.Now(db), s.Tables); p.Harm() == nil || err != nil {
+		t.Errorf("got %+v and %v", p, err)
 	}
 }
 
@@ -109,12 +110,12 @@ func TestAttachMendsAPublicationThatWasUpgradedTo18(t *testing.T) {
 	db, s := pg.AttachT()
 	pg.Do("ALTER PUBLICATION " + pg.Name + " SET (publish_generated_columns = none)")
 	// While it does no harm, a role that cannot mend it may still serve.
-	_, err := slot.Attach(t.Context(), pg.Open(url), s, slot.Never)
+	_, err := slot.Attach(t.Context(), pg.Open(url), s, slot.Request{Resume: true})
 	rig.Must(t, err)
 
 	pg.Do("ALTER TABLE t REPLICA IDENTITY FULL")
 	rig.WantFinding(t, doctor.Findings{doctor.Publication(t.Context(), db, s)}, "publication", doctor.Failure, "generated column", "vacancy attach")
-	_, err = slot.Attach(t.Context(), db, s, slot.Never)
+	_, err = slot.Attach(t.Context(), db, s, slot.Request{Resume: true})
 	rig.Must(t, err)
 	pg.Do("UPDATE t SET name = name")
 	rig.WantFinding(t, doctor.Findings{doctor.Publication(t.Context(), db, s)}, "publication", doctor.OK, "attached as")
@@ -152,11 +153,11 @@ func TestDetachReportsBothOfItsFailures(t *testing.T) {
 	pg.AttachT()
 	pg.Do("SELECT pg_create_logical_replication_slot($1, 'pgoutput')", pg.Name)
 	_, url := pg.NewRole("")
-	_, err := slot.Detach(t.Context(), pg.Open(url))
+	_, err := slot.Detach(t.Context(), pg.Open(url), false)
 	if err == nil {
 		t.Fatal("a role with no privileges detached")
 	}
-	rig.Contains(t, cure.Line(err), "drop publication", "drop slot", "table's owner", "REPLICATION")
+	rig.Contains(t, cure.Line(err), "empty publication", "drop slot", "publication's owner", "REPLICATION")
 }
 
 // BenchmarkHarm sets Harm against Identify, which a worker runs for every probe.
@@ -166,7 +167,8 @@ func BenchmarkHarm(b *testing.B) {
 	db, s := pg.AttachT()
 	b.Run("Harm", func(b *testing.B) {
 		for b.Loop() {
-			rig.Must(b, cmp.Or(slot.Harm(b.Context(), catalog.Now(db), s.Tables, false)))
+			_, err := slot.ReadPublication(b.Context(), catalog.Now(db), s.Tables)
+			rig.Must(b, err)
 		}
 	})
 	b.Run("Identify", func(b *testing.B) {

@@ -1,6 +1,7 @@
 package slot
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,23 +22,10 @@ const PublicationMark = "Vacancy v1: "
 // AttachCure says who may attach.
 const AttachCure = "run `vacancy attach` once as the table's owner, who also needs CREATE on the database"
 
-// Comment returns the comment on the deployment's publication.
-func Comment(ctx context.Context, db *primary.DB, q primary.Querier) (comment string, exists bool, err error) {
-	err = q.QueryRow(ctx, `SELECT coalesce(obj_description(oid, 'pg_publication'), '')
-		FROM pg_catalog.pg_publication WHERE pubname = $1`, db.Name()).Scan(&comment)
-	if errors.Is(err, pgx.ErrNoRows) {
-		return "", false, nil
-	}
-	if err != nil {
-		return "", false, fmt.Errorf("read publication %s: %w", db.Name(), err)
-	}
-	return comment, true, nil
-}
-
 // AttachedAs reports whether the deployment's publication was made for just the columns of s.
 func AttachedAs(ctx context.Context, db *primary.DB, s *table.Deployment) (bool, error) {
-	comment, _, err := Comment(ctx, db, db.Control())
-	return comment == PublicationMark+s.Columns(), err
+	p, err := readPublication(ctx, catalog.Now(db))
+	return p.Comment == PublicationMark+s.Columns(), err
 }
 
 // Change says when a deployment that watches other columns may be changed.
@@ -50,92 +38,108 @@ const (
 	Always
 )
 
-// AttachSQL returns the statements that Attach would run: none if s is attached.
-func AttachSQL(ctx context.Context, db *primary.DB, s *table.Deployment, change Change) ([]string, error) {
-	return attachSQL(ctx, db, db.Control(), s, change)
+// Request says how far an attach may go.
+type Request struct {
+	// Change of Always also takes over a slot that nothing shows to be Vacancy's.
+	Change Change
+	// Resume publishes updates again, where that does no harm. A process that serves leaves that to whoever holds the slot.
+	Resume bool
 }
 
-func attachSQL(ctx context.Context, db *primary.DB, q primary.Querier, s *table.Deployment, change Change) ([]string, error) {
-	comment, exists, err := Comment(ctx, db, q)
+// AttachSQL returns the statements that Attach would run: none if s is attached.
+func AttachSQL(ctx context.Context, db *primary.DB, s *table.Deployment, r Request) ([]string, error) {
+	return attachSQL(ctx, catalog.Now(db), s, r)
+}
+
+func attachSQL(ctx context.Context, in catalog.Reader, s *table.Deployment, r Request) ([]string, error) {
+	p, err := ReadPublication(ctx, in, s.Tables)
 	if err != nil {
 		return nil, err
 	}
-	mark := PublicationMark + s.Columns()
-	purpose, ours := strings.CutPrefix(comment, PublicationMark)
-	other := ours && comment != mark
-	if other && change != Always {
-		if other, err = mayRepurpose(ctx, db, q, s, purpose, change); err != nil {
+	// Once there is a publication, any slot of its name passes for Vacancy's.
+	if !p.Exists && r.Change != Always {
+		state, err := Read(ctx, in.DB)
+		if err := cmp.Or(err, state.CheckOwner(in.DB)); err != nil {
 			return nil, err
 		}
-		if !other && s.MayDiffer {
-			return nil, nil // the tables that are published get their filter, and status names the others
+	}
+	mark := PublicationMark + s.Columns()
+	other := p.Ours() && p.Comment != mark
+	if other && r.Change != Always {
+		other, err = mayRepurpose(ctx, in, s, strings.TrimPrefix(p.Comment, PublicationMark), r.Change)
+		if err != nil || !other && s.MayDiffer {
+			return nil, err // the tables that are published get their filter, and status names the others
 		}
 	}
-	unpublished, err := catalog.Reader{Querier: q, DB: db}.Unstreamed(ctx, &s.Set)
+	unpublished, err := in.Unstreamed(ctx, &s.Set)
 	if err != nil {
 		return nil, err
+	}
+	if p.Ours() && !p.Updates && errors.Is(unpublished, catalog.ErrUpdatesOff) {
+		unpublished = nil
 	}
 	var version int
 	var quotedMark string
-	var hasOptions, omitsGenerated, owned bool
-	err = q.QueryRow(ctx, `SELECT current_setting('server_version_num')::int, quote_literal($1::text),
-		  coalesce(pubinsert AND pubupdate AND pubdelete AND pubtruncate AND pubviaroot, false),
-		  coalesce(to_jsonb(p) ->> 'pubgencols' <> 's', false), coalesce(pg_has_role(pubowner, 'USAGE'), false)
+	var allOn, viaRoot, omitsGenerated bool
+	err = in.QueryRow(ctx, `SELECT current_setting('server_version_num')::int, quote_literal($1::text),
+		  coalesce(pubinsert AND pubupdate AND pubdelete AND pubtruncate, false), coalesce(pubviaroot, false),
+		  coalesce(to_jsonb(p) ->> 'pubgencols' <> 's', false)
 		FROM (SELECT) one LEFT JOIN pg_catalog.pg_publication p ON pubname = $2`,
-		mark, db.Name()).Scan(&version, &quotedMark, &hasOptions, &omitsGenerated, &owned)
+		mark, p.Name).Scan(&version, &quotedMark, &allOn, &viaRoot, &omitsGenerated)
 	if err != nil {
-		return nil, fmt.Errorf("read publication %s: %w", db.Name(), err)
+		return nil, fmt.Errorf("read publication %s: %w", p.Name, err)
 	}
-	// A publication that streams s whole may need its options set even so: pg_upgrade to 18 leaves generated
-	// columns unpublished. Until that does harm, it is no reason to turn away a role that cannot mend it.
-	problem := unpublished
-	switch {
-	case problem != nil || other:
-	case !omitsGenerated:
-		return nil, nil
-	case !ours || !owned:
-		if problem, err = Harm(ctx, catalog.Reader{Querier: q, DB: db}, s.Tables, false); problem == nil {
-			return nil, err
+	// pg_upgrade to 18 leaves generated columns unpublished. Until that does harm, it is no reason to turn away a role that cannot mend it.
+	omitsGenerated = omitsGenerated && (p.Ours() && p.Owned || p.Hazard != nil && p.Hazard.code == storedColumn && (p.Updates || r.Resume))
+	if p.Exists && !p.Ours() {
+		if unpublished == nil && !omitsGenerated {
+			return nil, nil
 		}
-	}
-	if exists && !ours {
-		return nil, cure.With(fmt.Errorf("publication %s was not made by Vacancy, and does not suit it (%s)", db.Name(), problem.Error()),
+		return nil, cure.With(fmt.Errorf("publication %s was not made by Vacancy, and does not suit it (%s)", p.Name, cmp.Or(unpublished, p.Harm()).Error()),
 			"choose another --name")
 	}
+
 	// Whole rows: a column list or row filter that does not suit the replica
 	// identity fails the application's updates, and blocks ALTER COLUMN TYPE.
-	options := "publish = 'insert, update, delete, truncate', publish_via_partition_root = true"
+	options := "publish_via_partition_root = true"
 	if version >= 180000 {
 		// From 18 on, so does an unpublished generated column in the identity.
 		options += ", publish_generated_columns = stored"
 	}
-	name, list := table.Quote(db.Name()), s.TableList()
-	setOptions := fmt.Sprintf("ALTER PUBLICATION %s SET (%s)", name, options)
-	setTables := fmt.Sprintf("ALTER PUBLICATION %s SET TABLE %s", name, list)
+	name, list := table.Quote(p.Name), s.TableList()
 	setMark := fmt.Sprintf("COMMENT ON PUBLICATION %s IS %s", name, quotedMark)
-	if exists {
-		var statements []string
-		if other || unpublished != nil {
-			statements = append(statements, setTables)
-		}
-		// Setting them gives every column a new source id, even if they stay as they are.
-		if !hasOptions || omitsGenerated {
-			statements = append(statements, setOptions)
-		}
-		if other {
-			statements = append(statements, setMark)
-		}
-		return statements, nil
+	if !p.Exists {
+		return []string{fmt.Sprintf("CREATE PUBLICATION %s FOR TABLE %s WITH (%s, %s)", name, list, allActions, options), setMark}, nil
 	}
-	return []string{fmt.Sprintf("CREATE PUBLICATION %s FOR TABLE %s WITH (%s)", name, list, options), setMark}, nil
+	var statements []string
+	hazard, setsTables := p.Hazard, other || unpublished != nil
+	if setsTables {
+		statements = append(statements, fmt.Sprintf("ALTER PUBLICATION %s SET TABLE %s", name, list))
+		if hazard, err = findHazard(ctx, in, s.Tables, true); err != nil {
+			return nil, err
+		}
+	}
+	harmless := hazard == nil || hazard.code == storedColumn // which the options cure
+	// Setting options gives every column a new source id, even if they stay as they are.
+	switch {
+	case !allOn && harmless && (p.Updates && setsTables || !p.Updates && r.Resume):
+		statements = append(statements, fmt.Sprintf("ALTER PUBLICATION %s SET (%s, %s)", name, allActions, options))
+	case !viaRoot && setsTables || omitsGenerated:
+		statements = append(statements, fmt.Sprintf("ALTER PUBLICATION %s SET (%s)", name, options))
+	}
+	if other {
+		statements = append(statements, setMark)
+	}
+	return statements, nil
 }
 
 // mayRepurpose says whether to make a publication fit s, when its comment names other columns. It
 // fails if that is likely another deployment's. A named column that is gone, as after a rename, is no sign of one.
-func mayRepurpose(ctx context.Context, db *primary.DB, q primary.Querier, s *table.Deployment, purpose string, change Change) (bool, error) {
+func mayRepurpose(ctx context.Context, in catalog.Reader, s *table.Deployment, purpose string, change Change) (bool, error) {
+	db := in.DB
 	var watched []string
 	var owned bool
-	err := q.QueryRow(ctx, `SELECT pg_has_role(pubowner, 'USAGE'), ARRAY(
+	err := in.QueryRow(ctx, `SELECT pg_has_role(pubowner, 'USAGE'), ARRAY(
 		  SELECT name FROM pg_catalog.pg_publication_rel JOIN pg_catalog.pg_class c ON c.oid = prrelid
 		  JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace JOIN pg_catalog.pg_attribute ON attrelid = prrelid,
 		  format('"%s"."%s"."%s"', replace(nspname, '"', '""'), replace(relname, '"', '""'), replace(attname, '"', '""')) name
@@ -189,9 +193,9 @@ func ddl(ctx context.Context, db *primary.DB, action, asOwner string, change fun
 }
 
 // Attach publishes s, which must have passed Tables, and returns the statements that it ran.
-func Attach(ctx context.Context, db *primary.DB, s *table.Deployment, change Change) (statements []string, err error) {
+func Attach(ctx context.Context, db *primary.DB, s *table.Deployment, r Request) (statements []string, err error) {
 	err = ddl(ctx, db, "attach", AttachCure, func(tx pgx.Tx) error {
-		if statements, err = attachSQL(ctx, db, tx, s, change); err != nil {
+		if statements, err = attachSQL(ctx, catalog.Reader{Querier: tx, DB: db}, s, r); err != nil {
 			return err
 		}
 		for _, statement := range statements {

@@ -4,42 +4,46 @@ package slot
 
 import (
 	"context"
+	_ "embed"
 	"errors"
 	"fmt"
 	"regexp"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/jackc/pglogrepl"
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/postgres/primary"
 	"github.com/vacancy/vacancy/pkg/postgres/table"
 	"github.com/vacancy/vacancy/pkg/protocol/wire"
-	"github.com/vacancy/vacancy/pkg/wait"
 )
-
-// PollLocksEvery is how often Vacancy looks at who waits for whom, while it makes a slot or scans.
-const PollLocksEvery = 100 * time.Millisecond
 
 // State is the state of the deployment's replication slot.
 type State struct {
 	Server    string // as Backend names it
 	Exists    bool
+	Temporary bool   // it goes when its holder's connection does
 	Lost      bool   // Postgres has invalidated it
 	Failover  bool   // standbys may keep a copy of it
 	Holder    uint32 // the process streaming from it, or 0
 	Confirmed pglogrepl.LSN
-	Retained  int64 // bytes of WAL that it keeps
+	Retained  int64 // bytes of WAL that it keeps, or that the parked one does
 	Behind    int64 // bytes of WAL past Confirmed
+	// Parked is set while a worker keeps the slot's position for whoever takes the name next.
+	Parked bool
+	// Vouched is set if there is a publication of the slot's name, or a worker holds the slot. A slot bears no other mark of its owner.
+	Vouched bool
+	// Published is set if the publication is Vacancy's and has tables, so that the slot's holder has it to look after.
+	Published bool
 	// Unsafe is set while streaming would harm the database.
-	Unsafe  error
-	Warning string
-	// Uncapped is set while max_slot_wal_keep_size is unlimited.
-	Uncapped bool
+	Unsafe error
+
+	// Capped is set while max_slot_wal_keep_size limits what a slot keeps. Otherwise the slot should be temporary, unless the
+	// operator has asked for a permanent one.
+	Capped, WantTemporary bool
+	// Limit is the most WAL that a temporary slot may keep, in bytes.
+	Limit int64
 
 	// Synchronous is set while commits may wait for a standby. Every transaction
 	// with an id below OldestXID has ended, and none has NextXID or above yet.
@@ -47,72 +51,63 @@ type State struct {
 	OldestXID, NextXID uint64
 }
 
-// Read reads the slot's state. A slot of the same name that is not this
-// database's is an error.
+// limitSQL is State.Limit. A checkpoint's worth of WAL is on the disk anyway.
+const limitSQL = `greatest(2 * pg_size_bytes(current_setting('max_wal_size')), 1 << 30)`
+
+//go:embed slot.sql
+var slotSQL string
+
+// Read reads the slot's state. A slot of the same name that is not this database's is a ForeignError.
 func Read(ctx context.Context, db *primary.DB) (State, error) {
 	ctx, cancel := context.WithTimeout(ctx, primary.QueryTimeout)
 	defer cancel()
 	var slot State
-	var foreign bool
+	var foreign ForeignError
+	var isForeign bool
 	var standbys string
-	err := db.Control().QueryRow(ctx, `
-		SELECT (`+primary.ServerSQL+`), s.slot_name IS NOT NULL,
-		       s.slot_name IS NOT NULL AND (s.database IS DISTINCT FROM current_database() OR s.plugin <> 'pgoutput'),
-		       coalesce(s.wal_status = 'lost' OR later ->> 'invalidation_reason' IS NOT NULL, false), coalesce(later -> 'failover' = 'true', false),
-		       coalesce(s.active_pid, 0), coalesce(s.confirmed_flush_lsn, '0/0')::text,
-		       coalesce(pg_current_wal_lsn() - s.restart_lsn, 0)::bigint,
-		       greatest(pg_current_wal_lsn() - s.confirmed_flush_lsn, 0)::bigint,
-		       current_setting('synchronous_standby_names'), current_setting('max_slot_wal_keep_size') = '-1',
-		       pg_snapshot_xmin(now)::text::bigint,
-		       pg_snapshot_xmax(now)::text::bigint + age(xid(pg_snapshot_xmax(now))) -- xmax itself can be below open transactions
-		FROM pg_current_snapshot() now LEFT JOIN pg_catalog.pg_replication_slots s ON s.slot_name = `+table.Literal(db.Name())+`,
-		     to_jsonb(s) later -- has the columns that only later versions do`).
-		Scan(&slot.Server, &slot.Exists, &foreign, &slot.Lost, &slot.Failover, &slot.Holder, &slot.Confirmed, &slot.Retained, &slot.Behind,
-			&standbys, &slot.Uncapped, &slot.OldestXID, &slot.NextXID)
+	_, statement, _ := strings.Cut(slotSQL, "\n\n")
+	statement = strings.NewReplacer("@server", primary.ServerSQL, "@limit", limitSQL, "@mark", table.Literal(PublicationMark),
+		"@name", table.Literal(db.Name()), "@parked", table.Literal(ParkedName(db.Name()))).Replace(statement)
+	err := db.Control().QueryRow(ctx, statement).Scan(&slot.Server, &slot.Exists, &slot.Temporary, &isForeign, &foreign.Database, &foreign.Plugin,
+		&slot.Lost, &slot.Failover, &slot.Holder, &slot.Confirmed, &slot.Retained, &slot.Behind, &slot.Parked, &slot.Vouched, &slot.Published,
+		&standbys, &slot.Capped, &slot.Limit, &slot.OldestXID, &slot.NextXID)
 	if err != nil {
 		return slot, fmt.Errorf("read slot %s: %w", db.Name(), err)
 	}
-	if foreign {
-		return slot, cure.With(fmt.Errorf("%w: %s", ErrForeign, db.Name()), "choose another --name")
-	}
 	slot.Unsafe, slot.Synchronous = CheckStandbys(standbys, db.Name()), standbys != ""
-	slot.Uncapped = slot.Uncapped && !db.AcceptUncapped
-	if slot.Uncapped {
-		slot.Warning = UncappedText + ": " + db.Powers().CapWAL()
+	slot.WantTemporary = !slot.Capped && !db.AcceptUncapped && !db.FailoverSlot
+	if isForeign {
+		foreign.Name, foreign.InUse = db.Name(), slot.Holder != 0
+		return slot, foreign.cured()
 	}
 	return slot, nil
 }
 
-// Create creates a pgoutput slot on conn, telling waiting of each open
-// transaction that holds it up. A temporary slot exports its snapshot.
-func Create(ctx context.Context, db *primary.DB, conn *pgconn.PgConn, name string, temporary bool, waiting func(blocker string),
-) (created pglogrepl.CreateReplicationSlotResult, _ error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	var watcher sync.WaitGroup
-	defer watcher.Wait()
-	defer cancel(nil)
-	_, pid, err := primary.Backend(ctx, conn)
-	if err != nil {
-		return created, err
+// Uncapped returns the warning, with its cure, for a slot that can keep any amount of WAL without the operator having accepted that.
+func (s State) Uncapped(db *primary.DB) error {
+	if s.Capped || s.WantTemporary || db.AcceptUncapped {
+		return nil
 	}
-	watcher.Go(func() {
-		wait.Poll(ctx, PollLocksEvery, cancel, func() error {
-			blocker, err := Blocker(ctx, db, pid)
-			if err == nil {
-				waiting(blocker)
-			}
-			return err
-		})
-	})
-	options := pglogrepl.CreateReplicationSlotOptions{Temporary: temporary, SnapshotAction: "NOEXPORT_SNAPSHOT"}
-	if temporary {
-		options.SnapshotAction = "EXPORT_SNAPSHOT"
+	return cure.With(errors.New("max_slot_wal_keep_size is unlimited, so a stopped Vacancy's failover slot would keep WAL until the disk is full"),
+		"%s or, if it cannot be set, give --accept-uncapped-wal", db.Powers().CapWAL())
+}
+
+// ErrOverLimit means that a slot which Postgres does not limit keeps more WAL than Vacancy allows itself.
+var ErrOverLimit = errors.New("the slot keeps more WAL than its limit")
+
+func overLimit(retained, limit int64) error {
+	if retained <= limit {
+		return nil
 	}
-	created, err = pglogrepl.CreateReplicationSlot(ctx, conn, table.Quote(name), "pgoutput", options)
-	if err != nil {
-		return created, fmt.Errorf("create slot %s: %w", name, wait.Because(ctx, err))
+	return cure.With(fmt.Errorf("%w of %d MiB", ErrOverLimit, limit>>20), "end any transaction that has long been open")
+}
+
+// CheckLimit fails if the slot is temporary, and keeps more than Limit.
+func (s State) CheckLimit() error {
+	if !s.Temporary {
+		return nil
 	}
-	return created, nil
+	return overLimit(s.Retained, s.Limit)
 }
 
 // SetFailover says, on a replication connection, whether standbys may keep a copy of the slot. It needs Postgres 17.
@@ -125,15 +120,14 @@ func SetFailover(ctx context.Context, db *primary.DB, conn *pgconn.PgConn, failo
 	return nil
 }
 
-// ErrForeign means that the deployment's name is in use on this server.
-var ErrForeign = errors.New("another database or program has a slot of this name")
-
 // Drop drops the slot if it is this database's and no one holds it.
-func Drop(ctx context.Context, db *primary.DB) error {
+func Drop(ctx context.Context, db *primary.DB) error { return drop(ctx, db, false) }
+
+func drop(ctx context.Context, db *primary.DB, whoseverItIs bool) error {
 	ctx, cancel := context.WithTimeout(ctx, primary.QueryTimeout)
 	defer cancel()
 	_, err := db.Control().Exec(ctx, `SELECT pg_drop_replication_slot(slot_name) FROM pg_catalog.pg_replication_slots
-		WHERE slot_name = $1 AND database = current_database() AND plugin = 'pgoutput'`, db.Name())
+		WHERE slot_name = $1 AND ($2 OR database = current_database() AND plugin = 'pgoutput')`, db.Name(), whoseverItIs)
 	if err != nil {
 		return fmt.Errorf("drop slot %s: %w", db.Name(), err)
 	}
@@ -151,30 +145,6 @@ func Probe(ctx context.Context, db *primary.DB, p wire.Probe) error {
 	}
 	return nil
 }
-
-// Blocker describes the transaction that process pid is waiting for, or returns
-// "". It leaves out the query text, which can hold a row's values.
-func Blocker(ctx context.Context, db *primary.DB, pid uint32) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, primary.QueryTimeout)
-	defer cancel()
-	var blocker string
-	err := db.Control().QueryRow(ctx, `
-		SELECT concat('transaction ', l.transactionid, ' (', coalesce(
-		         'prepared as ' || quote_literal(p.gid),
-		         concat_ws(', ', 'pid ' || a.pid, 'user ' || a.usename, 'application ' || nullif(a.application_name, ''),
-		                   'open for ' || date_trunc('second', now() - a.xact_start))), ')')
-		FROM pg_catalog.pg_locks l
-		LEFT JOIN pg_catalog.pg_prepared_xacts p ON p.transaction = l.transactionid
-		LEFT JOIN pg_catalog.pg_stat_activity a ON a.pid = ANY (pg_blocking_pids(l.pid))
-		WHERE l.pid = $1 AND l.locktype = 'transactionid' AND NOT l.granted LIMIT 1`, pid).Scan(&blocker)
-	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
-		return "", fmt.Errorf("look for a blocking transaction: %w", err)
-	}
-	return blocker, nil
-}
-
-// UncappedText warns that Postgres does not limit a slot.
-const UncappedText = "max_slot_wal_keep_size is unlimited, so a stopped Vacancy would keep WAL until the disk is full"
 
 // StandbyName matches one item of a list in a setting.
 var StandbyName = regexp.MustCompile(`"(?:[^"]|"")*"|[^\s,()"]+`)

@@ -2,7 +2,7 @@
 -- While it stays the same, none of those need be read again. It takes no lock on the tables.
 -- @tables is a list of (schema, table), and @publication a name. They are written into the text,
 -- so that Postgres plans the statement only once.
-WITH RECURSIVE tree(oid, found_in) AS (
+WITH RECURSIVE configured(oid, found_in) AS (
   -- An optional table that has not been found has no schema, and may turn up in any.
   SELECT c.oid, ROW(n.nspname, has_schema_privilege(n.oid, 'USAGE'), n.nspname = ANY (current_schemas(false)))::text
   FROM (VALUES @tables) named(schema, name)
@@ -12,6 +12,12 @@ WITH RECURSIVE tree(oid, found_in) AS (
       AND (named.schema = '' OR relnamespace = (SELECT oid FROM pg_catalog.pg_namespace WHERE nspname = named.schema::name))
     OFFSET 0) c
   JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+), tree(oid, found_in) AS (
+  SELECT oid, found_in FROM configured
+  UNION
+  -- A member that the settings no longer name can do harm too.
+  SELECT prrelid, NULL FROM pg_catalog.pg_publication_rel WHERE prpubid = (SELECT oid FROM pg_catalog.pg_publication WHERE pubname = @publication)
+    AND prrelid NOT IN (SELECT oid FROM configured)
   UNION
   SELECT i.inhrelid, NULL FROM tree JOIN pg_catalog.pg_inherits i ON i.inhparent = tree.oid
 )

@@ -104,6 +104,6 @@ func TestAWorkersNewDigestIsWhatBringsANodesNextReading(t *testing.T) {
 	rig.Must(t, err)
 	rig.Eventually(t, "the node to find the harm", func() error {
 		node.Hear(after)
-		return rig.Expect(node.Harm() != nil, "none")
+		return rig.Expect(node.Publication().Harm() != nil, "none")
 	})
 }

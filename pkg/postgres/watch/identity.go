@@ -168,7 +168,7 @@ func (w *Watch) WhyUnserved(namespace *table.Namespace, plan *columnkey.Plan) (w
 	}
 	switch {
 	case problem != nil:
-		return reason, problem
+		return reason, w.Explain(problem)
 	case plan.Foreign || plan.Lacks == nil:
 		return wire.WrongSource, errors.New(wire.WrongSourceDetail)
 	}

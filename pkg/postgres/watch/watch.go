@@ -2,7 +2,9 @@
 package watch
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"sync"
@@ -32,17 +34,17 @@ const (
 // Change of type, collation, index or size, and a restore into another cluster.
 // It also follows the source's identity on the server that the URL leads to.
 type Watch struct {
-	rest       *idle.Switch
-	db         *primary.DB
-	current    atomic.Pointer[table.Deployment]
-	storing    sync.Mutex
-	namespaces map[string]*watched
-	harm       atomic.Pointer[error]
-	harmless   wire.ID // the digest under which Run last found no harm
-	catalogs   atomic.Pointer[catalogs]
-	reading    singleflight.Group // of the digest, for requests
-	heard      wire.ID            // the worker's last digest, under storing
-	changed    wait.Bell          // the catalogs
+	rest           *idle.Switch
+	db             *primary.DB
+	current        atomic.Pointer[table.Deployment]
+	storing        sync.Mutex
+	namespaces     map[string]*watched
+	publication    atomic.Pointer[slot.Publication]
+	publishedUnder wire.ID // the digest under which Run last read that
+	catalogs       atomic.Pointer[catalogs]
+	reading        singleflight.Group // of the digest, for requests
+	heard          wire.ID            // the worker's last digest, under storing
+	changed        wait.Bell          // the catalogs
 
 	identifying sync.Mutex
 	sighting    atomic.Pointer[sighting]
@@ -65,6 +67,7 @@ func New(db *primary.DB, s *table.Deployment, resting *idle.Switch) *Watch {
 	w := &Watch{db: db, rest: resting, changed: wait.NewBell(), doubt: wait.NewBell(), namespaces: map[string]*watched{}}
 	w.catalogs.Store(&catalogs{})
 	w.sighting.Store(&sighting{})
+	w.publication.Store(&slot.Publication{})
 	w.current.Store(s)
 	for _, n := range s.Namespaces {
 		w.namespaces[n.Name] = &watched{}
@@ -76,12 +79,15 @@ func New(db *primary.DB, s *table.Deployment, resting *idle.Switch) *Watch {
 // Deployment returns the latest description.
 func (w *Watch) Deployment() *table.Deployment { return w.current.Load() }
 
-// Harm returns why the application's writes were failing at the last look, if they were.
-func (w *Watch) Harm() error {
-	if harm := w.harm.Load(); harm != nil {
-		return *harm
+// Publication returns the publication as it was at the last look.
+func (w *Watch) Publication() slot.Publication { return *w.publication.Load() }
+
+// Explain returns a column's problem or, if that is only that updates are off, the reason why they are.
+func (w *Watch) Explain(problem error) error {
+	if errors.Is(problem, catalog.ErrUpdatesOff) {
+		return cmp.Or(w.Publication().Paused(), problem)
 	}
-	return nil
+	return problem
 }
 
 // Run follows the catalogs until ctx ends.
@@ -107,11 +113,11 @@ func (w *Watch) Run(ctx context.Context, log *slog.Logger) error {
 	return nil
 }
 
-// review makes again each dear reading that was not made under this digest. So it does one that found
-// a fault, since the cure may lie outside the digest, as when a table that has been renamed away is mended.
+// review makes again each dear reading that was not made under this digest. So it does a description that
+// failed, since the cure may lie outside the digest.
 func (w *Watch) review(ctx context.Context, digest wire.ID) {
-	if w.harmless != digest {
-		w.lookForHarm(ctx)
+	if w.publishedUnder != digest {
+		w.readPublication(ctx)
 	}
 	for _, n := range w.Deployment().Namespaces {
 		w.refresh(ctx, n.Name, digest)
@@ -121,19 +127,15 @@ func (w *Watch) review(ctx context.Context, digest wire.ID) {
 	}
 }
 
-func (w *Watch) lookForHarm(ctx context.Context) {
-	var harm error
+func (w *Watch) readPublication(ctx context.Context) {
+	var p slot.Publication
 	under, err := w.read(ctx, func(in catalog.Reader) (err error) {
-		harm, err = slot.Harm(ctx, in, w.Deployment().Tables, false)
+		p, err = slot.ReadPublication(ctx, in, w.Deployment().Tables)
 		return err
 	})
-	w.harmless = wire.ID{}
-	if err != nil {
-		return
-	}
-	w.harm.Store(&harm)
-	if harm == nil {
-		w.harmless = under
+	if err == nil { // otherwise the next review tries again
+		w.publication.Store(&p)
+		w.publishedUnder = under
 	}
 }
 

@@ -101,7 +101,7 @@ type NodeReport struct {
 	Namespaces []NamespaceReport `json:"namespaces,omitempty"`
 	// StaleFile says why a token file or reserved list could not be read again.
 	StaleFile string `json:"stale_file,omitempty"`
-	// SlotLeft says which former primaries still have the slot, and how to drop it.
+	// SlotLeft says which former primaries still have the slot, which deployments have no worker, and the cure.
 	SlotLeft string `json:"slot_left,omitempty"`
 }
 
@@ -207,10 +207,12 @@ type WorkerReport struct {
 	Active   bool   `json:"active"`
 	Instance uint32 `json:"instance,omitempty"` // as in NodeReport
 	// Problem says what stops the worker or the probes, and the cure.
-	Problem          string `json:"problem,omitempty"`
-	Warning          string `json:"warning,omitempty"`
-	Uncapped         bool   `json:"slot_uncapped,omitempty"` // max_slot_wal_keep_size is unlimited
-	RetainedWALBytes int64  `json:"retained_wal_bytes"`
+	Problem  string `json:"problem,omitempty"`
+	Warning  string `json:"warning,omitempty"`
+	Uncapped bool   `json:"slot_uncapped,omitempty"` // the slot can keep any amount of WAL, and no one has accepted that
+	// Slot is the kind of slot that it holds, or would.
+	Slot             SlotKind `json:"slot,omitempty"`
+	RetainedWALBytes int64    `json:"retained_wal_bytes"`
 	// BehindBytes is the WAL past the slot's confirmed position.
 	BehindBytes *int64        `json:"behind_bytes,omitempty"`
 	Snapshot    *Announcement `json:"snapshot,omitempty"`
@@ -232,6 +234,15 @@ type WorkerReport struct {
 	AnyKeys  uint64 `json:"any_keys"`
 	Restarts uint64 `json:"stream_restarts"` // slots given up because the stream could not go on
 }
+
+// SlotKind says whether a slot outlives its worker.
+type SlotKind string
+
+// The kinds.
+const (
+	TemporarySlot SlotKind = "temporary"
+	PermanentSlot SlotKind = "permanent"
+)
 
 // Phase is a step of a rebuild.
 type Phase string

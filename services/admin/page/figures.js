@@ -54,18 +54,16 @@ function cache(nodes, { cached, lookups }) {
   return [percent(cached / lookups), off ? sentence(off) : `${counted(sum(caches.map((one) => one.entries)), "name")} remembered`];
 }
 
-// saving credits a query for each name spared, as if none had come in a batch. It takes no credit
-// for look-ups that shared a statement, nor for names that the audit asked about after all.
-function saving(nodes, { avoided, audited, own }, seconds) {
-  if (own === 0 && !nodes.some((node) => node.own_statements)) return { own: [NONE, "No process counts them"], net: [NONE, "The cost is not known"] };
-  const net = avoided - audited - own;
-  const terms = `${counted(avoided, "name")} spared, less ${audited > 0 ? `${count(audited)} audited and ` : ""}${counted(own, "own statement")}.`;
-  const couldRest = nodes.some((node) => hasFilter(node) && node.fresh && !node.resting);
-  return {
-    own: [count(own), `${(own / Math.max(1, seconds)).toFixed(1)} a second in the time shown, for probes and catalog readings`],
-    net: [count(net).replace("-", "−"), net >= 0 ? `${terms} Fewer if names came in batches.` : couldRest ? `${terms} At low traffic, see --rest-below.` : terms],
-  };
+// No net saving is shown: much of the cost is the walsender's work on every commit, which Vacancy cannot measure.
+function ownStatements(nodes, { own }, seconds) {
+  if (own === 0 && !nodes.some((node) => node.own_statements)) return [NONE, "No process counts them"];
+  return [count(own), `${(own / Math.max(1, seconds)).toFixed(1)} a second in the time shown. Streaming also costs Postgres a little for every commit.`];
 }
+
+const SLOT_KINDS = {
+  temporary: ["Temporary", "It goes with its worker, so a restart costs a scan. Setting max_slot_wal_keep_size spares that."],
+  permanent: ["Permanent", "It outlives its worker, so a restart costs no scan."],
+};
 
 function server(nodes, { byURL, lookups, avoided, unanswered }) {
   const askers = nodes.filter((node) => node.checks.by_reason);
@@ -97,7 +95,8 @@ export function figures({ nodes, worker }, samples) {
     lag: lag(nodes),
     behind: slot(worker.behind_bytes, "WAL that it has not yet confirmed"),
     avoided: avoided(samples),
-    ...saving(nodes, answers, samples.filter((sample) => !sample.gap).length),
+    own: ownStatements(nodes, answers, samples.filter((sample) => !sample.gap).length),
+    slot: SLOT_KINDS[worker.slot] ?? [NONE, "No worker is reporting"],
     cache: cache(nodes, answers),
     server: server(nodes, answers),
     ...filter(nodes),

@@ -14,7 +14,7 @@ export function totals(samples) {
   const answers = divide(samples.map((sample) => sample.answers));
   // A name that got a 503 needed a look-up too.
   const unanswered = of("unanswered");
-  return { ...answers, lookups: answers.lookups + unanswered, unanswered, byURL: of("by_lookup_url"), audited: of("audited"), own: of("own_statements") };
+  return { ...answers, lookups: answers.lookups + unanswered, unanswered, byURL: of("by_lookup_url"), own: of("own_statements") };
 }
 
 export function byNamespace(samples) {

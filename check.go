@@ -68,6 +68,9 @@ func Namespace(name string) Option { return Option{question: check.Question{Name
 // Exclude leaves out the row with this value in IDColumn, so that a user's own name is available to them.
 func Exclude(id string) Option { return Option{question: check.Question{Exclude: id}} }
 
+// Own gives the caller's present name, which you take from your own records. It leaves that row out, as Exclude does, but needs no id.
+func Own(name string) Option { return Option{question: check.Question{Own: name}} }
+
 // Stored says that the names are in the table already. Each that imitates another is then a Lookalike, and not Taken.
 func Stored() Option { return Option{question: check.Question{Stored: true}} }
 
@@ -125,7 +128,7 @@ func (c *Checker) begin(ctx context.Context, options []Option) (check.Inquiry, e
 	for _, o := range options {
 		q.Namespace = cmp.Or(o.question.Namespace, q.Namespace)
 		q.Scope, q.Exclude = cmp.Or(o.question.Scope, q.Scope), cmp.Or(o.question.Exclude, q.Exclude)
-		q.Stored = q.Stored || o.question.Stored
+		q.Own, q.Stored = cmp.Or(o.question.Own, q.Own), q.Stored || o.question.Stored
 		if o.bounded {
 			q.Bound = o.question.Bound
 		}

@@ -39,6 +39,8 @@ type Config struct {
 	ScopeColumn string
 	// IDColumn allows the Exclude option.
 	IDColumn string
+	// Protect is an SQL condition. Rows that meet it are guarded from a wider range of imitations. It needs Lookalikes.
+	Protect string
 
 	// Kind is "username", the default, "email" or "key".
 	Kind string
@@ -128,7 +130,7 @@ type NamespaceConfig struct {
 
 // TableConfig is one column of a namespace. Its fields are as in Config.
 type TableConfig struct {
-	Table, Column, Match, Where, ScopeColumn, IDColumn string
+	Table, Column, Match, Where, ScopeColumn, IDColumn, Protect string
 	// Status is what its names are reported as: "taken", the default, or "held".
 	Status string
 	// Optional lets the table or column be missing, as before or after a rename. It then holds no names.
@@ -152,8 +154,10 @@ func (n NamespaceConfig) namespace(name string) config.Namespace {
 
 func (c Config) namespaces() (all []config.Namespace, _ error) {
 	only := NamespaceConfig{
-		Tables: []TableConfig{{Table: c.Table, Column: c.Column, Match: c.Match, Where: c.Where, ScopeColumn: c.ScopeColumn, IDColumn: c.IDColumn}},
-		Kind:   c.Kind, Normalize: c.Normalize, Trim: c.Trim, Lookalikes: c.Lookalikes,
+		Tables: []TableConfig{{
+			Table: c.Table, Column: c.Column, Match: c.Match, Where: c.Where, ScopeColumn: c.ScopeColumn, IDColumn: c.IDColumn, Protect: c.Protect,
+		}},
+		Kind: c.Kind, Normalize: c.Normalize, Trim: c.Trim, Lookalikes: c.Lookalikes,
 		MinLength: c.MinLength, MaxLength: c.MaxLength, NamePattern: c.NamePattern, NamePatternMessage: c.NamePatternMessage,
 		Reserved: c.Reserved, ReservedFile: c.ReservedFile, ReservedField: c.ReservedField, ReservedLookalikes: c.ReservedLookalikes,
 	}.namespace("")

@@ -6,6 +6,7 @@ import "time"
 type question struct {
 	Namespace    string `json:"namespace,omitempty"`
 	Exclude      string `json:"exclude,omitempty"`
+	Own          string `json:"own,omitempty"`
 	Scope        string `json:"scope,omitempty"`
 	MaxStaleness string `json:"max_staleness,omitempty"`
 	Stored       bool   `json:"stored,omitempty"`
@@ -27,6 +28,9 @@ func Namespace(name string) Option {
 
 // Exclude leaves out the row with this id, so that a user's own name is available to them.
 func Exclude(id string) Option { return Option{func(q question) question { q.Exclude = id; return q }} }
+
+// Own gives the caller's present name, which you take from your own records. It leaves that row out, as Exclude does, but needs no id.
+func Own(name string) Option { return Option{func(q question) question { q.Own = name; return q }} }
 
 // Stored says that the names are in the table already. Each that imitates another is then a Lookalike, and not Taken.
 func Stored() Option { return Option{func(q question) question { q.Stored = true; return q }} }

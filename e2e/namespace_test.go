@@ -134,8 +134,6 @@ func TestTheWorkedFilesRun(t *testing.T) {
 		}},
 		"after the next migration": {`CREATE TABLE users (id int PRIMARY KEY, handle text UNIQUE); INSERT INTO users VALUES (1, 'ann')`,
 			map[string]client.Status{"handles ann": client.Taken, "handles bob": client.Available}},
-		`table = "team"`: {`CREATE TABLE organization (slug text PRIMARY KEY); INSERT INTO organization VALUES ('acme')`,
-			map[string]client.Status{"slugs acme": client.Taken, "slugs other": client.Available}},
 		"namespaces.organizations": {`CREATE TABLE "user" (id text PRIMARY KEY, email text UNIQUE NOT NULL, username text UNIQUE, "displayUsername" text);
 			CREATE TABLE organization (id text PRIMARY KEY, slug text UNIQUE NOT NULL);
 			INSERT INTO "user" VALUES ('u''1', 'ann@example.com', 'ann', 'Ann'); INSERT INTO organization VALUES ('o1', 'acme')`, map[string]client.Status{

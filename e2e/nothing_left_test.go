@@ -155,7 +155,7 @@ func TestWhatIsLeftElsewhereIsNamed(t *testing.T) {
 	db.Do(withAda)
 	db.Run("attach", tableT("--name", "forgotten")...).Want(0)
 	v := db.Serve(tableT()...).CatchUp()
-	v.AwaitReport(0, "deployment forgotten", "vacancy detach --name forgotten")
+	v.AwaitReport(0, "Deployment forgotten", "vacancy detach --name forgotten")
 	v.Terminate()
 
 	db.Reset()

@@ -215,7 +215,7 @@ func TestRowsHiddenByRowSecurityAreTakenUnderTheLeastPrivileges(t *testing.T) {
 	}
 	db.Run("doctor", asReader...).Want(1, "run `vacancy attach` once as the table's owner")
 	db.Run("attach", append([]string{"--database-url", ownerURL}, table...)...).Want(0, "Attached")
-	db.Run("doctor", asReader...).Want(0, "attached as", "Vacancy can run")
+	db.Run("doctor", asReader...).Want(0, "does not own publication", "Vacancy can run")
 
 	v := db.Serve(asReader...).CatchUp()
 	db.Do("INSERT INTO auth.users (name) VALUES ('hidden too')")

@@ -36,7 +36,7 @@ groups:
           summary: Checks get a 503, or no API node is left; vacancy status says why.
 
       # These two have alerts of their own.
-      # Follow the cure in status.
+      # Cure: do as the warning in status says.
       - alert: VacancyWarning
         expr: max by (job, code) (vacancy_fleet_warning{code!~"slot_uncapped|worker_held_up"}) == 1
         for: 30m

@@ -91,6 +91,7 @@ tests:
   - name: nodes rest for hours, and the tokens of one stop coming back
     interval: 1m
     input_series:
+      - {series: 'up{job="vacancy"}', values: 1x130}
       - {series: 'vacancy_node_resting{job="vacancy", node="a"}', values: 1x130}
       - {series: 'vacancy_node_resting{job="vacancy", node="b"}', values: 1x130}
       - {series: 'vacancy_node_fresh{job="vacancy", node="a"}', values: 1x130}

@@ -81,7 +81,7 @@ func (w *world) load(n *node) {
 		n.core.LoadFailed(object, err, w.clock(n))
 		return
 	}
-	r, err := n.core.Loaded(object, h, f, w.clock(n))
+	r, err := n.core.Loaded(object, h, follow.Contents{Filter: f}, w.clock(n))
 	n.replicas, w.broken = append(n.replicas, r), err
 }
 

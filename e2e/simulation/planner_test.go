@@ -49,7 +49,7 @@ func (w *world) review(k *worker) {
 		w.announce(k.rebuild.header, k.rebuild.filter)
 		w.endRebuild(k, true)
 	case publish.CarryOver:
-		k.carrying = &follow.Stranded{Header: step.Carried, Filter: facts.Stranded.Filter}
+		k.carrying = &follow.Stranded{Header: step.Carried, Contents: facts.Stranded.Contents}
 	case publish.Checkpoint:
 		w.checkpoint(&w.nodes[0])
 	case publish.Idle, publish.AwaitWitness:
@@ -110,6 +110,6 @@ func (w *world) announce(h wire.Header, f *bloom.Filter) {
 
 func (w *world) checkpoint(n *node) {
 	if h, f, ok := n.core.Checkpoint(); ok && w.nats.announced.Header.Scan == h.Scan {
-		w.announce(h, f)
+		w.announce(h, f.Filter)
 	}
 }

@@ -1,8 +1,13 @@
 package staleness
 
 import (
+	"bytes"
 	"fmt"
+	"os"
 	"path/filepath"
+	"slices"
+
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 
 	"github.com/vacancy/vacancy/internal/rig"
 	"github.com/vacancy/vacancy/services/admin"
@@ -14,6 +19,7 @@ func columnFaults() []fault {
 		{name: "rows moved between tenants", tier: sample, inject: (*stage).moveRows},
 		{name: "two tables swapped by renaming, and swapped back", inject: (*stage).swapTables},
 		{name: "a worker with fewer columns in between", inject: (*stage).leadWithFewerColumns},
+		{name: "a worker without lookalikes in between", inject: (*stage).leadWithoutLookalikes},
 	}
 }
 
@@ -90,18 +96,50 @@ func (s *stage) swapTables() (heal func()) {
 func (s *stage) leadWithFewerColumns() (heal func()) {
 	config := filepath.Join(s.t.TempDir(), "fewer.toml")
 	s.writeConfig(config)
-	fewer := rig.Launch(s.t, "serve", "--config", config, "--id", "fewer", "--roles", "worker", "--database-url", s.db().URL,
-		"--nats-url", s.nats[0].URL, "--nats-replicas", fmt.Sprint(len(s.nats)), "--max-staleness", bound.String())
-	resume, reconnect := s.stallRebuilds(), s.links["worker to Postgres"].Cut()
-	s.nodes[1].AwaitStatus("it to lead", func(status admin.Status) bool { return status.Worker.ID == "fewer" && status.Worker.Active })
 	names := s.names(100)
-	s.db().Do("INSERT INTO orgs (slug) SELECT unnest($1::text[])", names)
-	s.slugs.Committed(names...)
-	s.awaitConfirmed()
-	reconnect()
-	fewer.Terminate()
+	resume := s.leadAs(config, func() {
+		s.db().Do("INSERT INTO orgs (slug) SELECT unnest($1::text[])", names)
+		s.slugs.Committed(names...)
+	})
 	return func() {
 		s.traffic.Sweep() // with no rebuild, so by the old filter
 		resume()
 	}
+}
+
+// leadWithoutLookalikes gives it to one that forwards every column, and no spellings.
+func (s *stage) leadWithoutLookalikes() (heal func()) {
+	config := filepath.Join(s.t.TempDir(), "plain.toml")
+	text, err := os.ReadFile(s.config)
+	rig.Must(s.t, err)
+	rig.Must(s.t, os.WriteFile(config, bytes.Replace(text, []byte("lookalikes"), []byte("# lookalikes"), 1), 0o600))
+	s.traffic.Unspelled.Store(true)
+	names := []string{s.traffic.NewName(), s.traffic.NewName()}
+	resume := s.leadAs(config, func() {
+		s.db().Do(insertSQL, names)
+		s.traffic.Committed(names...)
+	})
+	return func() {
+		resume()
+		s.nodes[1].AwaitStatus("whole directories", func(status admin.Status) bool {
+			return !slices.ContainsFunc(status.Nodes, func(n wire.NodeReport) bool { return n.NoDirectory != "" })
+		})
+		s.settle()
+		s.traffic.Unspelled.Store(false)
+		rig.Must(s.t, s.traffic.Imitate(s.nodes[1].CatchUp(), names))
+	}
+}
+
+// leadAs gives the slot to a worker with other settings, until something has been written. Rebuilds are stalled until resume is called.
+func (s *stage) leadAs(config string, write func()) (resume func()) {
+	other := rig.Launch(s.t, "serve", "--config", config, "--id", "other", "--roles", "worker", "--database-url", s.db().URL,
+		"--nats-url", s.nats[0].URL, "--nats-replicas", fmt.Sprint(len(s.nats)), "--max-staleness", bound.String())
+	reconnect := s.links["worker to Postgres"].Cut()
+	s.nodes[1].AwaitStatus("it to lead", func(status admin.Status) bool { return status.Worker.ID == "other" && status.Worker.Active })
+	resume = s.stallRebuilds()
+	write()
+	s.awaitConfirmed()
+	reconnect()
+	other.Terminate()
+	return resume
 }

@@ -33,7 +33,8 @@ func TestTheSuiteCatchesEachDisabledGuard(t *testing.T) {
 			"p.Caches; if s := g.state.Load(); s != nil { s.caches = p.Caches }", "detached concurrently"},
 		{"standby's position", "pkg/postgres/standby/notes.go", "note.position <= s.position", "true", "lookup-url standby"},
 		{"standby's timeline", "pkg/postgres/standby/timeline.go", "return t.streaming", "return min(t.streaming, 1)", "lookup-url standby"},
-		{"proof for look-alikes", "pkg/check/lookalikes.go", "reason == verdict.Maybe,", "reading.State == proof.Proven,", "node to NATS cut"},
+		{"proof for look-alikes", "pkg/check/suspects.go", "reason == verdict.Maybe,", "reading.State == proof.Proven,", "node to NATS cut"},
+		{"spellings' own coverage", "pkg/protocol/wire/columns.go", " && slices.Contains(m.Spells, column.Source)", "", "without lookalikes"},
 		{"renewal of plans", "pkg/postgres/lookup/send.go", "!s.PlansAge()", "true", "labels swapped"},
 		{"snapshot-consistent scan", "services/worker/rebuild.go", "scan.Open(",
 			`func(ctx context.Context, _, _ any, h wire.Header, _ func(string)) (*scan.Scan, error) {

@@ -18,6 +18,7 @@
  * @property {string} [namespace]
  * @property {string | number} [scope] the tenant
  * @property {string | number} [exclude] the id of a row to leave out
+ * @property {string} [own] the caller's present name, whose row is left out
  * @property {string} [maxStaleness] such as "250ms", or "0" to ask Postgres
  * @property {AbortSignal} [signal] ends this call alone
  *
@@ -66,10 +67,10 @@ export class Vacancy {
    * @param {Options} [options]
    * @returns {Promise<Result>}
    */
-  async check(name, { namespace, scope, exclude, maxStaleness, signal } = {}) {
+  async check(name, { namespace, scope, exclude, own, maxStaleness, signal } = {}) {
     // JSON could carry only another name in its place.
     if (!name.isWellFormed()) return { name, normalized: "", available: false, status: "invalid", source: "policy", reason: "encoding", staleness_ms: 0 };
-    const question = { namespace, scope: scope?.toString(), exclude: exclude?.toString(), max_staleness: maxStaleness, brief: true };
+    const question = { namespace, scope: scope?.toString(), exclude: exclude?.toString(), own, max_staleness: maxStaleness, brief: true };
     const result = (await this.#join({ ...question, quick: true }, name, signal)) ?? (await this.#join(question, name, signal));
     if (!result) throw new VacancyError("the answer has no status");
     return result;

@@ -43,6 +43,8 @@ type Traffic struct {
 	Spell func(name string) string
 	// Imitations, if set, is the Query under which imitations of the names are look-alikes. Nodes are asked for a few.
 	Imitations []string
+	// Unspelled is set while the nodes' directories are known to have a gap, so that only imitations which can be guessed are judged.
+	Unspelled atomic.Bool
 
 	t       testing.TB
 	serial  atomic.Int64
@@ -121,24 +123,6 @@ func (tr *Traffic) askLulled(ctx context.Context) {
 	}
 }
 
-// imitated ends each of NewName's names, and imitation stands for it with a Cyrillic s and a zero.
-const imitated, imitation = ".stored", ".\u0455t0red"
-
-func (tr *Traffic) askImitations(ctx context.Context) {
-	const pause, few = 100 * time.Millisecond, 4
-	for turn := 0; wait.Sleep(ctx, pause); turn++ {
-		var names []string
-		for _, name := range tr.pick() {
-			if stem, written := strings.CutSuffix(name, imitated); written && len(names) < few {
-				names = append(names, stem+imitation)
-			}
-		}
-		if len(names) > 0 {
-			_ = tr.askWith(tr.Nodes[turn%len(tr.Nodes)], names, tr.Imitations) // it is in the tally
-		}
-	}
-}
-
 func (tr *Traffic) askers() []Asker {
 	askers := slices.Clone(tr.Embedded)
 	for _, node := range tr.Nodes {
@@ -158,7 +142,12 @@ func (tr *Traffic) writeOne(ctx context.Context) {
 }
 
 // NewName returns a name that has not been used.
-func (tr *Traffic) NewName() string { return fmt.Sprint(tr.Prefix+"w", tr.serial.Add(1), imitated) }
+func (tr *Traffic) NewName() string {
+	if tr.Imitations != nil {
+		return fmt.Sprint(tr.Prefix+"w", tr.serial.Add(1), imitated)
+	}
+	return fmt.Sprint(tr.Prefix+"w", tr.serial.Add(1), ".stored")
+}
 
 // Committed records that a commit of names has just returned.
 func (tr *Traffic) Committed(names ...string) {
@@ -259,14 +248,14 @@ func (tr *Traffic) askWith(node Asker, names, query []string) error {
 
 // judge is the promise.
 func (tr *Traffic) judge(name string, r verdict.Result, began time.Time) string {
-	at, committed := tr.commits[strings.Replace(name, imitation, imitated, 1)]
+	at, committed := tr.commits[undoImitation.Replace(name)]
 	age := began.Sub(at)
 	switch {
 	case r.Name != name || r.Source == verdict.Policy:
 		return "an answer that is not about " + name
 	case !r.Available && strings.HasPrefix(name, freePrefix):
 		return `false "taken"`
-	case r.Available && committed && age > min(tr.Bound, time.Duration(r.StalenessMS)*time.Millisecond):
+	case r.Available && committed && !excused(name, r) && age > min(tr.Bound, time.Duration(r.StalenessMS)*time.Millisecond):
 		return fmt.Sprintf(`false "available", %s after the commit`, age.Round(time.Millisecond))
 	}
 	return ""

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/vacancy/vacancy/pkg/protocol/directory"
+
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/vacancy/vacancy/pkg/bloom"
@@ -35,15 +37,24 @@ func (b *Bus) objects(ctx context.Context) (jetstream.ObjectStore, error) {
 // Store writes a snapshot. object must be a new name: overwriting an object
 // purges it under its readers.
 func (b *Bus) Store(ctx context.Context, object string, h wire.Header, f *bloom.Filter) error {
+	return b.store(ctx, object, h.Geometry.Bytes(), func(w io.Writer) error { return wire.WriteSnapshot(w, h, f) })
+}
+
+// StoreDirectory is Store, for a snapshot's spellings.
+func (b *Bus) StoreDirectory(ctx context.Context, object string, d *directory.Directory) error {
+	return b.store(ctx, object, d.Bytes(), d.Write)
+}
+
+func (b *Bus) store(ctx context.Context, object string, size uint64, write func(io.Writer) error) error {
 	store, err := b.objects(ctx)
 	if err != nil {
 		return err
 	}
-	transfer, cancel := context.WithTimeout(ctx, transferTime(h.Geometry.Bytes()))
+	transfer, cancel := context.WithTimeout(ctx, transferTime(size))
 	defer cancel()
 	r, w := io.Pipe()
 	var writer sync.WaitGroup
-	writer.Go(func() { w.CloseWithError(wire.WriteSnapshot(w, h, f)) })
+	writer.Go(func() { w.CloseWithError(write(w)) })
 	chunks := &jetstream.ObjectMetaOptions{ChunkSize: uint32(min(chunkBytes, b.MaxMessageBytes()))}
 	_, err = store.Put(transfer, jetstream.ObjectMeta{Name: object, Opts: chunks}, r)
 	r.CloseWithError(err)
@@ -55,37 +66,49 @@ func (b *Bus) Store(ctx context.Context, object string, h wire.Header, f *bloom.
 }
 
 // Load reads a snapshot.
-func (b *Bus) Load(ctx context.Context, object string) (wire.Header, *bloom.Filter, error) {
-	h, f, err := b.load(ctx, object)
+func (b *Bus) Load(ctx context.Context, object string) (h wire.Header, f *bloom.Filter, err error) {
+	err = b.load(ctx, object, func(r io.Reader, size uint64) error {
+		h, f, err = wire.ReadSnapshot(r, size)
+		return err
+	})
 	return h, f, b.failed(err, "load snapshot %s", object)
 }
 
-func (b *Bus) load(ctx context.Context, object string) (wire.Header, *bloom.Filter, error) {
+// LoadDirectory reads a snapshot's spellings.
+func (b *Bus) LoadDirectory(ctx context.Context, object string) (d *directory.Directory, err error) {
+	err = b.load(ctx, object, func(r io.Reader, size uint64) error {
+		d, err = directory.Read(r, size)
+		return err
+	})
+	return d, b.failed(err, "load directory %s", object)
+}
+
+func (b *Bus) load(ctx context.Context, object string, read func(r io.Reader, size uint64) error) error {
 	store, err := b.js().ObjectStore(ctx, b.name)
 	if err != nil {
-		return wire.Header{}, nil, err
+		return err
 	}
 	info, err := store.GetInfo(ctx, object)
 	if err != nil {
-		return wire.Header{}, nil, err
+		return err
 	}
 	stream, err := b.js().Stream(ctx, b.objectStream())
 	if err != nil {
-		return wire.Header{}, nil, err
+		return err
 	}
 	// The size is only another length field, and decides what is allocated.
 	if held := stream.CachedInfo().State.Bytes; info.Size > held {
-		return wire.Header{}, nil, fmt.Errorf("%w: truncated: it claims %d bytes, but the store holds %d",
+		return fmt.Errorf("%w: truncated: it claims %d bytes, but the store holds %d",
 			wire.ErrUnreadable, info.Size, held)
 	}
 	ctx, cancel := context.WithTimeout(ctx, transferTime(info.Size))
 	defer cancel()
 	result, err := store.Get(ctx, object)
 	if err != nil {
-		return wire.Header{}, nil, err
+		return err
 	}
 	defer result.Close()
-	return wire.ReadSnapshot(bufio.NewReader(result), info.Size)
+	return read(bufio.NewReader(result), info.Size)
 }
 
 // Stored reports whether a snapshot exists.

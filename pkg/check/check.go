@@ -21,7 +21,7 @@ func (q *Inquiry) Check(ctx context.Context, names []string, results []verdict.R
 		c.Rest.Asked(len(names))
 	}
 	s := c.scratch.Get().(*scratch)
-	defer c.scratch.Put(s)
+	defer c.putScratch(s)
 	s.began = time.Time{}
 	if !c.InMemory {
 		s.began = time.Now()
@@ -59,6 +59,7 @@ func (q *Inquiry) Check(ctx context.Context, names []string, results []verdict.R
 // findHolders fills in whether each name is refused by the policy, held by a row, or neither.
 func (q *Inquiry) findHolders(ctx context.Context, s *scratch, names []string, results []verdict.Result) error {
 	reading, fallback := q.checker.consult(ctx, q.tables, q.Bound, func(plan *columnkey.Plan) ([]bloom.Hash, []bool) {
+		s.plan = plan
 		s.keyer.Reset(plan, q.Scope)
 		s.hashes, s.names, s.asked = s.hashes[:0], s.names[:0], s.asked[:0]
 		for i, name := range names {
@@ -68,6 +69,7 @@ func (q *Inquiry) findHolders(ctx context.Context, s *scratch, names []string, r
 		return s.hashesToTest()
 	})
 	q.Filtered = fallback == verdict.Maybe
+	s.reading = reading
 	staleness := proof.Milliseconds(reading.Age)
 	var primaryOnly bool // a standby may not have this server's own signup yet
 	for i := range results {
@@ -112,7 +114,8 @@ func (q *Inquiry) admit(r *verdict.Result, s *scratch) {
 	if broken != "" {
 		refuse(r, &q.Policy, broken)
 	}
-	if broken != "" && (q.Exclude == "" || q.In.Kind == config.Key || !policy.Storable(r.Name)) {
+	mayBeOwn := q.Exclude != "" || q.Own != "" && q.Own == r.Name
+	if broken != "" && (!mayBeOwn || q.In.Kind == config.Key || !policy.Storable(r.Name)) {
 		s.names = append(s.names, keyed{settled: true})
 		return
 	}

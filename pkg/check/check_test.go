@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/vacancy/vacancy/pkg/postgres/scan"
+
 	"github.com/vacancy/vacancy/internal/rig"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/check"
@@ -61,7 +63,7 @@ func checkerOn(t *testing.T, pg *rig.Database, n config.Namespace, names ...stri
 	db, err := primary.Open(t.Context(), pg.URL, pg.Name)
 	rig.Must(t, err)
 	t.Cleanup(db.Close)
-	described, err := catalog.Describe(t.Context(), db, namespaces.Default.Specs())
+	described, err := catalog.Describe(t.Context(), db, (&config.Settings{Namespaces: []config.Namespace{n}, Service: config.Default[config.Service]()}).Specs(false))
 	rig.Must(t, err)
 	watched := watch.New(db, described, nil)
 	lookups, err := lookup.New(t.Context(), db, watched, nil, 1)
@@ -73,8 +75,12 @@ func checkerOn(t *testing.T, pg *rig.Database, n config.Namespace, names ...stri
 		tag := columnkey.TagOf(filter.coverage.Columns[0])
 		filter.names.Add(bloom.Sum(tag.AppendKey(nil, columnkey.Value{}, columnkey.Value{Text: []byte(name)})))
 	}
+	if len(n.Lookalikes) > 0 {
+		filter.reading.Directory, err = scan.Spellings(t.Context(), db, described.Namespaces[0], func(uint64) error { return nil })
+		rig.Must(t, err)
+	}
 	return check.New(check.Config{
-		Bound: bound, Namespaces: namespaces, Watch: watched, Lookups: lookups, Filter: filter, Log: slog.New(slog.DiscardHandler),
+		InMemory: true, Bound: bound, Namespaces: namespaces, Watch: watched, Lookups: lookups, Filter: filter, Log: slog.New(slog.DiscardHandler),
 	}), filter
 }
 

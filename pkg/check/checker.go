@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/vacancy/vacancy/pkg/postgres/primary"
+
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/check/namespace"
 	"github.com/vacancy/vacancy/pkg/idle"
@@ -36,6 +38,7 @@ type Filter interface {
 type Config struct {
 	Bound      time.Duration
 	Namespaces *namespace.Set
+	DB         *primary.DB
 	Watch      *watch.Watch
 	Rest       *idle.Switch // nil never rests
 	Lookups    *lookup.Primary
@@ -56,15 +59,18 @@ type Checker struct {
 	audited, auditMisses atomic.Uint64
 	coverage             atomic.Pointer[wire.Coverage] // of the filter that last answered
 	signups              *signups
+	started              time.Time
+	scanned              []scanned // by namespace
 	audits               chan answered
 	trials               trials
 	scratch              sync.Pool // of *scratch
 }
 
-// New returns a checker. Its audit needs Run.
+// New returns a checker. Its audit needs Run, and its look-alikes KeepDirectories.
 func New(config Config) *Checker {
 	c := &Checker{
 		Config: config, counts: newCounters(len(config.Namespaces.All)),
+		started: time.Now(), scanned: make([]scanned, len(config.Namespaces.All)),
 		signups: newSignups(config.Bound), audits: make(chan answered, auditQueue),
 	}
 	c.scratch.New = func() any { return new(scratch) }
@@ -76,6 +82,8 @@ type Question struct {
 	Namespace, Scope string
 	// Exclude is the id of a row to leave out.
 	Exclude string
+	// Own is the present name of a row to leave out.
+	Own string
 	// Stored says that the names are in the table already, and asks which of them imitate another.
 	Stored bool
 	// Quick asks Postgres nothing. A name that would need it gets a result with no Status.
@@ -102,6 +110,7 @@ type Inquiry struct {
 
 	checker *Checker
 	tables  *table.Namespace
+	own     *ownRow // nil until Postgres has been asked about Own
 }
 
 // Begin refuses a question that is the caller's mistake.
@@ -119,6 +128,9 @@ func (c *Checker) Begin(ctx context.Context, q Question) (Inquiry, error) {
 	}
 	if q.Stored && len(in.Lookalikes) == 0 {
 		return Inquiry{}, errors.New("stored was given, but these names have no --lookalikes")
+	}
+	if err := q.checkOwn(in); err != nil {
+		return Inquiry{}, err
 	}
 	q.Namespace = in.Name
 	inquiry := Inquiry{Question: q, In: in, checker: c}

@@ -27,7 +27,7 @@ func (q *Inquiry) confirm(ctx context.Context, left time.Duration, results []ver
 	if q.remembers() {
 		era = q.checker.Cache.guard.Era()
 	}
-	answer, err := q.ask(ctx, left, question, primaryOnly)
+	answer, err := q.askWithoutOwn(ctx, left, question, primaryOnly)
 	if err != nil {
 		return err
 	}
@@ -53,7 +53,7 @@ func (q *Inquiry) confirm(ctx context.Context, left time.Duration, results []ver
 			r.Status = verdict.Held
 		default:
 			r.Available, r.Status = true, verdict.Available
-			if r.Reason == verdict.Maybe && q.Exclude == "" {
+			if r.Reason == verdict.Maybe && q.Exclude == "" && q.Own == "" {
 				q.checker.counts[q.In.Index].falsePositives.Add(1)
 			}
 		}

@@ -7,44 +7,54 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vacancy/vacancy/pkg/bloom"
+	"github.com/vacancy/vacancy/pkg/protocol/directory"
+
 	"github.com/vacancy/vacancy/pkg/names/lookalike"
 	"github.com/vacancy/vacancy/pkg/names/verdict"
 	"github.com/vacancy/vacancy/pkg/postgres/lookup"
-	"github.com/vacancy/vacancy/pkg/protocol/columnkey"
 	"github.com/vacancy/vacancy/pkg/protocol/proof"
 )
 
-// No index finds a name that looks like this one. So a check lists the spellings that it could be imitating, and
-// treats each like a name: the filter rules out most, and Postgres answers for the rest. The spellings are the
-// same with no filter, so the answer is too.
-
-// suspects are spellings that wait to go to Postgres together.
-type suspects struct {
-	spellings   []string
-	of          []int // for each, the position of its name among the results
-	unfiltered  bool  // some have passed no filter
-	primaryOnly bool
-}
-
 // findLookalikes changes each result that is available to a look-alike, if its name imitates a stored one.
 func (q *Inquiry) findLookalikes(ctx context.Context, s *scratch, results []verdict.Result) error {
-	options := lookalike.Options{Rules: lookalike.Named(q.In.Lookalikes), TellsCase: q.tables.TellsCase()}
+	q.beginSearch(ctx, s)
 	var waiting suspects
 	for i := range results {
 		if r := &results[i]; r.Available || q.Stored && r.Status == verdict.Taken {
-			q.screen(ctx, s, s.speller.Spell(shown(r), options), r, &waiting)
+			q.suspect(ctx, s, r, &waiting)
 			waiting.of = append(waiting.of, slices.Repeat([]int{i}, len(waiting.spellings)-len(waiting.of))...)
 		}
 		if len(waiting.spellings) >= lookalike.MaxSpellings || len(waiting.spellings) > 0 && i == len(results)-1 {
-			if err := q.judge(ctx, s.patience(), options.Rules, waiting, results); err != nil {
+			if err := q.judge(ctx, s.patience(), s.rules, waiting, results); err != nil {
 				return err
 			}
 			// Each statement has its own time, so that a large batch is slow and not impossible.
 			waiting, s.began = suspects{}, time.Time{}
 		}
+		if err := ctx.Err(); err != nil && i < len(results)-1 {
+			return err
+		}
 	}
 	return nil
+}
+
+// suspect adds to waiting the spellings that Postgres must be asked about for one name.
+func (q *Inquiry) suspect(ctx context.Context, s *scratch, r *verdict.Result, waiting *suspects) {
+	before, reason := len(waiting.spellings), verdict.Maybe
+	if whole := s.addListed(shown(r), q.checker.signups, waiting); !whole {
+		r.Available, r.Status = false, verdict.Lookalike
+	}
+	if s.proven {
+		r.StalenessMS = max(r.StalenessMS, proof.Milliseconds(s.reading.Age))
+	} else {
+		reason = q.addGuessed(ctx, s, r, waiting)
+	}
+	switch {
+	case q.Quick && (len(waiting.spellings) > before || !s.proven && s.directories == [2]*directory.Directory{}):
+		*r, *waiting = verdict.Result{}, suspects{}
+	case len(waiting.spellings) > before:
+		r.Source, r.Reason = verdict.Postgres, reason
+	}
 }
 
 // shown returns a name as people would see it. An application that lower-cases names often shows them as typed.
@@ -53,39 +63,6 @@ func shown(r *verdict.Result) string {
 		return typed
 	}
 	return r.Normalized
-}
-
-// screen adds to waiting those of one name's spellings that the filter does not rule out.
-func (q *Inquiry) screen(ctx context.Context, s *scratch, spellings []string, r *verdict.Result, waiting *suspects) {
-	reading, reason := q.checker.consult(ctx, q.tables, q.Bound, func(plan *columnkey.Plan) ([]bloom.Hash, []bool) {
-		s.keyer.Reset(plan, q.Scope)
-		s.hashes, s.names = s.hashes[:0], s.names[:0]
-		for i := range spellings {
-			s.addKeys(spellings[i:i+1], q.checker.signups)
-		}
-		return s.hashesToTest()
-	})
-	filtered, before := reason == verdict.Maybe, len(waiting.spellings)
-	for i, keys := range s.names {
-		if !filtered || s.mayHold(keys) {
-			waiting.spellings = s.speller.AppendCasings(waiting.spellings, i)
-			waiting.primaryOnly = waiting.primaryOnly || keys.doubt
-		}
-	}
-	added := len(waiting.spellings) - before
-	if q.Quick && added > 0 {
-		*r, waiting.spellings = verdict.Result{}, nil
-		return
-	}
-	if filtered {
-		r.StalenessMS = max(r.StalenessMS, proof.Milliseconds(reading.Age))
-	} else {
-		q.Unfiltered, waiting.unfiltered = q.Unfiltered+added, true
-		q.checker.Rest.Asked(added)
-	}
-	if added > 0 {
-		r.Source, r.Reason = verdict.Postgres, reason
-	}
 }
 
 // judge asks Postgres for the stored names that some suspects find, and lets the rules decide on each.
@@ -99,27 +76,62 @@ func (q *Inquiry) judge(ctx context.Context, left time.Duration, rules lookalike
 	for _, i := range waiting.of {
 		results[i].StalenessMS = max(results[i].StalenessMS, proof.Milliseconds(answer.Age))
 	}
+	if len(answer.Stored) == 0 {
+		return nil
+	}
+	own, err := q.findOwn(ctx, left)
+	if err != nil {
+		return err
+	}
 	// The order of the spellings chooses among several names, and not that of the rows.
-	slices.SortFunc(answer.Stored, func(a, b lookup.Stored) int { return cmp.Or(a.Index-b.Index, strings.Compare(a.Name, b.Name)) })
-	for _, stored := range answer.Stored {
-		r := &results[waiting.of[stored.Index]]
-		itself := q.Stored && (stored.Name == r.Name || stored.Name == r.Normalized)
-		if r.Resembles != "" || itself || !rules.Alike(shown(r), stored.Name) {
-			continue
-		}
-		own, err := q.isOwn(ctx, left, r.Name)
-		if err != nil {
-			return err
-		}
-		if !own {
-			r.Available, r.Status, r.Resembles = false, verdict.Lookalike, stored.Name
+	rows := slices.DeleteFunc(answer.Stored, own.is)
+	slices.SortFunc(rows, func(a, b lookup.Stored) int { return cmp.Or(a.Index-b.Index, strings.Compare(a.Name, b.Name)) })
+	crowded := crowdedOut(waiting.crowds, rows)
+	for _, imitates := range []func(name string, row lookup.Stored) bool{
+		func(name string, row lookup.Stored) bool { return rules.Alike(name, row.Name) },
+		func(name string, row lookup.Stored) bool {
+			return row.Protected && lookalike.Near(name, row.Name) || crowded[row.Index]
+		},
+	} {
+		for _, row := range rows {
+			r := &results[waiting.of[row.Index]]
+			itself := q.Stored && (row.Name == r.Name || row.Name == r.Normalized)
+			if r.Resembles != "" || itself || !imitates(shown(r), row) {
+				continue
+			}
+			// A user who has been let keep a name may change its case, but not so that it imitates someone new.
+			kept := own.exists && (r.Name == q.Own || strings.EqualFold(shown(r), own.spelling) && imitates(own.spelling, row))
+			excluded, err := q.isExcluded(ctx, left, r.Name)
+			if err != nil {
+				return err
+			}
+			if !kept && !excluded {
+				r.Available, r.Status, r.Resembles = false, verdict.Lookalike, row.Name
+			}
 		}
 	}
 	return nil
 }
 
-// isOwn reports whether the row left out already has this very name. It may keep it, whatever it resembles.
-func (q *Inquiry) isOwn(ctx context.Context, left time.Duration, name string) (bool, error) {
+// crowdedOut returns the positions of the suspects in each crowd that has too many live spellings.
+func crowdedOut(crowds []crowd, rows []lookup.Stored) map[int]bool {
+	positions := map[int]bool{}
+	for _, c := range crowds {
+		live := map[string]bool{}
+		for _, row := range rows {
+			if c.from <= row.Index && row.Index < c.to {
+				live[row.Name] = true
+			}
+		}
+		for i := c.from; i < c.to; i++ {
+			positions[i] = len(live) > maxOthers
+		}
+	}
+	return positions
+}
+
+// isExcluded reports whether the row left out already has this very name. It may keep it, whatever it resembles.
+func (q *Inquiry) isExcluded(ctx context.Context, left time.Duration, name string) (bool, error) {
 	if q.Exclude == "" || q.Stored {
 		return false, nil
 	}

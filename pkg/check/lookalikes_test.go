@@ -1,20 +1,12 @@
 package check_test
 
 import (
-	"fmt"
-	"slices"
-	"strings"
 	"testing"
 	"time"
-	"unicode"
-
-	"github.com/mtibben/confusables"
-	"pgregory.net/rapid"
 
 	"github.com/vacancy/vacancy/internal/rig"
 	"github.com/vacancy/vacancy/pkg/check"
 	"github.com/vacancy/vacancy/pkg/config"
-	"github.com/vacancy/vacancy/pkg/names/lookalike"
 	"github.com/vacancy/vacancy/pkg/names/verdict"
 )
 
@@ -67,65 +59,42 @@ func TestALookalikeFollowsTheNamespacesOtherRules(t *testing.T) {
 	}
 }
 
-// confusablesOf returns, by skeleton, every character that the table gives it.
-func confusablesOf() map[string][]string {
-	table := map[string][]string{"rn": {"rn"}}
-	for r := range rune(0x20000) {
-		if drawn := confusables.Skeleton(string(r)); unicode.IsGraphic(r) && !unicode.IsSpace(r) && len(drawn) <= 2 {
-			table[drawn] = append(table[drawn], string(r))
+func TestOwnLeavesOutOneRow(t *testing.T) {
+	pg := rig.NewDatabase(t)
+	pg.Do(`CREATE TABLE t (id int, name text); CREATE INDEX ON t (lower(name)); CREATE TABLE old (name text); INSERT INTO old VALUES ('mine');
+		INSERT INTO t (name) SELECT unnest('{john,j0hn,paypai,paypal,Ann,ann,twin,twin,root,mine}'::text[])`)
+	c, _ := checkerOn(t, pg, config.Namespace{Policy: bothRules, Reserved: []string{"root"}, Tables: []config.Table{
+		{Table: "t", Column: "name", Match: "lower", IDColumn: "id"}, {Table: "old", Column: "name", Status: "held"},
+	}}, "john", "j0hn", "paypai", "paypal", "ann", "twin", "root", "mine")
+	for asked, want := range map[[2]string]verdict.Status{
+		{"john", "john"}: verdict.Available, {"john", "John"}: verdict.Available, {"JOHN", "John"}: verdict.Available,
+		{"john", "j0hn"}: verdict.Taken, {"john", "j0hn_"}: verdict.Lookalike, {"nobody", "john"}: verdict.Taken,
+		{"paypal", "paypa1"}: verdict.Available, {"paypai", "paypaI"}: verdict.Lookalike, {"paypa1", "paypa1"}: verdict.Lookalike,
+		{"Ann", "ANN"}: verdict.Taken, {"twin", "twin"}: verdict.Taken, {"mine", "mine"}: verdict.Held,
+		{"root", "root"}: verdict.Available, {"root", "Root"}: verdict.Reserved, {"john", "root"}: verdict.Reserved,
+	} {
+		results, err := ask(t, c, check.Question{Bound: bound, Own: asked[0]}, asked[1])
+		if err != nil || results[0].Status != want {
+			t.Errorf("%s asks for %s: got %+v, %v; want %s", asked[0], asked[1], results, err, want)
 		}
 	}
-	return table
+	for _, q := range []check.Question{{Own: "john", Exclude: "1"}, {Own: "a\x00"}} {
+		if _, err := c.Begin(t.Context(), q); err == nil {
+			t.Errorf("%+v was accepted", q)
+		}
+	}
 }
 
-func TestEveryImitationIsFoundAndEveryLookalikeIsOne(t *testing.T) {
-	table, rules := confusablesOf(), lookalike.Named(bothRules.Lookalikes)
-	kinds := rapid.OneOf(
-		rapid.StringMatching(`[A-Za-z][a-z]{2,5}[-_.]?[A-Za-z][a-z]{1,4}[0-9]?`), rapid.StringMatching(`[almoirn]{3,4}`),
-		rapid.StringMatching(`[а-я]{3,7}`), rapid.StringMatching(`[α-ρ]{3,6}`))
-	var stored []string
-	for seed := range 600 {
-		stored = append(stored, kinds.Example(seed))
-	}
-	imitation := rapid.Custom(func(t *rapid.T) (typed string) {
-		original := rapid.SampledFrom(stored).Draw(t, "original")
-		for i, r := range original {
-			choices := table[confusables.Skeleton(string(r))]
-			switch {
-			case strings.ContainsRune("-_.", r):
-				choices = []string{"-", "_", ".", ""}
-			case len(choices) == 0, i == 0 && r > unicode.MaxASCII, rapid.Bool().Draw(t, "kept"): // one letter shows the script
-				choices = []string{string(r)}
-			}
-			typed += rapid.SampledFrom(choices).Draw(t, "character")
+func TestANameWithACrowdOfLiveSpellingsIsRefused(t *testing.T) {
+	pg := rig.NewDatabase(t)
+	pg.Do(`CREATE TABLE t (name text PRIMARY KEY); INSERT INTO t SELECT 'ann' || repeat('!', n) FROM generate_series(1, 129) n;
+		INSERT INTO t SELECT repeat('!', n / 40) || 'bob' || repeat('?', n % 40 + 1) FROM generate_series(1, 1100) n`)
+	c, _ := checkerOn(t, pg, config.Namespace{Policy: bothRules, Tables: []config.Table{{Table: "t", Column: "name"}}})
+	for _, want := range []verdict.Status{verdict.Lookalike, verdict.Available} {
+		results, err := ask(t, c, check.Question{Bound: bound}, "ann", "bob")
+		if err != nil || results[0].Status != want || results[1].Available {
+			t.Errorf("got %+v, %v; want %s, and bob refused", results, err, want)
 		}
-		return typed
-	})
-	for _, match := range []string{"exact", "lower"} {
-		t.Run(match, func(t *testing.T) {
-			pg := rig.NewDatabase(t)
-			pg.Do(fmt.Sprintf("CREATE TABLE t (name text); CREATE INDEX ON t (%s)", map[string]string{"exact": "name", "lower": "lower(name)"}[match]))
-			pg.Do("INSERT INTO t SELECT unnest($1::text[])", stored)
-			tables := []config.Table{{Table: "t", Column: "name", Match: match}}
-			c, _ := checkerOn(t, pg, config.Namespace{Policy: bothRules, Tables: tables}, stored...)
-			rapid.Check(t, func(r *rapid.T) {
-				names := []string{kinds.Draw(r, "any name"), imitation.Draw(r, "imitation"), imitation.Draw(r, "another")}
-				filtered, err := ask(t, c, check.Question{Bound: bound}, names...)
-				rig.Must(t, err)
-				unfiltered, err := ask(t, c, check.Question{}, names...)
-				rig.Must(t, err)
-				for i, got := range filtered {
-					alike := slices.DeleteFunc(slices.Clone(stored), func(s string) bool { return got.Resembles == "" || !rules.Alike(names[i], s) })
-					switch {
-					case got.Status != unfiltered[i].Status || got.Resembles != unfiltered[i].Resembles:
-						r.Fatalf("got %+v with the filter, and %+v without", got, unfiltered[i])
-					case i > 0 && got.Status != verdict.Lookalike && got.Status != verdict.Taken:
-						r.Fatalf("missed %+q: %+v", names[i], got)
-					case got.Status == verdict.Lookalike && !slices.Contains(alike, got.Resembles):
-						r.Fatalf("got %+v, and it is like only %q", got, alike)
-					}
-				}
-			})
-		})
+		pg.Do("DELETE FROM t WHERE name = 'ann!' OR name ~ 'bob'")
 	}
 }

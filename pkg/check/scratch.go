@@ -4,8 +4,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/vacancy/vacancy/pkg/protocol/directory"
+	"github.com/vacancy/vacancy/pkg/protocol/proof"
+
 	"github.com/vacancy/vacancy/pkg/bloom"
-	"github.com/vacancy/vacancy/pkg/names/lookalike"
 	"github.com/vacancy/vacancy/pkg/postgres/lookup"
 	"github.com/vacancy/vacancy/pkg/protocol/columnkey"
 )
@@ -17,7 +19,9 @@ const leastPatience = 400 * time.Millisecond
 // scratch is a check's working space.
 type scratch struct {
 	keyer   columnkey.Keyer
-	speller lookalike.Speller
+	plan    *columnkey.Plan // under which the names were looked for
+	reading proof.Reading   // of the filter that answered
+	search
 	// A name has any number of keys, and the filter proves it absent only if it lacks them all.
 	hashes []bloom.Hash
 	maybe  []bool // for each of hashes
@@ -60,4 +64,16 @@ func (s *scratch) patience() time.Duration {
 		s.began = time.Now()
 	}
 	return max(leastPatience, lookup.Patience-time.Since(s.began))
+}
+
+// knowsEveryName reports whether the filter, which has been consulted, rules out a row of this scope whose name the stream left out.
+func (s *scratch) knowsEveryName() bool {
+	at := slices.IndexFunc(s.names, func(name keyed) bool { return !name.settled })
+	return at < 0 || !slices.Contains(s.maybe[s.names[at].to-s.keyer.AnyNames():s.names[at].to], true)
+}
+
+// putScratch keeps s for another check, less what would keep a retired directory in memory.
+func (c *Checker) putScratch(s *scratch) {
+	s.reading, s.directories = proof.Reading{}, [2]*directory.Directory{}
+	c.scratch.Put(s)
 }

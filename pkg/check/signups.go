@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/vacancy/vacancy/pkg/names/lookalike"
+
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/protocol/columnkey"
 	"github.com/vacancy/vacancy/pkg/protocol/namekey"
@@ -16,8 +18,7 @@ import (
 // caller inserts it, and then calls end, even after an error. An error means that
 // other users of a shared filter could not be told.
 func (c *Checker) BeginSignup(ctx context.Context, name string) (end func(), err error) {
-	h, _ := namekey.Hash(name)
-	end = c.signups.begin(h)
+	end = c.signups.begin(name)
 	if c.Filter == nil {
 		return end, nil
 	}
@@ -35,28 +36,50 @@ type signups struct {
 	keep time.Duration
 	size atomic.Int64
 
-	mu    sync.RWMutex
-	names map[bloom.Hash]int
+	mu        sync.RWMutex
+	names     map[bloom.Hash]int
+	spellings map[lookalike.Outline][]string
 }
 
 func newSignups(bound time.Duration) *signups {
-	return &signups{keep: 2 * bound, names: map[bloom.Hash]int{}}
+	return &signups{keep: 2 * bound, names: map[bloom.Hash]int{}, spellings: map[lookalike.Outline][]string{}}
 }
 
-// begin holds h until some time after the returned function is called.
-func (s *signups) begin(h bloom.Hash) (end func()) {
-	s.change(h, 1)
-	return func() { time.AfterFunc(s.keep, func() { s.change(h, -1) }) }
+// begin holds a name until some time after the returned function is called.
+func (s *signups) begin(name string) (end func()) {
+	s.change(name, 1)
+	return func() { time.AfterFunc(s.keep, func() { s.change(name, -1) }) }
 }
 
-func (s *signups) change(h bloom.Hash, by int) {
+func (s *signups) change(name string, by int) {
+	h, _ := namekey.Hash(name)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.names[h] += by
 	if s.names[h] == 0 {
 		delete(s.names, h)
 	}
+	for _, o := range lookalike.AppendStored(nil, name) {
+		switch at := slices.Index(s.spellings[o], name); {
+		case by > 0:
+			s.spellings[o] = append(s.spellings[o], name)
+		case len(s.spellings[o]) == 1:
+			delete(s.spellings, o)
+		default:
+			s.spellings[o] = slices.Delete(s.spellings[o], at, at+1)
+		}
+	}
 	s.size.Store(int64(len(s.names)))
+}
+
+// find appends those that have an outline.
+func (s *signups) find(found []string, o lookalike.Outline) []string {
+	if s.size.Load() == 0 {
+		return found
+	}
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return append(found, s.spellings[o]...)
 }
 
 func (s *signups) hasAny(spellings []string) bool {

@@ -47,13 +47,13 @@ func (n Namespace) Key(key string) string {
 	return strings.TrimSuffix("namespaces."+n.Name+"."+key, ".")
 }
 
-// Specs describes n's tables to package source.
+// Specs describes n's tables to package catalog.
 func (n Namespace) Specs() (specs []table.Spec) {
 	for _, t := range n.Tables {
 		spec := table.Spec{
 			Namespace: n.Name, Table: t.Table, Column: t.Column, Where: t.Where,
 			Scope: t.ScopeColumn, ID: t.IDColumn, Held: t.Status == "held", Email: n.Kind == Email, Optional: t.Optional,
-			Key: n.Kind == Key,
+			Key: n.Kind == Key, Protect: t.Protect,
 		}
 		if match := table.Match(t.Match); match != table.Auto {
 			spec.Match = match
@@ -66,11 +66,11 @@ func (n Namespace) Specs() (specs []table.Spec) {
 	return specs
 }
 
-// Specs describes every namespace's tables to package source, and whether their taken names are to be remembered.
+// Specs describes every namespace's tables to package catalog, and whether their taken names are to be remembered.
 func (s *Settings) Specs(remember bool) (specs []table.Spec) {
 	for _, n := range s.Namespaces {
 		for _, spec := range n.Specs() {
-			spec.Remember = remember
+			spec.Remember, spec.Spelled = remember, len(n.Lookalikes) > 0 && s.Checker == Memory
 			specs = append(specs, spec)
 		}
 	}
@@ -116,6 +116,8 @@ func (n Namespace) check() error {
 		return refuse("kind", "name one with --table", "--kind %s describes an existing table", n.Kind)
 	case len(n.Lookalikes) > 0 && n.Kind == Email:
 		return refuse(n.Key("lookalikes"), "", "--lookalikes is only for usernames, and not for --kind %s", n.Kind)
+	case len(n.Lookalikes) == 0 && slices.ContainsFunc(n.Tables, func(t Table) bool { return t.Protect != "" }):
+		return refuse(n.Key(""), "give --lookalikes letters,separators", "--protect widens the rules for look-alikes, and there are none")
 	case n.NamePatternMessage != "" && n.NamePattern == "":
 		return refuse(n.Key("name-pattern-message"), "give one with --name-pattern", "--name-pattern-message describes a pattern")
 	case len(n.NamePatternMessage) > maxMessageBytes:

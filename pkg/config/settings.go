@@ -131,7 +131,7 @@ type Policy struct {
 	Lookalikes         []string `enum:"letters,separators" placeholder:"RULE" help:"Refuse names that imitate a stored one: by letters, as paypa1 does paypal; by separators, as serde_json does serde-json; or both."`
 }
 
-// Table is one column of a namespace. With only an IDColumn, it is Vacancy's own.
+// Table is one column of a namespace. With no Table, it is Vacancy's own.
 type Table = TableKeys[string]
 
 // TableKeys are a table's settings. On the command line, a Value is one for all tables, or one for each.
@@ -142,6 +142,7 @@ type TableKeys[Value any] struct {
 	Where       Value  `sep:";" placeholder:"SQL" help:"Only rows that meet this condition hold their name. '' is no condition."`
 	ScopeColumn Value  `sep:";" placeholder:"COLUMN" help:"A tenant column. Each check then gives its value as scope. '' is none."`
 	IDColumn    Value  `sep:";" placeholder:"COLUMN" help:"A column of row ids. A check may then leave one row out, with exclude. '' is none."`
+	Protect     Value  `sep:";" placeholder:"SQL" help:"Guard the names of rows that meet this condition from a wider range of imitations. It needs --lookalikes."`
 	Status      string `kong:"-" enum:"taken,held" default:"taken" help:"What its names are reported as."`
 	Optional    bool   `kong:"-" help:"It holds no names while its table or column does not exist."`
 }

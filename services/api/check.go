@@ -33,7 +33,7 @@ func (s *Server) begin(c echo.Context, o verdict.Options) (q check.Inquiry, err 
 		}
 	}
 	q, err = s.checker.Begin(c.Request().Context(), check.Question{
-		Namespace: o.Namespace, Scope: o.Scope, Exclude: string(o.Exclude), Stored: o.Stored, Bound: bound,
+		Namespace: o.Namespace, Scope: o.Scope, Exclude: string(o.Exclude), Own: o.Own, Stored: o.Stored, Bound: bound,
 		Authorized: s.showsToken(c.Request()),
 	})
 	if errors.Is(err, check.ErrUnauthorized) {

@@ -39,6 +39,8 @@ func parseQuery(c echo.Context) (q query, err error) {
 			q.Namespace = cmp.Or(q.Namespace, value)
 		case "exclude":
 			q.Exclude = cmp.Or(q.Exclude, verdict.RowID(value))
+		case "own":
+			q.Own = cmp.Or(q.Own, value)
 		case "stored":
 			if q.Stored, err = strconv.ParseBool(value); err != nil {
 				return q, httpserver.Refuse(http.StatusBadRequest, "stored must be true or false")

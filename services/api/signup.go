@@ -21,12 +21,16 @@ func (s *Server) signup(c echo.Context) error {
 	}
 	var body struct {
 		Name *string `json:"name"`
+		Own  string  `json:"own"`
 	}
 	if err := httpserver.ReadJSON(c, &body); err != nil {
 		return err
 	}
 	if body.Name == nil {
 		return httpserver.Refuse(http.StatusBadRequest, `the body must be JSON such as {"name":"alice"}`)
+	}
+	if body.Own != "" || c.QueryParam("own") != "" {
+		return httpserver.Refuse(http.StatusBadRequest, "own was given, but a signup makes a new row")
 	}
 	if err := s.limiterFor(c.Request()).admit(c.Request(), 1, true); err != nil {
 		return err

@@ -74,7 +74,7 @@
   }
 
   customElements.define("vacancy-field", class extends HTMLElement {
-    static observedAttributes = ["url", "namespace", "scope", "exclude"];
+    static observedAttributes = ["url", "namespace", "scope", "exclude", "own"];
     static shown = shown;
 
     #listening = new AbortController();
@@ -333,7 +333,7 @@
     /** @param {string} route @param {string} name @param {AbortSignal} signal */
     async #ask(route, name, signal) {
       const url = this.#url(`v1/${route}`);
-      const extra = route === "check" ? { exclude: this.getAttribute("exclude") } : { max_length: this.#input?.getAttribute("maxlength") };
+      const extra = route === "check" ? { exclude: this.getAttribute("exclude"), own: this.getAttribute("own") } : { max_length: this.#input?.getAttribute("maxlength") };
       for (const [key, value] of Object.entries({ namespace: this.getAttribute("namespace"), scope: this.getAttribute("scope"), ...extra, name })) {
         if (value) url.searchParams.set(key, value);
       }

@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/vacancy/vacancy/pkg/names/lookalike"
+
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/host/memlimit"
@@ -72,7 +74,7 @@ func (m *Memory) Condemn(scan wire.ID) {
 }
 
 // Checkpoint returns the filter, if it is following the chain.
-func (m *Memory) Checkpoint() (wire.Header, *bloom.Filter, bool) {
+func (m *Memory) Checkpoint() (wire.Header, follow.Contents, bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.core.Checkpoint()
@@ -164,14 +166,14 @@ func (m *Memory) load(ctx context.Context) *follow.Replica {
 	defer m.changed.Ring()
 	// A candidate just given up, or a filter just built by this process's worker, makes room.
 	m.returnMemory()
-	header, filter, err := m.Bus.Load(ctx, object)
+	header, contents, err := m.read(ctx, a)
 
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.reading = ""
 	var r *follow.Replica
 	if err == nil {
-		r, err = m.core.Loaded(object, header, filter, m.now())
+		r, err = m.core.Loaded(object, header, contents, m.now())
 	}
 	if err != nil {
 		m.core.LoadFailed(object, err, m.now())
@@ -183,6 +185,17 @@ func (m *Memory) load(ctx context.Context) *follow.Replica {
 	m.Log.Info("loaded a snapshot", "generation", header.Generation, "names", header.Names)
 	m.prover.early.Ring() // it cannot serve until it has a proof
 	return r
+}
+
+// read reads a snapshot, with its spellings if this process has a use for them, and room.
+func (m *Memory) read(ctx context.Context, a *wire.Announcement) (h wire.Header, c follow.Contents, err error) {
+	if h, c.Filter, err = m.Bus.Load(ctx, a.Object); err != nil {
+		return h, c, err
+	}
+	if m.Spells && a.Directory.Form == lookalike.Form() && memlimit.CheckDirectory(2*a.Directory.Bytes, 2*h.Geometry.Bytes()) == nil {
+		c.Directory, err = m.Bus.LoadDirectory(ctx, a.Directory.Object)
+	}
+	return h, c, err
 }
 
 // makeRoom reports whether a's filter may be loaded. If it fits only by itself, the

@@ -22,6 +22,8 @@ type Config struct {
 	Bus    *bus.Bus
 	Roster *bus.Roster
 	Log    *slog.Logger
+	// Spells is set if the node needs the spellings that the chain carries.
+	Spells bool
 	// InProgram is for a node inside another program, whose garbage collector it leaves alone.
 	InProgram bool
 }

@@ -134,7 +134,7 @@ func (w *Writer) scanTable(ctx context.Context, a wire.Announcement) (*redisfilt
 		return nil, err
 	}
 	defer rows.Close()
-	return upload, rows.Hashes(func(hashes []bloom.Hash) error { return upload.Names(ctx, hashes) })
+	return upload, rows.Hashes(func(hashes []bloom.Hash) error { return upload.Names(ctx, hashes) }, nil)
 }
 
 // catchUp feeds build the chain, and swaps it in once that costs no freshness.

@@ -35,7 +35,7 @@ func (p *Process) boundCache() {
 			return
 		}
 		if worker, _ := p.Roster.Active(); worker.Snapshot != nil {
-			filter = max(worker.Snapshot.Header.Geometry.Bytes(), smallFilterBytes)
+			filter = max(worker.Snapshot.Header.Geometry.Bytes()+worker.Snapshot.Directory.Bytes, smallFilterBytes)
 		}
 		earlier := size
 		size = cache.Fit(memlimit.ForCache(limit, copies*filter))

@@ -2,7 +2,10 @@ package process
 
 import (
 	"context"
+	"slices"
 	"time"
+
+	"github.com/vacancy/vacancy/pkg/postgres/table"
 
 	"github.com/vacancy/vacancy/pkg/check"
 	"github.com/vacancy/vacancy/pkg/config"
@@ -30,7 +33,8 @@ func (p *Process) build(ctx context.Context) error {
 		return err
 	}
 	nodeConfig := node.Config{
-		Bound: p.MaxStaleness, Watch: p.Watch, Rest: p.Rest, Bus: p.Bus, Roster: p.Roster, InProgram: p.InProgram, Log: p.Log.With("role", config.Node),
+		Spells: slices.ContainsFunc(p.Specs(false), func(s table.Spec) bool { return s.Spelled }),
+		Bound:  p.MaxStaleness, Watch: p.Watch, Rest: p.Rest, Bus: p.Bus, Roster: p.Roster, InProgram: p.InProgram, Log: p.Log.With("role", config.Node),
 	}
 	reporter := &node.Reporter{Config: nodeConfig, ID: p.ID, Checker: string(p.Checker)}
 	var filter check.Filter
@@ -85,6 +89,7 @@ func (p *Process) describe(report *wire.NodeReport, leftSlots *leftslot.Finder) 
 	report.StaleFile, report.OwnStatements = p.Files.Problem(), p.DB.Sent().Load()
 	if p.Checks != nil {
 		report.Cache, report.Lookups = p.Checks.CacheReport(), p.Checks.LookupReport()
+		report.DirectoryBytes, report.NoDirectory = p.Checks.DirectoryReport()
 	}
 }
 
@@ -123,8 +128,9 @@ func (p *Process) addChecks(ctx context.Context, filter check.Filter, cache *che
 	}
 	p.Checks = check.New(check.Config{
 		Bound: p.MaxStaleness, Namespaces: p.Namespaces, Watch: p.Watch, Rest: p.Rest, Lookups: lookups, Elsewhere: elsewhere,
+		DB:     p.DB,
 		Filter: filter, Cache: cache, InMemory: !p.NeedsRedis(), AuditRate: p.AuditRate, Log: p.Log.With("role", config.API),
 	})
-	p.parts = append(p.parts, lookups.Run, p.Checks.Run)
+	p.parts = append(p.parts, lookups.Run, p.Checks.Run, p.Checks.KeepDirectories)
 	return nil
 }

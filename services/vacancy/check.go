@@ -22,6 +22,7 @@ type checkCommand struct {
 	listFlags
 	apiFlags
 	Exclude string `placeholder:"ID" help:"Leave out the row with this id, if the server has an --id-column."`
+	Own     string `placeholder:"NAME" help:"Leave out the row that has this name now."`
 	Stored  bool   `help:"The names are in the table already: report each that imitates another, if the server has --lookalikes."`
 	JSON    bool   `help:"Print a JSON object for each name."`
 
@@ -96,7 +97,7 @@ func (c *checkCommand) checkAll(ctx context.Context, names iter.Seq[string], pro
 }
 
 func (c *checkCommand) checkBatch(ctx context.Context, names []string) error {
-	options := []client.Option{client.Exclude(c.Exclude)}
+	options := []client.Option{client.Exclude(c.Exclude), client.Own(c.Own)}
 	if c.Stored {
 		options = append(options, client.Stored())
 	}

@@ -37,6 +37,7 @@ func (c *devCommand) Run(ctx context.Context, in *cli.Input, given config.Settin
 	}
 	if !in.Given("lookalikes") {
 		given.Namespaces[0].Lookalikes = []string{"letters", "separators"}
+		given.Namespaces[0].Tables[0].Protect = "id <= 100"
 	}
 	if given.APITokenFile != "" && given.APIToken == "" {
 		given.APIToken = config.Token(rand.Text()) // for the traffic, whatever becomes of the file
@@ -86,6 +87,9 @@ func (c *devCommand) Run(ctx context.Context, in *cli.Input, given config.Settin
 `, printable(c.DataDir), urlOf(s.Public), urlOf(s.Admin), postgres.URL())
 	if taken != "" {
 		fmt.Printf("  curl '%s/v1/check?name=%s'\n", urlOf(s.Public), url.QueryEscape(taken))
+	}
+	if taken != "" && given.Namespaces[0].Tables[0].Protect != "" {
+		fmt.Printf("  curl '%s/v1/check?name=real%s'   # the first 100 names are protected\n", urlOf(s.Public), url.QueryEscape(taken))
 	}
 	fmt.Println()
 	return s.Run(ctx, func(ctx context.Context) error {

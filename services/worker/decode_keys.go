@@ -3,6 +3,8 @@ package worker
 import (
 	"github.com/jackc/pglogrepl"
 
+	"github.com/vacancy/vacancy/pkg/protocol/directory"
+
 	"github.com/vacancy/vacancy/pkg/postgres/catalog"
 	"github.com/vacancy/vacancy/pkg/protocol/columnkey"
 )
@@ -12,6 +14,8 @@ type watchedColumn struct {
 	name, scope string
 	tag         columnkey.Tag
 	whole       bool // it holds keys, and not names
+	spelled     bool
+	group       directory.Group
 }
 
 // placed says where in a row a watched column and its scope are. A scope that is not there is at -1.
@@ -25,7 +29,9 @@ func watchedColumns(identity catalog.Identity) map[uint32][]watchedColumn {
 	watched := map[uint32][]watchedColumn{}
 	for _, c := range identity.Forwarded() {
 		if !c.Absent {
-			watched[c.Relation] = append(watched[c.Relation], watchedColumn{c.Name, c.Scope, columnkey.TagOf(c.Column), c.Kind != ""})
+			watched[c.Relation] = append(watched[c.Relation], watchedColumn{
+				name: c.Name, scope: c.Scope, tag: columnkey.TagOf(c.Column), whole: c.Kind != "", spelled: c.Spelled, group: directory.ColumnGroup(c.Column),
+			})
 		}
 	}
 	return watched
@@ -77,4 +83,8 @@ func (d *decoder) addKey(c placed, scope, name columnkey.Value) {
 	name.Whole = c.whole
 	d.key = c.tag.AppendKey(d.key[:0], scope, name)
 	d.batch.Key(d.key)
+	if c.spelled && !name.Any {
+		d.key = directory.AppendEntry(d.key[:0], c.group.Scoped(scope.Text), name.Text)
+		d.batch.Spelling(d.key)
+	}
 }

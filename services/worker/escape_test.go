@@ -14,7 +14,7 @@ func TestOnlyASlotThatStaysStuckIsGivenUp(t *testing.T) {
 		err error
 		due bool
 	}{{stuck, false}, {errors.New("link lost"), false}, {stuck, false}, {stuck, true}} {
-		if e.sessionEnded(step.err, 100); e.due(state) != step.due {
+		if e.sessionEnded(step.err, 100, false); e.due(state) != step.due {
 			t.Fatalf("after session %d, due is %t", i, !step.due)
 		}
 	}

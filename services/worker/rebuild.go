@@ -7,6 +7,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/vacancy/vacancy/pkg/protocol/directory"
+	"github.com/vacancy/vacancy/pkg/protocol/follow"
+
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/host/memlimit"
@@ -30,8 +33,8 @@ type build struct {
 	expected uint64      // names, by the last filter; 0 if there is none to go by
 	scanned  atomic.Bool // and so the next three are set
 	header   wire.Header
-	filter   *bloom.Filter
-	err      error
+	follow.Contents
+	err error
 
 	mu        sync.Mutex
 	needs     uint64    // the message that its filter will be complete up to
@@ -105,7 +108,7 @@ func (k *snapshotter) finishRebuild(ctx context.Context, current *wire.Announcem
 	next, err := wire.Announcement{Header: b.header, Choice: wire.Choice{Chosen: b.Chosen, ConfiguredRate: k.Rate}}, b.err
 	if err == nil {
 		k.progress(func(r *wire.Rebuild) { r.Phase, r.Rows = wire.Storing, b.header.Names })
-		err = k.store.announce(ctx, current, &next, b.filter)
+		err = k.store.announce(ctx, current, &next, b.Contents)
 	}
 	if err == nil {
 		k.status.update(func(r *wire.WorkerReport) { r.Snapshot = &next })
@@ -185,7 +188,7 @@ func (k *snapshotter) scan(ctx context.Context, h *head, b *build) error {
 // fill reads every name into a new filter, sized for so many.
 func (k *snapshotter) fill(rows *scan.Scan, b *build, total uint64) (err error) {
 	header := &b.header
-	header.Names, header.Capacity, b.filter = 0, publish.Capacity(total, b.Chosen.Capacity), nil
+	header.Names, header.Capacity, b.Contents = 0, publish.Capacity(total, b.Chosen.Capacity), follow.Contents{}
 	if header.Geometry, err = bloom.Size(header.Capacity, header.Rate); err != nil {
 		return err
 	}
@@ -195,15 +198,35 @@ func (k *snapshotter) fill(rows *scan.Scan, b *build, total uint64) (err error) 
 	}
 
 	k.progress(func(r *wire.Rebuild) { r.Phase, r.Blocker, r.Total = wire.Scanning, "", total })
-	b.filter = bloom.New(header.Geometry)
+	b.Filter = bloom.New(header.Geometry)
+	if len(header.Coverage.Spelled()) > 0 {
+		b.Directory = new(directory.Directory)
+	}
+	spell := func(g directory.Group, name []byte) {
+		if b.Directory != nil {
+			b.Directory.Add(g, name)
+		}
+	}
 	shown := time.Now()
-	return rows.Hashes(func(hashes []bloom.Hash) error {
-		b.filter.Fill(hashes)
+	err = rows.Hashes(func(hashes []bloom.Hash) error {
+		b.Filter.Fill(hashes)
 		header.Names += uint64(len(hashes))
 		if time.Since(shown) >= progressEvery {
 			shown = time.Now()
 			k.progress(func(r *wire.Rebuild) { r.Rows, r.Total = header.Names, max(total, header.Names) })
+			k.fitDirectory(b)
 		}
 		return nil
-	})
+	}, spell)
+	header.SpelledBytes = b.Directory.Bytes()
+	return err
+}
+
+// fitDirectory gives up a directory that has grown too large, so that its size never costs the filter.
+func (k *snapshotter) fitDirectory(b *build) {
+	err := memlimit.CheckDirectory(2*b.Directory.Bytes(), 2*b.header.Geometry.Bytes())
+	if err != nil && b.Directory != nil {
+		k.Log.Warn("the snapshot will have no spellings", "cause", cure.Line(err))
+		b.Directory = nil
+	}
 }

@@ -175,7 +175,7 @@ func (s *session) take(ctx context.Context, found slot.State) (err error) {
 	if s.head.batch, s.continued, err = s.resume(ctx, state); err != nil {
 		return err
 	}
-	s.head.batch.Open(s.identity.Coverage().Sources())
+	s.head.batch.Open(s.identity.Coverage().Sources(), s.identity.Coverage().Spelled()...)
 	s.head.batch.LimitBytes(s.Bus.MaxMessageBytes())
 	if s.Track {
 		s.head.batch.Track()

@@ -164,6 +164,9 @@ func (h *slotLoop) clearWay(ctx context.Context, state slot.State) (_ slot.State
 			h.parking.release() // whoever holds the slot has finished copying
 		}
 		return state, errSlotHeld
+	case state.Exists && !state.Vouched:
+		h.Log.Warn("the publication is gone, so the slot is dropped too")
+		err = slot.Drop(ctx, h.DB)
 	case state.Lost:
 		h.Log.Warn("Postgres has invalidated the slot, so it is being replaced")
 		err = slot.Drop(ctx, h.DB)

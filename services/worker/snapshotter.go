@@ -6,7 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/vacancy/vacancy/pkg/bloom"
+	"github.com/vacancy/vacancy/pkg/protocol/follow"
+
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/postgres/catalog"
 	"github.com/vacancy/vacancy/pkg/protocol/publish"
@@ -121,7 +122,7 @@ func (k *snapshotter) step(ctx context.Context, h *head) error {
 		time.AfterFunc(witnessEvery, k.review.Ring)
 		return nil
 	case publish.CarryOver:
-		return k.carry(ctx, *facts.Announced, step.Carried, facts.Stranded.Filter)
+		return k.carry(ctx, *facts.Announced, step.Carried, facts.Stranded.Contents)
 	case publish.Idle, publish.StartScan, publish.Checkpoint:
 	}
 	err = k.store.tidy(ctx, facts, stream, k.build)
@@ -168,8 +169,8 @@ func (k *snapshotter) survey(ctx context.Context, h *head) (facts publish.Facts,
 		facts.ReplayBytes = stream.Bytes / stream.Msgs * (stream.LastSeq - after.Seq)
 		facts.Joins, err = stream.WholeAfter(ctx, after.Seq)
 	}
-	if header, filter, ok := k.Own(); ok {
-		facts.Own, facts.OwnRate = &header, filter.Measure().FalsePositiveRate
+	if header, own, ok := k.Own(); ok {
+		facts.Own, facts.OwnRate, facts.OwnSpelledBytes = &header, own.Filter.Measure().FalsePositiveRate, own.Directory.Bytes()
 	}
 	return facts, stream, err
 }
@@ -180,13 +181,13 @@ func (k *snapshotter) checkpoint(ctx context.Context, current wire.Announcement)
 	if time.Now().Before(k.checkpointAt) {
 		return k.checkpointError
 	}
-	header, filter, ok := k.Own()
+	header, contents, ok := k.Own()
 	if !ok || header.Scan != current.Header.Scan {
 		return nil
 	}
 	next := current
 	next.Header = header
-	k.checkpointError = k.store.announce(ctx, &current, &next, filter)
+	k.checkpointError = k.store.announce(ctx, &current, &next, contents)
 	if k.checkpointError != nil {
 		k.checkpointAt = time.Now().Add(k.checkpointRests.Next())
 		return k.checkpointError
@@ -197,10 +198,10 @@ func (k *snapshotter) checkpoint(ctx context.Context, current wire.Announcement)
 }
 
 // carry announces the filter from before a restart, under the ids that it has now.
-func (k *snapshotter) carry(ctx context.Context, current wire.Announcement, header wire.Header, filter *bloom.Filter) error {
+func (k *snapshotter) carry(ctx context.Context, current wire.Announcement, header wire.Header, contents follow.Contents) error {
 	next := current
 	next.Header = header
-	if err := k.store.announce(ctx, &current, &next, filter); err != nil {
+	if err := k.store.announce(ctx, &current, &next, contents); err != nil {
 		return err
 	}
 	k.Log.Info("carried the filter over a restart", "generation", header.Generation, "names", header.Names)

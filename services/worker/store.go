@@ -7,7 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/vacancy/vacancy/pkg/bloom"
+	"github.com/vacancy/vacancy/pkg/names/lookalike"
+	"github.com/vacancy/vacancy/pkg/protocol/directory"
+	"github.com/vacancy/vacancy/pkg/protocol/follow"
+
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/protocol/publish"
 	"github.com/vacancy/vacancy/pkg/protocol/wire"
@@ -24,18 +27,26 @@ type snapshotStore struct {
 	tidied      bool
 }
 
-// announce stores a filter under a new name, which it puts in next, and only then
+// announce stores a snapshot under a new name, which it puts in next, and only then
 // points nodes to it.
-func (s *snapshotStore) announce(ctx context.Context, current, next *wire.Announcement, filter *bloom.Filter) error {
+func (s *snapshotStore) announce(ctx context.Context, current, next *wire.Announcement, contents follow.Contents) error {
 	s.tidied = false
-	put := func() error {
-		next.Object = fmt.Sprintf("%d-%s", next.Header.Generation, newID())
-		return s.bus.Store(ctx, next.Object, next.Header, filter)
+	put := func(spellings *directory.Directory) error {
+		next.Object, next.Directory = fmt.Sprintf("%d-%s", next.Header.Generation, newID()), wire.StoredDirectory{}
+		if err := s.bus.Store(ctx, next.Object, next.Header, contents.Filter); err != nil || spellings == nil {
+			return err
+		}
+		next.Directory = wire.StoredDirectory{Object: next.Object + "-spellings", Bytes: spellings.Bytes(), Form: lookalike.Form()}
+		return s.bus.StoreDirectory(ctx, next.Directory.Object, spellings)
 	}
-	err := put()
+	err := put(contents.Directory)
 	// There may be room for one snapshot and not two. Running nodes need neither.
 	if errors.Is(err, bus.ErrFull) && s.bus.Sweep(ctx, nil) == nil {
-		err = put()
+		err = put(contents.Directory)
+	}
+	// Or for the filter alone. Nodes then read the spellings for themselves.
+	if errors.Is(err, bus.ErrFull) && next.Directory.Object != "" && s.bus.Sweep(ctx, nil) == nil {
+		err = put(nil)
 	}
 	if err == nil {
 		err = s.bus.Announce(ctx, *next)
@@ -56,10 +67,10 @@ func (s *snapshotStore) tidy(ctx context.Context, facts publish.Facts, stream bu
 		return nil
 	}
 	needed := facts.Announced.Header.After.Seq
-	objects, seq := []string{facts.Announced.Object}, facts.Keep(s.previous.Header.After.Seq)
+	objects, seq := facts.Announced.Objects(), facts.Keep(s.previous.Header.After.Seq)
 	reading := slices.ContainsFunc(facts.Nodes, func(n wire.NodeReport) bool { return n.Reading != "" && n.Reading == s.previous.Object })
 	if reading || time.Since(s.announcedAt) < handover {
-		objects, seq = append(objects, s.previous.Object), min(seq, s.previous.Header.After.Seq)
+		objects, seq = append(objects, s.previous.Objects()...), min(seq, s.previous.Header.After.Seq)
 	}
 	if err := s.bus.Sweep(ctx, objects); err != nil {
 		return err
@@ -68,6 +79,6 @@ func (s *snapshotStore) tidy(ctx context.Context, facts publish.Facts, stream bu
 	if err := stream.Purge(ctx, seq); err != nil {
 		return err
 	}
-	s.tidied = len(objects) == 1 && seq == needed
+	s.tidied = len(objects) == len(facts.Announced.Objects()) && seq == needed
 	return nil
 }

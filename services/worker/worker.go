@@ -13,7 +13,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/idle"
 	"github.com/vacancy/vacancy/pkg/postgres/primary"
@@ -34,7 +33,7 @@ type Config struct {
 	Roster *bus.Roster
 	// Own returns the filter of the node in this process, if it is following
 	// the chain.
-	Own func() (wire.Header, *bloom.Filter, bool)
+	Own func() (wire.Header, follow.Contents, bool)
 	// Stranded returns that filter once its chain has broken, so that it can be carried over a restart.
 	Stranded func() (follow.Stranded, bool)
 	// Paused, if set, holds back all that the worker would publish while it is

@@ -44,6 +44,7 @@ class _Question(TypedDict):
     namespace: str
     scope: str
     exclude: str
+    own: str
     max_staleness: str
 
 
@@ -56,9 +57,9 @@ class Vacancy:
         self._namespace = namespace
         self._timeout = timeout
 
-    def check(self, name: str, *, scope: object = None, exclude: object = None, max_staleness: str = "") -> Result:
+    def check(self, name: str, *, scope: object = None, exclude: object = None, own: str = "", max_staleness: str = "") -> Result:
         """Say whether a name is free. One that is taken or invalid is a result, and not an error."""
-        return self.check_all([name], scope=scope, exclude=exclude, max_staleness=max_staleness)[0]
+        return self.check_all([name], scope=scope, exclude=exclude, own=own, max_staleness=max_staleness)[0]
 
     def has(self, key: str, *, scope: object = None) -> bool:
         """Say whether the table holds a key. It raises, and never returns False, if it cannot know or the key is invalid."""
@@ -67,9 +68,9 @@ class Vacancy:
             raise ValueError(result.detail)
         return result.status in ("taken", "held")
 
-    def check_all(self, names: Iterable[str], *, scope: object = None, exclude: object = None, max_staleness: str = "") -> list[Result]:
+    def check_all(self, names: Iterable[str], *, scope: object = None, exclude: object = None, own: str = "", max_staleness: str = "") -> list[Result]:
         """Check any number of names, and answer in order."""
-        question = _Question(namespace=self._namespace, scope=_text(scope), exclude=_text(exclude), max_staleness=max_staleness)
+        question = _Question(namespace=self._namespace, scope=_text(scope), exclude=_text(exclude), own=own, max_staleness=max_staleness)
         asked, most = list(names), _MAX_NAMES
         results: list[Result] = []
         while len(results) < len(asked):

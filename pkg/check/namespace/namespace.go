@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/vacancy/vacancy/pkg/names/lookalike"
+
 	"github.com/vacancy/vacancy/pkg/config"
 	"github.com/vacancy/vacancy/pkg/names/list"
 	"github.com/vacancy/vacancy/pkg/names/policy"
@@ -38,7 +40,8 @@ func (n *Namespace) Reload() error {
 	if n.listed && !listed {
 		return fmt.Errorf("%s has become empty", n.ReservedFile)
 	}
-	config.Reserved, config.Lookalikes = append(config.Reserved, n.Reserved...), n.ReservedLookalikes
+	config.Reserved, config.Lookalikes = append(config.Reserved, n.Reserved...), lookalike.Named(n.Lookalikes)
+	config.Lookalikes.Letters = config.Lookalikes.Letters || n.ReservedLookalikes
 	rules, err := policy.New(config)
 	if err != nil {
 		return err

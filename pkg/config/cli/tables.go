@@ -74,12 +74,12 @@ func (in *Input) tables() ([]config.Table, error) {
 			switch {
 			case len(given) == 0 && len(values) <= 1:
 				continue
-			case len(names) == 0 && len(given) > 0 && f.Key != "id-column":
+			case len(names) == 0 && len(given) > 0 && f.Key != "id-column" && f.Key != "protect":
 				return nil, cure.With(errors.New("--column, --match, --where and --scope-column describe an existing table"),
 					"name it with --table")
 			case len(values) > 1 && (len(values) < count || len(given) > count):
 				return nil, cure.With(fmt.Errorf("--%s has the wrong number of values for %s", f.Key, english.Plural(count, "table", "")),
-					`give each of --column, --match, --where, --scope-column and --id-column once, or once for each --table; `+
+					`give each of --column, --match, --where, --scope-column, --id-column and --protect once, or once for each --table; `+
 						`write a ; in a value as \;`)
 			}
 			if err := f.Set(values[min(i, len(values)-1)]); err != nil {

@@ -22,6 +22,7 @@ const (
 	CacheOff     Code = "cache_off"
 	LookupURL    Code = "lookup_url"
 	StaleFile    Code = "stale_file"
+	NoDirectory  Code = "no_directory"
 	DuplicateID  Code = "duplicate_id"
 	MixedBounds  Code = "mixed_bounds"
 	SilentNode   Code = "silent_node"
@@ -35,7 +36,8 @@ const (
 // Codes lists them all.
 func Codes() []Code {
 	return []Code{
-		Unindexed, CacheOff, LookupURL, StaleFile, DuplicateID, MixedBounds, SilentNode, NoAPI, NoNATS, WorkerHeldUp, SlotUncapped, SlotLeft,
+		Unindexed, CacheOff, LookupURL, StaleFile, NoDirectory,
+		DuplicateID, MixedBounds, SilentNode, NoAPI, NoNATS, WorkerHeldUp, SlotUncapped, SlotLeft,
 	}
 }
 
@@ -59,6 +61,9 @@ func (f Fleet) warnings(state State) []Warning {
 		}
 		if n.StaleFile != "" {
 			warn(StaleFile, "node %s keeps to what a file last held: %s", n.ID, n.StaleFile)
+		}
+		if n.NoDirectory != "" {
+			warn(NoDirectory, "node %s may miss some look-alikes: %s", n.ID, n.NoDirectory)
 		}
 		if n.SlotLeft != "" {
 			warn(SlotLeft, "%s", n.SlotLeft)

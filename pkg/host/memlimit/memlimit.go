@@ -52,3 +52,12 @@ func Check(filters uint64) error {
 	}
 	return nil
 }
+
+// CheckDirectory refuses so many bytes of spellings, beside filters of so many, if holding them could get the process killed.
+func CheckDirectory(spellings, filters uint64) error {
+	if limit := Bytes(); limit != 0 && spellings+filters > room(limit) {
+		return cure.With(fmt.Errorf("the stored spellings need over %s, which does not fit in this process's %s of memory",
+			humanize.IBytes(spellings), humanize.IBytes(limit)), "give it more")
+	}
+	return nil
+}

@@ -7,6 +7,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"golang.org/x/text/unicode/rangetable"
+
 	"golang.org/x/text/unicode/norm"
 )
 
@@ -21,25 +23,7 @@ type letter struct {
 	twin bool
 }
 
-func newLetter(r rune) *letter {
-	l := &letter{r: r, text: string(r), skeleton: skeleton(string(r)), shape: shape(string(r))}
-	l.twin = unicode.IsUpper(r) && unicode.ToLower(r) != r && shape(string(unicode.ToLower(r))) == l.shape
-	return l
-}
-
-var asciiLetters = func() (all [utf8.RuneSelf]*letter) {
-	for c := range all {
-		all[c] = newLetter(rune(c))
-	}
-	return all
-}()
-
-func letterOf(r rune) *letter {
-	if r < utf8.RuneSelf {
-		return asciiLetters[r]
-	}
-	return newLetter(r)
-}
+func letterOf(r rune) *letter { return &glyphOf(r).letter }
 
 // alphabet is the characters in which a stored name may be written: ASCII, or one script's.
 type alphabet struct {
@@ -58,7 +42,7 @@ func (a *alphabet) drawnAs(first rune) []*letter {
 	return a.byShape[first]
 }
 
-var asciiAlphabet = newAlphabet(nil)
+var asciiAlphabet = sync.OnceValue(func() *alphabet { return newAlphabet(nil) })
 
 // scriptAlphabets are each made when first needed.
 var scriptAlphabets = func() map[*unicode.RangeTable]func() *alphabet {
@@ -71,18 +55,24 @@ var scriptAlphabets = func() map[*unicode.RangeTable]func() *alphabet {
 
 func newAlphabet(script *unicode.RangeTable) *alphabet {
 	a := &alphabet{script: script, byShape: map[rune][]*letter{}}
-	last := rune(unicode.MaxASCII)
-	if script != nil {
-		last = unicode.MaxRune
-	}
-	for r := ' '; r <= last; r++ {
-		if r >= utf8.RuneSelf && !unicode.Is(script, r) || !a.has(r) || !cased(r) && skeleton(string(r)) == string(r) {
-			continue
+	add := func(r rune) {
+		if _, listed := confusables()[r]; !listed && !cased(r) || !a.has(r) {
+			return
 		}
 		if l := letterOf(r); l.shape != "" {
 			first, _ := utf8.DecodeRuneInString(l.shape)
 			a.byShape[first] = append(a.byShape[first], l)
 		}
+	}
+	for r := ' '; r <= unicode.MaxASCII; r++ {
+		add(r)
+	}
+	if script != nil {
+		rangetable.Visit(script, func(r rune) {
+			if r > unicode.MaxASCII {
+				add(r)
+			}
+		})
 	}
 	for _, letters := range a.byShape {
 		slices.SortStableFunc(letters, func(a, b *letter) int { return cmp.Compare(oddness(a.r), oddness(b.r)) })
@@ -117,7 +107,7 @@ func oddness(r rune) int {
 
 // alphabetsFor returns those in which a name may have been imitated. An ASCII name is compared only with ASCII.
 func alphabetsFor(name string, alphabets []*alphabet) []*alphabet {
-	alphabets = append(alphabets, asciiAlphabet)
+	alphabets = append(alphabets, asciiAlphabet())
 	if ascii(name) {
 		return alphabets
 	}

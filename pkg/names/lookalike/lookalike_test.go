@@ -4,9 +4,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode"
 
-	"github.com/mtibben/confusables"
-	"golang.org/x/text/cases"
 	"pgregory.net/rapid"
 
 	"github.com/vacancy/vacancy/pkg/names/lookalike"
@@ -77,17 +76,60 @@ func TestWhatIsCaught(t *testing.T) {
 	}
 }
 
-func TestNamesWithOneSkeletonAreAlikeWhetherCaseIsFoldedBeforeOrAfter(t *testing.T) {
-	fold, skeleton := cases.Fold().String, confusables.Skeleton
+func shareOutline(typed, stored string) bool {
+	return slices.ContainsFunc(lookalike.AppendTyped(nil, typed), func(o lookalike.Outline) bool {
+		return slices.Contains(lookalike.AppendStored(nil, stored), o)
+	})
+}
+
+func TestEveryCharacterSharesAnOutlineWithWhatItIsSeenAs(t *testing.T) {
 	for r := rune(' '); r < 0x20000; r++ {
-		drawn := skeleton(string(r))
-		if drawn == string(r) || lookalike.Ignorable(r) {
+		if !unicode.IsGraphic(r) || unicode.Is(unicode.Han, r) || unicode.Is(unicode.Hangul, r) {
 			continue
 		}
-		for _, other := range []string{drawn, fold(drawn), fold(string(r))} {
-			equal := skeleton(fold(string(r))) == skeleton(fold(other)) || fold(drawn) == fold(skeleton(other))
-			if equal && !letters.Alike(string(r), other) {
-				t.Errorf("%U is not like %+q", r, other)
+		name := "x" + string(r)
+		for _, view := range append(both.Views(), separators.Views()...) {
+			for _, pair := range [][2]string{{name, view.Typed(name)}, {view.Stored(name), name}} {
+				if (both.Alike(pair[0], pair[1]) || separators.Alike(pair[0], pair[1])) && !shareOutline(pair[0], pair[1]) {
+					t.Errorf("%+q are alike, and have no outline in common", pair)
+				}
+			}
+		}
+	}
+}
+
+func TestWhatOnlyADirectoryFinds(t *testing.T) {
+	uncased := lookalike.Rules{Letters: true, Uncased: true}
+	for _, c := range []struct {
+		stored, typed string
+		rules         lookalike.Rules
+		alike         bool
+	}{
+		{"MaryJaneQuill", "maryjanequill", letters, true}, {"global-login-form-tool", "globalloginformtool", separators, true},
+		{"\u0441\u043e\u0440", "cop", letters, true}, {"itsaaron", "ltsAaron", uncased, true}, {"itsaaron", "ltsAaron", letters, false},
+		{"apple", "app\u04cfe", letters, true}, {"swift", "s\u0448ift", letters, true}, {"marlow", "marlow\u2800", letters, true},
+		{"ann lee", "ann  lee", letters, true}, {"ann lee", "ann\u3164lee", letters, true}, {"annlee", "ann\u3164lee", letters, true},
+		{"ann lee", "annlee", both, false}, {"---", "___", both, false},
+	} {
+		if c.rules.Alike(c.typed, c.stored) != c.alike || c.alike && !shareOutline(c.typed, c.stored) {
+			t.Errorf("wrong for %+v", c)
+		}
+	}
+}
+
+func TestWhatImitatesAProtectedName(t *testing.T) {
+	for protected, c := range map[string]struct{ near, far string }{
+		"winifred": {"vvinifred w\u00ednifred winnifred @winifred realwinifred winifred_official the.winifred winifrde w1n1fr3d winifred2 winifrecl",
+			"winifrad wnifred winifred22 notwinifred"},
+		"antirez": {"ant1rez antlrez @ntirez", "antires"},
+		"willow":  {"wilow", "willo"},
+		"ann":     {"\u00e1nn a.n.n!", "anne an realann nan"},
+	} {
+		for want, names := range map[bool]string{true: c.near, false: c.far} {
+			for typed := range strings.FieldsSeq(names) {
+				if lookalike.Near(typed, protected) != want {
+					t.Errorf("%s beside %s: want %t", typed, protected, want)
+				}
 			}
 		}
 	}
@@ -98,12 +140,12 @@ func TestNoNameHasMoreSpellingsThanTheLimit(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		o := lookalike.Options{Rules: rapid.SampledFrom([]lookalike.Rules{letters, separators, both}).Draw(t, "rules")}
 		o.TellsCase = rapid.Bool().Draw(t, "tells case")
-		if n := len(spellings(awkward.Draw(t, "name"), o)); n > lookalike.MaxSpellings {
-			t.Fatalf("got %d", n)
+		if all := spellings(awkward.Draw(t, "name"), o); len(all) > lookalike.MaxSpellings || len(strings.Join(all, "")) > 96<<10 {
+			t.Fatalf("got %d, of %d bytes", len(all), len(strings.Join(all, "")))
 		}
 	})
-	if n := len(spellings(strings.Repeat("l", 255), lookalike.Options{Rules: both})); n != lookalike.MaxSpellings {
-		t.Errorf("255 l's have %d", n)
+	if n := len(spellings(strings.Repeat("l", 30), lookalike.Options{Rules: both})); n != lookalike.MaxSpellings {
+		t.Errorf("30 l's have %d", n)
 	}
 }
 

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// MaxSpellings is the most that a name has, with their casings.
-	MaxSpellings = 1024
+	// MaxSpellings is the most that a name has, with their casings, and maxSpelledBytes about the most that they come to.
+	MaxSpellings, maxSpelledBytes = 1024, 32 << 10
 	// otherCasings is how many a spelling has: in small letters, capitalised, and in capitals.
 	otherCasings = 3
 	// leastRecased is how many spellings always have room for those.
@@ -30,6 +30,7 @@ type Options struct {
 // own script. It may list too many, since Rules.Alike has the last word. It keeps its buffers from one name to the next.
 type Speller struct {
 	options   Options
+	most      int // spellings of this name
 	typed     []*letter
 	alphabets []*alphabet
 	choices   choices
@@ -51,9 +52,11 @@ type path struct {
 // for the first, which is the plainest: there, every character is read as the ordinary letter that it looks like.
 func (s *Speller) Spell(name string, o Options) []string {
 	s.options, s.text, s.paths, s.spellings = o, s.text[:0], s.paths[:0], s.spellings[:0]
-	limit := MaxSpellings
+	name = strings.Join(strings.FieldsFunc(name, func(r rune) bool { return unicode.IsSpace(r) || filler(r) }), " ")
+	s.most = min(MaxSpellings, maxSpelledBytes/max(1, len(name), len(see(name, shaped))))
+	limit := s.most
 	if o.TellsCase {
-		limit -= otherCasings * leastRecased
+		limit -= otherCasings * leastRecased * s.most / MaxSpellings
 	}
 	if o.Letters {
 		s.spellLetters(name, limit)
@@ -77,10 +80,10 @@ func (s *Speller) spellLetters(name string, limit int) {
 	readings := []func(rune) *letter{letterOf}
 	if !ascii(name) {
 		name = norm.NFD.String(name)
-		if shape(name) != foldedShape(name) {
+		if see(name, shaped) != see(name, unraised) {
 			readings = append(readings, func(r rune) *letter {
 				l := *letterOf(r)
-				l.shape = foldedShape(l.text)
+				l.shape = glyphOf(r).seen[unraised]
 				return &l
 			})
 		}
@@ -106,9 +109,12 @@ func (s *Speller) read(name string, as func(rune) *letter) {
 
 // spell adds the spellings in one alphabet, until there are limit in all.
 func (s *Speller) spell(a *alphabet, limit int) {
+	if limit-len(s.paths) < 2 {
+		return
+	}
 	s.choices.build(s.typed, a, s.options)
 	first, possible := len(s.paths), s.choices.forks[0].paths
-	if possible == 0 || limit-first < 2 {
+	if possible == 0 {
 		return
 	}
 	changesLimit := limit
@@ -196,7 +202,7 @@ func (s *Speller) separate(p path, limit int) {
 func (s *Speller) AppendCasings(dst []string, i int) []string {
 	spelling, from := strings.Clone(s.spellings[i]), len(dst)
 	dst = append(dst, spelling)
-	if !s.options.TellsCase || i >= (MaxSpellings-len(s.spellings))/otherCasings || spelling == "" {
+	if !s.options.TellsCase || i >= (s.most-len(s.spellings))/otherCasings || spelling == "" {
 		return dst
 	}
 	small := strings.ToLower(spelling)

@@ -7,7 +7,7 @@ import (
 	"github.com/vacancy/vacancy/pkg/names/lookalike"
 )
 
-func visible(r rune) bool { return !unicode.IsSpace(r) && !lookalike.Ignorable(r) }
+func visible(r rune) bool { return !lookalike.Blank(r) }
 
 // control includes the characters that reorder the text around them, but not the
 // joiners that Persian, Indic scripts and emoji need.

@@ -3,6 +3,8 @@ package policy
 import (
 	"strings"
 	"testing"
+
+	"github.com/vacancy/vacancy/pkg/names/lookalike"
 )
 
 func wantRules(t *testing.T, c Config, want map[Rule][]string) {
@@ -24,7 +26,7 @@ func TestWhatLooksLikeAReservedNameIsReserved(t *testing.T) {
 	reserved := []string{"admin", "root", "PayPal", "mail", "support*"}
 	alike := []string{"\u0430dmin", "\u0410DMIN", "AD\u041cIN", "adrnin", "r00t",
 		"r\u03bf\u03bft", "PayPaI", "paypa1", "\u0455upport.team", "\u0430d\u200dmin", "\U0001CCD6DMIN", "r\U0001CCF0\U0001CCF0t"}
-	wantRules(t, Config{Reserved: reserved, Lookalikes: true},
+	wantRules(t, Config{Reserved: reserved, Lookalikes: lookalike.Rules{Letters: true}},
 		map[Rule][]string{Reserved: append(alike, "Admin"), "": {"admins", "mall", "r\u00f6\u00f6t", "\u0430nn"}})
 	wantRules(t, Config{Reserved: reserved}, map[Rule][]string{"": alike})
 }
@@ -38,4 +40,9 @@ func TestAnEmailIsOneBareAddress(t *testing.T) {
 			"a@example.com, b@example.com", "a@example.com (Ann)", "a b@example.com", "a@b@c"},
 		TooLong: {"a" + longest},
 	})
+}
+
+func TestReservedNamesFollowTheRuleForSeparators(t *testing.T) {
+	wantRules(t, Config{Reserved: []string{"admin", "help-desk", "x-*"}, Lookalikes: lookalike.Rules{Letters: true, Separators: true}},
+		map[Rule][]string{Reserved: {"admin_", "ad.min", "he1pdesk", "x_files", "admin\u2800"}, "": {"xena", "admins"}, Empty: {"\u2800", "\u3164 "}})
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/vacancy/vacancy/pkg/names/lookalike"
+
 	"golang.org/x/text/unicode/norm"
 )
 
@@ -48,12 +50,12 @@ type Config struct {
 	Own                  bool // for Vacancy's own table
 	MinLength, MaxLength int
 	Pattern              string
-	PatternMessage       string   // what Explain says of it
-	Untrimmed            bool     // the spaces around a name are a part of it
-	Form                 Form     // for an existing table; Vacancy's own always applies NFKC
-	Reserved             []string // names, in which * and ? are wildcards
-	Lookalikes           bool     // also reserve whatever looks like one of those
-	Email                bool     // a name is one bare e-mail address that can receive mail
+	PatternMessage       string          // what Explain says of it
+	Untrimmed            bool            // the spaces around a name are a part of it
+	Form                 Form            // for an existing table; Vacancy's own always applies NFKC
+	Reserved             []string        // names, in which * and ? are wildcards
+	Lookalikes           lookalike.Rules // also reserve whatever looks like one of those
+	Email                bool            // a name is one bare e-mail address that can receive mail
 }
 
 // Policy is safe for concurrent use.

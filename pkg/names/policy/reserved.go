@@ -20,7 +20,7 @@ const (
 // ADMIN out too.
 type reservations struct {
 	patterns
-	lookalikes lookalikes // nil unless they are reserved too
+	lookalikes lookalikes
 }
 
 // patterns is a set of names, in which * and ? are wildcards.
@@ -52,7 +52,7 @@ func (p patterns) match(name []byte) bool {
 	return p.exact[string(name)] || p.wild != nil && p.wild.match(name)
 }
 
-func reserve(names []string, withLookalikes bool) (*reservations, error) {
+func reserve(names []string, rules lookalike.Rules) (*reservations, error) {
 	if len(names) == 0 {
 		return nil, nil
 	}
@@ -63,11 +63,7 @@ func reserve(names []string, withLookalikes bool) (*reservations, error) {
 	if wild > maxWildcards {
 		return nil, fmt.Errorf("%d reserved names have wildcards, over the limit of %d", wild, maxWildcards)
 	}
-	r := &reservations{patterns: newPatterns(names, appearance)}
-	if withLookalikes {
-		r.lookalikes = newLookalikes(names)
-	}
-	return r, nil
+	return &reservations{newPatterns(names, appearance), newLookalikes(names, rules)}, nil
 }
 
 func (r *reservations) has(name string) bool {
@@ -89,5 +85,5 @@ func (r *reservations) has(name string) bool {
 
 // appearance returns the form in which names are compared with reserved ones.
 func appearance(name string) string {
-	return strings.TrimSpace(fold(strings.Map(lookalike.DropIgnorable, name)))
+	return strings.TrimFunc(fold(strings.Map(lookalike.DropIgnorable, name)), lookalike.Blank)
 }

@@ -12,6 +12,8 @@ type Options struct {
 	MaxStaleness string `json:"max_staleness,omitempty"`
 	Namespace    string `json:"namespace,omitempty"`
 	Exclude      RowID  `json:"exclude,omitempty"`
+	// Own is the present name of a row to leave out.
+	Own string `json:"own,omitempty"`
 	// Stored says that the names are in the table already, and asks which of them imitate another.
 	Stored bool `json:"stored,omitempty"`
 }

@@ -33,7 +33,7 @@ type Identity struct {
 
 // Same reports whether a session that began under i may go on under other.
 func (i Identity) Same(other Identity) bool {
-	return i.Server == other.Server && slices.Equal(i.Coverage().Sources(), other.Coverage().Sources())
+	return i.Server == other.Server && slices.Equal(i.Coverage().Columns, other.Coverage().Columns)
 }
 
 // Identify reads the identity of some tables, taking no lock on them.

@@ -72,6 +72,7 @@ func CheckPlannedHere(ctx context.Context, q primary.Querier, s *table.Set, scan
 // for the name in an index, where it reads rows from, and which locks it takes.
 func describePlan(ctx context.Context, db *primary.DB, t *table.Table) error {
 	var plan planNode
+	trying := condition{"--where", t.Spec.Where}
 	try := func(tx pgx.Tx) (err error) {
 		// Through a pooler, the session has none of its usual settings.
 		settings := fmt.Sprint("SET LOCAL enable_seqscan = off; SET LOCAL row_security = off; SET LOCAL lock_timeout = ", primary.LockPatience.Milliseconds())
@@ -83,6 +84,13 @@ func describePlan(ctx context.Context, db *primary.DB, t *table.Table) error {
 		}
 		if plan.has(planNode.readsElsewhere) {
 			if t.PlannedElsewhere, err = readsElsewhere(ctx, tx, *t); err != nil {
+				return err
+			}
+		}
+		if t.Spec.Protect != "" {
+			trying = condition{"--protect", t.Spec.Protect}
+			explain := fmt.Sprintf("EXPLAIN SELECT (%s\n) IS TRUE FROM %s", t.Spec.Protect, t.SQL())
+			if err := tx.QueryRow(ctx, explain, pgx.QueryExecModeDescribeExec).Scan(nil); err != nil {
 				return err
 			}
 		}
@@ -99,8 +107,8 @@ func describePlan(ctx context.Context, db *primary.DB, t *table.Table) error {
 		return cure.With(fmt.Errorf("row security on %s hides rows from this role", t.SQL()), "run ALTER ROLE %s BYPASSRLS", db.Role())
 	case code == primary.InsufficientPrivilege:
 		return cure.With(fmt.Errorf("read %s: %w", t.SQL(), err), "run GRANT SELECT ON %s TO %s", t.SQL(), db.Role())
-	case t.Spec.Where != "" && (strings.HasPrefix(code, "42") || strings.HasPrefix(code, "22")):
-		return cure.With(fmt.Errorf("try --where on %s: %w", t.SQL(), err),
+	case trying.sql != "" && (strings.HasPrefix(code, "42") || strings.HasPrefix(code, "22")):
+		return cure.With(fmt.Errorf("try %s on %s: %w", trying.flag, t.SQL(), err),
 			`write a condition on the table's columns, such as "deleted_at IS NULL"`)
 	default:
 		return fmt.Errorf("plan the confirming query on %s: %w", t.SQL(), err)

@@ -24,6 +24,7 @@ type ColumnIdentity struct {
 // identity returns the identity of t's keyed column, given its row from state.sql.
 func (row idRow) identity(t table.Table) ColumnIdentity {
 	c := ColumnIdentity{Column: t.Keyed(), Relation: row.relation, Problem: CheckDecoding(row.version)}
+	c.Spelled = t.Spec.Spelled
 	missing := row.problem == noTable || row.problem == noColumn
 	state := func(parts ...string) wire.ID { return wire.Digest(append(parts, c.String(), c.Kind)...) }
 	switch {
@@ -49,7 +50,9 @@ func (row idRow) identity(t table.Table) ColumnIdentity {
 // Forwarded returns each keyed column that has an id, once.
 func (i Identity) Forwarded() (columns []ColumnIdentity) {
 	for _, c := range i.Columns {
-		if c.Problem == nil && !slices.ContainsFunc(columns, func(other ColumnIdentity) bool { return other.Source == c.Source }) {
+		if at := slices.IndexFunc(columns, func(other ColumnIdentity) bool { return other.Source == c.Source }); at >= 0 {
+			columns[at].Spelled = columns[at].Spelled || c.Spelled
+		} else if c.Problem == nil {
 			columns = append(columns, c)
 		}
 	}
@@ -96,7 +99,7 @@ func (in Reader) CheckIDs(ctx context.Context, h wire.Header) (relations []uint3
 	for _, c := range h.Coverage.Columns {
 		tables = append(tables, table.Table{
 			Schema: c.Schema, Name: c.Table, Column: table.Column{Name: c.Name}, Scope: &table.Column{Name: c.Scope},
-			Rule: table.Rule{Deterministic: true}, Absent: c.Absent, Kind: c.Kind,
+			Rule: table.Rule{Deterministic: true}, Absent: c.Absent, Kind: c.Kind, Spec: table.Spec{Spelled: c.Spelled},
 		})
 	}
 	rows, err := in.readIDs(ctx, tables)

@@ -85,11 +85,19 @@ func tryTable(ctx context.Context, db *primary.DB, t *table.Table) error {
 	if t.Identity != "" && !t.Indexed {
 		t.Forget("no index serves the look-ups", "run "+t.IndexSQL())
 	}
-	if err := checkWhere(ctx, db, *t); err != nil {
-		return err
+	for _, c := range []condition{{"--where", t.Spec.Where}, {"--protect", t.Spec.Protect}} {
+		if err := checkLiterals(ctx, db, *t, c); err != nil {
+			return err
+		}
+		if err := checkZone(ctx, db, t, c); err != nil {
+			return err
+		}
 	}
-	return checkZone(ctx, db, t)
+	return nil
 }
+
+// condition is SQL that the operator has given in a setting.
+type condition struct{ flag, sql string }
 
 // errMissing marks a table, or a column of names, that does not exist.
 var errMissing = errors.New("does not exist")

@@ -14,7 +14,7 @@ import (
 
 // Postgres gives a string literal its value when it parses a statement, and a
 // prepared statement keeps that value. This file refuses the literals of a --where
-// that never stay right. confirm_plans.go deals with those that DDL can change.
+// that never stay right. Package lookup deals with those that DDL can change.
 
 var (
 	// lexeme matches a string literal, or a part of SQL in which a quote does not start one.
@@ -53,14 +53,14 @@ func literals(sql string) iter.Seq2[int, int] {
 	}
 }
 
-// checkWhere refuses a condition with a date or time such as 'now'. Postgres says what
+// checkLiterals refuses a condition with a date or time such as 'now'. Postgres says what
 // each literal spells. It is a time if the condition stops parsing once that word is spoilt.
-func checkWhere(ctx context.Context, db *primary.DB, t table.Table) error {
-	where := t.Spec.Where
+func checkLiterals(ctx context.Context, db *primary.DB, t table.Table, c condition) error {
+	where := c.sql
 	for start, end := range literals(where) {
 		var text string
 		if err := db.Control().QueryRow(ctx, "SELECT ("+where[start:end]+")::text").Scan(&text); err != nil {
-			return fmt.Errorf("read a literal of --where: %w", err)
+			return fmt.Errorf("read a literal of %s: %w", c.flag, err)
 		}
 		text = strings.ReplaceAll(text, `\`, "") // arrays and ranges may escape any letter
 		if !movingTime.MatchString(text) {
@@ -69,11 +69,11 @@ func checkWhere(ctx context.Context, db *primary.DB, t table.Table) error {
 		spoilt := "'" + strings.ReplaceAll(movingTime.ReplaceAllString(text, "${1}never${3}"), "'", "''") + "'"
 		err := parse(ctx, db, fmt.Sprintf("SELECT FROM %s WHERE (%s %s %s\n)", t.SQL(), where[:start], spoilt, where[end:]))
 		if primary.Code(err) == primary.InvalidDatetime {
-			return cure.With(fmt.Errorf("--where has the time %s, which Postgres fixes when it prepares the query", where[start:end]),
+			return cure.With(fmt.Errorf("%s has the time %s, which Postgres fixes when it prepares the query", c.flag, where[start:end]),
 				"write now() or current_date, which are read each time")
 		}
 		if err != nil && primary.Code(err) == "" {
-			return fmt.Errorf("try a literal of --where: %w", err)
+			return fmt.Errorf("try a literal of %s: %w", c.flag, err)
 		}
 	}
 	return nil

@@ -52,8 +52,8 @@ func namesZone(words []string) bool {
 
 // checkZone refuses, outside UTC, a condition that compares a column with no zone to the clock, or to a column
 // with one. In UTC it marks the table, so that each look-up makes sure of its own session's zone.
-func checkZone(ctx context.Context, db *primary.DB, t *table.Table) error {
-	parts := slices.DeleteFunc(comparisons(t.Spec.Where), namesZone)
+func checkZone(ctx context.Context, db *primary.DB, t *table.Table, c condition) error {
+	parts := slices.DeleteFunc(comparisons(c.sql), namesZone)
 	words := slices.Concat(parts...)
 	if len(words) == 0 {
 		return nil
@@ -68,7 +68,7 @@ func checkZone(ctx context.Context, db *primary.DB, t *table.Table) error {
 		FROM pg_catalog.pg_class c JOIN pg_catalog.pg_attribute ON attrelid = c.oid JOIN pg_catalog.pg_type y ON y.oid = atttypid
 		WHERE (c.oid = $1 OR c.relname = ANY ($2::name[])) AND attname = ANY ($2::name[])`, t.OID, words).Scan(&plain, &zoned, &zone, &inUTC)
 	if err != nil {
-		return fmt.Errorf("read the types in --where: %w", err)
+		return fmt.Errorf("read the types in %s: %w", c.flag, err)
 	}
 	zoned = append(zoned, clocks...)
 	for _, part := range parts {
@@ -77,7 +77,7 @@ func checkZone(ctx context.Context, db *primary.DB, t *table.Table) error {
 			continue
 		}
 		if !inUTC {
-			return cure.With(fmt.Errorf("--where is ambiguous, since %s has no time zone and this session's is %s", table.Quote(part[at]), zone),
+			return cure.With(fmt.Errorf("%s is ambiguous, since %s has no time zone and this session's is %s", c.flag, table.Quote(part[at]), zone),
 				"if it holds UTC, compare it with (now() AT TIME ZONE 'UTC'); if local time, with (now() AT TIME ZONE '%s')", zone)
 		}
 		t.NeedsUTC = true

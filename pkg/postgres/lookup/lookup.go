@@ -44,6 +44,8 @@ type Question struct {
 type Stored struct {
 	Index int // in Names
 	Name  string
+	// Repeat is set if the same row may be listed again for this Index.
+	Held, Protected, Repeat bool
 }
 
 // Holder is what holds a name. The zero Holder is nothing.

@@ -85,16 +85,17 @@ func queueStatement(batch *pgx.Batch, all *table.Deployment, requests []*request
 func readStored(asking []*request) func(pgx.Rows) error {
 	return func(rows pgx.Rows) error {
 		var position int
-		var name string
-		_, err := pgx.ForEachRow(rows, []any{&position, &name}, func() error {
+		var row Stored
+		_, err := pgx.ForEachRow(rows, []any{&position, &row.Name, &row.Protected, &row.Repeat}, func() error {
 			if position == 0 {
 				return table.ErrVoid
 			}
-			rest, index := asking, position-1
+			rest, index := asking, max(position, -position)-1
 			for index >= len(rest[0].Names) {
 				rest, index = rest[1:], index-len(rest[0].Names)
 			}
-			rest[0].answer.Stored = append(rest[0].answer.Stored, Stored{index, name})
+			row.Index, row.Held = index, position < 0
+			rest[0].answer.Stored = append(rest[0].answer.Stored, row)
 			return nil
 		})
 		return err

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/vacancy/vacancy/pkg/protocol/directory"
+
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/postgres/table"
 	"github.com/vacancy/vacancy/pkg/protocol/columnkey"
@@ -25,11 +27,11 @@ func (s *Scan) Count() (uint64, error) {
 	return total, nil
 }
 
-// Hashes calls visit with the hash of every name's key, some thousands at a time. The
-// slice is valid only during the call.
-func (s *Scan) Hashes(visit func([]bloom.Hash) error) error {
+// Hashes calls visit with the hash of every name's key, some thousands at a time. The slice is valid only during the call.
+// Unless spell is nil, it is given each name of a column that is Spelled.
+func (s *Scan) Hashes(visit func([]bloom.Hash) error, spell func(directory.Group, []byte)) error {
 	hashes := make([]bloom.Hash, 0, 4096)
-	err := s.Rows(func(_ *wire.Column, _ []byte, h bloom.Hash) error {
+	err := s.rows(spell, func(_ *wire.Column, _ []byte, h bloom.Hash) error {
 		hashes = append(hashes, h)
 		if len(hashes) < cap(hashes) {
 			return nil
@@ -47,6 +49,10 @@ func (s *Scan) Hashes(visit func([]bloom.Hash) error) error {
 // Rows calls visit with every name, whatever --where says, and with its column and the hash of its
 // key. It reads one column after another. The name is valid only during the call.
 func (s *Scan) Rows(visit func(c *wire.Column, name []byte, h bloom.Hash) error) error {
+	return s.rows(nil, visit)
+}
+
+func (s *Scan) rows(spell func(directory.Group, []byte), visit func(c *wire.Column, name []byte, h bloom.Hash) error) error {
 	key := make([]byte, 0, columnkey.MaxBytes)
 	for i := range s.columns {
 		c := &s.columns[i]
@@ -57,7 +63,11 @@ func (s *Scan) Rows(visit func(c *wire.Column, name []byte, h bloom.Hash) error)
 		if c.Scope != "" {
 			selected += ", " + table.Quote(c.Scope) + "::text"
 		}
+		group := directory.ColumnGroup(*c)
 		reader := &copyReader{visit: func(name, scope []byte) error {
+			if c.Spelled && spell != nil {
+				spell(group.Scoped(scope), name)
+			}
 			key = tag.AppendKey(key[:0], columnkey.Value{Text: scope}, columnkey.Value{Text: name, Whole: c.Kind != ""})
 			return visit(c, name, bloom.Sum(key))
 		}}

@@ -101,10 +101,18 @@ func openScan(ctx context.Context, db *primary.DB, takeSnapshot string, stall ti
 	if err != nil {
 		return nil, err
 	}
-	_, pid, err := primary.Backend(ctx, conn.PgConn())
+	// Through a pooler, only what is inside the transaction stays with one backend.
+	begin := fmt.Sprintf(`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL statement_timeout = 0; SET LOCAL row_security = off;
+		SET LOCAL idle_in_transaction_session_timeout = %d; SET LOCAL tcp_user_timeout = %[1]d; %s`, stall.Milliseconds(), takeSnapshot)
+	starting, cancel := context.WithTimeout(ctx, importLimit)
+	defer cancel()
+	var pid uint32
+	if err = conn.PgConn().Exec(starting, begin).Close(); err == nil {
+		_, pid, err = primary.Backend(ctx, conn.PgConn())
+	}
 	if err != nil {
 		primary.Hangup(conn.PgConn())
-		return nil, err
+		return nil, fmt.Errorf("take the scan's snapshot: %w", err)
 	}
 	scan, socket := &Scan{conn: conn}, conn.PgConn().Conn()
 	scan.guard, scan.release = context.WithCancelCause(ctx)
@@ -117,10 +125,6 @@ func openScan(ctx context.Context, db *primary.DB, takeSnapshot string, stall ti
 	if err := limitStall(db, scan, pid, stall); err != nil {
 		scan.Close()
 		return nil, err
-	}
-	if _, err := conn.PgConn().Exec(scan.guard, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; "+takeSnapshot).ReadAll(); err != nil {
-		scan.Close()
-		return nil, fmt.Errorf("take the scan's snapshot: %w", err)
 	}
 	return scan, nil
 }

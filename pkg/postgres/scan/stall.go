@@ -34,12 +34,11 @@ END LOOP; END $$`
 // for so long. Only tcp_user_timeout ends a backend that is waiting to send. Where
 // that does nothing, as on a Unix socket, a second session keeps watch.
 func limitStall(db *primary.DB, scan *Scan, pid uint32, stall time.Duration) error {
-	results, err := scan.conn.PgConn().Exec(scan.guard, fmt.Sprintf(
-		"SET idle_in_transaction_session_timeout = %d; SET tcp_user_timeout = %[1]d; SHOW tcp_user_timeout", stall.Milliseconds())).ReadAll()
+	results, err := scan.conn.PgConn().Exec(scan.guard, "SHOW tcp_user_timeout").ReadAll()
 	if err != nil {
 		return fmt.Errorf("limit the scan's stalls: %w", wait.Because(scan.guard, err))
 	}
-	if string(results[2].Rows[0][0]) != "0" {
+	if string(results[0].Rows[0][0]) != "0" {
 		return nil
 	}
 	conn, err := db.Connect(scan.guard, nil)

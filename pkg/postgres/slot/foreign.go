@@ -1,7 +1,11 @@
 package slot
 
 import (
+	"context"
 	"fmt"
+	"time"
+
+	"github.com/vacancy/vacancy/pkg/wait"
 
 	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/postgres/primary"
@@ -46,4 +50,18 @@ func (s State) CheckOwner(db *primary.DB) error {
 		return nil
 	}
 	return ForeignError{Name: db.Name(), Plugin: "pgoutput", InUse: s.Holder != 0}.cured()
+}
+
+// checkUnclaimed is CheckOwner, with patience for a worker that is between two sessions.
+func checkUnclaimed(ctx context.Context, db *primary.DB) error {
+	const patience, pause = 2500 * time.Millisecond, 50 * time.Millisecond
+	for began := time.Now(); ; wait.Sleep(ctx, pause) {
+		state, err := Read(ctx, db)
+		if err != nil {
+			return err
+		}
+		if err = state.CheckOwner(db); err == nil || time.Since(began) > patience {
+			return err
+		}
+	}
 }

@@ -58,8 +58,7 @@ func attachSQL(ctx context.Context, in catalog.Reader, s *table.Deployment, r Re
 	}
 	// Once there is a publication, any slot of its name passes for Vacancy's.
 	if !p.Exists && r.Change != Always {
-		state, err := Read(ctx, in.DB)
-		if err := cmp.Or(err, state.CheckOwner(in.DB)); err != nil {
+		if err := checkUnclaimed(ctx, in.DB); err != nil {
 			return nil, err
 		}
 	}

@@ -98,5 +98,5 @@ func (s *Set) Remembers() bool { return s.Some(func(t *Table) bool { return t.Id
 // PlansAge reports whether a prepared ConfirmSQL can come to mean something else than
 // its text does. That takes a literal or a call in some table's condition.
 func (s *Set) PlansAge() bool {
-	return s.Some(func(t *Table) bool { return strings.ContainsAny(t.Spec.Where, "'$(") })
+	return s.Some(func(t *Table) bool { return strings.ContainsAny(t.Spec.Where+t.Spec.Protect, "'$(") })
 }

@@ -21,12 +21,14 @@ type Spec struct {
 	Table, Column string
 	Match         Match
 	Where, Scope  string
+	Protect       string // a condition on the rows whose names are guarded more closely
 
 	Namespace string // "" in a deployment that has only one
 	ID        string // a column by which a check may leave one row out
 	Optional  bool   // it holds no names while its table or column does not exist
 	Held      bool   // its names are reported held, and not taken
 	Remember  bool   // its taken names are to be remembered, if they can be
+	Spelled   bool   // the chain is to carry its spellings
 	Email     bool   // its names are e-mail addresses, whose domains match in any case
 	Key       bool   // its values are keys, which are compared whole, and not names
 	MinLength int    // the fewest characters in a name, where the columns' width sets the most, or 0
@@ -35,7 +37,9 @@ type Spec struct {
 }
 
 // Own reports whether s is Vacancy's own table.
-func (s Spec) Own() bool { return s == Spec{ID: s.ID, Remember: s.Remember, MinLength: s.MinLength} }
+func (s Spec) Own() bool {
+	return s == Spec{ID: s.ID, Protect: s.Protect, Remember: s.Remember, Spelled: s.Spelled, MinLength: s.MinLength}
+}
 
 // Validate finds what is wrong with s, short of asking the server.
 func (s Spec) Validate() error {

@@ -93,7 +93,7 @@ func (t *Table) Insert(ctx context.Context, names ...string) (int64, error) {
 // Any returns one stored name, or "" if there is none.
 func (t *Table) Any(ctx context.Context) (string, error) {
 	var name string
-	if err := t.pool.QueryRow(ctx, `SELECT coalesce((SELECT username FROM users LIMIT 1), '')`).Scan(&name); err != nil {
+	if err := t.pool.QueryRow(ctx, `SELECT coalesce((SELECT username FROM users ORDER BY id LIMIT 1), '')`).Scan(&name); err != nil {
 		return "", fmt.Errorf("read users: %w", err)
 	}
 	return name, nil

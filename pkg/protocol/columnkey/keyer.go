@@ -30,13 +30,16 @@ func (k *Keyer) Reset(plan *Plan, scope string) {
 			continue
 		}
 		var room [namekey.MaxBytes]byte
-		key, known := appendScope(room[:0], c.scopeType, scope)
+		key, known := AppendScope(room[:0], c.scopeType, scope)
 		k.scopeKnown = k.scopeKnown && known
 		prefix := k.addPrefix(c.tag, key)
 		k.anyName = append(k.anyName, bloom.Sum(append(prefix, anyValue)))
 		k.addPrefix(c.tag, []byte{anyValue})
 	}
 }
+
+// AnyNames returns how many of the hashes of each name, at their end, stand for rows of its scope whose names are not known.
+func (k *Keyer) AnyNames() int { return len(k.anyName) }
 
 // addPrefix returns the new prefix, which has room for any name after it. It takes the scope's key as it
 // is: one that was cut in the middle of a character would not survive being folded again.
@@ -48,9 +51,9 @@ func (k *Keyer) addPrefix(tag Tag, scopeKey []byte) []byte {
 	return *last
 }
 
-// appendScope appends the key of the stored value that equals a check's scope.
+// AppendScope appends the key of the stored value that equals a check's scope.
 // known is false if there is no telling.
-func appendScope(dst []byte, as wire.ScopeType, scope string) (_ []byte, known bool) {
+func AppendScope(dst []byte, as wire.ScopeType, scope string) (_ []byte, known bool) {
 	switch as {
 	case wire.TextScope:
 		return namekey.Append(dst, scope)

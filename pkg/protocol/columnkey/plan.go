@@ -20,6 +20,8 @@ type Plan struct {
 	Lacks *Need
 	// Foreign says that the filter has that table, but under another source id than the node has read.
 	Foreign bool
+	// Unspelled says that the spellings of one of its columns are not covered.
+	Unspelled bool
 
 	columns []planned
 	whole   bool
@@ -40,12 +42,13 @@ func NewPlan(coverage *wire.Coverage, needs []Need, seen []wire.ID) *Plan {
 	}
 	for _, need := range needs {
 		var chosen *wire.Column
-		var listed bool
+		var listed, spelled bool
 		for _, c := range coverage.Columns {
 			if !need.servedBy(c) {
 				continue
 			}
 			listed = true
+			spelled = spelled || c.Spelled && slices.Contains(seen, c.Source)
 			// Keys with the scope in them spare more queries than those without.
 			if slices.Contains(seen, c.Source) && (chosen == nil || c.Scope != "") {
 				chosen = &c
@@ -55,6 +58,7 @@ func NewPlan(coverage *wire.Coverage, needs []Need, seen []wire.ID) *Plan {
 		case chosen == nil:
 			plan.Lacks, plan.Foreign = &need, listed
 		case !chosen.Absent:
+			plan.Unspelled = plan.Unspelled || !spelled
 			plan.columns = append(plan.columns, planned{TagOf(*chosen), chosen.ScopeType})
 		}
 	}

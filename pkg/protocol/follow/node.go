@@ -60,13 +60,13 @@ func (n *Node) Lookup(now proof.Instant, hashes []bloom.Hash, maybe []bool) proo
 	}
 	// Proof first: read later, it could vouch for bits that we did not see.
 	reading := r.reading(now)
-	r.filter.HasEach(hashes, maybe)
+	r.Filter.HasEach(hashes, maybe)
 	return reading
 }
 
 // Add puts a name in the serving filter ahead of the stream.
 func (n *Node) Add(h bloom.Hash) {
-	if r := n.serving.Load(); r != nil && r.filter.Add(h) {
+	if r := n.serving.Load(); r != nil && r.Filter.Add(h) {
 		r.early.Add(1)
 	}
 }
@@ -112,14 +112,14 @@ func (n *Node) Wanted(now proof.Instant) (object string, ok bool) {
 
 // Loaded takes a snapshot as the candidate. The caller then feeds it the chain
 // for as long as Following is true.
-func (n *Node) Loaded(object string, h wire.Header, f *bloom.Filter, now proof.Instant) (*Replica, error) {
+func (n *Node) Loaded(object string, h wire.Header, c Contents, now proof.Instant) (*Replica, error) {
 	if h.Subject != n.subject {
 		return nil, fmt.Errorf("%w: it describes %s, not %s", wire.ErrUnreadable, h.Subject, n.subject)
 	}
 	if h.Scan == n.condemned {
 		return nil, fmt.Errorf("%w: its scan is known to lack names", wire.ErrUnreadable)
 	}
-	r := &Replica{object: object, scan: h.Scan, filter: f, header: h, witnesses: new(witnesses)}
+	r := &Replica{object: object, scan: h.Scan, Contents: c, header: h, witnesses: new(witnesses)}
 	r.covers.Store(h.Coverage)
 	n.candidate = r
 	n.promote(now)
@@ -209,10 +209,10 @@ func (n *Node) promote(now proof.Instant) {
 	}
 }
 
-// Held returns the size of the serving filter in bytes, or 0.
+// Held returns the size in bytes of the serving filter and its directory, or 0.
 func (n *Node) Held() uint64 {
 	if r := n.serving.Load(); r != nil {
-		return r.filter.Geometry().Bytes()
+		return r.Filter.Geometry().Bytes() + r.Directory.Bytes()
 	}
 	return 0
 }
@@ -225,18 +225,18 @@ func (n *Node) Release(now proof.Instant) {
 
 // Checkpoint returns the serving filter and a header that it satisfies, now
 // and as further names are added, unless it has left the chain.
-func (n *Node) Checkpoint() (wire.Header, *bloom.Filter, bool) {
+func (n *Node) Checkpoint() (wire.Header, Contents, bool) {
 	r := n.serving.Load()
 	if r == nil || r.stopped() {
-		return wire.Header{}, nil, false
+		return wire.Header{}, Contents{}, false
 	}
-	return r.describe(), r.filter, true
+	return r.describe(), r.Contents, true
 }
 
 // Stranded is a filter whose chain has ended, as it does when Postgres restarts.
 type Stranded struct {
 	Header wire.Header
-	Filter *bloom.Filter
+	Contents
 	// Witnesses has the marks of the latest probes after its scan that have vouched for it.
 	Witnesses []wire.ID
 }
@@ -247,5 +247,5 @@ func (n *Node) Stranded() (Stranded, bool) {
 	if r == nil || r.fault != wire.ChainBroken {
 		return Stranded{}, false
 	}
-	return Stranded{r.describe(), r.filter, *r.witnesses}, true
+	return Stranded{r.describe(), r.Contents, *r.witnesses}, true
 }

@@ -6,16 +6,24 @@ package follow
 import (
 	"sync/atomic"
 
+	"github.com/vacancy/vacancy/pkg/protocol/directory"
+
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/protocol/proof"
 	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
+// Contents are what a snapshot holds. Directory is nil if there are no spellings.
+type Contents struct {
+	Filter    *bloom.Filter
+	Directory *directory.Directory
+}
+
 // Replica is one filter, its place in the chain and its own proof.
 type Replica struct {
 	object string
 	scan   wire.ID
-	filter *bloom.Filter
+	Contents
 	asOf   atomic.Pointer[proof.Instant]
 	covers atomic.Pointer[wire.Coverage] // the header's, for readers that hold no lock
 	voided atomic.Bool
@@ -55,10 +63,11 @@ func (r *Replica) apply(seq uint64, m wire.Message, tokens *proof.Ledger) {
 	r.header.Coverage = r.header.Coverage.After(m)
 	r.covers.Store(r.header.Coverage)
 	for key := range m.Keys.All() {
-		if r.filter.Add(bloom.Sum(key)) {
+		if r.Filter.Add(bloom.Sum(key)) {
 			r.header.Names++
 		}
 	}
+	r.Directory.AddEntries(m.Spellings)
 	r.header.Deleted += m.Deleted
 	r.header.After = wire.Link{Seq: seq, ID: m.ID}
 	for _, p := range m.Probes {
@@ -86,7 +95,7 @@ func (r *Replica) provenSince(at proof.Instant) bool {
 func (r *Replica) reading(now proof.Instant) proof.Reading {
 	asOf := r.asOf.Load()
 	// After the proof, which may be later than a drop.
-	reading := proof.Reading{Scan: r.scan, Coverage: r.covers.Load()}
+	reading := proof.Reading{Scan: r.scan, Coverage: r.covers.Load(), Directory: r.Directory}
 	switch {
 	case r.voided.Load():
 		reading.State = proof.Void

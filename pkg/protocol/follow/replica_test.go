@@ -63,7 +63,7 @@ func (h *history) rebuild(t *rapid.T) {
 		names = append(names, e.name)
 	}
 	object := fmt.Sprint(len(h.loaded))
-	r, err := h.node.Loaded(object, wire.Header{Coverage: oneColumn, Scan: id(object), After: h.last()}, filterOf(names), h.now)
+	r, err := h.node.Loaded(object, wire.Header{Coverage: oneColumn, Scan: id(object), After: h.last()}, Contents{Filter: filterOf(names)}, h.now)
 	if err != nil {
 		t.Fatal(err)
 	}

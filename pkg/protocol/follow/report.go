@@ -12,7 +12,7 @@ func (n *Node) Report(now proof.Instant) wire.NodeReport {
 	var reading proof.Reading
 	if r != nil {
 		reading = r.reading(now)
-		h, density := r.describe(), r.filter.Measure()
+		h, density := r.describe(), r.Filter.Measure()
 		report.Generation, report.Names, report.Capacity, report.Bytes = h.Generation, h.Names, h.Capacity, h.Geometry.Bytes()
 		report.Fill, report.ExpectedRate = density.Fill, density.FalsePositiveRate
 	}

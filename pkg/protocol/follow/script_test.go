@@ -282,7 +282,7 @@ func (w *world) load(object string) string {
 		object = w.mustWant()
 	}
 	s := w.stored[object]
-	r, err := w.node.Loaded(object, s.header, filterOf(s.names), w.now)
+	r, err := w.node.Loaded(object, s.header, Contents{Filter: filterOf(s.names)}, w.now)
 	if err != nil {
 		w.node.LoadFailed(object, err, w.now)
 		return err.Error()

@@ -6,6 +6,8 @@ package proof
 import (
 	"time"
 
+	"github.com/vacancy/vacancy/pkg/protocol/directory"
+
 	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
@@ -70,6 +72,8 @@ type Reading struct {
 	Scan  wire.ID       // which filter answered
 	// Coverage has the columns that the proof is for.
 	Coverage *wire.Coverage
+	// Directory, if the filter has one, holds the spellings of those that are Spelled, under the same proof.
+	Directory *directory.Directory
 }
 
 // State tells whether a filter has a proof.

@@ -58,8 +58,13 @@ func (b *Batcher) LimitBytes(n int) { b.limit = min(max(n/2, 1), maxBatchBytes) 
 // Key adds the key that a row has been given.
 func (b *Batcher) Key(key []byte) { b.pending.Keys = b.pending.Keys.Append(key) }
 
-// Open has the session's first message list the source ids of the keyed columns that it forwards.
-func (b *Batcher) Open(forwards []wire.ID) { b.pending.Opens, b.pending.Forwards = true, forwards }
+// Spelling adds an entry for the directory.
+func (b *Batcher) Spelling(entry []byte) { b.pending.Spellings = b.pending.Spellings.Append(entry) }
+
+// Open has the session's first message list the source ids of the keyed columns that it forwards, and of those that it spells.
+func (b *Batcher) Open(forwards []wire.ID, spells ...wire.ID) {
+	b.pending.Opens, b.pending.Forwards, b.pending.Spells = true, forwards, spells
+}
 
 // Delete counts a deleted row.
 func (b *Batcher) Delete() { b.pending.Deleted++ }
@@ -105,7 +110,7 @@ func (b *Batcher) Keepalive(position uint64) {
 
 // Full reports whether the caller must Take before it adds more.
 func (b *Batcher) Full() bool {
-	return len(b.pending.Keys)+changeBytes*len(b.pending.Changes)+b.probeBytes >= cmp.Or(b.limit, maxBatchBytes)
+	return len(b.pending.Keys)+len(b.pending.Spellings)+changeBytes*len(b.pending.Changes)+b.probeBytes >= cmp.Or(b.limit, maxBatchBytes)
 }
 
 // Urgent reports whether nodes are waiting for something pending.

@@ -60,7 +60,8 @@ func Renewed(old, wanted wire.Header) (_ wire.Header, ok bool) {
 	}
 	kept := &wire.Coverage{}
 	for _, c := range wanted.Coverage.Columns {
-		if slices.ContainsFunc(old.Coverage.Columns, func(was wire.Column) bool { return was.State == c.State }) {
+		if was := slices.IndexFunc(old.Coverage.Columns, func(was wire.Column) bool { return was.State == c.State }); was >= 0 {
+			c.Spelled = c.Spelled && old.Coverage.Columns[was].Spelled
 			kept.Columns = append(kept.Columns, c)
 		}
 	}

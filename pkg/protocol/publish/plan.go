@@ -2,7 +2,10 @@ package publish
 
 import (
 	"fmt"
+	"slices"
 	"time"
+
+	"github.com/vacancy/vacancy/pkg/names/lookalike"
 
 	"github.com/vacancy/vacancy/pkg/protocol/follow"
 	"github.com/vacancy/vacancy/pkg/protocol/wire"
@@ -19,6 +22,8 @@ const (
 	minDeletedKeys = MinCapacity / deletedShare
 	// A checkpoint is due when replaying would cost about as much as loading.
 	minCheckpointBytes = 1 << 20
+	// A directory this small is not worth a scan, however many of its names are gone.
+	minSpelledBytes = 4 << 20
 
 	firstBackoff = 250 * time.Millisecond
 	maxBackoff   = 5 * time.Minute
@@ -38,6 +43,8 @@ type Facts struct {
 	// chain, and OwnRate its false-positive rate by its set bits.
 	Own     *wire.Header
 	OwnRate float64
+	// OwnSpelledBytes is the size of that filter's directory.
+	OwnSpelledBytes uint64
 	// ReplayBytes is how much a new node would have to read after loading.
 	ReplayBytes uint64
 	Nodes       []wire.NodeReport
@@ -62,6 +69,8 @@ func (f Facts) RebuildCause() string {
 		return "the snapshot is gone from the object store"
 	case !f.Joins:
 		return "the chain is broken: the stream no longer leads on from the snapshot"
+	case a.Directory.Object != "" && a.Directory.Form != lookalike.Form():
+		return "the directory of spellings was made with other Unicode tables"
 	case a.ConfiguredRate != f.ConfiguredRate:
 		return "the false-positive rate setting changed"
 	}
@@ -77,6 +86,8 @@ func (f Facts) RebuildCause() string {
 		return "the source changed: the stream has had a gap in " + f.lacks(*f.Own)
 	case f.OwnRate >= 2*f.Own.Rate:
 		return fmt.Sprintf("growth: the false-positive rate is %.2g, against a target of %g", f.OwnRate, f.Own.Rate)
+	case f.OwnSpelledBytes >= 2*max(f.Own.SpelledBytes, minSpelledBytes):
+		return "growth: the directory of spellings has doubled"
 	case f.Own.Deleted >= max(minDeleted, f.Own.Names/deletedShare) && (f.Own.Deleted >= minDeletedKeys || !f.Own.Coverage.HasKeys()):
 		return fmt.Sprintf("deletes: %d rows deleted since the last scan", f.Own.Deleted)
 	}
@@ -89,6 +100,9 @@ func (f Facts) lacks(h wire.Header) string {
 		if !h.Coverage.Has(c.Source) {
 			return c.String()
 		}
+		if c.Spelled && !slices.Contains(h.Coverage.Spelled(), c.Source) {
+			return "the spellings of " + c.String()
+		}
 	}
 	return ""
 }
@@ -100,7 +114,7 @@ func (f Facts) ownIsAnnounced() bool {
 // CheckpointDue reports whether the worker should store its own filter.
 func (f Facts) CheckpointDue() bool {
 	return f.ownIsAnnounced() && f.Joins && f.Own.After.Seq > f.Announced.Header.After.Seq &&
-		f.ReplayBytes >= max(minCheckpointBytes, f.Own.Geometry.Bytes()/2)
+		f.ReplayBytes >= max(minCheckpointBytes, (f.Own.Geometry.Bytes()+f.OwnSpelledBytes)/2)
 }
 
 // Settled reports whether the last rebuild has done its job on every node that

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -22,6 +23,8 @@ type Column struct {
 	State ID `cbor:"8,keyasint" json:"-"`
 	// Source is the source id of State on the server that it was read from.
 	Source ID `cbor:"9,keyasint" json:"source"`
+	// Spelled is set if the column's spellings are covered too. That is no part of its ids, and is lost by itself.
+	Spelled bool `cbor:"10,keyasint,omitempty" json:"spelled,omitempty"`
 }
 
 // The kinds of key. Each has its own way of being printed, which a check must follow.
@@ -85,14 +88,33 @@ func (c *Coverage) Has(source ID) bool {
 
 // After returns what is still covered once m has been applied, which is c itself if that is everything.
 //
-// Coverage only shrinks. A session that does not forward a column leaves a gap in it, and a
+// Coverage only shrinks. A session that does not forward a column, or its spellings, leaves a gap, and a
 // later session that forwards it again, under the same id, does not fill that gap.
 func (c *Coverage) After(m Message) *Coverage {
-	if c == nil || !m.Opens || c.within(m.Forwards) {
+	if c == nil || !m.Opens {
 		return c
 	}
-	dropped := func(column Column) bool { return !slices.Contains(m.Forwards, column.Source) }
-	return &Coverage{slices.DeleteFunc(slices.Clone(c.Columns), dropped)}
+	var kept []Column
+	for _, column := range c.Columns {
+		column.Spelled = column.Spelled && slices.Contains(m.Spells, column.Source)
+		if slices.Contains(m.Forwards, column.Source) {
+			kept = append(kept, column)
+		}
+	}
+	if slices.Equal(kept, c.Columns) {
+		return c
+	}
+	return &Coverage{kept}
+}
+
+// Spelled returns the source id of each column whose spellings are covered.
+func (c *Coverage) Spelled() (ids []ID) {
+	for _, column := range cmp.Or(c, &Coverage{}).Columns {
+		if column.Spelled {
+			ids = append(ids, column.Source)
+		}
+	}
+	return ids
 }
 
 // within reports whether every column's source id is among ids.

@@ -30,6 +30,9 @@ type Message struct {
 	// the source id of each column whose values that session publishes.
 	Opens    bool `cbor:"11,keyasint,omitempty"`
 	Forwards []ID `cbor:"12,keyasint,omitempty"`
+	// Spells has those of Forwards whose spellings it publishes too, and Spellings has them, as entries of package directory.
+	Spells    []ID `cbor:"13,keyasint,omitempty"`
+	Spellings Keys `cbor:"14,keyasint,omitempty"`
 }
 
 // Change tells that some row was updated or deleted.

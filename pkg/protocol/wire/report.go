@@ -101,6 +101,9 @@ type NodeReport struct {
 	Namespaces []NamespaceReport `json:"namespaces,omitempty"`
 	// StaleFile says why a token file or reserved list could not be read again.
 	StaleFile string `json:"stale_file,omitempty"`
+	// DirectoryBytes is the memory that its stored spellings take, and NoDirectory says why some namespace has none that is current.
+	DirectoryBytes uint64 `json:"directory_bytes,omitempty"`
+	NoDirectory    string `json:"no_directory,omitempty"`
 	// SlotLeft says which former primaries still have the slot, which deployments have no worker, and the cure.
 	SlotLeft string `json:"slot_left,omitempty"`
 }

@@ -34,6 +34,8 @@ type Header struct {
 	Coverage *Coverage      `cbor:"11,keyasint" json:"coverage,omitempty"`
 	// Position is the LSN of the scan's snapshot.
 	Position uint64 `cbor:"12,keyasint" json:"-"`
+	// SpelledBytes is the size of the directory that the scan made.
+	SpelledBytes uint64 `cbor:"13,keyasint,omitempty" json:"-"`
 }
 
 // Announcement names the snapshot that nodes should load.
@@ -41,6 +43,24 @@ type Announcement struct {
 	Object string `cbor:"1,keyasint" json:"object"`
 	Header Header `cbor:"2,keyasint" json:"header"`
 	Choice
+	// Directory is zero if no spellings are stored with the snapshot.
+	Directory StoredDirectory `cbor:"5,keyasint,omitzero" json:"directory,omitzero"`
+}
+
+// StoredDirectory names an object that has the spellings of a snapshot's Spelled columns, up to the same message.
+type StoredDirectory struct {
+	Object string `cbor:"1,keyasint" json:"object"`
+	Bytes  uint64 `cbor:"2,keyasint" json:"bytes"`
+	// Form says how its outlines were made.
+	Form string `cbor:"3,keyasint" json:"form"`
+}
+
+// Objects lists those that a is stored in.
+func (a Announcement) Objects() []string {
+	if a.Directory.Object == "" {
+		return []string{a.Object}
+	}
+	return []string{a.Object, a.Directory.Object}
 }
 
 // Choice is what an operator has asked of a rebuild. Later rebuilds keep to its capacity, and to

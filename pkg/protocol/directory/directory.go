@@ -1,0 +1,192 @@
+// Package directory finds stored spellings by their outlines. It only grows, and so may list a name that is gone: Postgres has
+// the last word. It has no I/O of its own, clock or goroutines.
+package directory
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math/bits"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/vacancy/vacancy/pkg/names/lookalike"
+	"github.com/vacancy/vacancy/pkg/protocol/namekey"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
+)
+
+// Limits on what is kept.
+const (
+	// MaxSpelling is the most bytes in a spelling that is compared.
+	MaxSpelling = 1020
+	// MaxPerOutline is the most spellings under one outline. A list that long may have been cut short.
+	MaxPerOutline = 1024
+)
+
+// Group stands for a column and a scope. Names of different groups never meet, but for a clash of hashes, which costs a query.
+type Group uint64
+
+// ColumnGroup is the group of a column's names whose scope is not known, or that have none.
+func ColumnGroup(c wire.Column) Group {
+	return Group(xxh3.HashString(c.Schema) + 3*xxh3.HashString(c.Table) + 5*xxh3.HashString(c.Name))
+}
+
+// Within returns the group of one scope, given the key that package namekey makes of it. The empty key is g itself.
+func (g Group) Within(scopeKey []byte) Group {
+	if len(scopeKey) == 0 {
+		return g
+	}
+	return Group(xxh3.HashSeed(scopeKey, uint64(g)))
+}
+
+// Scoped is Within, for a scope as Postgres prints it.
+func (g Group) Scoped(scope []byte) Group {
+	var room [namekey.MaxBytes]byte
+	key, _ := namekey.Append(room[:0], scope)
+	return g.Within(key)
+}
+
+// Directory is safe for concurrent use. It is in many parts, so that none takes long to grow.
+type Directory struct {
+	parts [256]part
+	bytes atomic.Uint64
+}
+
+// part is a hash table with linear probing. A slot has 32 bits of the hash above the place of a record in text, plus one.
+// A record is a spelling's length and the number of spaces that pad it, as varints, and then the spelling without them.
+type part struct {
+	mu    sync.RWMutex
+	slots []uint64
+	used  int
+	text  []byte
+}
+
+func (d *Directory) locate(g Group, o lookalike.Outline) (_ *part, mark uint32) {
+	high, low := bits.Mul64(uint64(g)^uint64(o), 0xd6e8feb86659fd93)
+	mixed := (high ^ low) * 0x9e3779b97f4a7c15
+	return &d.parts[mixed>>56], uint32(mixed >> 24)
+}
+
+// Bytes returns the memory that d takes. A nil Directory takes none.
+func (d *Directory) Bytes() uint64 {
+	if d == nil {
+		return 0
+	}
+	return d.bytes.Load()
+}
+
+// Add files a spelling under each of its outlines, unless it is there already.
+func (d *Directory) Add(g Group, spelling []byte) {
+	bare := bytes.TrimRight(spelling, " ") // char(n) is mostly padding
+	if len(bare) > MaxSpelling {
+		return
+	}
+	var room [MaxSpelling + 2*binary.MaxVarintLen16]byte
+	record := binary.AppendUvarint(room[:0], uint64(len(bare)))
+	record = append(binary.AppendUvarint(record, uint64(min(len(spelling), MaxSpelling)-len(bare))), bare...)
+	var outlines [4]lookalike.Outline
+	for _, o := range lookalike.AppendStored(outlines[:0], string(bare)) {
+		p, mark := d.locate(g, o)
+		d.bytes.Add(p.add(mark, record))
+	}
+}
+
+// Find appends the spellings under an outline.
+func (d *Directory) Find(found []string, g Group, o lookalike.Outline) []string {
+	p, mark := d.locate(g, o)
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	if p.used == 0 {
+		return found
+	}
+	for at := p.home(mark); p.slots[at] != 0; at = p.next(at) {
+		if uint32(p.slots[at]>>32) == mark {
+			found = append(found, readRecord(p.record(at)))
+		}
+	}
+	return found
+}
+
+// readRecord returns "" for bytes that are no record.
+func readRecord(text []byte) string {
+	length, n := binary.Uvarint(text)
+	padding, m := binary.Uvarint(text[max(n, 0):])
+	if n <= 0 || m <= 0 || length > uint64(len(text)-n-m) || padding > MaxSpelling {
+		return ""
+	}
+	return string(text[n+m:][:length]) + strings.Repeat(" ", int(padding))
+}
+
+func (p *part) home(mark uint32) int { return int(uint64(mark) * uint64(len(p.slots)) >> 32) }
+
+func (p *part) next(at int) int {
+	if at+1 == len(p.slots) {
+		return 0
+	}
+	return at + 1
+}
+
+// record returns the text from a slot's record on.
+func (p *part) record(at int) []byte { return p.text[uint32(p.slots[at])-1:] }
+
+func (p *part) size() uint64 { return uint64(8*len(p.slots) + cap(p.text)) }
+
+// add returns by how many bytes p has grown.
+func (p *part) add(mark uint32, record []byte) (grown uint64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	before := p.size()
+	if 5*p.used >= 4*len(p.slots) {
+		p.grow()
+	}
+	at, alike := p.home(mark), 0
+	for ; p.slots[at] != 0; at = p.next(at) {
+		if uint32(p.slots[at]>>32) != mark {
+			continue
+		}
+		alike++
+		if alike == MaxPerOutline || bytes.HasPrefix(p.record(at), record) {
+			return p.size() - before
+		}
+	}
+	if need := len(p.text) + len(record); need > cap(p.text) {
+		p.text = append(make([]byte, 0, need+need/4), p.text...) // append would leave more room than this
+	}
+	p.slots[at], p.used = uint64(mark)<<32|uint64(len(p.text)+1), p.used+1
+	p.text = append(p.text, record...)
+	return p.size() - before
+}
+
+func (p *part) grow() {
+	old := p.slots
+	p.slots = make([]uint64, 8+len(old)*3/2)
+	for _, slot := range old {
+		if slot == 0 {
+			continue
+		}
+		at := p.home(uint32(slot >> 32))
+		for p.slots[at] != 0 {
+			at = p.next(at)
+		}
+		p.slots[at] = slot
+	}
+}
+
+// AppendEntry appends a spelling as the chain carries it: after its group. It returns dst for one that is too long to compare.
+func AppendEntry(dst []byte, g Group, spelling []byte) []byte {
+	if len(bytes.TrimRight(spelling, " ")) > MaxSpelling {
+		return dst
+	}
+	return append(binary.LittleEndian.AppendUint64(dst, uint64(g)), spelling[:min(len(spelling), MaxSpelling)]...)
+}
+
+// AddEntries adds the spellings of a message. A nil Directory takes none.
+func (d *Directory) AddEntries(entries wire.Keys) {
+	for entry := range entries.All() {
+		if d != nil && len(entry) > 8 {
+			d.Add(Group(binary.LittleEndian.Uint64(entry)), entry[8:])
+		}
+	}
+}

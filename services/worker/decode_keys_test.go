@@ -11,8 +11,8 @@ import (
 func scopedDecoder() *decoder {
 	d := usersDecoder()
 	d.watched[usersOID] = []watchedColumn{
-		{"slug", "tenant", columnkey.Tag([]byte("scoped: ")), false},
-		{"alias", "", columnkey.Tag([]byte("plain:  ")), false},
+		{name: "slug", scope: "tenant", tag: columnkey.Tag([]byte("scoped: "))},
+		{name: "alias", scope: "", tag: columnkey.Tag([]byte("plain:  "))},
 	}
 	return d
 }

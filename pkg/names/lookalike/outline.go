@@ -50,9 +50,22 @@ func outlineOf(shape string) run {
 	return whole
 }
 
-func outlinesOf(name string) [outlineViews]run {
-	all := [outlineViews]run{nothing, nothing, nothing}
-	for _, r := range name {
+// asciiOutlines spare most names two views, since those of ASCII are all the same.
+var asciiOutlines = sync.OnceValue(func() *[utf8.RuneSelf]run {
+	var all [utf8.RuneSelf]run
+	for c := range all {
+		all[c] = glyphOf(rune(c)).outlines[0]
+	}
+	return &all
+})
+
+func outlinesOf[Text string | []byte](name Text) [outlineViews]run {
+	plain, table, at := nothing, asciiOutlines(), 0
+	for ; at < len(name) && name[at] < utf8.RuneSelf; at++ {
+		plain = plain.then(table[name[at]])
+	}
+	all := [outlineViews]run{plain, plain, plain}
+	for _, r := range string(name[at:]) {
 		g := glyphOf(r)
 		all = [outlineViews]run{all[0].then(g.outlines[0]), all[1].then(g.outlines[1]), all[2].then(g.outlines[2])}
 	}
@@ -69,7 +82,7 @@ func appendNew(dst []Outline, from int, runs ...run) []Outline {
 }
 
 // AppendStored appends the outlines under which a stored name must be found.
-func AppendStored(dst []Outline, name string) []Outline {
+func AppendStored[Text string | []byte](dst []Outline, name Text) []Outline {
 	all := outlinesOf(name)
 	return appendNew(dst, len(dst), all[:]...)
 }

@@ -18,6 +18,9 @@ var affixes = sync.OnceValue(func() (all []run) {
 	return all
 })
 
+// longestAffix is the most characters in which one can be typed.
+const longestAffix = 12
+
 // symbolsAsLetters reads the punctuation that stands for a letter, which an outline would leave out.
 var symbolsAsLetters = strings.NewReplacer("@", "a", "$", "s", "!", "i")
 
@@ -51,6 +54,7 @@ func (e *Editor) undo(dst []Outline, typed string, view int) []Outline {
 	for i := n - 1; i >= 0; i-- {
 		e.after[i] = e.parts[i].then(e.after[i+1])
 	}
+	words := affixes()
 	add := func(r run) { dst = append(dst, Outline(r.hash)) }
 	for i, part := range e.parts {
 		// Within a run of one character, each edit gives the same name.
@@ -61,10 +65,10 @@ func (e *Editor) undo(dst []Outline, typed string, view int) []Outline {
 		if i+1 < n && part != e.parts[i+1] {
 			add(e.before[i].then(e.parts[i+1]).then(part).then(e.after[i+2]))
 		}
-		if slices.Contains(affixes(), e.before[i]) {
+		if i <= longestAffix && slices.Contains(words, e.before[i]) {
 			add(e.after[i])
 		}
-		if slices.Contains(affixes(), e.after[i]) {
+		if n-i <= longestAffix && slices.Contains(words, e.after[i]) {
 			add(e.before[i])
 		}
 	}

@@ -26,10 +26,11 @@ func (d *Directory) Write(w io.Writer) error {
 func (p *part) appendTo(data []byte) []byte {
 	p.mu.RLock()
 	defer p.mu.RUnlock()
-	data = binary.LittleEndian.AppendUint32(data, uint32(len(p.slots)))
+	all := p.all()
+	data = binary.LittleEndian.AppendUint32(data, uint32(len(all)))
 	data = binary.LittleEndian.AppendUint32(data, uint32(len(p.text)))
-	for _, slot := range p.slots {
-		data = binary.LittleEndian.AppendUint64(data, slot)
+	for i := range all {
+		data = binary.LittleEndian.AppendUint64(data, all[i].Load())
 	}
 	return append(data, p.text...)
 }
@@ -50,8 +51,7 @@ func Read(r io.Reader, size uint64) (*Directory, error) {
 			return nil, errDamaged
 		}
 		p := &d.parts[i]
-		p.slots, p.text = make([]uint64, lengths.Slots), make([]byte, lengths.Text)
-		raw = slices.Grow(raw[:0], 8*len(p.slots))[:8*len(p.slots)]
+		p.text, raw = make([]byte, lengths.Text), slices.Grow(raw[:0], 8*int(lengths.Slots))[:8*int(lengths.Slots)]
 		for _, into := range [][]byte{raw, p.text} {
 			if _, err := io.ReadFull(summed, into); err != nil {
 				return nil, err
@@ -73,7 +73,8 @@ func Read(r io.Reader, size uint64) (*Directory, error) {
 
 // setSlots reports false if a slot leads outside the text, or none is free to end a search.
 func (p *part) setSlots(raw []byte) bool {
-	for at := range p.slots {
+	plain := make([]uint64, len(raw)/8)
+	for at := range plain {
 		slot := binary.LittleEndian.Uint64(raw[8*at:])
 		if slot == 0 {
 			continue
@@ -81,7 +82,8 @@ func (p *part) setSlots(raw []byte) bool {
 		if uint32(slot)-1 >= uint32(len(p.text)) {
 			return false
 		}
-		p.slots[at], p.used = slot, p.used+1
+		plain[at], p.used = slot, p.used+1
 	}
-	return p.used == 0 || p.used < len(p.slots)
+	p.slots.Store(new(asSlots(plain)))
+	return p.used == 0 || p.used+1 < len(plain)
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/zeebo/xxh3"
 
@@ -56,12 +57,16 @@ type Directory struct {
 
 // part is a hash table with linear probing. A slot has 32 bits of the hash above the place of a record in text, plus one.
 // A record is a spelling's length and the number of spaces that pad it, as varints, and then the spelling without them.
+// Slots are read with no lock, so that a search which finds nothing does not wait for one before it to reach memory.
 type part struct {
-	mu    sync.RWMutex
-	slots []uint64
-	used  int
-	text  []byte
+	slots atomic.Pointer[slots] // nil while there are none
+
+	mu   sync.RWMutex
+	used int
+	text []byte
 }
+
+type slots []atomic.Uint64
 
 func (d *Directory) locate(g Group, o lookalike.Outline) (_ *part, mark uint32) {
 	high, low := bits.Mul64(uint64(g)^uint64(o), 0xd6e8feb86659fd93)
@@ -83,11 +88,11 @@ func (d *Directory) Add(g Group, spelling []byte) {
 	if len(bare) > MaxSpelling {
 		return
 	}
-	var room [MaxSpelling + 2*binary.MaxVarintLen16]byte
+	var room [64]byte
 	record := binary.AppendUvarint(room[:0], uint64(len(bare)))
 	record = append(binary.AppendUvarint(record, uint64(min(len(spelling), MaxSpelling)-len(bare))), bare...)
 	var outlines [4]lookalike.Outline
-	for _, o := range lookalike.AppendStored(outlines[:0], string(bare)) {
+	for _, o := range lookalike.AppendStored(outlines[:0], bare) {
 		p, mark := d.locate(g, o)
 		d.bytes.Add(p.add(mark, record))
 	}
@@ -96,14 +101,16 @@ func (d *Directory) Add(g Group, spelling []byte) {
 // Find appends the spellings under an outline.
 func (d *Directory) Find(found []string, g Group, o lookalike.Outline) []string {
 	p, mark := d.locate(g, o)
-	p.mu.RLock()
-	defer p.mu.RUnlock()
-	if p.used == 0 {
-		return found
-	}
-	for at := p.home(mark); p.slots[at] != 0; at = p.next(at) {
-		if uint32(p.slots[at]>>32) == mark {
-			found = append(found, readRecord(p.record(at)))
+	all := p.all()
+	for at := all.home(mark); at < len(all); at = all.next(at) {
+		slot := all[at].Load()
+		if slot == 0 {
+			break
+		}
+		if uint32(slot>>32) == mark {
+			p.mu.RLock()
+			found = append(found, readRecord(p.record(slot)))
+			p.mu.RUnlock()
 		}
 	}
 	return found
@@ -119,59 +126,73 @@ func readRecord(text []byte) string {
 	return string(text[n+m:][:length]) + strings.Repeat(" ", int(padding))
 }
 
-func (p *part) home(mark uint32) int { return int(uint64(mark) * uint64(len(p.slots)) >> 32) }
+func (s slots) home(mark uint32) int { return int(uint64(mark) * uint64(len(s)) >> 32) }
 
-func (p *part) next(at int) int {
-	if at+1 == len(p.slots) {
+func (s slots) next(at int) int {
+	if at+1 == len(s) {
 		return 0
 	}
 	return at + 1
 }
 
-// record returns the text from a slot's record on.
-func (p *part) record(at int) []byte { return p.text[uint32(p.slots[at])-1:] }
+func (p *part) all() slots {
+	if all := p.slots.Load(); all != nil {
+		return *all
+	}
+	return nil
+}
 
-func (p *part) size() uint64 { return uint64(8*len(p.slots) + cap(p.text)) }
+// record returns the text from a slot's record on.
+func (p *part) record(slot uint64) []byte { return p.text[uint32(slot)-1:] }
+
+func (p *part) size() uint64 { return uint64(8*len(p.all()) + cap(p.text)) }
 
 // add returns by how many bytes p has grown.
 func (p *part) add(mark uint32, record []byte) (grown uint64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	before := p.size()
-	if 5*p.used >= 4*len(p.slots) {
-		p.grow()
+	if 10*p.used >= 7*len(p.all()) {
+		p.slots.Store(new(p.all().grown()))
 	}
-	at, alike := p.home(mark), 0
-	for ; p.slots[at] != 0; at = p.next(at) {
-		if uint32(p.slots[at]>>32) != mark {
-			continue
-		}
-		alike++
-		if alike == MaxPerOutline || bytes.HasPrefix(p.record(at), record) {
-			return p.size() - before
+	all := p.all()
+	at, alike := all.home(mark), 0
+	for ; all[at].Load() != 0; at = all.next(at) {
+		if slot := all[at].Load(); uint32(slot>>32) == mark {
+			alike++
+			if alike == MaxPerOutline || bytes.HasPrefix(p.record(slot), record) {
+				return p.size() - before
+			}
 		}
 	}
 	if need := len(p.text) + len(record); need > cap(p.text) {
 		p.text = append(make([]byte, 0, need+need/4), p.text...) // append would leave more room than this
 	}
-	p.slots[at], p.used = uint64(mark)<<32|uint64(len(p.text)+1), p.used+1
-	p.text = append(p.text, record...)
+	all[at].Store(uint64(mark)<<32 | uint64(len(p.text)+1))
+	p.text, p.used = append(p.text, record...), p.used+1
 	return p.size() - before
 }
 
-func (p *part) grow() {
-	old := p.slots
-	p.slots = make([]uint64, 8+len(old)*3/2)
-	for _, slot := range old {
+func (s slots) grown() slots {
+	plain := make([]uint64, 8+len(s)*3/2)
+	larger := asSlots(plain)
+	for i := range s {
+		slot := s[i].Load()
 		if slot == 0 {
 			continue
 		}
-		at := p.home(uint32(slot >> 32))
-		for p.slots[at] != 0 {
-			at = p.next(at)
+		at := larger.home(uint32(slot >> 32))
+		for plain[at] != 0 {
+			at = larger.next(at)
 		}
-		p.slots[at] = slot
+		plain[at] = slot
 	}
+	return larger
+}
+
+// asSlots lets slots that no one can see yet be filled with plain stores, which are many times quicker.
+func asSlots(plain []uint64) slots {
+	return unsafe.Slice((*atomic.Uint64)(unsafe.Pointer(unsafe.SliceData(plain))), len(plain))
 }
 
 // AppendEntry appends a spelling as the chain carries it: after its group. It returns dst for one that is too long to compare.

@@ -9,6 +9,7 @@
 package namekey
 
 import (
+	"sync/atomic"
 	"unicode"
 	"unicode/utf8"
 
@@ -58,20 +59,38 @@ func Append[T string | []byte](dst []byte, name T) (key []byte, known bool) {
 		}
 		r, size := utf8.DecodeRuneInString(string(name[i:min(i+utf8.UTFMax, len(name))]))
 		i += size
-		if !assigned(r) {
-			known = false
-			continue
-		}
-		for _, folded := range fold(r) {
-			if folded == 'ı' {
-				folded = 'i' // Turkish lowers I to it
-			}
-			if kept(folded) {
-				dst = utf8.AppendRune(dst, folded)
-			}
-		}
+		p := partOf(r)
+		dst, known = append(dst, p.key...), known && p.known
 	}
 	return dst[:min(len(dst), end)], known
+}
+
+// part is what one character adds to a key.
+type part struct {
+	r     rune
+	key   []byte
+	known bool
+}
+
+// recentParts spares a character its normalising, which costs a hundred times as much. Those that are so far apart share a place.
+var recentParts [1 << 12]atomic.Pointer[part]
+
+func partOf(r rune) *part {
+	place := &recentParts[int(r)%len(recentParts)]
+	if p := place.Load(); p != nil && p.r == r {
+		return p
+	}
+	p := &part{r: r, known: assigned(r)}
+	for _, folded := range fold(r) {
+		if folded == 'ı' {
+			folded = 'i' // Turkish lowers I to it
+		}
+		if p.known && kept(folded) {
+			p.key = utf8.AppendRune(p.key, folded)
+		}
+	}
+	place.Store(p)
+	return p
 }
 
 // Hash returns the hash of name's key, and known as Append does.

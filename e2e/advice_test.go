@@ -65,3 +65,29 @@ func TestNormalizedIsWhatALowerCasingApplicationWouldStore(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestCuresCanBeFollowedWithNoSuperuser(t *testing.T) {
+	t.Parallel()
+	db := rig.NewCluster(t).Uncap()
+	long := strings.Repeat("c", 70)
+	db.Do(`CREATE ROLE rds_replication; CREATE TABLE t (id int PRIMARY KEY, ` + long + ` text UNIQUE, doc jsonb,
+		name text GENERATED ALWAYS AS (doc ->> 'name') STORED); GRANT SELECT ON t TO PUBLIC; CREATE PUBLICATION everything FOR ALL TABLES`)
+	_, url := db.NewRole("")
+	doctor := func(column string, flags ...string) rig.Outcome {
+		return rig.Run(t, append([]string{"doctor", "--database-url", url, "--table", "t", "--column", column}, flags...)...)
+	}
+	said := doctor(long, "--failover-slot").Want(1, "GRANT rds_replication TO", "max_slot_wal_keep_size to '10GB' in your provider's console", "match rule").Stdout
+	if strings.Contains(said, "ALTER SYSTEM") || strings.Contains(doctor(long, "--accept-uncapped-wal").Stdout, "disk is full") {
+		t.Errorf("got:\n%s", said)
+	}
+	doctor("name").Want(1, "cure: run with --checker postgres")
+	doctor(long, "--name", "everything").Want(1, "only through FOR ALL TABLES", "choose another --name")
+	if rig.Value[bool](db, "SELECT current_setting('output_plugin_libraries', true) IS NOT NULL") {
+		db.Do("ALTER DATABASE " + db.Name + " SET output_plugin_libraries = test_decoding")
+		db.Run("doctor", "--table", "t", "--column", long).Want(1, "lacks pgoutput")
+	}
+	db.Do("REVOKE EXECUTE ON FUNCTION pg_blocking_pids FROM PUBLIC")
+	doctor(long).Want(1, "GRANT EXECUTE ON FUNCTION pg_blocking_pids(integer) TO")
+	db.Do("REVOKE EXECUTE ON FUNCTION pg_control_system FROM PUBLIC")
+	doctor(long).Want(2, "GRANT EXECUTE ON FUNCTION pg_control_system(), ", "pg_logical_emit_message")
+}

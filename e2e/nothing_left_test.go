@@ -162,9 +162,7 @@ func TestWhatIsLeftElsewhereIsNamed(t *testing.T) {
 	for _, step := range []string{"CREATE DATABASE restored TEMPLATE app", "ALTER DATABASE app RENAME TO before", "ALTER DATABASE restored RENAME TO app"} {
 		cluster.Do(step)
 	}
-	v.Start()
-	v.AwaitReport(1, `belongs to database "before"`, "vacancy detach --name app")
-	v.Terminate()
+	refusal(t, db, tableT()...).Want(2, `belongs to database "before"`, "vacancy detach --name app")
 	db.Run("detach").Want(2, `belongs to database "before"`, "deployment forgotten")
 	rig.Connect(t, cluster.Cluster, "before").Run("detach", "--name", "app").Want(0, "Removed slot")
 }

@@ -234,7 +234,7 @@ func TestRowsHiddenByRowSecurityAreTakenUnderTheLeastPrivileges(t *testing.T) {
 
 	v.Terminate()
 	db.Await("the slot to be free", "SELECT NOT active FROM pg_replication_slots WHERE slot_name = $1", db.Name)
-	db.Run("detach", "--database-url", readerURL).Want(2, "Removed slot", "as the table's owner")
+	db.Run("detach", "--database-url", readerURL).Want(2, "Removed slot", "as the publication's owner")
 	db.Run("detach", "--database-url", ownerURL).Want(0, "Removed publication")
 }
 

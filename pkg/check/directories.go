@@ -89,6 +89,7 @@ func (c *Checker) keepDirectory(ctx context.Context, namespace string, own *scan
 		d, err := scan.Spellings(ctx, c.DB, tables, func(bytes uint64) error { return memlimit.CheckDirectory(2*bytes, 0) })
 		read = tables.Columns()
 		if err != nil {
+			c.Log.Debug("could not read the stored spellings", "error", err)
 			own.problem.Store(new(cure.Line(table.InNamespace(namespace, err))))
 			due = time.Now().Add(max(retry.Next(), 10*time.Since(began)))
 			continue

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -11,57 +10,80 @@ import (
 )
 
 // configFile is TOML with comments, a line at a time.
-type configFile struct{ strings.Builder }
+type configFile struct {
+	strings.Builder
+	off bool // its lines are commented out
+}
 
-func (f *configFile) comment(text string) { fmt.Fprintln(f, "#", printable(text)) }
+func (f *configFile) line(text string) {
+	if f.off {
+		f.WriteString("# ")
+	}
+	f.WriteString(text + "\n")
+}
+
+func (f *configFile) comment(text string) {
+	if text != "" {
+		f.line("# " + printable(text))
+	}
+}
 
 // set writes nothing for an empty value.
 func (f *configFile) set(key, value string) {
 	if value != "" {
-		line, _ := toml.Marshal(map[string]string{key: value}) // a string cannot fail
-		f.Write(line)
+		line, _ := toml.Marshal(map[string]string{key: value}) // a string cannot fail, and takes one line
+		f.line(strings.TrimSuffix(string(line), "\n"))
 	}
 }
 
-// configText returns the file that init writes.
-func configText(found discover.Proposal, deployment string) string {
+// fileText returns the file that init writes.
+func (p proposal) fileText() string {
 	f := &configFile{}
 	f.comment("Written by `vacancy init`. The database URL is a secret, so it goes in VACANCY_DATABASE_URL.")
-	if deployment != config.Default[config.Database]().Name {
-		f.set("name", deployment)
+	if p.name != config.Default[config.Database]().Name {
+		f.set("name", p.name)
 	}
-	f.set("default-namespace", found.Namespaces[0].Spec.Namespace)
-	f.WriteString(`
-# Taken names that are asked about again cost no query.
-remember-taken = 100000
-# Below this many checks a second, it is cheaper to let Postgres answer.
-rest-below = 10
-# To check names from your pages:
-# cors-origin = ["https://example.com"]
-`)
-	for _, n := range found.Namespaces {
-		fmt.Fprintf(f, "\n[namespaces.%s]\n", n.Spec.Namespace)
-		if n.Kind == discover.Emails {
-			f.comment("Private: only a holder of a token in --trusted-token-file may ask.")
-			f.set("kind", config.Email)
-		} else if n.Spec.Namespace == string(n.Kind) {
-			f.comment(`To refuse imitations of existing names: lookalikes = ["letters", "separators"]`)
+	f.set("default-namespace", p.namespaces[0].Spec.Namespace)
+	if p.noFilter != nil {
+		f.comment("There is no filter, since " + p.noFilter.Error() + ". " + filterAdds)
+		f.line(`checker = "postgres"`)
+	}
+	f.comment(`To check names from your pages: cors-origin = ["https://example.com"]`)
+	for i, n := range p.namespaces {
+		if i == 1 {
+			f.WriteString("\n# To turn on one of the others, uncomment it, grant SELECT on its columns, and run `vacancy attach`.\n")
 		}
-		f.set("normalize", n.Normalize)
-		fmt.Fprintf(f, "[[namespaces.%s.tables]]\n", n.Spec.Namespace)
-		f.comment(strings.Join(n.Notes, " "))
-		f.set("table", n.Spec.Table)
-		f.set("column", n.Spec.Column)
-		f.set("match", string(n.Spec.Match))
-		f.set("scope-column", n.Spec.Scope)
-		f.set("where", n.Spec.Where)
-		f.set("id-column", n.Spec.ID)
-	}
-	if len(found.LeftOut) > 0 {
 		f.WriteString("\n")
+		f.off = i > 0
+		f.namespace(n)
 	}
-	for _, why := range found.LeftOut {
+	f.off = false
+	f.line("")
+	for _, why := range p.leftOut {
 		f.comment("Left out: " + why + ".")
 	}
-	return f.String()
+	return strings.TrimRight(f.String(), "\n") + "\n"
+}
+
+func (f *configFile) namespace(n discover.Namespace) {
+	f.line("[namespaces." + n.Spec.Namespace + "]")
+	switch n.Kind {
+	case discover.Emails:
+		f.set("kind", config.Email)
+	case discover.Keys:
+		f.set("kind", config.Key)
+	case discover.Handles, discover.Slugs:
+		f.line(`lookalikes = ["letters", "separators"]`)
+	}
+	if n.Private || f.off {
+		f.line("public = false")
+	}
+	f.set("normalize", n.Normalize)
+	f.line("[[namespaces." + n.Spec.Namespace + ".tables]]")
+	f.comment(strings.Join(n.Notes, " "))
+	f.set("table", n.Spec.Table)
+	f.set("column", n.Spec.Column)
+	f.set("match", string(n.Spec.Match))
+	f.set("scope-column", n.Spec.Scope)
+	f.set("where", n.Spec.Where)
 }

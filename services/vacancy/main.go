@@ -21,7 +21,7 @@ import (
 
 type commands struct {
 	Dev        devCommand        `cmd:"" help:"Try Vacancy: a private, seeded Postgres, embedded NATS and every role."`
-	Init       initCommand       `cmd:"" help:"Find the names in your database, and write a configuration file for them."`
+	Init       initCommand       `cmd:"" help:"Find the handles in your database, and write a configuration file. Exits 1 if it cannot tell."`
 	Serve      serveCommand      `cmd:"" help:"Run roles against your own servers."`
 	Migrate    migrateCommand    `cmd:"" help:"Create Vacancy's own users table."`
 	Seed       seedCommand       `cmd:"" help:"Fill Vacancy's own users table."`

@@ -18,7 +18,8 @@ const treeSQL = `WITH RECURSIVE tree(oid) AS (
 // cannot be made on a root, so that is where the rule often lives.
 func (in Reader) ReadLayout(ctx context.Context, oid uint32) (l table.Layout, err error) {
 	rows, _ := in.Query(ctx, treeSQL+`
-		SELECT i.indexrelid::regclass::text, i.indrelid, i.indisvalid, i.indisunique OR i.indisexclusion, d.keys[k], d.keys, k - 1,
+		SELECT i.indexrelid::regclass::text, i.indrelid, i.indisvalid, i.indisunique OR i.indisexclusion, i.indisexclusion,
+		       d.keys[k], d.keys, k - 1,
 		       coalesce(pg_get_expr(i.indpred, i.indrelid, true), ''),
 		       coalesce(co.collnamespace::regnamespace || '.' || quote_ident(co.collname), ''),
 		       coalesce(co.collisdeterministic, true),

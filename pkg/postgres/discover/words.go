@@ -2,23 +2,10 @@ package discover
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/vacancy/vacancy/pkg/postgres/table"
 )
-
-// Kind is a kind of name, and the name of the namespace that its likeliest column gets.
-type Kind string
-
-// The kinds, in the order that a file lists them.
-const (
-	Handles Kind = "handles"
-	Slugs   Kind = "slugs"
-	Emails  Kind = "emails"
-)
-
-var kinds = []Kind{Handles, Slugs, Emails}
 
 var wordStart = regexp.MustCompile(`([a-z0-9])([A-Z])`)
 
@@ -30,34 +17,32 @@ func words(identifier string) string {
 // anyOf matches text that has one of some words, whole.
 func anyOf(words string) *regexp.Regexp { return regexp.MustCompile(`(^|_)(` + words + `)(_|$)`) }
 
+// just matches text that is one of some words.
+func just(words string) *regexp.Regexp { return regexp.MustCompile(`^(` + words + `)$`) }
+
 var (
 	// A column or table with one of these holds secrets, or names that nobody has yet.
-	secret = anyOf(`tokens?|secrets?|passwords?|hash|digest|nonces?|otps?|sessions?|resets?|unconfirmed|pending|` +
+	secret = anyOf(`tokens?|secrets?|passwords?|hash|digest|nonces?|otps?|sessions?|resets?|unconfirmed|pending|shares?|jti|` +
 		`verifications?|confirmations?|invit(e|ation)s?|credentials?|recovery|keys?|codes?`)
 	folded = anyOf(`lower|lowercase|lowercased|canonical|normalized|normalised|folded`)
-	email  = regexp.MustCompile(`(^|_)e?_?mail(_address)?$`)
-	handle = regexp.MustCompile(`(^|_)(user_?name|handle|login(_name)?|nick(_?name)?|screen_?name)$`)
-	slug   = regexp.MustCompile(`(^|_)(slug|subdomain|permalink|short_?name|url_?name)$`)
-	// In these tables, a unique column that is just called name is a handle or a slug.
-	people = regexp.MustCompile(`(^|_)(user|account|member|profile|person|people|player|customer)s?(_entity)?$`)
-	places = regexp.MustCompile(`(^|_)((org|organi[sz]ation|team|workspace|project|package|crate|channel|forum)s?|` +
+
+	// Columns. A plain handle is one by its name alone, a likely one if it has an index, and a possible one if that is unique.
+	plainHandle    = just(`user_?name|handle|login(_name)?|screen_?name`)
+	likelyHandle   = just(`nick(_?name)?|\w+_login`)
+	possibleHandle = just(`name|display_?name|slug`)
+	anyHandle      = regexp.MustCompile(`(^|_)(user_?name|handle|login(_name)?|nick(_?name)?|screen_?name)$`)
+	email          = regexp.MustCompile(`(^|_)e?_?mail(_address)?$`)
+	slug           = regexp.MustCompile(`(^|_)(slug|subdomain|permalink|short_?name|url_?name|display_?name)$|^(url|path)$`)
+	password       = anyOf(`password|passwd|pass_crypt|pwd`)
+	tenant         = regexp.MustCompile(`(^|_)(tenant|org|organi[sz]ation|realm|site|workspace|team|company)(_id)?$`)
+	visibility     = anyOf(`private|visibility|hidden|unlisted`)
+
+	// Tables.
+	users  = just(`users?`)
+	people = regexp.MustCompile(`(^|_)users?(_entity)?$|^(account|member|profile|person|people|player|customer)s?$`)
+	places = regexp.MustCompile(`(^|_)((org|organi[sz]ation|team|workspace|project|package|crate|channel|forum|group)s?|` +
 		`repository|repositories|community|communities)$`)
 )
-
-// kindOf returns the kind of name that a column looks like, or "".
-func kindOf(t SurveyedTable, c SurveyedColumn) Kind {
-	table, name := words(t.Name), strings.Trim(folded.ReplaceAllString(words(c.Name), "_"), "_")
-	switch {
-	case !c.Textual || secret.MatchString(table) || secret.MatchString(name) || strings.HasPrefix(name, "display_"):
-	case email.MatchString(name):
-		return Emails
-	case handle.MatchString(name), name == "name" && people.MatchString(table):
-		return Handles
-	case slug.MatchString(name), name == "name" && places.MatchString(table):
-		return Slugs
-	}
-	return ""
-}
 
 // habit is how an application compares the names of a column whose index is exact.
 type habit struct {
@@ -67,23 +52,19 @@ type habit struct {
 }
 
 // habitOf goes by the column's name, and by columns that only some frameworks' tables have.
-func habitOf(t SurveyedTable, c SurveyedColumn, kind Kind) habit {
-	has := func(name string) bool {
-		return slices.ContainsFunc(t.Columns, func(other SurveyedColumn) bool { return words(other.Name) == name })
-	}
-	switch isFolded := folded.MatchString(words(c.Name)); {
+func habitOf(c Candidate) habit {
+	has := func(name string) bool { return c.table.has(just(name)) }
+	switch isFolded := folded.MatchString(words(c.column.Name)); {
 	case isFolded && has("concurrency_stamp"):
-		return habit{table.UpperInput, "nfc", "ASP.NET Identity stores this column in capitals"}
+		return habit{table.UpperInput, "nfc", "ASP.NET Identity stores this column in capitals."}
 	case isFolded:
-		return habit{table.LowerInput, "", "By its name, this column is stored in lower case"}
-	case kind == Handles && has("is_superuser") && has("last_login"):
-		return habit{table.Upper, "nfkc", "Django's signup form ignores case, though its index does not"}
-	case has("display_username") || has("email_verified") && has("image") && kind == Emails:
-		return habit{table.LowerInput, "", "better-auth stores this column in lower case"}
+		return habit{table.LowerInput, "", "By its name, this column is stored in lower case."}
+	case c.Kind == Handles && has("is_superuser") && has("last_login"):
+		return habit{table.Upper, "nfkc", "Django's signup form ignores case, though its index does not."}
+	case has("display_username"):
+		return habit{table.LowerInput, "", "better-auth stores this column in lower case."}
 	case has("email_constraint"):
-		return habit{table.LowerInput, "", "Keycloak stores this column in lower case"}
-	case kind == Emails && has("encrypted_password"):
-		return habit{table.LowerInput, "", "Devise and Supabase store addresses in lower case"}
+		return habit{table.LowerInput, "", "Keycloak stores this column in lower case."}
 	}
 	return habit{}
 }

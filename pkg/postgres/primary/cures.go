@@ -50,6 +50,17 @@ func (p Powers) LetReplicate(role string) string {
 	return "run ALTER ROLE " + role + " REPLICATION"
 }
 
+// CreateRoleSQL returns the statements that make a role which can log in and, if it must, stream.
+func (p Powers) CreateRoleSQL(role string, streams bool) []string {
+	switch {
+	case !streams:
+		return []string{"CREATE ROLE " + role + " LOGIN PASSWORD '…'"}
+	case p.onRDS:
+		return append(p.CreateRoleSQL(role, false), "GRANT rds_replication TO "+role)
+	}
+	return []string{"CREATE ROLE " + role + " LOGIN REPLICATION PASSWORD '…'"}
+}
+
 // CapWAL returns the cure that has Postgres limit what a slot keeps.
 func (p Powers) CapWAL() string {
 	return p.Change("max_slot_wal_keep_size", "'10GB'", false) + "; choose what the disk can spare"

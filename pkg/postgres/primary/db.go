@@ -211,6 +211,10 @@ func (db *DB) Pool(ctx context.Context, size int32, timeout time.Duration, setti
 // Connect opens a connection for long work. It has no timeout but those in settings, whatever the server, database or role sets.
 func (db *DB) Connect(ctx context.Context, settings map[string]string) (*pgx.Conn, error) {
 	config := db.target.Config.ConnConfig.Copy()
+	if db.pooled {
+		db.configurePooled(config, map[string]string{}) // its transactions must make their own settings
+		return db.dial(ctx, config)
+	}
 	maps.Copy(config.RuntimeParams, settings)
 	later := map[string]string{
 		"statement_timeout": "0", "lock_timeout": "0", "transaction_timeout": "0",

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 )
@@ -11,6 +12,7 @@ type IndexKey struct {
 	Table         uint32
 	Valid         bool
 	Unique        bool // by itself, or for an exclusion constraint
+	Exclusion     bool // so its further keys need not be compared for equality
 	Expression    string
 	Keys          []string // the expressions of all of the index's keys
 	Position      int      // of this one among them
@@ -68,29 +70,29 @@ func (l Layout) CoversFreedRows(t Table) string {
 	return ""
 }
 
-// UniqueIndex is one that keeps a column's values apart, by a rule that Vacancy knows.
-type UniqueIndex struct {
-	Name  string
-	Match Match // Auto for one that cannot be asked for
-	// Others holds its further keys, and Predicate its condition, if it has those.
-	Others    []string
-	Predicate string
+// NameIndex is an index on a column of names.
+type NameIndex struct {
+	IndexKey
+	// Match is "" for a rule that Vacancy does not know, and Auto for one that cannot be asked for.
+	Match Match
+	// Others holds its further keys.
+	Others []string
 }
 
-// UniqueIndexes returns those of a column, named as in SQL. unknown is the expression of one with another rule, if there is any.
-func (l Layout) UniqueIndexes(column string) (found []UniqueIndex, unknown string) {
+// IndexesOn returns those that read a column, named as in SQL, or a column that is generated from it.
+func (l Layout) IndexesOn(column string) (found []NameIndex) {
 	rules := newRuleReader(Column{Quoted: column})
 	for _, k := range l.Keys {
-		switch r, known, involved := rules.read(k); {
-		case !k.Unique || !k.Valid || !involved:
-		case !known:
-			unknown = k.Expression
-		default:
-			if r.Match == casefold {
-				r.Match = Auto
-			}
-			found = append(found, UniqueIndex{k.Index, r.Match, slices.Delete(slices.Clone(k.Keys), k.Position, k.Position+1), k.Predicate})
+		if k.Expression != column {
+			k.Expression = cmp.Or(k.Generated, k.Expression)
+		}
+		r, _, involved := rules.read(k)
+		if r.Match == casefold || r.Match != "" && !r.Deterministic {
+			r.Match = Auto
+		}
+		if involved {
+			found = append(found, NameIndex{k, r.Match, slices.Delete(slices.Clone(k.Keys), k.Position, k.Position+1)})
 		}
 	}
-	return found, unknown
+	return found
 }

@@ -29,9 +29,9 @@ node_modules: package-lock.json
 # Python's linter, type checker and packer, and the Django that the validator is tried in.
 .tools/python:
 	if command -v micromamba >/dev/null; then \
-		micromamba create -q -y -p "$$PWD/$@" -c conda-forge python=3.12 django psycopg ruff mypy python-build setuptools pip; \
+		micromamba create -q -y -p "$$PWD/$@" -c conda-forge python=3.12 django djangorestframework psycopg ruff mypy python-build setuptools pip; \
 	else \
-		python3 -m venv $@ && $@/bin/pip install -q django 'psycopg[binary]' ruff mypy build setuptools; \
+		python3 -m venv $@ && $@/bin/pip install -q django djangorestframework 'psycopg[binary]' ruff mypy build setuptools; \
 	fi
 
 # One binary serves the tests of every package, which would otherwise each link their own.

@@ -14,7 +14,7 @@ func TestTheNodeAndPythonClientsPassTheirOwnTests(t *testing.T) {
 	db, tokens := rig.NewDatabase(t).Seeded(0), filepath.Join(t.TempDir(), "tokens")
 	db.Insert("alice")
 	rig.Must(t, os.WriteFile(tokens, []byte("trusted\n"), 0o600))
-	v := db.Serve("--rate-limit", "2", "--trusted-token-file", tokens, "--max-staleness", "1h").CatchUp()
+	v := db.Serve("--rate-limit", "2", "--trusted-token-file", tokens, "--max-staleness", "1h", "--lookalikes", "letters").CatchUp()
 	for _, command := range [][]string{{"node", "node", "--test", "client.test.js"}, {"python", "python3", "-B", "-m", "unittest"}} {
 		cmd := exec.Command(command[1], command[2:]...)
 		cmd.Dir = "../integrations/" + command[0]

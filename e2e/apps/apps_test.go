@@ -2,18 +2,20 @@
 package apps_test
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/vacancy/vacancy/internal/rig"
-	"github.com/vacancy/vacancy/pkg/names/verdict"
 )
 
 func TestMain(m *testing.M) { os.Exit(rig.Main(m)) }
@@ -29,11 +31,12 @@ var hard = []string{
 	"null", "\u212aelvin", strings.Repeat("a", 30), strings.Repeat("a", 31), strings.Repeat("a", 150), strings.Repeat("a", 151), strings.Repeat("a", 3000),
 }
 
-// app is one application. Each mode is "own", "with" or "shadow".
+// app is one application. A mode, such as "own", "with" or "shadow", says how it uses Vacancy.
 type app struct {
 	install        func(t *testing.T, dir, packs string)
-	migrate, serve func(dir string, port int) []string
+	migrate, start func(dir string, port int) []string
 	check, signUp  func(base, mode, name string) bool
+	otherPaths     func(*site) // tries each further way to store a name
 }
 
 func run(t *testing.T, dir string, command ...string) {
@@ -57,29 +60,24 @@ func available(t *testing.T, response rig.Response) bool {
 }
 
 func betterAuth(t *testing.T) app {
-	post := func(address string, body map[string]string, headers ...string) rig.Response {
-		text, err := json.Marshal(body)
-		rig.Must(t, err)
-		return rig.Fetch(t, http.MethodPost, address, string(text), append(headers, "Content-Type", "application/json")...)
-	}
-	var users int
+	var users atomic.Int64
 	return app{
+		otherPaths: betterAuthPaths,
 		install: func(t *testing.T, dir, packs string) {
-			run(t, dir, "npm", "install", "--prefix", dir, "--ignore-scripts", "--no-audit", "better-auth", "pg", packed(t, packs, "*.tgz"))
+			run(t, dir, "npm", "install", "--prefix", dir, "--ignore-scripts", "--no-audit", "better-auth", "pg", "workerd", packed(t, packs, "*.tgz"))
 		},
 		migrate: func(dir string, _ int) []string { return []string{"node", dir + "/app.mjs", "migrate"} },
-		serve:   func(dir string, port int) []string { return []string{"node", dir + "/app.mjs", fmt.Sprint(port)} },
+		start:   func(dir string, port int) []string { return []string{"node", dir + "/app.mjs", fmt.Sprint(port)} },
 		check: func(base, mode, name string) bool {
-			return available(t, post(base+mode+"/is-username-available", map[string]string{"username": name}))
+			return available(t, post(t, base+mode+"/is-username-available", map[string]string{"username": name}))
 		},
 		signUp: func(base, mode, name string) bool {
-			users++
-			body := map[string]string{"username": name, "name": "N", "email": fmt.Sprint(users, "@example.com"), "password": "long enough"}
-			response := post(base+mode+"/sign-up/email", body)
+			body := map[string]string{"username": name, "name": "N", "email": fmt.Sprint(users.Add(1), "@example.com"), "password": "long enough"}
+			response := post(t, base+mode+"/sign-up/email", body)
 			if response.Status == http.StatusOK {
 				// Saving a profile with its own name must work too.
 				cookie, _, _ := strings.Cut(response.Header.Get("Set-Cookie"), ";")
-				saved := post(base+mode+"/update-user", map[string]string{"username": name}, "Cookie", cookie, "Origin", strings.TrimSuffix(base, "/"))
+				saved := post(t, base+mode+"/update-user", map[string]string{"username": name}, "Cookie", cookie, "Origin", strings.TrimSuffix(base, "/"))
 				rig.Must(t, rig.Expect(saved.Status == http.StatusOK, saved))
 			}
 			return response.Status == http.StatusOK
@@ -100,11 +98,72 @@ func django(t *testing.T) app {
 			run(t, dir, python, "-m", "pip", "install", "--no-index", "--target", dir, packed(t, packs, "*.whl"))
 		},
 		migrate: func(dir string, _ int) []string { return []string{python, dir + "/app.py", "migrate"} },
-		serve: func(dir string, port int) []string {
+		start: func(dir string, port int) []string {
 			return []string{python, dir + "/app.py", "runserver", "--noreload", rig.Address(port)}
 		},
-		check: form("check"), signUp: form("signup"),
+		check: form("check"), signUp: form("signup"), otherPaths: func(s *site) { djangoPaths(s, python) },
 	}
+}
+
+// site is an application that is running, on a database that holds the names in stored.
+type site struct {
+	app
+	t         *testing.T
+	db        *rig.Database
+	dir, base string
+	env       []string
+	server    *rig.Process
+	vacancy   *rig.Vacancy
+	api       string
+}
+
+// serve starts Vacancy in place of any that is running, on the file from init, with its look-alikes replaced by other settings.
+func (s *site) serve(settings string, flags ...string) {
+	if s.vacancy != nil {
+		s.vacancy.Terminate()
+	}
+	text, err := os.ReadFile(filepath.Join(s.dir, "vacancy.toml"))
+	rig.Must(s.t, err)
+	config := filepath.Join(s.dir, "edited.toml")
+	rig.Must(s.t, os.WriteFile(config, []byte(strings.Replace(string(text), lookalikes, settings, 1)), 0o600))
+	s.vacancy = s.db.Serve(append(flags, "--config", config, "--listen", s.api)...)
+	s.vacancy.API = "http://" + s.api
+	s.vacancy.AwaitFleet(1)
+}
+
+const lookalikes = `lookalikes = ["letters", "separators"]`
+
+func (s *site) agrees() {
+	before, verdicts := s.vacancy.Metric("vacancy_checks_total"), map[bool]int{}
+	for _, name := range hard {
+		own := s.check(s.base, "own", name)
+		verdicts[own]++
+		if s.check(s.base, "with", name) != own || s.check(s.base, "shadow", name) != own {
+			s.t.Errorf("%.40q: the application says %t, and with Vacancy it does not", name, own)
+		}
+	}
+	asked := s.vacancy.Metric("vacancy_checks_total") - before
+	if log := s.server.Log(); strings.Contains(log, "Vacancy ") || asked < float64(2*verdicts[true]) || verdicts[true] == 0 {
+		s.t.Errorf("Vacancy answered %.0f checks, and the application logged:\n%s", asked, log)
+	}
+}
+
+func (s *site) holdsUnderARateLimit() {
+	var attempts sync.WaitGroup
+	for i := range 50 {
+		attempts.Go(func() {
+			s.check(s.base, "with", "paypa1")
+			if s.signUp(s.base, "with", "paypa1") {
+				s.t.Error("an imitation got an account")
+			}
+		})
+		if i%10 == 9 {
+			time.Sleep(300 * time.Millisecond) // so that they come in waves
+		}
+	}
+	rig.Eventually(s.t, "an honest signup", func() error { return rig.Expect(s.signUp(s.base, "with", "honest"), "a refusal") })
+	attempts.Wait()
+	rig.Contains(s.t, s.server.Log(), "Vacancy could not check")
 }
 
 func TestRealApplicationsAgreeWithVacancyAndOutliveIt(t *testing.T) {
@@ -113,57 +172,48 @@ func TestRealApplicationsAgreeWithVacancyAndOutliveIt(t *testing.T) {
 	for name, newApp := range map[string]func(*testing.T) app{"better-auth": betterAuth, "django": django} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			a, dir, db := newApp(t), t.TempDir(), rig.NewDatabase(t, "LOCALE_PROVIDER icu ICU_LOCALE 'en'")
-			rig.Must(t, os.CopyFS(dir, os.DirFS("testdata/"+name)))
-			a.install(t, dir, packs)
-			_, databaseURL := db.NewRole("SUPERUSER") // whose URL has its password in it
-			api, port := rig.Address(rig.Port(t)), rig.Port(t)
-			env := []string{"env", "DATABASE_URL=" + databaseURL, "VACANCY_URL=http://" + api, "no_proxy=127.0.0.1"}
-			run(t, dir, append(env, a.migrate(dir, port)...)...)
-			config := filepath.Join(dir, "vacancy.toml")
-			db.Run("init", "--output", config).Want(0, "handles")
-			start := func(flags ...string) *rig.Vacancy {
-				v := db.Serve(append(flags, "--config", config, "--listen", api)...)
-				v.API = "http://" + api
-				return v
-			}
-			v, base := start(), "http://"+rig.Address(port)+"/"
-			server := rig.NewProcess(t, "env", append(env[1:], a.serve(dir, port)...), rig.Listening(port))
-			server.Start()
+			s := &site{app: newApp(t), t: t, dir: t.TempDir(), db: rig.NewDatabase(t, "LOCALE_PROVIDER icu ICU_LOCALE 'en'"), api: rig.Address(rig.Port(t))}
+			rig.Must(t, os.CopyFS(s.dir, os.DirFS("testdata/"+name)))
+			rig.Must(t, os.WriteFile(filepath.Join(s.dir, "reserved.txt"), []byte("admin\n"), 0o600))
+			s.install(t, s.dir, packs)
+			_, databaseURL := s.db.NewRole("SUPERUSER") // whose URL has its password in it
+			port := rig.Port(t)
+			s.env, s.base = []string{"env", "DATABASE_URL=" + databaseURL, "VACANCY_URL=http://" + s.api, "no_proxy=127.0.0.1"}, "http://"+rig.Address(port)+"/"
+			run(t, s.dir, append(s.env, s.migrate(s.dir, port)...)...)
+			s.db.Run("init", "--output", filepath.Join(s.dir, "vacancy.toml")).Want(0, "handles")
+			s.serve("")
+			s.server = rig.NewProcess(t, "env", slices.Concat(s.env[1:], s.start(s.dir, port)), rig.Listening(port))
+			s.server.Start()
 			for _, name := range stored {
-				a.signUp(base, "with", name)
+				s.signUp(s.base, "with", name)
 			}
-			rig.Eventually(t, "the last name to arrive", func() error { return rig.Expect(v.Check("12345").Status == verdict.Taken, "not yet") })
+			s.vacancy.Holds("12345")
+			s.agrees()
 
-			before, verdicts := v.Metric("vacancy_checks_total"), map[bool]int{}
-			for _, name := range hard {
-				own := a.check(base, "own", name)
-				if verdicts[own]++; a.check(base, "with", name) != own || a.check(base, "shadow", name) != own {
-					t.Errorf("%.40q: the application says %t, and with Vacancy it does not", name, own)
-				}
+			s.serve(lookalikes + "\nreserved-file = 'reserved.txt'")
+			if s.check(s.base, "with", "PayPaI") || s.signUp(s.base, "with", "paypa1") || s.signUp(s.base, "with", "admin") {
+				t.Error("a look-alike or a reserved name was let in")
 			}
-			asked := v.Metric("vacancy_checks_total") - before
-			t.Logf("%d names agree, of which %d are available; Vacancy answered %.0f checks", len(hard), verdicts[true], asked)
-			if log := server.Log(); strings.Contains(log, "Vacancy ") || asked < float64(2*verdicts[true]) || verdicts[true] == 0 {
-				t.Errorf("Vacancy answered %.0f checks, and the application logged:\n%s", asked, log)
+			s.otherPaths(s)
+			if !s.signUp(s.base, "shadow", "pay_pal") || !s.signUp(s.base, "review", "pay.pal") {
+				t.Error("a look-alike was refused in shadow, or though a hook accepts it")
 			}
+			rig.Contains(t, s.server.Log(), "Vacancy disagrees", "lookalike")
 
-			v.Terminate()
-			text, err := os.ReadFile(config)
-			rig.Must(t, err)
-			alike := strings.Replace(string(text), "[namespaces.handles]\n", "[namespaces.handles]\nlookalikes = [\"letters\"]\n", 1)
-			rig.Must(t, os.WriteFile(config, []byte(alike), 0o600))
-			v = start()
-			if a.check(base, "with", "PayPaI") || a.signUp(base, "with", "paypa1") || !a.signUp(base, "shadow", "paypa1") {
-				t.Error("a look-alike was let in, or was refused in shadow")
-			}
-			rig.Contains(t, server.Log(), "Vacancy disagrees", "lookalike")
+			s.serve(lookalikes, "--rate-limit", "2")
+			s.holdsUnderARateLimit()
+			s.serve(lookalikes, "--api-token", "another")
+			rig.Must(t, rig.Expect(!s.signUp(s.base, "with", "tokenless"), "an account"))
+			rig.Contains(t, s.server.Log(), "token is missing or wrong")
 
-			v.Kill()
-			if a.check(base, "with", "ALICE") || !a.check(base, "with", "latecomer") || !a.signUp(base, "with", "latecomer") {
-				t.Error("without Vacancy, the application did not go on as before")
+			s.vacancy.Kill()
+			if s.check(s.base, "with", "ALICE") || !s.signUp(s.base, "with", "latecomer") || s.signUp(s.base, "closed", "too.late") {
+				t.Error("without Vacancy, the application did not go on as it was told to")
 			}
-			rig.Contains(t, server.Log(), "Vacancy gave no answer")
+			rig.Contains(t, s.server.Log(), "Vacancy gave no answer", "to review: latecomer")
+			if name == "django" {
+				rig.Contains(t, rig.Fetch(t, http.MethodGet, s.base+"live?name=ALICE", "").Body, `["taken", "taken"]`)
+			}
 		})
 	}
 }

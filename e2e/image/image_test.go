@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/vacancy/vacancy/pkg/config"
+
 	"github.com/vacancy/vacancy/internal/rig"
 	"github.com/vacancy/vacancy/pkg/names/verdict"
 )
@@ -33,6 +35,7 @@ func TestTheImageServesAsItsOwnUserAndAgreesWithTheDockerfile(t *testing.T) {
 		rig.Must(t, err)
 		return strings.TrimSpace(string(out))
 	}
+	buildah("pull", "--quiet", "docker-archive:"+archives[0]+":vacancy:"+config.Version) // by manifest.json, as Docker's classic store does
 	container := buildah("from", "--quiet", "--arch", runtime.GOARCH, "oci-archive:"+archives[0])
 
 	db := rig.NewDatabase(t)

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/vacancy/vacancy/pkg/postgres/primary"
+
 	"github.com/vacancy/vacancy/pkg/names/verdict"
 	"github.com/vacancy/vacancy/pkg/postgres/lookup"
 	"github.com/vacancy/vacancy/pkg/protocol/wire"
@@ -85,4 +87,10 @@ func (c *Checker) Counts() wire.Checks {
 		}
 	}
 	return total
+}
+
+// Overloaded reports whether a check failed for want of time or room, and not because Postgres is away or refuses it.
+func Overloaded(err error) bool {
+	const queryCanceled = "57014"
+	return errors.Is(err, lookup.ErrBusy) || errors.Is(err, context.DeadlineExceeded) || primary.Locked(err) || primary.Code(err) == queryCanceled
 }

@@ -125,7 +125,7 @@ func (g *countedBody) Read(p []byte) (int, error) {
 	if g.evicted {
 		// net/http takes the interrupted read for a client that has gone, so the connection is of no further use.
 		g.Header().Set("Connection", "close")
-		return 0, Unavailable("the body came too slowly while the server was short of room", nil)
+		return 0, Unavailable("the body came too slowly while the server was short of room", nil).Busy()
 	}
 	received := g.held + int64(n)
 	whole := max(g.length, received)
@@ -133,7 +133,7 @@ func (g *countedBody) Read(p []byte) (int, error) {
 	g.budget.makeRoom(whole-received, g)
 	if !g.budget.fits(whole-received, g.large) {
 		g.await(nil)
-		return 0, Unavailable("too many request bodies are in flight: try again, or send smaller batches", nil)
+		return 0, Unavailable("too many request bodies are in flight: try again, or send smaller batches", nil).Busy()
 	}
 	if err != nil {
 		g.await(nil)

@@ -152,3 +152,9 @@ func Serve(ctx context.Context, listener net.Listener, connections int, handler 
 	}
 	return nil
 }
+
+// Busy marks a 503 that load may have caused, which a signup must not take for an outage.
+func (p *Problem) Busy() *Problem {
+	p.Reason = "busy"
+	return p
+}

@@ -78,10 +78,14 @@ func (s *Server) answer(c echo.Context, q *check.Inquiry, names []string, result
 func (s *Server) checkAdmitted(r *http.Request, q *check.Inquiry, names []string, results []verdict.Result) error {
 	err := q.Check(r.Context(), names, results)
 	s.limiterFor(r).owe(r, q.Unfiltered)
-	if err != nil {
-		return httpserver.Unavailable("Postgres could not be asked, and the filter cannot answer", err)
+	if err == nil {
+		return nil
 	}
-	return nil
+	problem := httpserver.Unavailable("Postgres could not be asked, and the filter cannot answer", err)
+	if check.Overloaded(err) {
+		return problem.Busy()
+	}
+	return problem
 }
 
 func (s *Server) checkOne(c echo.Context) error {

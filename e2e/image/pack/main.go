@@ -8,12 +8,15 @@ package main
 import (
 	"archive/tar"
 	"bytes"
+	"encoding/json"
 	"errors"
 	"io"
 	"log"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/vacancy/vacancy/pkg/config"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
@@ -33,18 +36,46 @@ func main() {
 
 func pack(to string, platforms []string) error {
 	var all v1.ImageIndex = empty.Index
+	var classic tarball.Manifest
 	for _, platform := range platforms {
 		arch, dir, _ := strings.Cut(platform, "=")
 		image, err := imageOf(arch, dir)
 		if err != nil {
 			return err
 		}
+		described, err := describeForDocker(image, arch, len(classic) == 0)
+		if err != nil {
+			return err
+		}
+		classic = append(classic, described)
 		all = mutate.AppendManifests(all, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: arch}}})
 	}
 	// The layout's own index names the one that lists the platforms.
 	named := v1.Descriptor{Annotations: map[string]string{"org.opencontainers.image.ref.name": "vacancy"}}
-	_, err := layout.Write(to, mutate.AppendManifests(empty.Index, mutate.IndexAddendum{Add: all, Descriptor: named}))
-	return err
+	named.Annotations["io.containerd.image.name"] = "docker.io/library/vacancy:" + config.Version
+	written, err := layout.Write(to, mutate.AppendManifests(empty.Index, mutate.IndexAddendum{Add: all, Descriptor: named}))
+	if err != nil {
+		return err
+	}
+	manifest, err := json.Marshal(classic)
+	return errors.Join(err, written.WriteFile("manifest.json", manifest, 0o644))
+}
+
+// describeForDocker returns an entry for Docker's classic store, which has one platform to a tag. The first gets the plain one.
+func describeForDocker(image v1.Image, arch string, first bool) (d tarball.Descriptor, _ error) {
+	manifest, err := image.Manifest()
+	if err != nil {
+		return d, err
+	}
+	path := func(blob v1.Descriptor) string { return "blobs/" + blob.Digest.Algorithm + "/" + blob.Digest.Hex }
+	d = tarball.Descriptor{Config: path(manifest.Config), RepoTags: []string{"vacancy:" + config.Version + "-" + arch}}
+	if first {
+		d.RepoTags = append(d.RepoTags, "vacancy:"+config.Version)
+	}
+	for _, layer := range manifest.Layers {
+		d.Layers = append(d.Layers, path(layer))
+	}
+	return d, nil
 }
 
 func imageOf(arch, dir string) (v1.Image, error) {

@@ -77,6 +77,12 @@ func Stored() Option { return Option{question: check.Question{Stored: true}} }
 // MaxStaleness tightens the bound, and never loosens it. 0 always asks Postgres.
 func MaxStaleness(bound time.Duration) Option { return Option{check.Question{Bound: bound}, true} }
 
+// StaleIfError accepts, while Postgres does not answer, a filter of up to this age for names that it lacks. Such an answer
+// has the Reason "unproven", and may be wrong about anything committed since.
+func StaleIfError(age time.Duration) Option {
+	return Option{question: check.Question{StaleIfError: age}}
+}
+
 // Check reports whether name is free. A name that is taken, reserved or invalid is
 // a Result, and not an error. It waits at most 2 seconds for Postgres.
 func (c *Checker) Check(ctx context.Context, name string, options ...Option) (Result, error) {
@@ -120,6 +126,18 @@ func (c *Checker) CheckAll(ctx context.Context, names []string, options ...Optio
 	return results, nil
 }
 
+// Sync returns once no check that begins later, on any node of the fleet, can miss a commit that returned before the call.
+// That usually takes milliseconds, and at most the bound.
+func (c *Checker) Sync(ctx context.Context) error {
+	if c.closed.Load() {
+		return ErrClosed
+	}
+	if err := c.process.Sync(ctx); err != nil {
+		return failure(ErrUnavailable, err)
+	}
+	return nil
+}
+
 func (c *Checker) begin(ctx context.Context, options []Option) (check.Inquiry, error) {
 	if c.closed.Load() {
 		return check.Inquiry{}, ErrClosed
@@ -129,6 +147,7 @@ func (c *Checker) begin(ctx context.Context, options []Option) (check.Inquiry, e
 		q.Namespace = cmp.Or(o.question.Namespace, q.Namespace)
 		q.Scope, q.Exclude = cmp.Or(o.question.Scope, q.Scope), cmp.Or(o.question.Exclude, q.Exclude)
 		q.Own, q.Stored = cmp.Or(o.question.Own, q.Own), q.Stored || o.question.Stored
+		q.StaleIfError = cmp.Or(o.question.StaleIfError, q.StaleIfError)
 		if o.bounded {
 			q.Bound = o.question.Bound
 		}

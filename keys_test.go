@@ -33,6 +33,7 @@ func keyValues() map[string]*rapid.Generator[string] {
 	return map[string]*rapid.Generator[string]{
 		"uuid": uuids, "token": uuids, "smallint": integers(16), "integer": integers(32), "bigint": integers(64), "bytea": someBytes, "digest": someBytes,
 		"text": rapid.OneOf(rapid.StringMatching(`[^\x00]*`), rapid.StringMatching(`[ -~]{1000}[ -~]{1000}`)), "varchar(6)": rapid.StringMatching(`[aA é]{0,6}`),
+		"char(6)": rapid.StringMatching(`[aA é]{0,6}`), "citext": rapid.StringMatching(`[a-cA-CßİıΣς.]{0,9}`), "caseless": rapid.StringMatching(`0x[0-9a-fA-F]{40}`),
 	}
 }
 
@@ -41,7 +42,7 @@ func respellings(value string) []string {
 	bare := strings.ReplaceAll(value, "-", "")
 	n, _ := strconv.ParseInt(value, 10, 64)
 	return []string{
-		value, strings.ToUpper(value), " " + value, value + " ", "{" + value + "}", "{" + bare + "}", bare, "+" + value, "00" + value,
+		value, strings.ToUpper(value), strings.ToLower(value), " " + value, value + " ", "{" + value + "}", "{" + bare + "}", bare, "+" + value, "00" + value,
 		fmt.Sprintf("%#x", n), fmt.Sprintf("%+05d", n), `\x` + strings.ToUpper(strings.TrimPrefix(value, `\x`)),
 		strings.ToValidUTF8(bare[:min(4, len(bare))]+"-"+bare[min(4, len(bare)):], ""),
 	}
@@ -53,6 +54,7 @@ func TestNoSpellingOfAStoredKeyIsAvailable(t *testing.T) {
 			t.Parallel()
 			db, config := rig.NewDatabase(t), vacancy.Config{Namespaces: map[string]vacancy.NamespaceConfig{}}
 			db.Do(fmt.Sprintf(`ALTER DATABASE %s SET bytea_output = %s; CREATE DOMAIN token AS uuid; CREATE DOMAIN digest AS bytea;
+				CREATE EXTENSION citext; CREATE DOMAIN caseless AS text;
 				CREATE FUNCTION same(spelling text, value text, type text) RETURNS bool LANGUAGE plpgsql AS $$ DECLARE same bool; BEGIN
 				  EXECUTE format('SELECT $1::%%1$s = $2::%%1$s', type) INTO same USING spelling, value; RETURN same;
 				EXCEPTION WHEN data_exception THEN RETURN false; END $$`, db.Name, output))
@@ -69,7 +71,7 @@ func TestNoSpellingOfAStoredKeyIsAvailable(t *testing.T) {
 			}
 			for ofType := range keyValues() {
 				db.Do(fmt.Sprintf("CREATE TABLE %s (id serial PRIMARY KEY, k %s); CREATE INDEX ON %[1]s (k)", table(ofType), ofType))
-				config.Namespaces[table(ofType)] = keysIn(vacancy.TableConfig{Table: table(ofType), Column: "k"})
+				config.Namespaces[table(ofType)] = keysIn(vacancy.TableConfig{Table: table(ofType), Column: "k", Match: map[string]string{"caseless": "lower"}[ofType]})
 			}
 			insert() // to be scanned
 			config.DatabaseURL, config.Name = db.URL, db.Name
@@ -82,9 +84,9 @@ func TestNoSpellingOfAStoredKeyIsAvailable(t *testing.T) {
 			for ofType, values := range stored {
 				for _, value := range values {
 					const reading = "SELECT array_agg(s) FROM unnest($1::text[]) s WHERE same(s, $2, $3)"
-					spellings := rig.Value[[]string](db, reading, respellings(value), value, ofType)
+					spellings := rig.Value[[]string](db, reading, respellings(value), value, strings.Replace(ofType, "caseless", "citext", 1))
 					if strings.HasPrefix(value, `\x`) && ofType != "text" {
-						spellings = append(spellings, value[2:])
+						spellings = append(spellings, value[2:], "0x"+value[2:])
 					}
 					rig.Eventually(t, "the filter to answer", func() error {
 						results, err := checker.CheckAll(t.Context(), spellings, vacancy.Namespace(table(ofType)))
@@ -163,13 +165,12 @@ func TestAKeyFollowsItsColumnToAnotherType(t *testing.T) {
 func TestWhatKeysCannotHaveIsRefused(t *testing.T) {
 	t.Parallel()
 	db := rig.NewDatabase(t)
-	db.Do("CREATE TABLE t (id uuid PRIMARY KEY, padded char(8), code text); CREATE UNIQUE INDEX ON t (lower(code))")
+	db.Do("CREATE TABLE t (id uuid PRIMARY KEY, day date)")
 	for cause, config := range map[string]vacancy.Config{
 		"--min-length is a rule for names": {Kind: "key", Column: "id", MinLength: 2},
 		"--lookalikes is a rule for names": {Kind: "key", Column: "id", Lookalikes: []string{"letters"}},
-		"--match is a rule for names":      {Kind: "key", Column: "code", Match: "lower"},
-		"has type bpchar":                  {Kind: "key", Column: "padded"},
-		"give --match exact":               {Kind: "key", Column: "code"},
+		"which has no case":                {Kind: "key", Column: "id", Match: "lower"},
+		"has type date":                    {Kind: "key", Column: "day"},
 		"or give --kind key":               {Column: "id"},
 	} {
 		config.DatabaseURL, config.Name, config.Table = db.URL, db.Name, "t"

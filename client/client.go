@@ -8,6 +8,7 @@ package client
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -87,6 +88,21 @@ func (c *Client) CheckAll(ctx context.Context, names []string, options ...Option
 		}
 	}
 	return results, nil
+}
+
+// Sync returns once no check that begins later, on any node of the fleet, can miss a commit that returned before the call.
+// That usually takes milliseconds, and at most the bound. It needs a Token, and only ctx limits its wait.
+func (c *Client) Sync(ctx context.Context) error {
+	response, err := c.send(ctx, "/v1/sync", nil)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	var reply struct{ Synced bool }
+	if err := json.NewDecoder(response.Body).Decode(&reply); err != nil || !reply.Synced {
+		return errors.Join(errors.New("the reply is not Vacancy's"), err)
+	}
+	return nil
 }
 
 // tooMany returns the most names that the server admits, if err is because a request had more, or else 0.

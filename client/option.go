@@ -9,6 +9,7 @@ type question struct {
 	Own          string `json:"own,omitempty"`
 	Scope        string `json:"scope,omitempty"`
 	MaxStaleness string `json:"max_staleness,omitempty"`
+	StaleIfError string `json:"stale_if_error,omitempty"`
 	Stored       bool   `json:"stored,omitempty"`
 	Quick        bool   `json:"quick,omitempty"`
 }
@@ -38,6 +39,12 @@ func Stored() Option { return Option{func(q question) question { q.Stored = true
 // MaxStaleness tightens the server's bound, and never loosens it. 0 always asks Postgres.
 func MaxStaleness(bound time.Duration) Option {
 	return Option{func(q question) question { q.MaxStaleness = bound.String(); return q }}
+}
+
+// StaleIfError accepts, while Postgres does not answer, a filter of up to this age for names that it lacks. Such an answer
+// has the Reason "unproven", and may be wrong about anything committed since.
+func StaleIfError(age time.Duration) Option {
+	return Option{func(q question) question { q.StaleIfError = age.String(); return q }}
 }
 
 func questionOf(options []Option) (q question) {

@@ -25,7 +25,17 @@ func (c *Client) post(ctx context.Context, q question, names []string) ([]Result
 	if err != nil {
 		return nil, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.baseURL+"/v1/check", bytes.NewReader(body))
+	response, err := c.send(ctx, "/v1/check", body)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	return readResults(response.Body, names)
+}
+
+// send returns a response of 200, whose body the caller must close.
+func (c *Client) send(ctx context.Context, path string, body []byte) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.baseURL+path, bytes.NewReader(body))
 	if err != nil {
 		// The parser's own message quotes the URL, password and all.
 		return nil, errors.New("the base URL cannot be parsed")
@@ -35,14 +45,11 @@ func (c *Client) post(ctx context.Context, q question, names []string) ([]Result
 		request.Header.Set("Authorization", "Bearer "+c.Token)
 	}
 	response, err := c.httpClient().Do(request)
-	if err != nil {
-		return nil, err
+	if err != nil || response.StatusCode == http.StatusOK {
+		return response, err
 	}
 	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return nil, readProblem(response)
-	}
-	return readResults(response.Body, names)
+	return nil, readProblem(response)
 }
 
 // entry is one result of a reply.

@@ -1,11 +1,14 @@
 package e2e
 
 import (
+	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/vacancy/vacancy/internal/rig"
@@ -35,7 +38,7 @@ func TestTheManualsExamplesOfKeys(t *testing.T) {
 	rig.Must(t, os.WriteFile(config, []byte(rig.Documented(t, keysPage, "[namespaces")), 0o600))
 	v := db.Serve(append(rig.CheckerFlags(t, "redis"), "--config", config, "--api-token", "secret")...)
 	env := []string{"VACANCY_URL=" + v.API, "VACANCY_API_TOKEN=secret", "DATABASE_URL=" + db.URL}
-	app, links := startDocumented(t, "refuseRevoked", env...), startDocumented(t, "pgxpool", env...)
+	app, links := startDocumented(t, "refuseRevoked", env...), startDocumented(t, "http.Redirect", env...)
 	want := func(status int, url, token string) {
 		t.Helper()
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
@@ -66,4 +69,44 @@ func TestTheManualsExamplesOfKeys(t *testing.T) {
 	v.Terminate()
 	want(503, app, good)
 	want(302, links+"/aB3", "")
+}
+
+func TestTheManualsExamplesUseEachKeyAsSoonAsItIsWritten(t *testing.T) {
+	t.Parallel()
+	db, config := rig.NewDatabase(t), namedFile(t, "vacancy.toml", rig.Documented(t, keysPage, "[namespaces"))
+	db.Do(rig.Documented(t, keysPage, "CREATE TABLE"))
+	fleet := db.Fleet(rig.NewNATS(t).URL, 1, 2, "--config", config, "--api-token", "secret")
+	var apps, links [2]string
+	for i, node := range fleet.Nodes {
+		env := []string{"VACANCY_URL=" + node.API, "VACANCY_API_TOKEN=secret", "DATABASE_URL=" + db.URL}
+		apps[i], links[i] = startDocumented(t, "refuseRevoked", env...), startDocumented(t, "http.Redirect", env...)
+	}
+	want := func(status int, method, url, body, token string) string {
+		request, _ := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
+		request.Header = http.Header{"Token-Id": {token}, "Content-Type": {"application/x-www-form-urlencoded"}}
+		response, err := rig.HTTP.Transport.RoundTrip(request)
+		if err != nil {
+			t.Error(err)
+			return ""
+		}
+		defer response.Body.Close()
+		text, _ := io.ReadAll(response.Body)
+		if response.StatusCode != status {
+			t.Errorf("%s %s got %d %s, want %d", method, url, response.StatusCode, text, status)
+		}
+		return strings.TrimSpace(string(text))
+	}
+	var users sync.WaitGroup
+	for user := range 50 {
+		users.Go(func() {
+			for i := range 20 {
+				token, here, there := fmt.Sprintf("%016d%016d", user, i), i%2, 1-i%2
+				want(http.StatusOK, http.MethodPost, apps[here]+"/logout", "", token)
+				want(http.StatusUnauthorized, http.MethodGet, apps[there], "", token)
+				code := want(http.StatusOK, http.MethodPost, links[here], "target=/elsewhere/", "")
+				want(http.StatusFound, http.MethodGet, links[there]+"/"+code, "", "")
+			}
+		})
+	}
+	users.Wait()
 }

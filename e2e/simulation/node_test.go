@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/vacancy/vacancy/pkg/protocol/rounds"
+
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/protocol/follow"
 	"github.com/vacancy/vacancy/pkg/protocol/proof"
@@ -27,11 +29,16 @@ type node struct {
 	suspends bool
 	skew     proof.Instant
 	provenAt proofs
+
+	sender uint64
+	marks  rounds.Marks
+	call   *call // its Sync that is under way, if any
 }
 
 func (w *world) newNode(suspends bool) node {
-	tokens := proof.NewLedger(w.Uint64())
-	n := node{core: follow.NewNode(bound, tokens), tokens: tokens, suspends: suspends}
+	sender := w.Uint64()
+	tokens := proof.NewLedger(sender)
+	n := node{core: follow.NewNode(bound, tokens), tokens: tokens, suspends: suspends, sender: sender, marks: rounds.Marks{Patience: markPatience}}
 	if w.remembers && suspends {
 		n.guard, n.entries = &remember.Guard{}, map[string]remember.Entry{}
 		n.core.Remember(n.guard)
@@ -133,9 +140,9 @@ func (w *world) hold(provenAt *proofs, lookup func([]bloom.Hash, []bool) proof.R
 	}
 	lookup(hashes, maybe)
 	for i, r := range w.db.rows {
-		if age, column := w.now-r.returned, w.db.columnOf[r.table]; covered[column] && !maybe[i] && age > reading.Age {
-			w.broken = fmt.Errorf("%s was available in column %d %s after its commit, under a proof of age %s",
-				r.name, column, age, reading.Age)
+		if age, column := w.now-r.returned, w.db.columnOf[r.table]; covered[column] && !maybe[i] && (age > reading.Age || r.returned < w.sync.upTo) {
+			w.broken = fmt.Errorf("%s was available in column %d %s after its commit, under a proof of age %s, and %s after a Sync was called",
+				r.name, column, age, reading.Age, w.now-w.sync.upTo)
 		}
 	}
 }

@@ -32,6 +32,7 @@ type world struct {
 	redis    redis
 	writers  [2]writer
 	reader   reader
+	sync     syncing
 
 	fleet     settings // of the nodes, and of each worker that has not been reconfigured
 	remembers bool
@@ -65,7 +66,7 @@ func newWorld(seed uint64) *world {
 // move lets one part do one thing.
 func (w *world) move() {
 	worker, node := &w.workers[w.IntN(2)], &w.nodes[w.IntN(2)]
-	switch w.IntN(20) {
+	switch w.IntN(23) {
 	case 0:
 		w.now += time.Duration(w.IntN(60)) * time.Millisecond
 	case 1:
@@ -98,6 +99,8 @@ func (w *world) move() {
 	case 19:
 		w.lookUp(node)
 		w.deleteRow()
+	case 20, 21, 22:
+		w.stepSync(node)
 	case 16, 17, 18:
 		w.write(&w.writers[w.IntN(2)])
 	}
@@ -116,7 +119,7 @@ func (w *world) fault() {
 		func() { w.misdeliver(n) },
 		func() { w.disturbClock(n) },
 		func() { w.now += time.Duration(w.IntN(2000)) * time.Millisecond },
-		w.scrambleTokens, w.loseTail, w.loseMiddle, w.purge, func() { clear(w.nats.objects) },
+		w.scrambleSyncs, w.scrambleTokens, w.loseTail, w.loseMiddle, w.purge, func() { clear(w.nats.objects) },
 		w.failOverRedis, func() { w.redis.live = nil }, func() { w.redis.next = nil },
 		func() { w.writers[w.IntN(2)] = writer{} }, func() { w.reader = w.newReader() },
 		w.detachPartition, func() { w.killBackend(n) },
@@ -178,7 +181,7 @@ func TestThePromiseHoldsOnEverySchedule(t *testing.T) {
 		}
 		count = 1
 	}
-	var answers, partial, recalled int
+	var answers, partial, recalled, early int
 	var carries [upheavals]int
 	for seed := first; seed < first+count; seed++ {
 		w := newWorld(seed)
@@ -186,6 +189,7 @@ func TestThePromiseHoldsOnEverySchedule(t *testing.T) {
 			t.Fatalf("VACANCY_SEED=%d: %v", seed, err)
 		}
 		answers, partial, recalled = answers+w.answers, partial+w.partial, recalled+w.recalled
+		early += w.sync.early
 		for after, n := range w.carries {
 			carries[after] += n
 		}
@@ -194,6 +198,10 @@ func TestThePromiseHoldsOnEverySchedule(t *testing.T) {
 		first, first+count-1, answers, partial, recalled)
 	if count > 1 && (recalled == 0 || partial == 0) {
 		t.Error("no cache ever answered, or no filter that had lost a column")
+	}
+	t.Logf("%d calls of Sync returned before the bound", early)
+	if count > 1 && early == 0 {
+		t.Error("Sync always took the bound")
 	}
 	t.Logf("%d carries after a restart, %d after a failover, %d after a restore", carries[restarted], carries[failedOver], carries[restored])
 	if count > 1 && slices.Contains(carries[:], 0) {

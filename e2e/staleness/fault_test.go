@@ -93,6 +93,7 @@ func (s *stage) suffer(f fault, hold time.Duration) {
 	s.traffic.Take(s.t)
 	s.slugs.Take(s.t)
 	s.keys.Take(s.t)
+	s.synced.Take(s.t)
 	s.churn.take()
 	s.t.Log(f.name)
 
@@ -118,6 +119,7 @@ func (s *stage) suffer(f fault, hold time.Duration) {
 	tally := s.traffic.Take(s.t)
 	tally.Add(s.slugs.Take(s.t))
 	tally.Add(s.keys.Take(s.t))
+	tally.Add(s.synced.Take(s.t))
 	if tally.Add(s.churn.take()); tally.ByFilter == 0 {
 		s.t.Errorf("%s: the filter never answered", f.name)
 	}

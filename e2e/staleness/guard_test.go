@@ -35,6 +35,12 @@ func TestTheSuiteCatchesEachDisabledGuard(t *testing.T) {
 		{"standby's timeline", "pkg/postgres/standby/timeline.go", "return t.streaming", "return min(t.streaming, 1)", "lookup-url standby"},
 		{"proof for look-alikes", "pkg/check/suspects.go", "reason == verdict.Maybe,", "reading.State == proof.Proven,", "node to NATS cut"},
 		{"spellings' own coverage", "pkg/protocol/wire/columns.go", " && slices.Contains(m.Spells, column.Source)", "", "without lookalikes"},
+		{"the chain decides who must acknowledge", "services/node/sync.go", "r.Done(s.Reader.provers(r.Began))",
+			`func() bool {
+				_, known := s.Reader.provers(r.Began)
+				return known && reflect.ValueOf(r.Round).Field(1).Len() >= len(s.Roster.Nodes())
+			}()`, "no one hears report"},
+		{"a mark voids older proofs", "pkg/protocol/rounds/rounds.go", "tokens.Void(first.at)", "", "slow writer of Redis"},
 		{"renewal of plans", "pkg/postgres/lookup/send.go", "!s.PlansAge()", "true", "labels swapped"},
 		{"snapshot-consistent scan", "services/worker/rebuild.go", "scan.Open(",
 			`func(ctx context.Context, _, _ any, h wire.Header, _ func(string)) (*scan.Scan, error) {
@@ -61,7 +67,11 @@ func TestTheSuiteCatchesEachDisabledGuard(t *testing.T) {
 			replace, err := json.Marshal(map[string]map[string]string{"Replace": {original: patched}})
 			rig.Must(t, err)
 			rig.Must(t, os.WriteFile(overlay, replace, 0o600))
-			rig.Must(t, os.WriteFile(patched, []byte(strings.Replace(string(code), guard.sound, guard.disabled, 1)), 0o600))
+			mutant := strings.Replace(string(code), guard.sound, guard.disabled, 1)
+			if strings.Contains(guard.disabled, "reflect.") {
+				mutant = strings.Replace(mutant, "import (", `import ("reflect";`, 1)
+			}
+			rig.Must(t, os.WriteFile(patched, []byte(mutant), 0o600))
 			if out, err := exec.Command("go", "build", "-ldflags=-w", "-overlay", overlay, "-o", binary, "../../services/vacancy").CombinedOutput(); err != nil {
 				t.Fatalf("build: %v: %s", err, out)
 			}

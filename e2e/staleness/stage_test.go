@@ -53,6 +53,7 @@ type stage struct {
 	temporary bool
 	// traffic is in the default namespace, slugs in one tenant of a scoped one, and keys are UUIDs.
 	traffic, slugs, keys *rig.Traffic
+	synced               *rig.Traffic // its writer calls Sync
 	churn                *churn
 	writes               sync.RWMutex // locked, it holds them all back
 
@@ -106,6 +107,7 @@ func newStage(t *testing.T, l layout) *stage {
 		databaseURL := "postgres://postgres@" + postgres.Addresses() + "/postgres?sslmode=disable&target_session_attrs=read-write&passfile=" + passfile
 		flags := []string{
 			"--roles", roles, "--database-url", databaseURL, "--nats-url", url, "--nats-replicas", replicas, "--remember-taken", "10000",
+			"--trusted-token-file", tokenFile(t),
 		}
 		if l.rests {
 			flags = append(flags, "--rest-below", restBelow)
@@ -131,6 +133,7 @@ func newStage(t *testing.T, l layout) *stage {
 	s.traffic.Start(t)
 	s.slugs = s.trafficIn("slug", s.embedded)
 	s.keys = s.keyTraffic()
+	s.synced = syncedTraffic(t, s.nodes[1], s.write, s.nodes, s.embedded)
 	s.churn = s.startChurn()
 	return s
 }
@@ -185,6 +188,7 @@ func (s *stage) disown(since time.Time) {
 	s.traffic.Disown(since)
 	s.slugs.Disown(since)
 	s.keys.Disown(since)
+	s.synced.Disown(since)
 	s.churn.disown(since)
 }
 

@@ -57,6 +57,7 @@ test("a key may be a number, and sync needs a token", async () => {
   assert.deepEqual([await trusted().has(12345), await trusted().has(2n ** 63n)], [false, false]);
   await assert.rejects(trusted().has(2 ** 63), /safe integer/);
   await assert.rejects(new Vacancy({ url: env.VACANCY_URL }).sync(), { status: 401 });
+  await new Vacancy({ url: env.QUICK_URL, token: env.TOKEN, timeout: 60_000 }).sync();
 });
 
 test("the gate gives way only to an outage", async () => {

@@ -49,6 +49,7 @@ class ClientTest(unittest.TestCase):
         self.assertEqual([self.trusted.check(key).name for key in (42, b"\x01\xff", UUID(int=1))], ["42", "01ff", str(UUID(int=1))])
         self.assertRaisesRegex(TypeError, "float", self.trusted.has, 4.2)
         self.assertRaisesRegex(VacancyError, "token", Vacancy(URL).sync)
+        Vacancy(os.environ["QUICK_URL"], token=os.environ["TOKEN"], timeout=60).sync()
 
     def test_the_token_goes_only_to_the_server(self):
         with mock.patch.dict(os.environ, http_proxy=os.environ["NOWHERE"], no_proxy=""):

@@ -21,7 +21,7 @@ type Fleet struct {
 // are fresh. The first worker is the active one.
 func (db *Database) Fleet(natsURL string, workers, nodes int, flags ...string) *Fleet {
 	db.t.Helper()
-	f := &Fleet{DB: db, NATSURL: natsURL, flags: append([]string{"--nats-url", natsURL}, flags...)}
+	f := db.UnstartedFleet(natsURL, flags...)
 	for range workers {
 		f.AddWorker()
 		db.Await("a worker to take the slot", "SELECT active FROM pg_replication_slots WHERE slot_name = $1", db.Name)
@@ -31,6 +31,11 @@ func (db *Database) Fleet(natsURL string, workers, nodes int, flags ...string) *
 	}
 	f.Settle()
 	return f
+}
+
+// UnstartedFleet returns a fleet with no process yet.
+func (db *Database) UnstartedFleet(natsURL string, flags ...string) *Fleet {
+	return &Fleet{DB: db, NATSURL: natsURL, flags: append([]string{"--nats-url", natsURL}, flags...)}
 }
 
 // AddWorker starts a worker.

@@ -31,6 +31,8 @@ type Traffic struct {
 	// Write commits one name. After an error, either answer about it is right.
 	// If it is nil, the only names are those given to Committed.
 	Write func(ctx context.Context, name string) error
+	// AtOnce has every checker asked about each name as soon as Write returns.
+	AtOnce bool
 	// WriteEvery is how long the writer waits between names. Default: 5 ms.
 	WriteEvery time.Duration
 	// Rest is how long each checker waits between batches. Default: 20 ms.
@@ -49,6 +51,7 @@ type Traffic struct {
 	t       testing.TB
 	serial  atomic.Int64
 	stop    func()
+	running sync.WaitGroup
 	writing sync.Mutex // held from a write until it is recorded
 
 	mu      sync.Mutex
@@ -88,7 +91,7 @@ func (tr *Traffic) Start(t testing.TB) *Traffic {
 	tr.t, tr.commits = t, map[string]time.Time{}
 	tr.WriteEvery, tr.Rest = cmp.Or(tr.WriteEvery, 5*time.Millisecond), cmp.Or(tr.Rest, 20*time.Millisecond)
 	ctx, cancel := context.WithCancel(context.Background())
-	var group sync.WaitGroup
+	group := &tr.running
 	tr.stop = func() { cancel(); group.Wait() }
 	t.Cleanup(func() { tr.Halt() }) // a test that ends early still tells of a violation
 	group.Go(func() {
@@ -136,8 +139,15 @@ func (tr *Traffic) writeOne(ctx context.Context) {
 	defer tr.writing.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	if name := tr.NewName(); tr.Write(ctx, name) == nil {
-		tr.Committed(name)
+	name := tr.NewName()
+	if err := tr.Write(ctx, name); err != nil {
+		return
+	}
+	tr.Committed(name)
+	for _, node := range tr.askers() {
+		if tr.AtOnce {
+			tr.running.Go(func() { _ = tr.ask(node, []string{name}) }) // it is in the tally
+		}
 	}
 }
 

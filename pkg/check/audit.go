@@ -31,7 +31,7 @@ type answered struct {
 
 // sample may hand an answer to the audit, and never waits for it.
 func (q *Inquiry) sample(name string, scan wire.ID, entry remember.Entry) {
-	if rand.Float64() >= q.checker.AuditRate {
+	if rand.Float64() >= q.checker.AuditRate || q.unproven {
 		return
 	}
 	name = strings.Clone(name) // not a part of the request

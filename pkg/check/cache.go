@@ -133,7 +133,7 @@ func (c *Checker) CacheReport() *wire.CacheReport {
 
 // remembers reports whether this question may use the cache.
 func (q *Inquiry) remembers() bool {
-	return q.checker.Cache != nil && q.Exclude == "" && q.Own == "" && q.Bound > 0
+	return q.checker.Cache != nil && q.Exclude == "" && q.Own == "" && q.Bound > 0 && !q.unproven
 }
 
 func (q *Inquiry) key(name string) cacheKey { return cacheKey{q.In.Index, q.Scope, name} }

@@ -26,15 +26,9 @@ func (q *Inquiry) Check(ctx context.Context, names []string, results []verdict.R
 	if !c.InMemory {
 		s.began = time.Now()
 	}
-	err := q.tables.Unusable()
-	if err == nil {
-		err = q.findHolders(ctx, s, names, results)
-	}
-	if err == nil {
-		err = q.reviewRefusals(ctx, s, names, results)
-	}
-	if err == nil && len(q.In.Lookalikes) > 0 {
-		err = q.findLookalikes(ctx, s, results)
+	err := q.answer(ctx, s, names, results)
+	if err != nil {
+		err = q.answerUnproven(ctx, s, names, results, err)
 	}
 	if err != nil {
 		c.counts[q.In.Index].fail(len(names), err)
@@ -56,9 +50,23 @@ func (q *Inquiry) Check(ctx context.Context, names []string, results []verdict.R
 	return nil
 }
 
+func (q *Inquiry) answer(ctx context.Context, s *scratch, names []string, results []verdict.Result) error {
+	err := q.tables.Unusable()
+	if err == nil {
+		err = q.findHolders(ctx, s, names, results)
+	}
+	if err == nil {
+		err = q.reviewRefusals(ctx, s, names, results)
+	}
+	if err == nil && len(q.In.Lookalikes) > 0 {
+		err = q.findLookalikes(ctx, s, results)
+	}
+	return err
+}
+
 // findHolders fills in whether each name is refused by the policy, held by a row, or neither.
 func (q *Inquiry) findHolders(ctx context.Context, s *scratch, names []string, results []verdict.Result) error {
-	reading, fallback := q.checker.consult(ctx, q.tables, q.Bound, func(plan *columnkey.Plan) ([]bloom.Hash, []bool) {
+	reading, fallback := q.consult(ctx, func(plan *columnkey.Plan) ([]bloom.Hash, []bool) {
 		s.plan = plan
 		s.keyer.Reset(plan, q.Scope)
 		s.hashes, s.names, s.asked = s.hashes[:0], s.names[:0], s.asked[:0]

@@ -90,6 +90,8 @@ type Question struct {
 	Quick bool
 	// Bound tightens the checker's own. 0 always asks Postgres.
 	Bound time.Duration
+	// StaleIfError is the age of proof that will do for an absent name, if Postgres does not answer.
+	StaleIfError time.Duration
 	// Authorized says that the caller may ask about private namespaces.
 	Authorized bool
 }
@@ -108,15 +110,19 @@ type Inquiry struct {
 	// Unfiltered counts the spellings of look-alikes that Check has sent to Postgres for want of a fresh filter.
 	Unfiltered int
 
-	checker *Checker
-	tables  *table.Namespace
-	own     *ownRow // nil until Postgres has been asked about Own
+	checker  *Checker
+	tables   *table.Namespace
+	unproven bool    // Postgres has failed, and Bound is now StaleIfError
+	own      *ownRow // nil until Postgres has been asked about Own
 }
 
 // Begin refuses a question that is the caller's mistake.
 func (c *Checker) Begin(ctx context.Context, q Question) (Inquiry, error) {
 	if q.Bound < 0 {
 		return Inquiry{}, errors.New("the staleness bound is negative")
+	}
+	if q.StaleIfError < 0 || q.StaleIfError > MostStale {
+		return Inquiry{}, errors.New("stale_if_error must be from 0 to 24h")
 	}
 	q.Bound = min(q.Bound, c.Bound)
 	in, err := c.Namespaces.Find(q.Namespace)

@@ -19,6 +19,16 @@ func noHashes(*columnkey.Plan) ([]bloom.Hash, []bool) { return nil, nil }
 // consult asks the filter about one namespace's keys, and always calls hash. It also returns the reason
 // to give for names that then go to Postgres, which is Maybe if the filter's "absent" may be believed.
 func (c *Checker) consult(ctx context.Context, tables *table.Namespace, bound time.Duration, hash hasher) (proof.Reading, verdict.Reason) {
+	return c.consultUnless(ctx, c.Rest.Resting(), tables, bound, hash)
+}
+
+// consult is the checker's, but a resting filter may answer once Postgres has failed.
+func (q *Inquiry) consult(ctx context.Context, hash hasher) (proof.Reading, verdict.Reason) {
+	return q.checker.consultUnless(ctx, q.checker.Rest.Resting() && !q.unproven, q.tables, q.Bound, hash)
+}
+
+func (c *Checker) consultUnless(ctx context.Context, resting bool, tables *table.Namespace, bound time.Duration, hash hasher,
+) (proof.Reading, verdict.Reason) {
 	// A name's keys depend on which columns the filter has, and that is known only once it has
 	// answered. So go by the last answer, and ask again in the rare case that this one differs.
 	plan := c.Watch.Plan(tables, c.coverage.Load())
@@ -28,7 +38,7 @@ func (c *Checker) consult(ctx context.Context, tables *table.Namespace, bound ti
 		return proof.Reading{}, verdict.NoFilter
 	case bound == 0:
 		return proof.Reading{}, verdict.Requested
-	case c.Rest.Resting():
+	case resting:
 		return proof.Reading{}, verdict.Resting
 	}
 	reading := c.Filter.Lookup(ctx, hashes, maybe)

@@ -42,7 +42,7 @@ func (q *Inquiry) reviewRefusals(ctx context.Context, s *scratch, names []string
 	byColumn := func(r verdict.Result) bool {
 		return r.Status == verdict.Invalid && q.Policy.FromColumn(policy.Rule(r.Reason))
 	}
-	if !slices.ContainsFunc(results, byColumn) || q.checker.Watch.Fresh(q.Namespace, q.tables) {
+	if q.unproven || !slices.ContainsFunc(results, byColumn) || q.checker.Watch.Fresh(q.Namespace, q.tables) {
 		return nil
 	}
 	if q.Quick {

@@ -18,7 +18,12 @@ import (
 // caller inserts it, and then calls end, even after an error. An error means that
 // other users of a shared filter could not be told.
 func (c *Checker) BeginSignup(ctx context.Context, name string) (end func(), err error) {
-	end = c.signups.begin(name)
+	end = c.signups.begin(name, func() time.Duration {
+		if c.Filter == nil {
+			return 0
+		}
+		return c.Filter.Lookup(context.Background(), nil, nil).Age // 0 if there is no proof to use
+	})
 	if c.Filter == nil {
 		return end, nil
 	}
@@ -33,8 +38,9 @@ func (c *Checker) BeginSignup(ctx context.Context, name string) (end func(), err
 type signups struct {
 	// keep is how long after its insert a name is held. By then, any proof that
 	// is within the bound is later than the commit.
-	keep time.Duration
-	size atomic.Int64
+	keep    time.Duration
+	size    atomic.Int64
+	dropped atomic.Pointer[time.Time] // when a name that the filter's proof lacked was last let go
 
 	mu        sync.RWMutex
 	names     map[bloom.Hash]int
@@ -45,10 +51,36 @@ func newSignups(bound time.Duration) *signups {
 	return &signups{keep: 2 * bound, names: map[bloom.Hash]int{}, spellings: map[lookalike.Outline][]string{}}
 }
 
-// begin holds a name until some time after the returned function is called.
-func (s *signups) begin(name string) (end func()) {
+// begin holds a name until the returned function has been called, and every proof that could still be used covers it.
+// proofAge returns that of the filter's.
+func (s *signups) begin(name string, proofAge func() time.Duration) (end func()) {
 	s.change(name, 1)
-	return func() { time.AfterFunc(s.keep, func() { s.change(name, -1) }) }
+	var ended time.Time
+	var review func()
+	review = func() {
+		switch age := time.Since(ended); {
+		case proofAge() < age || age > MostStale:
+		case s.size.Load() > mostSignups:
+			s.dropped.Store(new(time.Now()))
+		default: // stale_if_error may yet use that proof
+			time.AfterFunc(age, review)
+			return
+		}
+		s.change(name, -1)
+	}
+	return func() {
+		ended = time.Now()
+		time.AfterFunc(s.keep, review)
+	}
+}
+
+// mostSignups is how many are held for longer than keep.
+const mostSignups = 10_000
+
+// knownSince reports whether the list has every signup that a proof of this age lacks.
+func (s *signups) knownSince(age time.Duration) bool {
+	dropped := s.dropped.Load()
+	return dropped == nil || time.Since(*dropped) > age
 }
 
 func (s *signups) change(name string, by int) {

@@ -108,7 +108,7 @@ func (s *search) addListed(name string, recent *signups, waiting *suspects) (who
 // It returns the reason to give for asking Postgres.
 func (q *Inquiry) addGuessed(ctx context.Context, s *scratch, r *verdict.Result, waiting *suspects) verdict.Reason {
 	spellings := s.speller.Spell(shown(r), lookalike.Options{Rules: s.rules, TellsCase: q.tables.TellsCase()})
-	reading, reason := q.checker.consult(ctx, q.tables, q.Bound, func(plan *columnkey.Plan) ([]bloom.Hash, []bool) {
+	reading, reason := q.consult(ctx, func(plan *columnkey.Plan) ([]bloom.Hash, []bool) {
 		s.keyer.Reset(plan, q.Scope)
 		s.hashes, s.names = s.hashes[:0], s.names[:0]
 		for i := range spellings {

@@ -140,11 +140,8 @@ func (n Namespace) ruleGiven() string {
 			return f.Key
 		}
 	}
-	switch {
-	case len(n.Reserved) > 0:
+	if len(n.Reserved) > 0 {
 		return "reserved"
-	case slices.ContainsFunc(n.Specs(), func(s table.Spec) bool { return s.Match != "" && s.Match != table.Exact }):
-		return "match"
 	}
 	return ""
 }

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/vacancy/vacancy/pkg/config"
+
 	"github.com/labstack/echo/v4"
 
 	"github.com/vacancy/vacancy/pkg/check"
@@ -32,9 +34,15 @@ func (s *Server) begin(c echo.Context, o verdict.Options) (q check.Inquiry, err 
 			return q, httpserver.Refuse(http.StatusBadRequest, "max_staleness must be a duration such as 250ms, or 0")
 		}
 	}
+	var staleIfError time.Duration
+	if o.StaleIfError != "" {
+		if staleIfError, err = time.ParseDuration(o.StaleIfError); err != nil {
+			return q, httpserver.Refuse(http.StatusBadRequest, "stale_if_error must be a duration such as 5m")
+		}
+	}
 	q, err = s.checker.Begin(c.Request().Context(), check.Question{
 		Namespace: o.Namespace, Scope: o.Scope, Exclude: string(o.Exclude), Own: o.Own, Stored: o.Stored, Bound: bound,
-		Authorized: s.showsToken(c.Request()),
+		StaleIfError: staleIfError, Authorized: s.showsToken(c.Request()),
 	})
 	if errors.Is(err, check.ErrUnauthorized) {
 		return q, unauthorized(c, err.Error())
@@ -115,12 +123,16 @@ func (s *Server) checkMany(c echo.Context) error {
 	defer s.batches.Put(space)
 	defer clear(space.names[:]) // the decoder skips a null, which would leave an earlier request's name in its place
 	body := verdict.Batch{Names: space.names[:0], Options: query.Options}
-	if err := s.readBatch(c.Request(), &body); err != nil {
+	numbers, err := s.readBatch(c.Request(), &body)
+	if err != nil {
 		return err
 	}
 	q, err := s.begin(c, body.Options)
 	if err != nil {
 		return err
+	}
+	if numbers && q.In.Kind != config.Key {
+		return httpserver.Refuse(http.StatusBadRequest, "names has the wrong JSON type: only a key may be a number")
 	}
 	q.Quick = body.Quick
 	results := space.results[:len(body.Names)]
@@ -132,31 +144,6 @@ func (s *Server) checkMany(c echo.Context) error {
 		return s.reply(c, verdict.Results{Results: results}.AppendBriefJSON)
 	}
 	return s.reply(c, verdict.Results{Results: results}.AppendJSON)
-}
-
-// readBatch reads no body from a client that is already over its rate limit.
-func (s *Server) readBatch(r *http.Request, batch *verdict.Batch) error {
-	if err := s.limiterFor(r).admit(r, 1, false); err != nil {
-		return err
-	}
-	text, err := httpserver.ReadBody(r)
-	if err != nil {
-		return err
-	}
-	// A limit that is close to the body's count of commas would cost a full batch a second pass.
-	err = httpserver.DecodeJSONAtMost(text, batch, 2*verdict.MaxBatch)
-	if err == nil && len(batch.Names) == 0 {
-		// Only a nil slice tells a missing list from an empty one.
-		batch.Names = nil
-		err = httpserver.DecodeJSON(text, batch)
-	}
-	switch {
-	case errors.Is(err, httpserver.ErrLongList) || len(batch.Names) > verdict.MaxBatch:
-		return httpserver.Refuse(http.StatusRequestEntityTooLarge, "the names are over the limit of %d", verdict.MaxBatch)
-	case err == nil && batch.Names == nil:
-		return httpserver.Refuse(http.StatusBadRequest, `the body must be JSON such as {"names":["alice"]}`)
-	}
-	return err
 }
 
 func (s *Server) reply(c echo.Context, appendJSON func([]byte) []byte) error {

@@ -38,13 +38,15 @@ func parseQuery(c echo.Context) (q query, err error) {
 		case "namespace":
 			q.Namespace = cmp.Or(q.Namespace, value)
 		case "exclude":
-			q.Exclude = cmp.Or(q.Exclude, verdict.RowID(value))
+			q.Exclude = cmp.Or(q.Exclude, verdict.Text(value))
 		case "own":
 			q.Own = cmp.Or(q.Own, value)
 		case "stored":
 			if q.Stored, err = strconv.ParseBool(value); err != nil {
 				return q, httpserver.Refuse(http.StatusBadRequest, "stored must be true or false")
 			}
+		case "stale_if_error":
+			q.StaleIfError = cmp.Or(q.StaleIfError, value)
 		case "max_staleness":
 			q.MaxStaleness = cmp.Or(q.MaxStaleness, value)
 		}

@@ -29,6 +29,8 @@ var openAPI []byte
 // Config is the API's settings and what it works with.
 type Config struct {
 	Users *users.Table // nil turns signups off
+	// Sync waits until every node knows of all earlier commits.
+	Sync func(context.Context) error
 	// FailOpen lets a signup go on when the filter cannot be told of it.
 	FailOpen bool
 
@@ -80,6 +82,7 @@ func (s *Server) Handler() http.Handler {
 	v1(http.MethodGet, "/v1/check", http.StatusOK, s.checkOne)
 	v1(http.MethodPost, "/v1/check", http.StatusOK, s.checkMany)
 	v1(http.MethodPost, "/v1/signup", http.StatusCreated, s.refuseOtherOrigins(s.signup))
+	v1(http.MethodPost, "/v1/sync", http.StatusOK, s.sync)
 	v1(http.MethodGet, "/v1/suggest", http.StatusOK, s.suggest)
 	v1(http.MethodGet, "/v1/info", http.StatusOK, s.info)
 	e.GET("/openapi.json", func(c echo.Context) error { return c.JSONBlob(http.StatusOK, openAPI) })

@@ -25,6 +25,7 @@ type Memory struct {
 	Config
 	prover    *prover
 	changed   wait.Bell    // something worth a report at once
+	probed    wait.Bell    // wakes its Syncer, as when a probe has been read
 	following atomic.Int32 // filters that are being fed
 
 	mu       sync.Mutex
@@ -35,7 +36,7 @@ type Memory struct {
 
 // NewMemory returns a node that is stale until it has run for a while.
 func NewMemory(c Config) *Memory {
-	m := &Memory{Config: c, changed: wait.NewBell()}
+	m := &Memory{Config: c, changed: wait.NewBell(), probed: wait.NewBell()}
 	m.prover = c.newProver(&m.mu)
 	m.core = follow.NewNode(c.Bound, m.prover.ledger)
 	return m
@@ -115,7 +116,7 @@ func (m *Memory) Changed() wait.Bell { return m.changed }
 func (m *Memory) Run(ctx context.Context) error {
 	var parts sync.WaitGroup
 	defer parts.Wait()
-	if err := m.prover.start(ctx, &parts); err != nil {
+	if err := m.prover.start(ctx, &parts, func() proof.Reading { return m.Lookup(ctx, nil, nil) }); err != nil {
 		return err
 	}
 	var retired atomic.Bool
@@ -248,6 +249,10 @@ func (f follower) Apply(_ context.Context, seq uint64, message wire.Message) err
 	err := f.core.Apply(f.replica, seq, message, now)
 	if after := f.observe(now); after.Scan != before.Scan || after.Within(f.Bound) != before.Within(f.Bound) {
 		f.changed.Ring()
+	}
+	if len(message.Probes) > 0 {
+		f.prover.marked.Ring()
+		f.probed.Ring()
 	}
 	return err
 }

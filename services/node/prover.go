@@ -1,10 +1,13 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"sync"
 	"time"
+
+	"github.com/vacancy/vacancy/pkg/protocol/rounds"
 
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/fleet/lag"
@@ -30,6 +33,9 @@ type prover struct {
 	lag    lag.Gauge
 	tokens cadence.Tokens
 	latest proof.Reading
+	marks  rounds.Marks
+	// marked rings when a mark may have become due.
+	marked wait.Bell
 }
 
 func (m *Memory) proofs() *prover { return m.prover }
@@ -41,6 +47,7 @@ func (c Config) newProver(ledgerMu sync.Locker) *prover {
 		bus: c.Bus, rest: c.Rest, epoch: time.Now(), early: wait.NewBell(),
 		sender: sender, ledger: proof.NewLedger(sender), ledgerMu: ledgerMu,
 		lag: lag.Gauge{Bound: c.Bound}, tokens: cadence.Tokens{Bound: c.Bound},
+		marks: rounds.Marks{Patience: min(c.Bound/4, markPatience)}, marked: wait.NewBell(),
 	}
 }
 
@@ -79,34 +86,35 @@ func (p *prover) describe(report *wire.NodeReport, toFleet bool) {
 }
 
 // start sends tokens until ctx ends, from a goroutine that it adds to parts. It sends one
-// early whenever that can share another node's probe.
-func (p *prover) start(ctx context.Context, parts *sync.WaitGroup) error {
+// early whenever that can share another node's probe. It also answers requests for a Sync, by the readings that read gives.
+func (p *prover) start(ctx context.Context, parts *sync.WaitGroup, read func() proof.Reading) error {
 	err := p.bus.OnRollCall(ctx, func() {
 		if _, joins := p.due(); joins {
 			p.early.Ring()
 		}
 	})
-	if err != nil {
+	if err := cmp.Or(err, p.bus.OnSync(ctx, p.hear)); err != nil {
 		return err
 	}
+	parts.Go(func() { p.acknowledge(ctx, read) })
 	parts.Go(func() {
 		for ctx.Err() == nil {
-			p.sendToken()
+			p.bus.SendToken(p.issue())
 			p.awaitTurn(ctx)
 		}
 	})
 	return nil
 }
 
-func (p *prover) sendToken() {
+// issue returns a token that is about to be sent.
+func (p *prover) issue() wire.Token {
 	now := p.now()
 	p.mu.Lock()
 	p.tokens.Sent(now.Mono)
 	p.mu.Unlock()
 	p.ledgerMu.Lock()
-	token := p.ledger.Issue(rand.Uint64(), now)
-	p.ledgerMu.Unlock()
-	p.bus.SendToken(token)
+	defer p.ledgerMu.Unlock()
+	return p.ledger.Issue(rand.Uint64(), now)
 }
 
 // awaitTurn returns when a token is due or asked for. When one is due moves as proofs arrive and the node wakes.

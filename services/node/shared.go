@@ -90,7 +90,7 @@ func (s *Shared) Changed() wait.Bell { return s.changed }
 func (s *Shared) Run(ctx context.Context) error {
 	var parts sync.WaitGroup
 	defer parts.Wait()
-	if err := s.prover.start(ctx, &parts); err != nil {
+	if err := s.prover.start(ctx, &parts, func() proof.Reading { return s.Lookup(ctx, nil, nil) }); err != nil {
 		return err
 	}
 	for range sharedTrips {

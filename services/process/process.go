@@ -29,6 +29,8 @@ type Process struct {
 	Files *reload.Files
 	// Checks is nil without the api role.
 	Checks *check.Checker
+	// Sync waits until every node knows of all earlier commits.
+	Sync func(context.Context) error
 	// NodeReports and WorkerReport describe its own roles. The second may be nil.
 	NodeReports  []func(context.Context) wire.NodeReport
 	WorkerReport func() wire.WorkerReport

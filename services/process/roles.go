@@ -39,10 +39,12 @@ func (p *Process) build(ctx context.Context) error {
 	reporter := &node.Reporter{Config: nodeConfig, ID: p.ID, Checker: string(p.Checker)}
 	var filter check.Filter
 	var cache *check.Cache
+	syncer := &node.Syncer{Config: nodeConfig, UsesLookupURL: p.LookupURL != ""}
+	p.Sync, p.parts = syncer.Sync, append(p.parts, syncer.Run)
 	if p.Checker == config.Memory || p.streams() {
 		// One node serves the checks and the worker's checkpoints alike.
 		memory := node.NewMemory(nodeConfig)
-		p.parts = append(p.parts, memory.Run)
+		p.parts, syncer.Reader = append(p.parts, memory.Run), memory
 		filter, reporter.Filter, reporter.Checker = memory, memory, string(config.Memory)
 		if p.RememberTaken > 0 && p.Has(config.API) {
 			guard, empty := memory.Remember()

@@ -13,7 +13,7 @@ import (
 type watchedColumn struct {
 	name, scope string
 	tag         columnkey.Tag
-	whole       bool // it holds keys, and not names
+	kind        string // of its keys, or "" for names
 	spelled     bool
 	group       directory.Group
 }
@@ -30,7 +30,7 @@ func watchedColumns(identity catalog.Identity) map[uint32][]watchedColumn {
 	for _, c := range identity.Forwarded() {
 		if !c.Absent {
 			watched[c.Relation] = append(watched[c.Relation], watchedColumn{
-				name: c.Name, scope: c.Scope, tag: columnkey.TagOf(c.Column), whole: c.Kind != "", spelled: c.Spelled, group: directory.ColumnGroup(c.Column),
+				name: c.Name, scope: c.Scope, tag: columnkey.TagOf(c.Column), kind: c.Kind, spelled: c.Spelled, group: directory.ColumnGroup(c.Column),
 			})
 		}
 	}
@@ -80,7 +80,7 @@ func valueAt(at int, row, old *pglogrepl.TupleData) (columnkey.Value, bool) {
 }
 
 func (d *decoder) addKey(c placed, scope, name columnkey.Value) {
-	name.Whole = c.whole
+	name.Kind = c.kind
 	d.key = c.tag.AppendKey(d.key[:0], scope, name)
 	d.batch.Key(d.key)
 	if c.spelled && !name.Any {

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/vacancy/vacancy/pkg/bus"
@@ -15,26 +16,29 @@ import (
 )
 
 const (
-	// These cap the load on Postgres, however many nodes there are.
+	// These cap the load on Postgres, however many nodes there are. A Sync lifts them, and is held to one probe at a time.
 	probesPerBound = 10
 	longestGap     = time.Second
 	// longestSilence keeps a probe within chain.LongestHold, so that a restart finds a witness under any bound.
 	longestSilence = 45 * time.Second
 	// rollCallTime is how long a probe waits for the tokens of other nodes, unless the bound is tight.
-	rollCallTime  = 20 * time.Millisecond
-	maxProbeBytes = 64 << 10 // ample for bus.MaxNodes tokens
+	rollCallTime   = 20 * time.Millisecond
+	urgentRollTime = 2 * time.Millisecond
+	maxProbeBytes  = 64 << 10 // ample for bus.MaxNodes tokens
 )
 
 // tokenBox holds the tokens that are waiting for a probe. It outlives sessions, so that
 // a change to one table does not cost the others a round of tokens.
 type tokenBox struct {
 	arrived wait.Bell
+	hurried wait.Bell   // by an urgent one
+	urgent  atomic.Bool // one is waiting
 	mu      sync.Mutex
 	waiting map[uint64]wire.Token
 }
 
 func newTokenBox() *tokenBox {
-	return &tokenBox{arrived: wait.NewBell(), waiting: map[uint64]wire.Token{}}
+	return &tokenBox{arrived: wait.NewBell(), hurried: wait.NewBell(), waiting: map[uint64]wire.Token{}}
 }
 
 // put keeps a node's latest token, which proves all that its earlier ones would.
@@ -47,7 +51,15 @@ func (b *tokenBox) put(t wire.Token) {
 	b.arrived.Ring()
 }
 
+// putUrgent is put, for a token that a Sync is waiting for. It does not wait its turn.
+func (b *tokenBox) putUrgent(t wire.Token) {
+	b.put(t)
+	b.urgent.Store(true)
+	b.hurried.Ring()
+}
+
 func (b *tokenBox) take() []wire.Token {
+	b.urgent.Store(false)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	tokens := slices.Collect(maps.Values(b.waiting))
@@ -78,7 +90,9 @@ func (s *session) probe(ctx context.Context) error {
 			return err
 		}
 		last, tokens = time.Now(), nil
-		wait.Sleep(ctx, min(s.Bound/probesPerBound, longestGap))
+		for gap := min(s.Bound/probesPerBound, longestGap); time.Since(last) < gap && !s.tokens.urgent.Load() && ctx.Err() == nil; {
+			s.tokens.hurried.Wait(ctx, gap-time.Since(last))
+		}
 		for s.tokens.count() == 0 && time.Since(last) < longestSilence && ctx.Err() == nil {
 			s.tokens.arrived.Wait(ctx, longestSilence-time.Since(last))
 		}
@@ -96,8 +110,12 @@ func (s *session) callRoll(ctx context.Context) {
 	if s.tokens.count() >= nodes {
 		return
 	}
-	s.Bus.CallRoll()
-	ctx, cancel := context.WithTimeout(ctx, min(rollCallTime, s.Bound/50))
+	patience := urgentRollTime // a Sync has called the roll already
+	if !s.tokens.urgent.Load() {
+		s.Bus.CallRoll()
+		patience = rollCallTime
+	}
+	ctx, cancel := context.WithTimeout(ctx, min(patience, s.Bound/50))
 	defer cancel()
 	for s.tokens.count() < nodes && ctx.Err() == nil {
 		s.tokens.arrived.Wait(ctx, rollCallTime)

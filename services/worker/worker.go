@@ -8,6 +8,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"sync"
@@ -56,7 +57,7 @@ func New(c Config) *Worker { return &Worker{Config: c, status: newStatus(c.ID, c
 // Run takes the slot whenever it is free, until ctx ends.
 func (w *Worker) Run(ctx context.Context) error {
 	loop := newSlotLoop(&w.Config, w.status)
-	if err := w.Bus.OnToken(ctx, loop.tokens.put); err != nil {
+	if err := cmp.Or(w.Bus.OnToken(ctx, loop.tokens.put), w.Bus.OnUrgentToken(ctx, loop.tokens.putUrgent)); err != nil {
 		return err
 	}
 	reporting, stop := context.WithCancel(context.WithoutCancel(ctx))

@@ -127,6 +127,9 @@ func (l *List) emitText(value json.RawMessage, at Place, emit emitter) error {
 		return cure.With(fmt.Errorf("the name in %s is an object, not a string", at),
 			"give %s the path to a key inside it, as in profile.login", l.fieldFlag)
 	}
+	if len(bytes.Trim(value, "-0123456789")) == 0 {
+		return emit(string(value), at) // an integer, as for a key, however many digits it has
+	}
 	if value[0] != '"' && value[0] != 'n' {
 		return cure.With(fmt.Errorf("the name in %s is %s, not a string", at, kindOf(value)), "write each name in quotes")
 	}

@@ -88,7 +88,10 @@ func printInteger(key string, bits int) (string, Rule) {
 
 func printBytes(key string) (string, Rule) {
 	const prefix = `\x`
-	digits := strings.TrimPrefix(key, prefix)
+	digits := key
+	if len(key) >= 2 && (key[:2] == prefix || strings.EqualFold(key[:2], "0x")) {
+		digits = key[2:]
+	}
 	if len(digits) > 2*MaxKeyBytes {
 		return "", TooLong
 	}
@@ -96,7 +99,7 @@ func printBytes(key string) (string, Rule) {
 	switch {
 	case len(digits)%2 != 0 || countSmallHex(small) != len(digits):
 		return "", Type
-	case small == digits && digits != key:
+	case small == digits && strings.HasPrefix(key, prefix):
 		return key, ""
 	}
 	return prefix + small, ""

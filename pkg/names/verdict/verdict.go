@@ -1,7 +1,10 @@
 // Package verdict is the public API's answer about one name.
 package verdict
 
-import "encoding/json"
+import (
+	"bytes"
+	"encoding/json"
+)
 
 // MaxBatch is the most names in one request.
 const MaxBatch = 1000
@@ -10,24 +13,25 @@ const MaxBatch = 1000
 type Options struct {
 	Scope        string `json:"scope,omitempty"`
 	MaxStaleness string `json:"max_staleness,omitempty"`
+	StaleIfError string `json:"stale_if_error,omitempty"`
 	Namespace    string `json:"namespace,omitempty"`
-	Exclude      RowID  `json:"exclude,omitempty"`
+	Exclude      Text   `json:"exclude,omitempty"`
 	// Own is the present name of a row to leave out.
 	Own string `json:"own,omitempty"`
 	// Stored says that the names are in the table already, and asks which of them imitate another.
 	Stored bool `json:"stored,omitempty"`
 }
 
-// RowID is the id of a row, which JSON may give as a string or as a number.
-type RowID string
+// Text is a key or a row's id, which JSON may give as a string or as an integer.
+type Text string
 
-// UnmarshalJSON keeps a number's digits as they were written.
-func (id *RowID) UnmarshalJSON(data []byte) error {
-	if data[0] == '-' || '0' <= data[0] && data[0] <= '9' {
-		*id = RowID(data)
+// UnmarshalJSON keeps an integer's digits as they were written, however many there are.
+func (t *Text) UnmarshalJSON(data []byte) error {
+	if len(bytes.Trim(data, "-0123456789")) == 0 {
+		*t = Text(data)
 		return nil
 	}
-	return json.Unmarshal(data, (*string)(id))
+	return json.Unmarshal(data, (*string)(t))
 }
 
 // Batch asks about several names.
@@ -99,19 +103,21 @@ const (
 	FilterUnavailable Reason = "filter_unavailable"
 	NoFilter          Reason = "no_filter"
 	Resting           Reason = "resting"
+	// Unproven is a filter's "absent" from beyond the bound, which the caller accepts while Postgres does not answer.
+	Unproven Reason = "unproven"
 	// Refused stands for every policy rule, in counts.
 	Refused Reason = "policy"
 )
 
 // Reasons lists the reasons under which answers are counted.
 func Reasons() []Reason {
-	return []Reason{Absent, Maybe, Stale, Loading, Requested, FilterUnavailable, NoFilter, Refused, Remembered, Resting}
+	return []Reason{Absent, Maybe, Stale, Loading, Requested, FilterUnavailable, NoFilter, Refused, Remembered, Resting, Unproven}
 }
 
 // Source returns who answers for one of Reasons.
 func (r Reason) Source() Source {
 	switch r {
-	case Absent:
+	case Absent, Unproven:
 		return Filter
 	case Remembered:
 		return Cache

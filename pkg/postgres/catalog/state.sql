@@ -27,7 +27,7 @@ WITH RECURSIVE root AS (
            WHEN c.oid <> root.oid AND NOT c.relispartition THEN 'inherited'
            WHEN a.xmin IS NULL THEN 'no_column'
            WHEN a.attgenerated <> '' THEN 'generated'
-           WHEN CASE $6::text WHEN '' THEN a.category <> 'S' ELSE a.kind IS DISTINCT FROM $6::text END THEN 'wrong_type'
+           WHEN CASE WHEN $6::text IN ('', 'key/folded') THEN a.category <> 'S' ELSE a.kind IS DISTINCT FROM $6::text END THEN 'wrong_type'
            WHEN NOT a.deterministic THEN 'nondeterministic'
          END) AS problem,
          string_agg(s.xmin::text, ',' ORDER BY c.oid) AS scope_id, min(coalesce(s.type, '')) AS scope_type

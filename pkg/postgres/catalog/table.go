@@ -63,9 +63,8 @@ func (in Reader) describeTable(ctx context.Context, spec table.Spec) (table.Tabl
 	if err != nil {
 		return t, err
 	}
-	if spec.Key && t.Rule.Match != table.Exact {
-		return t, cure.With(fmt.Errorf("unique index %s ignores the case of %s, and keys are compared exactly", t.Rule.Index, t),
-			"give --match exact if the application does so too, or else --kind username")
+	if err := t.FoldKeys(); err != nil {
+		return t, err
 	}
 	if t.Warnings, err = in.advise(ctx, t, l, chosen); err != nil {
 		return t, err

@@ -68,7 +68,7 @@ func (s *Scan) rows(spell func(directory.Group, []byte), visit func(c *wire.Colu
 			if c.Spelled && spell != nil {
 				spell(group.Scoped(scope), name)
 			}
-			key = tag.AppendKey(key[:0], columnkey.Value{Text: scope}, columnkey.Value{Text: name, Whole: c.Kind != ""})
+			key = tag.AppendKey(key[:0], columnkey.Value{Text: scope}, columnkey.Value{Text: name, Kind: c.Kind})
 			return visit(c, name, bloom.Sum(key))
 		}}
 		sql := fmt.Sprintf("COPY (SELECT %s FROM %s) TO STDOUT (FORMAT binary)", selected, table.Quote(c.Schema, c.Table))

@@ -16,6 +16,7 @@ type keyType struct {
 
 var keyTypes = map[string]keyType{
 	"text": {wire.TextKey, 0}, "varchar": {wire.TextKey, 0}, "uuid": {wire.UUIDKey, 0}, "bytea": {wire.BytesKey, 0},
+	"bpchar": {wire.FoldedKey, 0}, "citext": {wire.FoldedKey, 0},
 	"int2": {wire.IntegerKey, 16}, "int4": {wire.IntegerKey, 32}, "int8": {wire.IntegerKey, 64},
 }
 
@@ -27,7 +28,7 @@ func (t *Table) CheckType() error {
 		t.Kind = kind
 		return nil
 	case t.Spec.Key:
-		remedy = "name a uuid, smallint, integer, bigint, bytea, text or varchar column"
+		remedy = "name a uuid, smallint, integer, bigint, bytea, text, varchar, char or citext column"
 	case t.Column.Textual():
 		return nil
 	case kind != "":
@@ -36,12 +37,24 @@ func (t *Table) CheckType() error {
 	return cure.With(fmt.Errorf("%s has type %s", t, t.Column.Type), "%s", remedy)
 }
 
+// FoldKeys has t's keys follow a rule that ignores case, once that has been chosen.
+func (t *Table) FoldKeys() error {
+	switch {
+	case !t.Spec.Key || t.Rule.Match == Exact:
+	case t.Column.Textual():
+		t.Kind = wire.FoldedKey
+	default:
+		return cure.With(fmt.Errorf("%s has type %s, which has no case", t, t.Column.Type), "leave out --match")
+	}
+	return nil
+}
+
 // describeKeys sets the policy of a namespace of keys, which admits whatever any of its columns could hold.
 func (s *Description) describeKeys() error {
 	first, size := s.Tables[0], s.Width()
 	for _, t := range s.Tables {
 		if t.Kind != first.Kind {
-			return cure.With(fmt.Errorf("%s has type %s, and %s has type %s", first, first.Column.Type, t, t.Column.Type),
+			return cure.With(fmt.Errorf("%s has type %s, and %s has type %s, or another rule for case", first, first.Column.Type, t, t.Column.Type),
 				"give each its own namespace")
 		}
 		size = max(size, keyTypes[t.Column.Type].bits)

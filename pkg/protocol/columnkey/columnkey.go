@@ -37,8 +37,8 @@ type Value struct {
 	Text []byte
 	// Any stands for a value that an update left out, because it was stored out of line and did not change.
 	Any bool
-	// Whole is set in a column of keys, where nothing is folded, and a digest stands for the value.
-	Whole bool
+	// Kind is that of a column of keys, in which a digest stands for the value. It is empty for a name or a scope.
+	Kind string
 }
 
 // digestBytes is how much of a whole value's SHA-256 is in its key. The value may be a secret, and keys are streamed.
@@ -53,11 +53,21 @@ func (v Value) appendTo(key []byte) []byte {
 	if v.Any {
 		return append(key, anyValue)
 	}
-	if v.Whole {
-		return appendDigest(key, v.Text)
-	}
-	key, _ = namekey.Append(key, v.Text)
+	key, _ = appendValue(key, v.Kind, v.Text)
 	return key
+}
+
+// appendValue appends the part of a key that stands for a name, or for a key of some kind. known is as for namekey.Append.
+func appendValue[Text string | []byte](key []byte, kind string, text Text) (_ []byte, known bool) {
+	if kind == "" {
+		return namekey.Append(key, text)
+	}
+	var room [namekey.MaxBytes]byte
+	if kind != wire.FoldedKey {
+		return appendDigest(key, append(room[:0], text...)), true
+	}
+	folded, known := namekey.Append(room[:0], text)
+	return appendDigest(key, folded), known
 }
 
 // AppendKey appends the key of one row.

@@ -12,8 +12,7 @@ import (
 // Keyer hashes the keys that a check must test. It keeps its buffers from one check to the next.
 type Keyer struct {
 	scopeKnown bool
-	whole      bool // the columns hold keys
-	text       []byte
+	kind       string // of the keys that the columns hold, or "" for names
 	// Each prefix is a key without its name.
 	prefixes [][]byte
 	// anyName holds the keys of this scope's rows whose names the stream left out.
@@ -22,7 +21,7 @@ type Keyer struct {
 
 // Reset readies k for checks in one scope.
 func (k *Keyer) Reset(plan *Plan, scope string) {
-	k.scopeKnown, k.whole = true, plan.whole
+	k.scopeKnown, k.kind = true, plan.kind
 	k.prefixes, k.anyName = k.prefixes[:0], k.anyName[:0]
 	for _, c := range plan.columns {
 		if c.scopeType == "" {
@@ -96,13 +95,7 @@ func (k *Keyer) AppendHashes(hashes []bloom.Hash, spellings []string) (_ []bloom
 	}
 	for _, spelling := range spellings {
 		var room [namekey.MaxBytes]byte
-		key, keyKnown := room[:0], true
-		if k.whole {
-			k.text = append(k.text[:0], spelling...)
-			key = appendDigest(key, k.text)
-		} else {
-			key, keyKnown = namekey.Append(key, spelling)
-		}
+		key, keyKnown := appendValue(room[:0], k.kind, spelling)
 		known = known && keyKnown
 		for _, prefix := range k.prefixes {
 			add(bloom.Sum(append(prefix, key...)))

@@ -24,7 +24,7 @@ type Plan struct {
 	Unspelled bool
 
 	columns []planned
-	whole   bool
+	kind    string
 }
 
 type planned struct {
@@ -36,7 +36,9 @@ type planned struct {
 // has read on its own URL.
 func NewPlan(coverage *wire.Coverage, needs []Need, seen []wire.ID) *Plan {
 	plan := &Plan{Coverage: coverage}
-	plan.whole = slices.ContainsFunc(needs, func(n Need) bool { return n.Kind != "" })
+	if len(needs) > 0 {
+		plan.kind = needs[0].Kind // those that exist come first, and all have the same
+	}
 	if coverage == nil {
 		return plan
 	}

@@ -34,6 +34,7 @@ type Node struct {
 	announced *wire.Announcement
 	condemned wire.ID
 	failed    failedLoad
+	provers   map[uint64]proof.Instant // when each sender was last seen in a probe
 }
 
 // failedLoad records why one snapshot has been of no use.
@@ -45,7 +46,7 @@ type failedLoad struct {
 
 // NewNode returns a node with no filter, which dates proofs from tokens.
 func NewNode(bound time.Duration, tokens *proof.Ledger) *Node {
-	return &Node{bound: bound, tokens: tokens}
+	return &Node{bound: bound, tokens: tokens, provers: map[uint64]proof.Instant{}}
 }
 
 // Remember has g follow whichever filter is serving.
@@ -59,7 +60,7 @@ func (n *Node) Lookup(now proof.Instant, hashes []bloom.Hash, maybe []bool) proo
 		return proof.Reading{}
 	}
 	// Proof first: read later, it could vouch for bits that we did not see.
-	reading := r.reading(now)
+	reading := r.reading(now, n.tokens)
 	r.Filter.HasEach(hashes, maybe)
 	return reading
 }
@@ -119,7 +120,7 @@ func (n *Node) Loaded(object string, h wire.Header, c Contents, now proof.Instan
 	if h.Scan == n.condemned {
 		return nil, fmt.Errorf("%w: its scan is known to lack names", wire.ErrUnreadable)
 	}
-	r := &Replica{object: object, scan: h.Scan, Contents: c, header: h, witnesses: new(witnesses)}
+	r := &Replica{object: object, scan: h.Scan, Contents: c, header: h, witnesses: new(witnesses), first: h.After.Seq, since: now}
 	r.covers.Store(h.Coverage)
 	n.candidate = r
 	n.promote(now)
@@ -155,6 +156,7 @@ func (n *Node) Apply(r *Replica, seq uint64, m wire.Message, now proof.Instant) 
 	if r == n.serving.Load() {
 		n.guard.Apply(m, r.header, n.tokens, now)
 	}
+	n.noteProvers(m, now)
 	r.apply(seq, m, n.tokens)
 	n.promote(now)
 	return nil
@@ -202,8 +204,11 @@ func (n *Node) promote(now proof.Instant) {
 	// One that has lost every column will never have a proof. The worker rebuilds only once it sees that filter serving.
 	exhausted := c.header.Coverage.Empty()
 	if exhausted || old == nil || old.asOf.Load() == nil ||
-		c.provenSince(*old.asOf.Load()) || c.reading(now).Within(n.bound/2) {
+		c.provenSince(*old.asOf.Load()) || c.reading(now, n.tokens).Within(n.bound/2) {
 		n.guard.Empty(now) // c may start past changes that the old filter had not read
+		if old != nil && !old.stopped() && old.chain == c.chain && old.Last().Seq >= c.first {
+			c.since = old.since
+		}
 		n.serving.Store(c)
 		n.candidate = nil
 	}

@@ -33,6 +33,10 @@ type Replica struct {
 	fault     wire.StaleReason
 	detail    string
 	witnesses *witnesses
+
+	first uint64        // the sequence that it was loaded at
+	chain wire.ID       // of its last message
+	since proof.Instant // from when the node has read every probe, by this replica or those before it
 }
 
 // witnesses has the marks of the latest probes after a filter's scan that have vouched for it, oldest first.
@@ -69,7 +73,7 @@ func (r *Replica) apply(seq uint64, m wire.Message, tokens *proof.Ledger) {
 	}
 	r.Directory.AddEntries(m.Spellings)
 	r.header.Deleted += m.Deleted
-	r.header.After = wire.Link{Seq: seq, ID: m.ID}
+	r.header.After, r.chain = wire.Link{Seq: seq, ID: m.ID}, m.Chain
 	for _, p := range m.Probes {
 		if !p.Vouches(r.header) {
 			r.fault, r.detail = wire.SourceChanged, wire.SourceChangedDetail
@@ -92,12 +96,12 @@ func (r *Replica) provenSince(at proof.Instant) bool {
 	return asOf != nil && asOf.Mono >= at.Mono
 }
 
-func (r *Replica) reading(now proof.Instant) proof.Reading {
+func (r *Replica) reading(now proof.Instant, tokens *proof.Ledger) proof.Reading {
 	asOf := r.asOf.Load()
 	// After the proof, which may be later than a drop.
 	reading := proof.Reading{Scan: r.scan, Coverage: r.covers.Load(), Directory: r.Directory}
 	switch {
-	case r.voided.Load():
+	case r.voided.Load(), asOf != nil && tokens.Voided(*asOf):
 		reading.State = proof.Void
 	case asOf != nil:
 		reading.State, reading.Age = proof.Proven, max(0, now.Since(*asOf))

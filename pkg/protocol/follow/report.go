@@ -11,7 +11,7 @@ func (n *Node) Report(now proof.Instant) wire.NodeReport {
 	r := n.serving.Load()
 	var reading proof.Reading
 	if r != nil {
-		reading = r.reading(now)
+		reading = r.reading(now, n.tokens)
 		h, density := r.describe(), r.Filter.Measure()
 		report.Generation, report.Names, report.Capacity, report.Bytes = h.Generation, h.Names, h.Capacity, h.Geometry.Bytes()
 		report.Fill, report.ExpectedRate = density.Fill, density.FalsePositiveRate
@@ -32,7 +32,7 @@ func (n *Node) Report(now proof.Instant) wire.NodeReport {
 		report.Detail = wire.WrongSubjectDetail(n.announced.Header.Subject, n.subject)
 	case r != nil && r.fault != "":
 		report.Reason, report.Detail = r.fault, r.detail
-	case reading.State == proof.Proven:
+	case reading.State != proof.Loading:
 		report.Reason = wire.Lagging
 	case report.Refusal != nil:
 		report.Reason, report.Detail = wire.Loading, report.Refusal.Cause

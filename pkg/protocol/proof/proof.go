@@ -4,6 +4,8 @@
 package proof
 
 import (
+	"math"
+	"sync/atomic"
 	"time"
 
 	"github.com/vacancy/vacancy/pkg/protocol/directory"
@@ -36,11 +38,14 @@ type Ledger struct {
 	sender uint64
 	sent   map[uint64]Instant
 	order  []uint64
+	mark   atomic.Int64 // on the monotonic clock; proofs from before it are void
 }
 
 // NewLedger returns the ledger of the process whose random id is sender.
 func NewLedger(sender uint64) *Ledger {
-	return &Ledger{sender: sender, sent: map[uint64]Instant{}}
+	l := &Ledger{sender: sender, sent: map[uint64]Instant{}}
+	l.mark.Store(math.MinInt64)
+	return l
 }
 
 // Issue records a token for a random nonce. now must be read before the token
@@ -63,6 +68,12 @@ func (l *Ledger) Date(t wire.Token) (Instant, bool) {
 	at, ok := l.sent[t.Nonce]
 	return at, ok
 }
+
+// Void withdraws every proof from before a mark, for good. The caller serialises it, but Voided may be called at any time.
+func (l *Ledger) Void(mark Instant) { l.mark.Store(max(l.mark.Load(), int64(mark.Mono))) }
+
+// Voided reports whether a proof of this date has been withdrawn.
+func (l *Ledger) Voided(date Instant) bool { return int64(date.Mono) < l.mark.Load() }
 
 // Reading says what a filter's answers are worth. The zero Reading proves
 // nothing.

@@ -35,7 +35,24 @@ type View struct {
 	tokens    *proof.Ledger
 	subject   atomic.Pointer[string]
 	condemned atomic.Pointer[wire.ID]
-	proven    atomic.Bool // there has been a proof
+	proven    atomic.Bool           // there has been a proof
+	latest    atomic.Pointer[dated] // kept, since in a long outage the ledger forgets it
+}
+
+type dated struct {
+	token wire.Token
+	sent  proof.Instant
+}
+
+func (v *View) date(token wire.Token) (_ proof.Instant, known bool) {
+	if latest := v.latest.Load(); latest != nil && latest.token == token {
+		return latest.sent, true
+	}
+	sent, known := v.tokens.Date(token)
+	if known {
+		v.latest.Store(&dated{token, sent})
+	}
+	return sent, known
 }
 
 // NewView returns a view that dates proofs from tokens.
@@ -71,8 +88,8 @@ func (v *View) Judge(build wire.ID, h *wire.Header, token wire.Token, now proof.
 	if h.Subject != *v.subject.Load() {
 		return proof.Reading{State: proof.Loading}
 	}
-	switch sent, dated := v.tokens.Date(token); {
-	case dated && !v.Condemned(build):
+	switch sent, known := v.date(token); {
+	case known && !v.Condemned(build) && !v.tokens.Voided(sent):
 		v.proven.CompareAndSwap(false, true)
 		return proof.Reading{State: proof.Proven, Scan: build, Age: max(0, now.Since(sent)), Coverage: h.Coverage}
 	case v.proven.Load():

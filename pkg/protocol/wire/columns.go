@@ -33,6 +33,8 @@ const (
 	IntegerKey = "key/integer"
 	UUIDKey    = "key/uuid"
 	BytesKey   = "key/bytes"
+	// FoldedKey is text that Postgres compares without regard to its case or padding.
+	FoldedKey = "key/folded"
 )
 
 // ScopeType says how the scope of a check must be written to match the stored one.

@@ -7,7 +7,7 @@ import { byNamespace, sum } from "./shares.js";
 
 // From the bottom of the stack up. The usual ones are listed even at zero.
 const BANDS = [
-  { colour: "filter", label: "Filter", source: "Filter", usual: "absent", reasons: { absent: "Absent" } },
+  { colour: "filter", label: "Filter", source: "Filter", usual: "absent", reasons: { absent: "Absent", unproven: "Absent, by stale_if_error" } },
   { colour: "cache", label: "Cache", source: "Cache", reasons: { remembered: "Remembered" } },
   { colour: "confirmed", label: "Postgres", source: "Postgres", usual: "maybe", reasons: { maybe: "Maybe taken", requested: "Asked for", no_filter: "No filter" } },
   { colour: "resting", label: "Resting", source: "Postgres", reasons: { resting: "Node resting" } },

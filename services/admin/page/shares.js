@@ -6,7 +6,7 @@ export const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
 function divide(answers) {
   const of = (reason) => sum(answers.map((counts) => counts?.[reason] ?? 0));
   const names = sum(answers.flatMap((counts) => Object.values(counts ?? {})));
-  return { names, lookups: names - of("policy"), cached: of("remembered"), avoided: of("absent") + of("remembered") };
+  return { names, lookups: names - of("policy"), cached: of("remembered"), avoided: of("absent") + of("unproven") + of("remembered") };
 }
 
 export function totals(samples) {

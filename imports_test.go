@@ -148,7 +148,9 @@ func TestTheLibraryMakesNoUnixCallOnWindows(t *testing.T) {
 }
 
 func TestPurePackagesHaveNoIOClockOrGoroutines(t *testing.T) {
-	pure := []string{"pkg/bloom", "pkg/protocol", "pkg/names/verdict", "pkg/fleet/health", "pkg/fleet/lag"}
+	pure := []string{"pkg/bloom", "pkg/protocol", "pkg/names/verdict", "pkg/names/lookalike", "pkg/fleet/health", "pkg/fleet/lag", "pkg/cure"}
+	// These have tables that checks share, so they lock.
+	locking := []string{"pkg/protocol/directory", "pkg/names/lookalike"}
 	banned := []string{"os", "net", "sync", "syscall", "log", "context"}
 	clock := []string{"Now", "Since", "Until", "Sleep", "After", "AfterFunc", "Tick", "NewTicker", "NewTimer"}
 	for _, dir := range pure {
@@ -158,7 +160,8 @@ func TestPurePackagesHaveNoIOClockOrGoroutines(t *testing.T) {
 				imported := importPath(spec)
 				target, ours := strings.CutPrefix(imported, module)
 				first, _, _ := strings.Cut(imported, "/")
-				if ours && !slices.ContainsFunc(pure, func(dir string) bool { return under(target, dir) }) || slices.Contains(banned, first) && imported != "sync/atomic" {
+				allowed := imported == "sync/atomic" || imported == "sync" && slices.Contains(locking, filepath.Dir(name))
+				if ours && !slices.ContainsFunc(pure, func(dir string) bool { return under(target, dir) }) || slices.Contains(banned, first) && !allowed {
 					t.Errorf("%s imports %s", name, imported)
 				}
 				if imported == "time" && spec.Name != nil {

@@ -152,7 +152,7 @@ func TestAListThatCouldBeMisreadIsRefusedWithItsCause(t *testing.T) {
 		{"a.json", "name", `[{"name": "ann"}, {"id": 1}]`, `no key is named "name": item 2 has "id"`},
 		{"a.json", "name", `[{"name": "ann", "name": "bob"}]`, `2 keys named "name"`},
 		{"a.json", "name", `["ann"]`, "item 1 is a string"},
-		{"a.json", "", `["ann", 7]`, "item 2 is a number"},
+		{"a.json", "", `["ann", 7.5]`, "item 2 is a number"},
 		{"a.json", "", `[["ann"]]`, "item 1 is an array"},
 		{"a.json", "", `{"names": ["ann"]}`, "an object, not an array"},
 		{"a.json", "name", "{\"name\": \"ann\"}\n{\"name\": \"bob\"}\n", "an object to a line"},

@@ -108,7 +108,7 @@ type Health struct {
 func (c *Checker) Health() Health {
 	c.process.Roster.Settle(context.Background())
 	f := c.process.Roster.Survey(false)
-	return Health{f.State == health.Healthy, string(f.State), f.Summary}
+	return Health{f.State == health.Healthy, string(f.State), f.Summary()}
 }
 
 // WaitForFilter returns once the filter answers, or the checker rests. Checks are right
@@ -120,7 +120,7 @@ func (c *Checker) WaitForFilter(ctx context.Context) error {
 			return nil
 		}
 		if !wait.Sleep(ctx, 5*time.Millisecond) {
-			return failure(ErrUnavailable, fmt.Errorf("%w: %s", ctx.Err(), c.process.Roster.Survey(false).Summary))
+			return failure(ErrUnavailable, fmt.Errorf("%w: %s", ctx.Err(), c.process.Roster.Survey(false).Summary()))
 		}
 	}
 	return ErrClosed

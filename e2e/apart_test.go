@@ -108,8 +108,8 @@ func TestALockedTableFailsOnlyItsOwnNamespace(t *testing.T) {
 	if <-blocked == nil {
 		t.Error("a locked table answered")
 	}
-	rig.Contains(t, awaitNamespace(v, "orgs", "to fail", func(n wire.NamespaceReport) bool { return n.Failing != "" }).Failing, "lock")
-	awaitNamespace(v, "users", "to work", func(n wire.NamespaceReport) bool { return n.Fresh && n.Failing == "" })
+	rig.Contains(t, awaitNamespace(v, "orgs", "to fail", func(n wire.NamespaceReport) bool { return n.Failing.String() != "" }).Failing.String(), "lock")
+	awaitNamespace(v, "users", "to work", func(n wire.NamespaceReport) bool { return n.Fresh && n.Failing.String() == "" })
 	rig.Must(t, holder.Close(t.Context()))
 	v.Await("acme", verdict.Taken, verdict.Maybe, inOrgs)
 }
@@ -146,7 +146,7 @@ func TestARenamedTableStopsOnlyItsOwnNamespaceUntilItIsRestored(t *testing.T) {
 			db.Do("ALTER TABLE orgs RENAME TO teams; INSERT INTO teams (slug) VALUES ('meanwhile')")
 			for range 2 {
 				v.CatchUp().Holds("user1")
-				awaitNamespace(v, "orgs", "to fail", func(n wire.NamespaceReport) bool { return n.Failing != "" && !n.Fresh })
+				awaitNamespace(v, "orgs", "to fail", func(n wire.NamespaceReport) bool { return n.Failing.String() != "" && !n.Fresh })
 				if r, err := v.Ask("meanwhile", inOrgs); err == nil {
 					t.Errorf("got %+v", r)
 				}
@@ -194,7 +194,7 @@ func TestARevokedGrantFreezesNoOtherNamespace(t *testing.T) {
 
 	// A rebuild leaves out the table that it cannot read.
 	cure := fmt.Sprintf(`GRANT SELECT ON "public"."orgs" TO "%s"`, role)
-	rig.Contains(t, awaitNamespace(v, "orgs", "to fail", func(n wire.NamespaceReport) bool { return n.Failing != "" }).Failing, cure)
+	rig.Contains(t, awaitNamespace(v, "orgs", "to fail", func(n wire.NamespaceReport) bool { return n.Failing.String() != "" }).Failing.String(), cure)
 	db.Do("ALTER TABLE users ALTER name TYPE text USING name || 'x'")
 	v.Await("user1x", verdict.Taken, verdict.Remembered)
 	db.Do(cure)
@@ -208,9 +208,9 @@ func TestARenamedColumnHasOneCureAndItWorks(t *testing.T) {
 	db.Do(apartSQL)
 	v := db.Serve(flags...).CatchUp()
 	db.Do("ALTER TABLE users RENAME name TO handle")
-	status := v.AwaitStatus("the fault to show", func(s admin.Status) bool { return s.State == "failing" && s.Worker.Problem != "" })
+	status := v.AwaitStatus("the fault to show", func(s admin.Status) bool { return s.State == "failing" && s.Worker.Problem.String() != "" })
 	rig.Contains(t, status.Summary, cure)
-	rig.Contains(t, status.Worker.Problem, cure)
+	rig.Contains(t, status.Worker.Problem.String(), cure)
 	v.Terminate()
 	db.Run("doctor", flags...).Want(1, cure)
 	db.Run("serve", append(flags, "--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0")...).Want(2, cure)

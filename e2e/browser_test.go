@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -68,6 +69,7 @@ func newBrowser(t *testing.T) *browser {
 func (b *browser) story(name, address string, tell func(t *testing.T, b *browser)) {
 	b.t.Run(name, func(t *testing.T) {
 		page := &browser{t, b.ctx}
+		page.eval(`(() => { try { sessionStorage.clear() } catch {} })()`) // as in a new tab; a blank page has none
 		page.do(chromedp.Navigate(address))
 		tell(t, page)
 	})
@@ -134,6 +136,26 @@ func (b *browser) see(selector string, parts ...string) {
 			return rig.Expect(strings.Contains(text, part), text)
 		})
 	}
+}
+
+// suggestions asks for the field's suggestions, and waits until they show part.
+func (b *browser) suggestions(part string) {
+	b.t.Helper()
+	b.see(".vacancy-more", "Suggestions")
+	b.click(".vacancy-more")
+	b.see(".vacancy-suggestions", part)
+}
+
+// back leaves for another page, and returns by the Back button.
+func (b *browser) back(selector string) {
+	b.t.Helper()
+	b.eval(`setTimeout(() => location.href = "/?body=<h2>Elsewhere</h2>")`)
+	b.do(chromedp.WaitVisible(chromedp.CSS("h2")))
+	b.eval("setTimeout(() => history.back())")
+	rig.Eventually(b.t, "the page to come back", func() error {
+		found, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](fmt.Sprintf("Boolean(document.querySelector(%q))", selector)))
+		return cmp.Or(err, rig.Expect(found, "not yet"))
+	})
 }
 
 // hide puts the tab out of sight, or back, as far as its scripts can tell.

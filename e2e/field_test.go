@@ -45,7 +45,7 @@ func TestTheFieldInAFormOnAnotherOrigin(t *testing.T) {
 	var packed bytes.Buffer
 	packer := gzip.NewWriter(&packed)
 	fmt.Fprint(packer, rig.Fetch(t, http.MethodGet, v.API+"/vacancy-field.js", "").Body)
-	if rig.Must(t, packer.Close()); packed.Len() >= 6000 {
+	if rig.Must(t, packer.Close()); packed.Len() >= 7000 {
 		t.Errorf("the script is %d bytes gzipped", packed.Len())
 	}
 	var asked, refusals sync.Map // by name and route
@@ -77,7 +77,7 @@ func TestTheFieldInAFormOnAnotherOrigin(t *testing.T) {
 		b.see(message, "“alice” is taken")
 		b.until(`!` + valid + ` && told.result.status === "taken" && ` + field + `.dataset.state === "taken"`)
 		b.until(`document.getElementById(document.activeElement.getAttribute("aria-describedby")).role === "status" && document.activeElement.ariaInvalid`)
-		b.see(".vacancy-suggestions button", "alice")
+		b.suggestions("alice")
 		suggestion := b.text(".vacancy-suggestions button")
 		b.click(".vacancy-suggestions button")
 		b.see(message, "“"+suggestion+"” is available")
@@ -89,6 +89,11 @@ func TestTheFieldInAFormOnAnotherOrigin(t *testing.T) {
 		b.eval(field + `.setAttribute("text-too-short", "« {name} » est trop court")`)
 		b.write("input", "a")
 		b.see(message, "« a » est trop court")
+		b.eval(field + `.setAttribute("text-too-short", "„{name}“ ist zu kurz")`)
+		b.see(message, "„a“ ist zu kurz")
+		b.eval(field + `.setAttribute("text-checking", "Is {name} free?")`)
+		b.write("input", "slow")
+		b.see(message, "Is slow free?")
 		b.write("input", "alice")
 		b.see(message, "is taken")
 		b.eval(field + `.setAttribute("exclude", "7")`)
@@ -113,6 +118,7 @@ func TestTheFieldInAFormOnAnotherOrigin(t *testing.T) {
 	})
 
 	b.story("a late reply is dropped", address, func(t *testing.T, b *browser) {
+		asked.Clear()
 		b.write("input", "slow")
 		rig.Eventually(t, "the first check to leave", func() error { return rig.Expect(wasAsked("slow"), "none") })
 		b.do(chromedp.KeyEvent("er"))
@@ -145,6 +151,15 @@ func TestTheFieldInAFormOnAnotherOrigin(t *testing.T) {
 		rig.Contains(t, b.text("h1"), "Got slow")
 	})
 
+	b.story("two fields wait together", address, func(t *testing.T, b *browser) {
+		b.write("input", "slow")
+		b.eval(field + `.after(` + field + `.cloneNode(true))`)
+		b.eval(`(window.tries = 0, addEventListener("submit", () => tries++, true), addEventListener("submit", (event) => (event.preventDefault(), window.sent = true)))`)
+		b.do(chromedp.KeyEvent("\r"))
+		b.until("window.sent")
+		rig.Must(t, rig.Expect(b.eval("tries") == "2", "the form was held more than once"))
+	})
+
 	b.story("a rate limit is waited out", address, func(_ *testing.T, b *browser) {
 		refusals.Store("/v1/check", http.StatusTooManyRequests)
 		refusals.Store("/v1/suggest", http.StatusTooManyRequests)
@@ -152,7 +167,7 @@ func TestTheFieldInAFormOnAnotherOrigin(t *testing.T) {
 		b.see(message, "Too many checks. Trying again in 2 s.", "in 1 s.")
 		b.until(valid)
 		refusals.Delete("/v1/check")
-		b.see("vacancy-field", "is taken", "Suggestions are delayed")
+		b.suggestions("Suggestions are delayed")
 		refusals.Clear()
 		b.see(".vacancy-suggestions button", "alice")
 	})

@@ -107,7 +107,7 @@ func TestAFailedCheckpointLeavesReplicationAloneAndBacksOff(t *testing.T) {
 	db.Insert("meanwhile")
 	v.Holds("meanwhile")
 	limit(-1)
-	v.AwaitStatus("a checkpoint", func(s admin.Status) bool { return s.Worker.Checkpoints > 0 && s.Worker.Problem == "" })
+	v.AwaitStatus("a checkpoint", func(s admin.Status) bool { return s.Worker.Checkpoints > 0 && s.Worker.Problem.String() == "" })
 	if db.Walsender() != walsender {
 		t.Error("the slot's session was restarted")
 	}

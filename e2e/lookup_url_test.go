@@ -64,7 +64,7 @@ func TestAPoolerIsGivenEverySettingAndKeepsNone(t *testing.T) {
 	db.Run("doctor", flags...).Want(0, "it leads to the primary")
 	v := db.Serve(flags...)
 	v.AwaitReport(0, "look-ups go to --lookup-url")
-	if got := v.Status().Nodes[0].Lookups; got.Detail != "it leads to the primary" {
+	if got := v.Status().Nodes[0].Lookups; got.Detail.String() != "it leads to the primary" {
 		t.Errorf("status has %+v", got)
 	}
 	if got := v.Check("ann"); got.Status != verdict.Taken {

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -28,7 +29,7 @@ func TestLiveCheckPage(t *testing.T) {
 		b.write("#name", "Alice")
 		b.see("#verdict", "“alice” is taken")
 		b.see("#source", "Postgres")
-		b.see("#suggestions", "alice")
+		b.suggestions("alice")
 		suggestion := b.text("#suggestions button")
 		b.click("#suggestions button")
 		b.see("#verdict", "“"+suggestion+"” is available")
@@ -51,10 +52,11 @@ func TestLiveCheckPage(t *testing.T) {
 		db.Insert("carol")
 		b.click("#signup")
 		b.see("#verdict", "Someone just took “carol”")
-		b.see("#suggestions", "carol")
+		b.suggestions("carol")
 	})
 
 	var signups atomic.Int32
+	var mended atomic.Bool
 	lossy := relay(t, v.API, func(w http.ResponseWriter, r *http.Request) bool {
 		if r.URL.Path != "/v1/signup" {
 			return true
@@ -62,7 +64,7 @@ func TestLiveCheckPage(t *testing.T) {
 		signups.Add(1)
 		body, _ := io.ReadAll(r.Body) // a failure shows in the verdict
 		r.Body = io.NopCloser(bytes.NewReader(body))
-		if !bytes.Contains(body, []byte("lost.")) {
+		if !bytes.Contains(body, []byte("lost.")) || mended.Load() {
 			return true
 		}
 		if bytes.Contains(body, []byte("lost.reply")) {
@@ -88,6 +90,11 @@ func TestLiveCheckPage(t *testing.T) {
 		b.see("#answer", "“lost.reply” is stored", "yours or someone else’s")
 		b.write("#name", "lost.request\r")
 		b.see("#answer", "“lost.request” has not been stored", "try again")
+		db.Insert("lost.request") // it was only slow
+		mended.Store(true)
+		defer mended.Store(false)
+		b.click("#signup")
+		b.see("#answer", "“lost.request” is stored", "yours or someone else’s")
 	})
 	db.Insert("lost.cause")
 	b.story("a failed signup of a taken name claims nothing", lossy, func(_ *testing.T, b *browser) {
@@ -148,6 +155,10 @@ func TestLiveCheckPage(t *testing.T) {
 		refusals.Clear()
 		b.until(`document.querySelector("#unlock").hidden`)
 		b.see("#verdict", "“dave” is available")
+		refusals.Store("/v1/check", http.StatusUnauthorized)
+		defer refusals.Clear()
+		b.write("#name", "david")
+		b.see("#token-note", "kept only until") // the wrong token was never accepted
 	})
 
 	b.story("markup stays text", v.API, func(_ *testing.T, b *browser) {
@@ -189,7 +200,7 @@ func TestLiveCheckPage(t *testing.T) {
 		b.write("#token", "wrong\r")
 		b.see("#token-note", "not accepted")
 		b.write("#token", "the-right-api-token\r")
-		b.see("#scope-field", "Scope")
+		b.see("#scope-field", "a value of tenant, a whole number")
 		b.write("#name", "alice")
 		b.see("#verdict", "Give a scope")
 		b.write("#scope", "1")
@@ -197,5 +208,54 @@ func TestLiveCheckPage(t *testing.T) {
 		b.write("#scope", "2")
 		b.see("#verdict", "“alice” is available")
 		b.until(`document.querySelector("#signup").hidden`)
+	})
+}
+
+func TestBothPagesOnAFileOfSeveralNamespaces(t *testing.T) {
+	t.Parallel()
+	db := rig.NewCluster(t)
+	db.Do(`CREATE TABLE people (name text PRIMARY KEY, email text UNIQUE); INSERT INTO people VALUES ('alice', 'alice@example.com');
+		CREATE TABLE projects (org uuid, slug text, PRIMARY KEY (org, slug)); CREATE TABLE tags (tag text PRIMARY KEY)`)
+	v := db.Serve("--config", namedFile(t, "vacancy.toml", `default-namespace = "handles"
+		[namespaces.emails]
+		kind = "email"
+		tables = [{ table = "people", column = "email" }]
+		[namespaces.handles]
+		tables = [{ table = "people", column = "name" }]
+		[namespaces.projects]
+		tables = [{ table = "projects", column = "slug", scope-column = "org" }]
+		[namespaces.tags]
+		tables = [{ table = "tags", column = "tag" }]`))
+	v.AwaitFleet(1)
+	b := newBrowser(t)
+
+	b.story("the live check says where a name is taken", v.API, func(t *testing.T, b *browser) {
+		choose := func(namespace string) {
+			b.eval(`(namespace.value = "` + namespace + `", namespace.dispatchEvent(new Event("input")))`)
+		}
+		b.write("#name", "alice")
+		b.see("#verdict", "“alice” is taken in handles")
+		choose("tags")
+		b.see("#verdict", "“alice” is available in tags")
+		choose("projects")
+		b.see("#scope-field", "a value of org, a UUID")
+		choose("emails")
+		b.see("#answer", "Names in emails are private", "has no token", "public = true")
+		rig.Must(t, rig.Expect(b.text("#unlock") == "", "it asks for a token"))
+	})
+
+	b.story("an outage of Postgres is one incident, with its cause and cure", v.Admin, func(_ *testing.T, b *browser) {
+		b.see("#incidents-note", "since this process started")
+		b.see("#state", "Healthy")
+		start := db.Halt(syscall.SIGINT)
+		b.see("#banner", "Failing", "Postgres is down, or has cut the connection. Check that Postgres is running")
+		b.see("#nodes", "is held up, since Postgres is down")
+		b.see("#namespace-states", "handles Failing", "tags Failing")
+		b.see("#incidents", "so far")
+		const began = `document.querySelector("#incidents b").innerText.split(",")[0]`
+		outage := b.eval(began)
+		start()
+		b.see("#state", "Healthy")
+		b.until(`[...document.querySelectorAll("#incidents li")].filter((li) => li.innerText.includes("` + outage + `")).length === 1`)
 	})
 }

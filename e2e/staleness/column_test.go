@@ -122,7 +122,7 @@ func (s *stage) leadWithoutLookalikes() (heal func()) {
 	return func() {
 		resume()
 		s.nodes[1].AwaitStatus("whole directories", func(status admin.Status) bool {
-			return !slices.ContainsFunc(status.Nodes, func(n wire.NodeReport) bool { return n.NoDirectory != "" })
+			return !slices.ContainsFunc(status.Nodes, func(n wire.NodeReport) bool { return n.NoDirectory.String() != "" })
 		})
 		s.settle()
 		s.traffic.Unspelled.Store(false)

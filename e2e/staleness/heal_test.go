@@ -67,7 +67,7 @@ func storageFaults() []fault {
 			s.flood(2000)
 			s.nodes[1].AwaitStatus("a failure to store", func(status admin.Status) bool {
 				last := len(status.Worker.Rebuilds) - 1
-				return status.Worker.Problem != "" || last >= 0 && status.Worker.Rebuilds[last].Error != ""
+				return status.Worker.Problem.String() != "" || last >= 0 && status.Worker.Rebuilds[last].Error.String() != ""
 			})
 			return func() { undo(); s.requestRebuild() }
 		}},

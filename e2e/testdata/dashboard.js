@@ -2,8 +2,9 @@
 // and test compares a value with the one wanted.
 
 const { History, periods } = await load("history.js");
-const { cause, length, summarise } = await load("incidents.js");
-const { prose } = await load("../assets/prose.js");
+const { length, summarise } = await load("incidents.js");
+const { explained } = await load("prose.js");
+const { byNamespace } = await load("shares.js");
 const { figures, headline } = await load("figures.js");
 const { follow } = await load("ticket.js");
 
@@ -14,7 +15,8 @@ const episode = (node, from, to, open = false) => ({ id: node + from, node, from
 
 let past = new History();
 past.add(page(100, { samples: [sample(98)], fallbacks: [episode("a", -3_500_000, 100_000, true)], incidents: [episode("a", -3_500_000, 100_000, true)] }));
-test("a fallback keeps a start that is before the range", summarise(past.view(60)).includes("has lasted 60 min so far"), true);
+test("a fallback keeps a start that is before the range", length(past.view(60).incidents[0]), "has lasted 60 min so far");
+test("a young process speaks only of its own time", /^1 incident since this process started, on \d+ Jan /.test(summarise(past.view(60))), true);
 test("and does not widen the range", past.view(60).from, T + 40_000);
 
 past.add(page(130, { started_at: T + 120_000, samples: [sample(121)] }));
@@ -30,12 +32,15 @@ test("a revision has all samples asked for again", past.since(), 0);
 
 const episodes = [episode("a", 0, 40), episode("b", 10, 60), episode("a", 5000, 5030)];
 test("one fault on two nodes is one fallback", periods(episodes).map(({ from, to }) => to - from), [60, 30]);
-const blip = { from: 0, to: 60, reason: "lagging", nodes: ["a", "b"] };
-test("a short fallback has its length and cause", [length(blip), cause(blip)], ["lasted 60 ms", "The last proof was older than the bound, on 2 nodes."]);
 
-const said = (message) => prose(message).map((part) => part.outerHTML ?? part).join("");
-test("a message is sentences, a trail and code", said("it fails: ask Postgres: dial `a: b`: <b>: run `vacancy attach`"),
-  'It fails. <span class="trail">ask Postgres › dial <code>a: b</code> › &lt;b&gt;</span> Run <code>vacancy attach</code>.');
+past.add(page(90_000));
+test("an old one speaks of a day", summarise(past.view(60)), "None in the last 24 hours.");
+
+const said = (explanation) => explained(explanation).map((part) => part.outerHTML ?? part).join("");
+test("a cause is not cut up", said({ effect: "It fails.", cause: "A: b.", cure: "Run `vacancy attach`.", evidence: "dial: <b>" }),
+  'It fails. A: b. <span class="cure">Run <code>vacancy attach</code>.</span> <samp>dial: &lt;b&gt;</samp>');
+const [handles] = byNamespace([{ namespaces: { handles: { absent: 102, maybe: 7, unanswered: 241 } } }]);
+test("a namespace's 503s count against it", [handles.avoided, handles.lookups], [102, 350]);
 
 const node = (id, more) => ({ id, checker: "memory", fresh: true, staleness_ms: 10, bound_ms: 1000, checks: { by_reason: {} }, ...more });
 test("the headline is the worst of the second", headline({ nodes: [node("a"), node("b", { worst_staleness_ms: 1500 })] }).figure, "1.5 s");

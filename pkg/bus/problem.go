@@ -42,16 +42,16 @@ func (b *Bus) Err() error {
 	}
 	err := errors.New("not connected to NATS")
 	if last := conn.LastError(); last != nil {
-		err = fmt.Errorf("not connected to NATS (%w)", last)
+		err = fmt.Errorf("not connected to NATS: %w", last)
 	}
-	return cure.With(err, "check that it is running, and --nats-url and its credentials")
+	return cure.Because(err, "NATS cannot be reached", "check that it is running, and --nats-url and its credentials")
 }
 
 // Problem says why this process cannot use NATS now, with the cure: it is not
 // connected, the server has just refused it something, or it keeps failing to
 // follow the chain. A refusal is forgotten a few seconds after it last recurs.
 func (b *Bus) Problem() error {
-	return cmp.Or(b.Err(), b.refused(), b.followers.problem())
+	return cmp.Or(b.Err(), b.refused(), orCheckJetStream(b.followers.problem()))
 }
 
 type failure struct {
@@ -103,31 +103,28 @@ func withCure(err error) error {
 	case code == codeCannotReserve:
 		return full(err, "lower --nats-max-bytes, or raise the NATS account's max_file or the server's max_file_store")
 	case code == codeTooManyConsumers:
-		return cure.With(err, "raise max_consumers in NATS to two for each process with a filter")
+		return cure.Because(err, "NATS allows no more consumers", "raise max_consumers in NATS to two for each process with a filter")
 	case code == codeTooManyStreams:
-		return cure.With(err, "raise the NATS account's max_streams: each deployment needs three")
+		return cure.Because(err, "NATS allows no more streams", "raise the NATS account's max_streams: each deployment needs three")
 	case code == codeNoTier:
-		return cure.With(err, "set --nats-replicas to a number that the NATS account allows")
+		return cure.Because(err, "NATS refuses that many replicas", "set --nats-replicas to a number that the NATS account allows")
 	case errors.Is(err, nats.ErrMaxPayload):
-		return cure.With(err, "raise max_payload in NATS to 64KB or more")
+		return cure.Because(err, "NATS refuses a message as too large", "raise max_payload in NATS to 64KB or more")
 	case errors.Is(err, nats.ErrMaxSubscriptionsExceeded):
-		return cure.With(err, "raise max_subscriptions in NATS")
+		return cure.Because(err, "NATS allows no more subscriptions", "raise max_subscriptions in NATS")
 	case errors.Is(err, nats.ErrPermissionViolation):
-		return cure.With(err, "allow the NATS user that subject; docs/operations.md lists them all")
+		return cure.Because(err, "NATS denies its user a subject", "allow the NATS user that subject; docs/operations.md lists them all")
 	}
 	return err
 }
 
 func full(err error, remedy string) error {
-	return cure.With(fmt.Errorf("%w: %w", ErrFull, err), "%s", remedy)
+	return cure.Because(fmt.Errorf("%w: %w", ErrFull, err), ErrFull.Error(), "%s", remedy)
 }
 
 // orCheckJetStream gives the likeliest cure to an error that has none.
 func orCheckJetStream(err error) error {
-	if cure.Of(err) != "" {
-		return err
-	}
-	return cure.With(err, "check that NATS runs with JetStream and has a leader, and --nats-domain")
+	return cure.Or(err, "JetStream does not answer", "check that NATS runs with JetStream and has a leader, and --nats-domain")
 }
 
 // codeOf returns JetStream's code for err, or 0. The client reads objects through

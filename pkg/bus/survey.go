@@ -20,12 +20,9 @@ func (r *Roster) Survey(paused bool) FleetView {
 	workers := r.Workers()
 	worker, active := r.Active()
 	if !active && len(workers) > 0 {
-		worker = workers[max(0, slices.IndexFunc(workers, func(w wire.WorkerReport) bool { return w.Problem != "" }))]
+		worker = workers[max(0, slices.IndexFunc(workers, func(w wire.WorkerReport) bool { return !w.Problem.IsZero() }))]
 	}
-	f := health.Fleet{Nodes: r.Nodes(), Missed: r.Missed(), Worker: worker, Paused: paused}
-	if err := r.bus.Problem(); err != nil {
-		f.NoNATS = cure.Line(err)
-	}
+	f := health.Fleet{Nodes: r.Nodes(), Missed: r.Missed(), Worker: worker, NoNATS: cure.FaultOf(r.bus.Problem()), Paused: paused}
 	// Another that claims to be active has died, and is not yet forgotten.
 	return FleetView{f, health.Assess(f), slices.DeleteFunc(workers, func(w wire.WorkerReport) bool {
 		return w.ID == worker.ID && w.Instance == worker.Instance || w.Active

@@ -79,14 +79,16 @@ func (c *Cache) Fit(bytes uint64) int {
 	return fitted.size
 }
 
-// Shortfall says why the cache is smaller than was asked, and the cure, or returns "".
-func (c *Cache) Shortfall() string {
+// Shortfall says why the cache is smaller than was asked, if it is.
+func (c *Cache) Shortfall() cure.Fault {
 	size := c.store.Load().size
 	if size == c.asked {
-		return ""
+		return cure.Fault{}
 	}
-	return fmt.Sprintf("--remember-taken %d does not fit in this process's memory, so it keeps to %d names: "+
-		"lower the setting to that, or give it more memory", c.asked, size)
+	return cure.Fault{
+		Cause: fmt.Sprintf("--remember-taken %d does not fit in this process's memory, so it keeps to %d names", c.asked, size),
+		Cure:  "lower the setting to that, or give it more memory",
+	}
 }
 
 // get returns the entry for a key, if it may answer.
@@ -124,9 +126,9 @@ func (c *Checker) CacheReport() *wire.CacheReport {
 		report.Entries = s.EstimatedSize()
 	}
 	if c.Cache.guard.Untracked() {
-		report.Off = "no taken name is remembered, since the worker sends no changes: give every worker --remember-taken"
+		report.Off = cure.Fault{Cause: "no taken name is remembered, since the worker sends no changes", Cure: "give every worker --remember-taken"}
 	} else if err := c.Watch.Deployment().Forgets(); err != nil {
-		report.Off = cure.Line(err)
+		report.Off = cure.FaultOf(err)
 	}
 	return report
 }

@@ -66,12 +66,12 @@ func TestACacheTooLargeForItsMemoryKeepsWithinItAndNamesTheSizeThatFits(t *testi
 		if used := held * (entryBytes + length); held > fits || used > bytes || used < bytes/2 {
 			t.Errorf("%d names of %d bytes take %d bytes, where %d were said to fit in %d", held, length, used, fits, bytes)
 		}
-		if !strings.Contains(cache.Shortfall(), fmt.Sprint(fits, " names")) {
-			t.Errorf("%q does not name %d", cache.Shortfall(), fits)
+		if !strings.Contains(cache.Shortfall().String(), fmt.Sprint(fits, " names")) {
+			t.Errorf("%q does not name %d", cache.Shortfall().String(), fits)
 		}
 		advised, _ := readyCache(fits)
-		if advised.Fit(bytes); advised.Shortfall() != "" {
-			t.Errorf("the size that was advised does not fit: %s", advised.Shortfall())
+		if advised.Fit(bytes); advised.Shortfall().String() != "" {
+			t.Errorf("the size that was advised does not fit: %s", advised.Shortfall().String())
 		}
 	}
 }

@@ -30,7 +30,7 @@ const (
 // scanned is the directory that a node has read for one namespace, because the chain brings it none.
 type scanned struct {
 	directory atomic.Pointer[directory.Directory]
-	problem   atomic.Pointer[string]
+	problem   atomic.Pointer[cure.Fault]
 }
 
 // chained returns the reading of a filter in memory, whatever its proof.
@@ -80,7 +80,7 @@ func (c *Checker) keepDirectory(ctx context.Context, namespace string, own *scan
 			continue
 		}
 		if inMemory && reading.State == proof.Proven && own.problem.Load() == nil {
-			own.problem.Store(new(table.InNamespace(namespace, errUnchained).Error()))
+			own.problem.Store(new(cure.FaultOf(table.InNamespace(namespace, errUnchained))))
 		}
 		if tables.Unusable() != nil || time.Now().Before(due) && (read == "" || read == tables.Columns()) {
 			continue
@@ -90,7 +90,7 @@ func (c *Checker) keepDirectory(ctx context.Context, namespace string, own *scan
 		read = tables.Columns()
 		if err != nil {
 			c.Log.Debug("could not read the stored spellings", "error", err)
-			own.problem.Store(new(cure.Line(table.InNamespace(namespace, err))))
+			own.problem.Store(new(cure.FaultOf(table.InNamespace(namespace, err))))
 			due = time.Now().Add(max(retry.Next(), 10*time.Since(began)))
 			continue
 		}
@@ -101,14 +101,15 @@ func (c *Checker) keepDirectory(ctx context.Context, namespace string, own *scan
 	}
 }
 
-var errUnchained = errors.New("the worker sends it no spellings: give every worker --lookalikes, and every process and NATS room for them")
+var errUnchained = cure.With(errors.New("the worker sends it no spellings"),
+	"give every worker --lookalikes, and every process and NATS room for them")
 
-// DirectoryReport returns the memory that spellings take, and why some namespace's are not kept up as they should be, or "".
-func (c *Checker) DirectoryReport() (bytes uint64, problem string) {
+// DirectoryReport returns the memory that spellings take, and why some namespace's are not kept up as they should be.
+func (c *Checker) DirectoryReport() (bytes uint64, problem cure.Fault) {
 	bytes = c.chained(context.Background()).Directory.Bytes()
 	for i := range c.scanned {
 		bytes += c.scanned[i].directory.Load().Bytes()
-		problem = cmp.Or(problem, *cmp.Or(c.scanned[i].problem.Load(), new("")))
+		problem = cmp.Or(problem, *cmp.Or(c.scanned[i].problem.Load(), &cure.Fault{}))
 	}
 	return bytes, problem
 }

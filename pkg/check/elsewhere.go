@@ -2,7 +2,6 @@ package check
 
 import (
 	"context"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -47,12 +46,12 @@ func (c *Checker) LookupReport() *wire.LookupReport {
 	}
 	report := &wire.LookupReport{ByURL: e.byURL.Load(), ByPrimary: e.byPrimary.Load()}
 	if c.Rest.Resting() {
-		report.Detail = "the node is resting, so the primary answers"
+		report.Detail.Cause = "the node is resting, so the primary answers"
 	} else if problem := e.Server.Problem(); problem != nil {
 		report.Unused = string(standby.ReasonFor(problem))
-		report.Detail = strings.Join(strings.Fields(cure.Line(problem)), " ") // pgx gives each host's error a line of its own
+		report.Detail = cure.FaultOf(problem)
 	} else if e.Server.LeadsToPrimary() {
-		report.Detail = "it leads to the primary"
+		report.Detail.Cause = "it leads to the primary"
 	}
 	return report
 }

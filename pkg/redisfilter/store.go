@@ -139,7 +139,7 @@ func (s *Store) Ping(ctx context.Context) error {
 	case redis.HasErrorPrefix(err, "MOVED"):
 		return cure.With(errors.New("the Redis server is part of a cluster"), "add --redis-mode cluster")
 	}
-	return cure.With(fmt.Errorf("reach Redis: %w", err), "check that it is running, and --redis-url")
+	return cure.Because(fmt.Errorf("reach Redis: %w", err), "Redis cannot be reached", "check that it is running, and --redis-url")
 }
 
 // Remove deletes the deployment's keys of every layout, and returns how many.

@@ -123,7 +123,7 @@ func (m metrics) lookups(l wire.LookupReport) {
 
 func (m metrics) worker(w wire.WorkerReport) {
 	m.gauge("worker_active", "Whether this worker holds the slot.", truth(w.Active))
-	m.gauge("worker_held_up", "Whether something stops this worker or its probes; status says what.", truth(w.Problem != ""))
+	m.gauge("worker_held_up", "Whether something stops this worker or its probes; status says what.", truth(!w.Problem.IsZero()))
 	m.gauge("slot_retained_bytes", "WAL that Postgres keeps for the slot.", float64(w.RetainedWALBytes))
 	if w.BehindBytes != nil {
 		m.gauge("slot_behind_bytes", "WAL past the slot's confirmed position.", float64(*w.BehindBytes))

@@ -54,7 +54,7 @@ func TestAnOperatorCanWorkAroundABrokenNamespace(t *testing.T) {
 	db.Do("ALTER TABLE teams RENAME TO orgs")
 	v.AwaitReport(1, "In namespace orgs, ", "a rebuild is waiting")
 	v.AwaitStatus("the node to find the table", func(s admin.Status) bool {
-		return strings.Contains(s.Nodes[0].Namespaces[0].Detail, "does not cover")
+		return strings.Contains(s.Nodes[0].Namespaces[0].Detail.String(), "does not cover")
 	})
 	v.Command("verify").Want(2, "holds the 2 names", `filter does not cover "public"."orgs"."slug"`)
 	_, err = locker.Exec(t.Context(), "COMMIT")

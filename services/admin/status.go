@@ -16,9 +16,11 @@ type Status struct {
 	State   health.State `json:"state"`
 	Healthy bool         `json:"healthy"`
 	// Summary is one sentence on the fleet's state, its cause and its cure.
-	Summary  string            `json:"summary"`
-	Warnings []health.Warning  `json:"warnings"`
-	Nodes    []wire.NodeReport `json:"nodes"`
+	Summary string `json:"summary"`
+	// Explanation is the same, in parts.
+	Explanation health.Explanation `json:"explanation"`
+	Warnings    []health.Warning   `json:"warnings"`
+	Nodes       []wire.NodeReport  `json:"nodes"`
 	// Namespaces has the state of each that a live node has. A deployment that names none has one, with an empty name.
 	Namespaces []health.Namespace `json:"namespaces"`
 	// Worker is the active worker or, if there is none, one that can say why.
@@ -35,8 +37,8 @@ func (s *Server) serveStatus(c echo.Context) error {
 func (s *Server) status() Status {
 	f := s.survey()
 	return Status{
-		State: f.State, Healthy: f.State == health.Healthy, Summary: f.Summary, Warnings: f.Warnings,
-		Nodes: f.Nodes, Namespaces: f.Namespaces, Worker: f.Worker, Standbys: f.Standbys, Dev: s.Dev.status(),
+		State: f.State, Healthy: f.State == health.Healthy, Summary: f.Summary(), Explanation: f.Explanation(),
+		Warnings: f.Warnings, Nodes: f.Nodes, Namespaces: f.Namespaces, Worker: f.Worker, Standbys: f.Standbys, Dev: s.Dev.status(),
 	}
 }
 

@@ -1,4 +1,4 @@
-// The types of vacancy-field.js. They are apart from it, since every visitor downloads that file as it is.
+// The types of vacancy-field.js.
 
 /** An answer of the API. */
 interface Result {
@@ -20,13 +20,19 @@ type News = { result?: Result; problem?: Problem; elapsed?: number };
 interface View {
   value: string;
   state: string;
-  text: string;
+  /** The message is said, if the page has given one. Otherwise it is the first of keys that has a text, and then suffix's, with words filled in. */
+  said?: string;
+  keys: string[];
+  suffix?: string | false;
+  words?: Record<string, unknown>;
   /** The text is not available, so the form is held back. */
   blocks?: boolean;
-  /** The suggestions, or a note in their place. */
-  offers?: (HTMLElement | string)[];
-  /** A submission has waited long enough for this check. */
-  waited?: boolean;
+  /** An element for the note, and then the suggestions. They show only while open. */
+  offers?: HTMLElement[];
+  note?: { key: string; words: Record<string, unknown> };
+  open?: boolean;
+  /** A submission has "begun" to wait for this check, or its wait is "over". */
+  wait?: string;
 }
 
 type Create = <Tag extends keyof HTMLElementTagNameMap>(tag: Tag, properties: object) => HTMLElementTagNameMap[Tag];
@@ -35,8 +41,8 @@ type Create = <Tag extends keyof HTMLElementTagNameMap>(tag: Tag, properties: ob
 type SetAttribute = (target: Element, name: string, value: string | null) => void;
 
 /** Waits, or ends early if signal aborts. */
-type Pause = (ms: number, signal: AbortSignal) => Promise<unknown>;
+type Pause = (ms: number, signal?: AbortSignal) => Promise<unknown>;
 
-type Offer = (key: string, words?: Problem, buttons?: HTMLElement[]) => void;
+type Offer = (key: string, words: Partial<Problem>, buttons?: HTMLElement[]) => void;
 
 type Answer = Promise<{ reply: Result & { suggestions: string[] }; elapsed: number } | undefined>;

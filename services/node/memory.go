@@ -96,7 +96,7 @@ func (m *Memory) Report(context.Context) wire.NodeReport {
 	report := m.core.Report(now)
 	m.observe(now)
 	if !report.Fresh && m.tooLarge != nil {
-		report.Reason, report.Detail = wire.TooLarge, cure.Line(m.tooLarge)
+		report.Reason, report.Detail = wire.TooLarge, cure.FaultOf(m.tooLarge)
 	}
 	report.Reading = m.reading
 	return report

@@ -22,15 +22,15 @@ func (r *Reporter) describeNamespaces(ctx context.Context, report *wire.NodeRepo
 	}
 	all, failing := r.Watch.Deployment(), *cmp.Or(r.failing.Load(), new(map[string]error))
 	for _, name := range all.Names() {
-		n := wire.NamespaceReport{Name: name, Fresh: report.Fresh, Reason: report.Reason, Detail: report.Detail, Failing: line(failing[name])}
+		n := wire.NamespaceReport{Name: name, Fresh: report.Fresh, Reason: report.Reason, Detail: report.Detail, Failing: cure.FaultOf(failing[name])}
 		if reading.Coverage != nil && report.Fresh {
 			if plan := r.Watch.Plan(all.Namespace(name), reading.Coverage); !plan.Serves() {
 				reason, why := r.Watch.WhyUnserved(all.Namespace(name), plan)
-				n.Fresh, n.Reason, n.Detail = false, reason, line(why)
+				n.Fresh, n.Reason, n.Detail = false, reason, cure.FaultOf(why)
 			}
 		}
 		report.Namespaces = append(report.Namespaces, n)
-		report.Failing = cmp.Or(report.Failing, line(table.InNamespace(name, failing[name])))
+		report.Failing = cmp.Or(report.Failing, cure.FaultOf(table.InNamespace(name, failing[name])))
 	}
 	if report.Fresh && !slices.ContainsFunc(report.Namespaces, func(n wire.NamespaceReport) bool { return n.Fresh }) {
 		report.Fresh, report.StalenessMS = false, nil

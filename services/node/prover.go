@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/vacancy/vacancy/pkg/cure"
+
 	"github.com/vacancy/vacancy/pkg/protocol/rounds"
 
 	"github.com/vacancy/vacancy/pkg/bus"
@@ -71,7 +73,7 @@ func (p *prover) describe(report *wire.NodeReport, toFleet bool) {
 	now := time.Since(p.epoch)
 	report.Resting = p.rest.Resting()
 	if report.Resting && report.Reason == wire.Lagging && p.tokens.Resting(now, p.latest).Within(p.tokens.Bound) {
-		report.Fresh, report.Reason, report.Detail = true, "", ""
+		report.Fresh, report.Reason, report.Detail = true, "", cure.Fault{}
 	}
 	p.lag.Describe(now, report)
 	if last, known := p.tokens.LastLag(); known {

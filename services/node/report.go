@@ -4,7 +4,6 @@ import (
 	"context"
 	"log/slog"
 	"math/rand/v2"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -61,9 +60,9 @@ func (r *Reporter) report(ctx context.Context, toFleet bool) wire.NodeReport {
 		r.Describe(&report)
 	}
 	r.describeNamespaces(ctx, &report)
-	report.Harming, report.Unindexed = line(r.Watch.Publication().Harm()), line(r.Watch.Deployment().CheckIndexes())
+	report.Harming, report.Unindexed = cure.FaultOf(r.Watch.Publication().Harm()), cure.FaultOf(r.Watch.Deployment().CheckIndexes())
 	if err := r.Bus.Problem(); err != nil && !report.Fresh {
-		report.Detail = strings.TrimPrefix(report.Detail+"; "+cure.Line(err), "; ")
+		report.Detail = cure.FaultOf(err) // whatever else is wrong cannot be mended without NATS
 	}
 	return report
 }
@@ -109,18 +108,10 @@ func (r *Reporter) Run(ctx context.Context) error {
 	return nil
 }
 
-// line puts err and its cure on one line, or returns "" for none.
-func line(err error) string {
-	if err == nil {
-		return ""
-	}
-	return strings.Join(strings.Fields(cure.Line(err)), " ")
-}
-
 const minReportGap = 50 * time.Millisecond
 
 func logChange(log *slog.Logger, last, now wire.NodeReport) {
-	if now.Harming != last.Harming && now.Harming != "" {
+	if now.Harming != last.Harming && !now.Harming.IsZero() {
 		log.Error("the application's writes fail", "cause", now.Harming)
 	}
 	switch {

@@ -129,7 +129,7 @@ func (s *Shared) Run(ctx context.Context) error {
 // Report describes the filter as this process finds it.
 func (s *Shared) Report(ctx context.Context) wire.NodeReport {
 	report := wire.NodeReport{BoundMS: s.Bound.Milliseconds()}
-	var heldUp string
+	var heldUp cure.Fault
 	if s.Writer != nil {
 		heldUp = s.Writer.describe(&report)
 	}
@@ -137,7 +137,7 @@ func (s *Shared) Report(ctx context.Context) wire.NodeReport {
 	defer cancel()
 	state, err := s.redis.State(ctx)
 	if err != nil {
-		report.Reason, report.Detail = wire.Unavailable, cure.Line(cmp.Or(s.redis.Ping(ctx), err))
+		report.Reason, report.Detail = wire.Unavailable, cmp.Or(cure.FaultOf(s.redis.Ping(ctx)), wire.Unavailable.Fault(err.Error()))
 		return report
 	}
 	announced := s.announced()
@@ -157,16 +157,16 @@ func (s *Shared) Report(ctx context.Context) wire.NodeReport {
 		return report
 	}
 	report.Reason, report.Detail = s.whyStale(state, announced, reading)
-	if state.Writer == "" && report.Detail == "" {
-		report.Detail = "no process is writing to Redis: run one with the node role"
+	if state.Writer == "" && report.Detail.IsZero() {
+		report.Detail = cure.Fault{Cause: "no process is writing to Redis", Cure: "run one with the node role"}
 	}
 	report.Detail = cmp.Or(heldUp, report.Detail)
 	return report
 }
 
-func (s *Shared) whyStale(state redisfilter.State, announced *wire.Announcement, reading proof.Reading) (wire.StaleReason, string) {
+func (s *Shared) whyStale(state redisfilter.State, announced *wire.Announcement, reading proof.Reading) (wire.StaleReason, cure.Fault) {
 	if err := s.outage.Load(); err != nil {
-		return wire.Unavailable, fmt.Sprintf("Redis did not answer within --redis-timeout %s (%v)", s.timeout, *err)
+		return wire.Unavailable, wire.Unavailable.Fault(fmt.Sprintf("Redis did not answer within --redis-timeout %s: %v", s.timeout, *err))
 	}
 	return s.view.WhyStale(state.Stored, announced, reading)
 }

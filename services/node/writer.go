@@ -153,13 +153,13 @@ func (f *feed) Apply(ctx context.Context, seq uint64, m wire.Message) error {
 }
 
 // describe adds the writer's part to a report, and returns what holds it up.
-func (w *Writer) describe(report *wire.NodeReport) (heldUp string) {
+func (w *Writer) describe(report *wire.NodeReport) (heldUp cure.Fault) {
 	report.Writer = w.holding.Load()
 	if !report.Writer {
 		if err := w.leaseErr.Load(); err != nil {
 			return refusedWrite(*err)
 		}
-		return ""
+		return heldUp
 	}
 	for _, f := range []*feed{w.live.Load(), w.next.Load()} {
 		if f != nil && (report.Cursor == 0 || f.last.Load().Seq < report.Cursor) {
@@ -176,14 +176,17 @@ func (w *Writer) describe(report *wire.NodeReport) (heldUp string) {
 	report.Reading = w.reading
 	refused, err := w.uploads.Failure()
 	if err != nil {
-		heldUp = cure.Line(err)
+		heldUp = cure.FaultOf(err)
 	}
 	if refused != "" {
-		report.Refusal = &wire.Refusal{Object: refused, Cause: heldUp}
+		report.Refusal = &wire.Refusal{Object: refused, Cause: heldUp.String()}
 	}
 	return heldUp
 }
 
-func refusedWrite(err error) string {
-	return cure.Line(cure.With(err, "check that Redis is a primary with memory to spare, and that its user may write"))
+func refusedWrite(err error) cure.Fault {
+	return cure.Fault{
+		Cause: "the filter cannot be written to Redis", Evidence: err.Error(),
+		Cure: "check that Redis is a primary with memory to spare, and that its user may write",
+	}
 }

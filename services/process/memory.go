@@ -40,7 +40,7 @@ func (p *Process) boundCache() {
 		earlier := size
 		size = cache.Fit(memlimit.ForCache(limit, copies*filter))
 		if size != earlier && size < p.RememberTaken {
-			p.Log.Warn(cache.Shortfall(), "memory", humanize.IBytes(limit))
+			p.Log.Warn(cache.Shortfall().String(), "memory", humanize.IBytes(limit))
 		}
 	}
 	fit()

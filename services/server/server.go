@@ -172,7 +172,7 @@ func (s *Server) Open(ctx context.Context) error {
 		s.apiTokens.Watch(p.Files)
 		s.trustedTokens.Watch(p.Files)
 		config := s.apiConfig()
-		config.Metrics, config.Log = metrics, p.Checks.Log
+		config.Metrics, config.Log, config.Sync = metrics, p.Checks.Log, p.Sync
 		if p.Watch.Deployment().Own {
 			if config.Users, err = users.Open(ctx, p.DB); err != nil {
 				return err

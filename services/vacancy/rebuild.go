@@ -115,14 +115,14 @@ func (c *rebuildCommand) ask(ctx context.Context) error {
 }
 
 func (c *rebuildCommand) followScan(ctx context.Context, worker wire.WorkerReport) error {
-	failed := slices.DeleteFunc(worker.Rebuilds, func(r wire.Rebuild) bool { return r.Error == "" || r.Generation < c.ticket.Generation })
+	failed := slices.DeleteFunc(worker.Rebuilds, func(r wire.Rebuild) bool { return r.Error.IsZero() || r.Generation < c.ticket.Generation })
 	if len(failed) >= wire.RebuildTries {
 		return fmt.Errorf("the rebuild failed %d times: %s", len(failed), failed[len(failed)-1].Error)
 	}
 	r := worker.Rebuilding
 	switch {
-	case !worker.Active || worker.Problem != "":
-		c.awaiting = "a worker (" + cmp.Or(worker.Problem, "none is active") + ")"
+	case !worker.Active || !worker.Problem.IsZero():
+		c.awaiting = "a worker (" + cmp.Or(worker.Problem.String(), "none is active") + ")"
 	case worker.ID != c.ticket.Worker || r == nil && time.Since(c.busyAt) > forgottenAfter:
 		err := c.ask(ctx)
 		if problem, ok := errors.AsType[*httpserver.Problem](err); ok && problem.Status == http.StatusServiceUnavailable {

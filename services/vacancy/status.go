@@ -78,16 +78,16 @@ func (c *statusCommand) print(status admin.Status) error {
 	}
 	t.row()
 	for _, n := range status.Nodes {
-		if n.Detail != "" {
-			t.row(n.ID + ": " + n.Detail)
+		if !n.Detail.IsZero() {
+			t.row(n.ID + ": " + n.Detail.String())
 		}
 		if n.Lookups != nil && n.Lookups.Unused == "" {
-			t.row(strings.TrimSuffix(n.ID+": look-ups go to --lookup-url; "+n.Lookups.Detail, "; "))
+			t.row(strings.TrimSuffix(n.ID+": look-ups go to --lookup-url; "+n.Lookups.Detail.String(), "; "))
 		}
 	}
 	for _, w := range append([]wire.WorkerReport{status.Worker}, status.Standbys...) {
-		if w.Problem != "" {
-			t.row(w.ID + ": " + w.Problem)
+		if !w.Problem.IsZero() {
+			t.row(w.ID + ": " + w.Problem.String())
 		}
 	}
 	switch status.Worker.Slot {
@@ -119,7 +119,7 @@ func nodeState(n wire.NodeReport) string {
 	case !n.Resting:
 		states = append(states, "fresh")
 	}
-	if n.Failing != "" {
+	if !n.Failing.IsZero() {
 		states = append(states, "failing")
 	}
 	state := strings.Join(states, ", ")
@@ -148,7 +148,7 @@ func remembered(cache *wire.CacheReport) string {
 
 func workerState(w wire.WorkerReport) string {
 	switch {
-	case w.Problem != "":
+	case !w.Problem.IsZero():
 		return "held up"
 	case w.Active:
 		return "active"
@@ -164,7 +164,7 @@ func lastRebuild(w wire.WorkerReport) string {
 	if r == nil {
 		r = &w.Rebuilds[len(w.Rebuilds)-1]
 	}
-	return fmt.Sprintf("generation %d, %s (%s)", r.Generation, r.Phase, cmp.Or(r.Error, r.Blocker, r.Cause))
+	return fmt.Sprintf("generation %d, %s (%s)", r.Generation, r.Phase, cmp.Or(r.Error.String(), r.Blocker, r.Cause))
 }
 
 func percent(share float64, known bool) string {

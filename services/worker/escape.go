@@ -2,7 +2,6 @@ package worker
 
 import (
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/vacancy/vacancy/pkg/cure"
@@ -70,6 +69,6 @@ func (e *escape) resting(now time.Time) error {
 	if !now.Before(e.restUntil) {
 		return nil
 	}
-	return cure.With(fmt.Errorf("the slot keeps getting stuck (%s)", cure.Line(e.cause)),
+	return cure.Because(errors.New(cure.Line(e.cause)), "the slot keeps getting stuck",
 		"mend that; a new slot is made in %s", e.restUntil.Sub(now).Round(time.Second))
 }

@@ -8,6 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/postgres/primary"
+
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
@@ -49,7 +52,8 @@ func (s *session) read(ctx context.Context) error {
 		// sendUpdates may be doing so.
 		message, err := s.conn.Frontend().Receive()
 		if errors.Is(err, os.ErrDeadlineExceeded) {
-			err = fmt.Errorf("Postgres said nothing for %s", s.patience) //nolint:staticcheck // a proper noun
+			err = cure.Because(fmt.Errorf("nothing came for %s", s.patience), "Postgres has fallen silent",
+				"check that it is running and can be reached; a very large transaction can do this too")
 			s.patience = min(2*s.patience, maxPatience)
 		}
 		if _, tooLarge := errors.AsType[*pgproto3.ExceededMaxBodyLenErr](err); tooLarge {
@@ -72,7 +76,7 @@ func (s *session) read(ctx context.Context) error {
 		case *pgproto3.ErrorResponse:
 			return senderError(m)
 		case *pgproto3.CopyDone, *pgproto3.CommandComplete:
-			return errors.New("read the slot: Postgres ended the stream")
+			return fmt.Errorf("read the slot: %w", primary.ErrHungUp)
 		}
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/vacancy/vacancy/pkg/postgres/primary"
+
 	"github.com/vacancy/vacancy/pkg/protocol/directory"
 	"github.com/vacancy/vacancy/pkg/protocol/follow"
 
@@ -122,7 +124,7 @@ func (k *snapshotter) endRebuild(err error) {
 	k.planner.ended(b.Order, err == nil)
 	ended.Phase = wire.Done
 	if err != nil {
-		ended.Phase, ended.Error = wire.Failed, cure.Line(err)
+		ended.Phase, ended.Error = wire.Failed, cure.FaultOf(primary.Explain(err))
 		k.Log.Warn("rebuild failed", "generation", b.Generation, "error", ended.Error)
 	} else {
 		k.Log.Info("rebuilt", "generation", b.Generation, "names", b.header.Names, "bytes", b.header.Geometry.Bytes(), "ms", ended.ElapsedMS)

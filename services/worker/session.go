@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/vacancy/vacancy/pkg/cure"
+
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -119,7 +121,7 @@ func (s *session) makeSlot(ctx context.Context, found slot.State) (err error) {
 	if !found.Parked || err != nil && !nameTaken(err) {
 		_, err = slot.Create(ctx, s.DB, s.conn, s.DB.Name(), kind, func(blocker string) {
 			if blocker != "" {
-				s.status.setProblem(replication, errors.New("creating the slot waits for "+blocker))
+				s.status.setProblem(replication, cure.Because(errors.New(blocker), "creating the slot waits for an open transaction", "end it"))
 			}
 		})
 	}

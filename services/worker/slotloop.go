@@ -92,7 +92,7 @@ func (h *slotLoop) run(ctx context.Context) {
 			err = cure.With(err, "to share its filter, give both processes the same --nats-url; otherwise give this one another --name")
 		case errors.Is(err, errSourceChanged), spare && time.Since(accompanied) < lonelyAfter:
 			err = nil
-		case spare && h.Bus.Err() != nil:
+		case (spare || cure.Of(err) == "") && h.Bus.Err() != nil:
 			err = h.Bus.Err()
 		case spare:
 			err = cure.With(fmt.Errorf("another process holds the slot, through Postgres process %d, but no active worker can be heard", h.heldBy),
@@ -264,15 +264,12 @@ func readSlot(ctx context.Context, db *primary.DB, s *status) (slot.State, error
 	if err != nil {
 		return state, err
 	}
-	kind, warning := wire.PermanentSlot, ""
+	kind, warning := wire.PermanentSlot, cure.FaultOf(state.Uncapped(db))
 	if state.Temporary || !state.Exists && state.WantTemporary {
 		kind = wire.TemporarySlot
 	}
-	if err := state.Uncapped(db); err != nil {
-		warning = cure.Line(err)
-	}
 	s.update(func(r *wire.WorkerReport) {
-		r.RetainedWALBytes, r.BehindBytes, r.Slot, r.Warning, r.Uncapped = state.Retained, &state.Behind, kind, warning, warning != ""
+		r.RetainedWALBytes, r.BehindBytes, r.Slot, r.Warning, r.Uncapped = state.Retained, &state.Behind, kind, warning, !warning.IsZero()
 	})
 	return state, state.Unsafe
 }

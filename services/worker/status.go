@@ -5,9 +5,10 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"sync"
 	"time"
+
+	"github.com/vacancy/vacancy/pkg/postgres/primary"
 
 	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/protocol/wire"
@@ -31,12 +32,12 @@ type status struct {
 
 	mu         sync.Mutex
 	current    wire.WorkerReport
-	problems   map[part]string
+	problems   map[part]cure.Fault
 	complained time.Time
 }
 
 func newStatus(id string, log *slog.Logger) *status {
-	return &status{log: log, changed: wait.NewBell(), current: wire.WorkerReport{ID: id, Instance: rand.Uint32()}, problems: map[part]string{}}
+	return &status{log: log, changed: wait.NewBell(), current: wire.WorkerReport{ID: id, Instance: rand.Uint32()}, problems: map[part]cure.Fault{}}
 }
 
 func (s *status) report() wire.WorkerReport {
@@ -67,22 +68,20 @@ func (s *status) publish(change func(*wire.WorkerReport)) {
 func (s *status) problem(of part) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.problems[of]
+	return s.problems[of].String()
 }
 
 // setProblem reports what holds a part up, and logs it if that is news.
 func (s *status) setProblem(of part, err error) {
-	var problem string
-	if err != nil {
-		problem = strings.Join(strings.Fields(cure.Line(err)), " ")
-	}
+	err = cure.Or(primary.Explain(err), string(of)+" has stopped", "the worker tries again by itself; if this lasts, run `vacancy doctor`")
+	problem := cure.FaultOf(err)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if problem == s.problems[of] {
 		return
 	}
 	// The same outage reads differently at each try, if only in a port number.
-	if err != nil && (s.problems[of] == "" || time.Since(s.complained) > complainEvery) {
+	if err != nil && (s.problems[of].IsZero() || time.Since(s.complained) > complainEvery) {
 		s.complained = time.Now()
 		s.log.Warn(string(of)+" is held up", "cause", problem)
 	}

@@ -6,7 +6,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
+
+	"github.com/vacancy/vacancy/pkg/cure"
 
 	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
@@ -27,6 +28,14 @@ func States() []State { return []State{Healthy, FallingBack, Failing, Harming} }
 
 func (s State) severity() int { return slices.Index(States(), s) }
 
+// Worse returns the worse of two states.
+func Worse(a, b State) State {
+	if b.severity() > a.severity() {
+		return b
+	}
+	return a
+}
+
 // Fleet is all that one process has heard.
 type Fleet struct {
 	Nodes []wire.NodeReport
@@ -35,63 +44,58 @@ type Fleet struct {
 	// Worker is the active worker or, if there is none, one that can say why.
 	Worker wire.WorkerReport
 	// NoNATS says why this process cannot use NATS, if it cannot.
-	NoNATS string
+	NoNATS cure.Fault
 	Paused bool // replication, by the switch of `vacancy dev`
 }
 
 // Assessment is a fleet's state.
 type Assessment struct {
 	State State
-	// Summary is one sentence on that state, its cause and its cure.
-	Summary string
-	// Upstream is a sentence on what keeps new proofs from every node, if anything does, though the last ones may still hold.
-	Upstream   string
+	Finding
+	// Upstream is what keeps new proofs from every node, if anything does, though the last ones may still hold.
+	Upstream   cure.Fault
 	Warnings   []Warning
 	Namespaces []Namespace
 }
 
 // Assess returns the worst state that any report shows.
 func Assess(f Fleet) Assessment {
-	state, summary := f.state()
+	state, finding := f.state()
 	warnings, namespaces := f.warnings(state), f.namespaces()
-	if worst, clause := worstOf(namespaces); worst != Healthy && worst.severity() >= state.severity() {
-		state, summary = worst, clause
+	if worst, its := worstOf(namespaces); worst != Healthy && worst.severity() >= state.severity() {
+		state, finding = worst, its
 	}
-	a := Assessment{State: state, Summary: sentence(summary), Warnings: warnings, Namespaces: namespaces}
-	if cause := f.upstream(); cause != "" {
-		a.Upstream = sentence(cause)
-	}
-	return a
+	return Assessment{State: state, Finding: finding, Upstream: f.upstream(), Warnings: warnings, Namespaces: namespaces}
 }
 
-func (f Fleet) state() (State, string) {
-	if harmed := having(f.Nodes, func(n wire.NodeReport) bool { return n.Harming != "" }); len(harmed) > 0 {
-		return Harming, "the application's writes fail: " + harmed[0].Harming
+func (f Fleet) state() (State, Finding) {
+	if harmed := having(f.Nodes, func(n wire.NodeReport) bool { return !n.Harming.IsZero() }); len(harmed) > 0 {
+		return Harming, Finding{"the application's writes fail", harmed[0].Harming}
 	}
-	if failing := having(f.Nodes, func(n wire.NodeReport) bool { return n.Failing != "" }); len(failing) > 0 {
-		return Failing, fmt.Sprintf("checks that need Postgres get a 503 on %s: %s", named(failing), failing[0].Failing)
+	if failing := having(f.Nodes, func(n wire.NodeReport) bool { return !n.Failing.IsZero() }); len(failing) > 0 {
+		return Failing, Finding{"checks that need Postgres get a 503 on " + named(failing), failing[0].Failing}
 	}
 	total, missed := len(f.Nodes), having(f.Missed, wire.NodeReport.AnswersChecks)
 	stale := having(f.Nodes, func(n wire.NodeReport) bool { return !n.Fresh })
 	switch {
 	case total == 0:
-		return Failing, "no node can be heard: " + cmp.Or(f.NoNATS, "start one")
+		return Failing, Finding{"no node can be heard", cmp.Or(f.NoNATS, cure.Fault{Cause: "none is running", Cure: "start one"})}
 	case len(missed) > 0 && !slices.ContainsFunc(f.Nodes, wire.NodeReport.AnswersChecks):
-		return Failing, fmt.Sprintf("no API node is left, since %s fell silent: %s", named(missed), silentCure)
+		return Failing, Finding{"no API node is left", fellSilent(missed)}
 	case len(stale) > 0 && len(having(stale, rests)) == len(stale):
-		return FallingBack, fmt.Sprintf("%s resting, and would be stale on waking: %s", counted(stale, total), f.whyStale(stale))
+		return FallingBack, Finding{counted(stale, total) + " resting, and would be stale on waking", f.whyStale(stale)}
 	case len(stale) == 1:
-		return FallingBack, fmt.Sprintf("node %s is stale, so its checks go to Postgres: %s", stale[0].ID, f.whyStale(stale))
+		return FallingBack, Finding{counted(stale, total) + " stale, so its checks go to Postgres", f.whyStale(stale)}
 	case len(stale) > 1:
-		return FallingBack, fmt.Sprintf("%d of %d nodes are stale, so their checks go to Postgres: %s", len(stale), total, f.whyStale(stale))
+		return FallingBack, Finding{fmt.Sprintf("%d of %d nodes are stale, so their checks go to Postgres", len(stale), total), f.whyStale(stale)}
 	case !slices.ContainsFunc(f.Nodes, wire.NodeReport.HasFilter):
-		return Healthy, "no filter is in use, so every check goes to Postgres"
+		return Healthy, Finding{Effect: "no filter is in use, so every check goes to Postgres"}
 	case slices.ContainsFunc(f.Nodes, rests):
-		return Healthy, f.whyResting()
+		return Healthy, Finding{Effect: f.whyResting()}
 	case total == 1:
-		return Healthy, "the node is fresh, so its filter answers for free names"
+		return Healthy, Finding{Effect: "the node is fresh, so its filter answers for free names"}
 	}
-	return Healthy, fmt.Sprintf("all %d nodes are fresh, so their filters answer for free names", total)
+	return Healthy, Finding{Effect: fmt.Sprintf("all %d nodes are fresh, so their filters answer for free names", total)}
 }
 
 func rests(n wire.NodeReport) bool { return n.Resting }
@@ -106,78 +110,6 @@ func (f Fleet) whyResting() string {
 		return "every API node is fresh, so filters answer for free names; " + who + " resting, with no checks to answer"
 	}
 	return who + " resting: below --rest-below, checks go straight to Postgres, which is spared the cost of proofs"
-}
-
-const pausedCause = "replication is paused"
-
-const silentCure = "start a replacement or, if the process is running, mend its link to NATS"
-
-func (f Fleet) whyStale(stale []wire.NodeReport) string {
-	// The writer knows best what is wrong with a shared filter.
-	cause := f.cause(stale[max(0, slices.IndexFunc(stale, func(n wire.NodeReport) bool { return n.Writer }))])
-	// A shorter backoff is not worth skipping.
-	if wait := f.Worker.BackoffMS; wait > 1000 {
-		cause += fmt.Sprintf("; the next rebuild is held back for %d s, unless you run `vacancy rebuild`", (wait+999)/1000)
-	}
-	return cause
-}
-
-// cause names what is furthest upstream of all that keeps a node stale.
-func (f Fleet) cause(node wire.NodeReport) string {
-	worker := f.Worker
-	switch {
-	case f.Paused:
-		return pausedCause
-	case f.NoNATS != "":
-		return f.NoNATS
-	case node.Reason == wire.NotCovered && worker.Rebuilding == nil:
-		return strings.TrimSuffix(node.Detail+"; "+f.rebuildFailure(), "; ")
-	case f.workerProblem() != "":
-		return f.workerProblem()
-	case node.Reason == wire.WrongSubject || node.Reason == wire.TooLarge || node.Reason == wire.Unavailable,
-		node.Reason == wire.WrongSource && worker.Rebuilding == nil:
-		return node.Detail
-	case worker.Rebuilding != nil && worker.Rebuilding.Blocker != "":
-		return "a rebuild is waiting for " + worker.Rebuilding.Blocker
-	case worker.Rebuilding != nil && node.Reason != wire.Lagging:
-		return "a rebuild is under way (" + worker.Rebuilding.Cause + ")"
-	case f.rebuildFailure() != "" && node.Reason != wire.Lagging:
-		return f.rebuildFailure()
-	case node.Reason == wire.Loading:
-		return cmp.Or(node.Detail, "the filter is loading")
-	case node.Resting:
-		return cmp.Or(node.Detail, "the last token did not come back within the bound")
-	}
-	return cmp.Or(node.Detail, "replication is further behind than the bound")
-}
-
-func (f Fleet) upstream() string {
-	switch {
-	case f.Paused:
-		return pausedCause
-	case f.Worker.Rebuilding != nil && f.NoNATS == "" && f.workerProblem() == "":
-		return "a rebuild is under way (" + f.Worker.Rebuilding.Cause + ")"
-	}
-	return cmp.Or(f.NoNATS, f.workerProblem())
-}
-
-func (f Fleet) rebuildFailure() string {
-	if n := len(f.Worker.Rebuilds); n > 0 && f.Worker.Rebuilds[n-1].Error != "" {
-		return "the last rebuild failed: " + f.Worker.Rebuilds[n-1].Error
-	}
-	return ""
-}
-
-func (f Fleet) workerProblem() string {
-	switch {
-	case f.Worker.Problem != "":
-		return f.Worker.Problem
-	case f.Worker.ID == "":
-		return "no worker is running"
-	case !f.Worker.Active:
-		return "no worker holds the slot yet"
-	}
-	return ""
 }
 
 func having(nodes []wire.NodeReport, is func(wire.NodeReport) bool) []wire.NodeReport {
@@ -202,5 +134,3 @@ func counted(nodes []wire.NodeReport, total int) string {
 	}
 	return fmt.Sprintf("%d of %d nodes are", len(nodes), total)
 }
-
-func sentence(text string) string { return strings.ToUpper(text[:1]) + text[1:] + "." }

@@ -9,11 +9,12 @@ import (
 
 // Namespace is the state that a fleet would have if it served one namespace alone.
 type Namespace struct {
-	Name    string `json:"name"` // empty in a deployment that names none
-	State   State  `json:"state"`
-	Summary string `json:"summary"`
+	Name        string      `json:"name"` // empty in a deployment that names none
+	State       State       `json:"state"`
+	Summary     string      `json:"summary"`
+	Explanation Explanation `json:"explanation"`
 
-	clause string // Summary, before it was made a sentence
+	finding Finding
 }
 
 // namespaces assesses every namespace that a live node has, in order of name.
@@ -29,8 +30,8 @@ func (f Fleet) namespaces() []Namespace {
 	for _, name := range slices.Compact(names) {
 		part := f
 		part.Nodes, part.Missed = narrow(f.Nodes, name), narrow(f.Missed, name)
-		state, clause := part.state()
-		all = append(all, Namespace{name, state, sentence(clause), clause})
+		state, finding := part.state()
+		all = append(all, Namespace{name, state, finding.Summary(), finding.Explanation(), finding})
 	}
 	return all
 }
@@ -48,15 +49,18 @@ func narrow(nodes []wire.NodeReport, name string) (narrowed []wire.NodeReport) {
 	return narrowed
 }
 
-// worstOf returns the worst state of some namespaces, and a clause on it that names
+// worstOf returns the worst state of some namespaces, and a finding on it that names
 // the namespace unless it holds for them all.
-func worstOf(all []Namespace) (State, string) {
+func worstOf(all []Namespace) (State, Finding) {
 	if len(all) == 0 {
-		return Healthy, ""
+		return Healthy, Finding{}
 	}
 	worst := slices.MaxFunc(all, func(a, b Namespace) int { return a.State.severity() - b.State.severity() })
-	if !slices.ContainsFunc(all, func(n Namespace) bool { return n.clause != worst.clause }) {
-		return worst.State, worst.clause
+	differs := func(n Namespace) bool {
+		return n.finding.Effect != worst.finding.Effect || n.finding.Fault.Cause != worst.finding.Fault.Cause
+	}
+	if !slices.ContainsFunc(all, differs) {
+		return worst.State, worst.finding
 	}
 	where := "namespace " + worst.Name
 	if worst.Name == "" {
@@ -66,5 +70,5 @@ func worstOf(all []Namespace) (State, string) {
 	if len(affected) > 1 {
 		where += fmt.Sprintf(" (one of %d affected)", len(affected))
 	}
-	return worst.State, "in " + where + ", " + worst.clause
+	return worst.State, Finding{"in " + where + ", " + worst.finding.Effect, worst.finding.Fault}
 }

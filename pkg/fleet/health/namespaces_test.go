@@ -11,10 +11,10 @@ import (
 func TestAFaultIsToldOfItsOwnNamespace(t *testing.T) {
 	uncover := func(f *Fleet, namespace int) {
 		n := &f.Nodes[1].Namespaces[namespace]
-		n.Fresh, n.Reason, n.Detail = false, wire.NotCovered, "mend "+n.Name
+		n.Fresh, n.Reason, n.Detail = false, wire.NotCovered, fault("no "+n.Name, "mend it")
 	}
 	deny := func(f *Fleet) {
-		f.Nodes[1].Failing, f.Nodes[1].Namespaces[1].Failing = "namespace users: denied", "denied"
+		f.Nodes[1].Failing, f.Nodes[1].Namespaces[1].Failing = fault("namespace users: denied", ""), fault("denied", "")
 	}
 	const stale = "node b is stale, so its checks go to Postgres: "
 	for story, c := range map[string]struct {
@@ -23,19 +23,19 @@ func TestAFaultIsToldOfItsOwnNamespace(t *testing.T) {
 	}{
 		"all is well": {func(*Fleet) {}, "healthy healthy healthy", "All 2 nodes are fresh"},
 		"one is not covered": {
-			func(f *Fleet) { uncover(f, 0) }, "falling_back falling_back healthy", "In namespace orgs, " + stale + "mend orgs.",
+			func(f *Fleet) { uncover(f, 0) }, "falling_back falling_back healthy", "In namespace orgs, " + stale + "no orgs: mend it.",
 		},
 		"a failed rebuild does not hide its cure": {
-			func(f *Fleet) { uncover(f, 0); f.Worker.Rebuilds = []wire.Rebuild{{Error: "no room"}} },
-			"falling_back falling_back healthy", "In namespace orgs, " + stale + "mend orgs; the last rebuild failed: no room.",
+			func(f *Fleet) { uncover(f, 0); f.Worker.Rebuilds = []wire.Rebuild{{Error: fault("no room", "")}} },
+			"falling_back falling_back healthy", "In namespace orgs, " + stale + "no orgs (the last rebuild failed (no room)",
 		},
 		"a rebuild will cover it": {
 			func(f *Fleet) { uncover(f, 0); f.Worker.Rebuilding = &wire.Rebuild{Cause: "new"} },
-			"falling_back falling_back healthy", "In namespace orgs, " + stale + "a rebuild is under way (new).",
+			"falling_back falling_back healthy", "In namespace orgs, " + stale + "a rebuild is under way (new): wait",
 		},
 		"each has its own cause": {
 			func(f *Fleet) { uncover(f, 0); uncover(f, 1) },
-			"falling_back falling_back falling_back", "In namespace orgs (one of 2 affected), " + stale + "mend orgs.",
+			"falling_back falling_back falling_back", "In namespace orgs (one of 2 affected), " + stale + "no orgs: mend it.",
 		},
 		"the worst decides": {
 			func(f *Fleet) { uncover(f, 0); deny(f) },
@@ -65,8 +65,8 @@ func TestAFaultIsToldOfItsOwnNamespace(t *testing.T) {
 		for _, n := range got.Namespaces {
 			states += fmt.Sprint(" ", n.State)
 		}
-		if states != c.states || !strings.HasPrefix(got.Summary, c.summary) {
-			t.Errorf("%s: got %s, %q", story, states, got.Summary)
+		if states != c.states || !strings.HasPrefix(got.Summary(), c.summary) {
+			t.Errorf("%s: got %s, %q", story, states, got.Summary())
 		}
 	}
 }

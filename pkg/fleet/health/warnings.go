@@ -4,13 +4,16 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/vacancy/vacancy/pkg/cure"
+
 	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 // Warning is something to mend that does not decide the state.
 type Warning struct {
-	Code Code   `json:"code"`
-	Text string `json:"text"` // the cause and its cure
+	Code        Code        `json:"code"`
+	Text        string      `json:"text"` // the cause and its cure
+	Explanation Explanation `json:"explanation"`
 }
 
 // Code says what a warning is about.
@@ -43,58 +46,51 @@ func Codes() []Code {
 
 func (f Fleet) warnings(state State) []Warning {
 	found := []Warning{}
-	warn := func(code Code, format string, args ...any) {
-		if !slices.ContainsFunc(found, func(w Warning) bool { return w.Code == code }) {
-			found = append(found, Warning{code, sentence(fmt.Sprintf(format, args...))})
+	warn := func(code Code, effect string, fault cure.Fault) {
+		if !fault.IsZero() && !slices.ContainsFunc(found, func(w Warning) bool { return w.Code == code }) {
+			finding := Finding{effect, fault}
+			found = append(found, Warning{code, finding.Summary(), finding.Explanation()})
 		}
 	}
 	filters, ids := having(f.Nodes, wire.NodeReport.HasFilter), map[string]bool{}
 	for _, n := range f.Nodes {
-		if n.Unindexed != "" {
-			warn(Unindexed, "%s", n.Unindexed)
-		}
-		if n.Cache != nil && n.Cache.Off != "" {
-			warn(CacheOff, "%s", n.Cache.Off)
+		warn(Unindexed, "", n.Unindexed)
+		if n.Cache != nil {
+			warn(CacheOff, "", n.Cache.Off)
 		}
 		if n.Lookups != nil && n.Lookups.Unused != "" {
-			warn(LookupURL, "node %s asks the primary, and not --lookup-url: %s", n.ID, n.Lookups.Detail)
+			warn(LookupURL, "node "+n.ID+" asks the primary, and not --lookup-url", n.Lookups.Detail)
 		}
-		if n.StaleFile != "" {
-			warn(StaleFile, "node %s keeps to what a file last held: %s", n.ID, n.StaleFile)
-		}
-		if n.NoDirectory != "" {
-			warn(NoDirectory, "node %s may miss some look-alikes: %s", n.ID, n.NoDirectory)
-		}
-		if n.SlotLeft != "" {
-			warn(SlotLeft, "%s", n.SlotLeft)
-		}
+		warn(StaleFile, "node "+n.ID+" keeps to what a file last held", n.StaleFile)
+		warn(NoDirectory, "node "+n.ID+" may miss some look-alikes", n.NoDirectory)
+		warn(SlotLeft, "", n.SlotLeft)
 		if ids[n.ID] {
-			warn(DuplicateID, "two processes have the same id, %s: give each its own --id", n.ID)
+			warn(DuplicateID, "", cure.Fault{Cause: "two processes have the same id, " + n.ID, Cure: "give each its own --id"})
 		}
 		ids[n.ID] = true
 	}
 	for _, n := range filters {
 		if first := filters[0]; n.BoundMS != first.BoundMS {
-			warn(MixedBounds, "nodes have different bounds, %d ms on %s and %d ms on %s: give every process the same --max-staleness",
-				first.BoundMS, first.ID, n.BoundMS, n.ID)
+			warn(MixedBounds, "", cure.Fault{
+				Cause: fmt.Sprintf("nodes have different bounds, %d ms on %s and %d ms on %s", first.BoundMS, first.ID, n.BoundMS, n.ID),
+				Cure:  "give every process the same --max-staleness",
+			})
 		}
 	}
 	if len(f.Missed) > 0 {
-		warn(SilentNode, "%s fell silent without leaving: %s", named(f.Missed), silentCure)
+		warn(SilentNode, "", fellSilent(f.Missed))
 	}
 	// In any other state, the summary has these or worse.
 	if state == Healthy {
 		switch {
-		case f.NoNATS != "":
-			warn(NoNATS, "this process may not hear the whole fleet: %s", f.NoNATS)
+		case !f.NoNATS.IsZero():
+			warn(NoNATS, "this process may not hear the whole fleet", f.NoNATS)
 		case !slices.ContainsFunc(f.Nodes, wire.NodeReport.AnswersChecks):
-			warn(NoAPI, "no node answers checks: start one with the api role")
-		case len(filters) > 0 && f.workerProblem() != "":
-			warn(WorkerHeldUp, "the filters are still fresh, but %s", f.workerProblem())
+			warn(NoAPI, "", cure.Fault{Cause: "no node answers checks", Cure: "start one with the api role"})
+		case len(filters) > 0:
+			warn(WorkerHeldUp, "the filters are still fresh, but will not stay so", f.workerProblem())
 		}
 	}
-	if f.Worker.Warning != "" {
-		found = append(found, Warning{SlotUncapped, f.Worker.Warning + "."})
-	}
+	warn(SlotUncapped, "", f.Worker.Warning)
 	return found
 }

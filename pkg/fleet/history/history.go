@@ -132,7 +132,7 @@ func (h *History) Tick(now int64, worker wire.WorkerReport, fleet health.Assessm
 	for _, e := range h.episodes {
 		e.Open = e.Open && now-e.To <= silence
 		if e.Open && severity > e.severity {
-			e.Summary, e.severity = fleet.Summary, severity
+			e.Summary, e.severity = fleet.Summary(), severity
 		}
 	}
 	oldest := now - kept - 2*second

@@ -3,6 +3,8 @@ package history
 import (
 	"testing"
 
+	"github.com/vacancy/vacancy/pkg/cure"
+
 	"github.com/vacancy/vacancy/pkg/fleet/health"
 	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
@@ -61,10 +63,10 @@ func TestAnswersFromBeforeTheStartAreNotCounted(t *testing.T) {
 func TestAFallbackKeepsItsRealStartAndEndsWithItsNode(t *testing.T) {
 	h := New(start)
 	h.Hear(start, wire.NodeReport{ID: "a", UptimeMS: 9e6, Episodes: []wire.Episode{{Number: 1, Reason: wire.Lagging, BeganMSAgo: 3_600_000}}})
-	h.Tick(start+1000, wire.WorkerReport{}, health.Assessment{State: health.FallingBack, Summary: "No worker is running."})
+	h.Tick(start+1000, wire.WorkerReport{}, because(health.FallingBack, "no worker is running"))
 	want := Episode{"a/0/1", "a", start - 3_600_000, start, true, wire.Lagging, "No worker is running.", 1}
 	for _, now := range []int64{start + 2000, start + 9000} {
-		h.Tick(now, wire.WorkerReport{}, health.Assessment{State: health.FallingBack, Summary: "Something else."})
+		h.Tick(now, wire.WorkerReport{}, because(health.FallingBack, "something else"))
 		if got := h.Since(now, 0).Episodes; len(got) != 1 || got[0] != want {
 			t.Errorf("got %+v, want %+v", got, want)
 		}
@@ -109,24 +111,72 @@ func TestBlipsKeepTheirCauseAndDoNotPushOutAnOutage(t *testing.T) {
 		h.Tick(now, wire.WorkerReport{}, fleet)
 	}
 	for range 40 {
-		tick(health.Assessment{State: health.Harming, Summary: "The key is gone."})
+		tick(because(health.Harming, "the key is gone"))
 	}
 	if open := h.Since(now, 0).Incidents; len(open) != 1 || !open[0].Open {
 		t.Errorf("got %+v", open)
 	}
 	for blip := range 2 * maxIncidents {
 		// No tick sees the node stale.
-		tick(health.Assessment{State: health.Healthy, Upstream: "Replication is paused."})
+		tick(health.Assessment{State: health.Healthy, Upstream: cure.Fault{Cause: "replication is paused"}})
 		tick(health.Assessment{State: health.Healthy})
 		fallback := wire.Episode{Number: uint64(blip), Reason: wire.Lagging, BeganMSAgo: 100, EndedMSAgo: new(int64(40))}
 		h.Hear(now, wire.NodeReport{ID: "a", UptimeMS: now - start, Fresh: true, Episodes: []wire.Episode{fallback}})
 	}
 	tick(health.Assessment{State: health.Healthy})
 	all := h.Since(now, 0).Incidents
-	if blip := all[0]; blip.State != health.FallingBack || blip.To-blip.From != 60 || blip.Cause != "Replication is paused." || blip.Open {
+	if blip := all[0]; blip.State != health.FallingBack || blip.To-blip.From != 60 || blip.Causes[0].Explanation.Cause != "Replication is paused." || blip.Open {
 		t.Errorf("the latest is %+v", blip)
 	}
 	if outage := all[len(all)-1]; len(all) != maxIncidents || outage.To-outage.From != 9750 || outage.Cause != "The key is gone." || outage.Open {
 		t.Errorf("the first of %d is %+v", len(all), outage)
+	}
+}
+
+func because(state health.State, cause string) health.Assessment {
+	return health.Assessment{State: state, Finding: health.Finding{Fault: cure.Fault{Cause: cause}}}
+}
+
+func TestOneOutageIsOneIncidentWhoseCauseKeepsUp(t *testing.T) {
+	h, now := New(start), int64(start+5000)
+	last := func(ticks int, fleet health.Assessment) Incident {
+		t.Helper()
+		for range ticks {
+			now += 250
+			fallback := wire.Episode{Number: 1, Reason: wire.Lagging, BeganMSAgo: now - start - 5100}
+			if fleet.State == health.Healthy {
+				fallback.EndedMSAgo = new(int64(100))
+			}
+			h.Hear(now, wire.NodeReport{ID: "a", UptimeMS: now - start, Episodes: []wire.Episode{fallback}})
+			h.Tick(now, wire.WorkerReport{}, fleet)
+		}
+		all := h.Since(now, 0).Incidents
+		if len(all) != 1 {
+			t.Fatalf("got %+v", all)
+		}
+		return all[0]
+	}
+	last(1, because(health.FallingBack, "it lags"))
+	last(2, because(health.FallingBack, "Postgres is down"))
+	last(20, because(health.Failing, "Postgres is down"))
+	if got := last(8, because(health.FallingBack, "no worker is running")); got.Cause != "No worker is running." || !got.Open {
+		t.Errorf("got %+v", got)
+	}
+	got, story := last(1, health.Assessment{State: health.Healthy}), ""
+	for _, c := range got.Causes {
+		story += string(c.State) + ": " + c.Explanation.Cause + " "
+	}
+	if got.Open || got.State != health.Failing || got.Cause != "Postgres is down." ||
+		story != "failing: Postgres is down. falling_back: No worker is running. " {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestANamespaceCountsIts503s(t *testing.T) {
+	h, n := New(start), steady(1000)
+	n.Checks.Unanswered, n.Checks.Namespaces["handles"] = 241, wire.Checks{Unanswered: 241}
+	h.Hear(start+1000, n)
+	if s := h.Since(start+5000, 0).Samples[0]; s.Namespaces["handles"]["unanswered"] != 241 || s.Unanswered != 241 {
+		t.Errorf("got %+v", s)
 	}
 }

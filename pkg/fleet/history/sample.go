@@ -14,8 +14,8 @@ type Sample struct {
 	BehindBytes      *int64          `json:"behind_bytes"`
 	Nodes            map[string]Node `json:"nodes"`
 
-	Answers     map[string]uint64            `json:"answers"` // by reason
-	Namespaces  map[string]map[string]uint64 `json:"namespaces,omitempty"`
+	Answers     map[string]uint64            `json:"answers"`              // by reason
+	Namespaces  map[string]map[string]uint64 `json:"namespaces,omitempty"` // by reason, and "unanswered"
 	Unanswered  uint64                       `json:"unanswered"`
 	ByLookupURL uint64                       `json:"by_lookup_url"`
 	Audited     uint64                       `json:"audited"`
@@ -76,6 +76,7 @@ func counts(n wire.NodeReport) map[counter]uint64 {
 		all[counter{name: reason}] = count
 	}
 	for namespace, part := range n.Checks.Namespaces {
+		all[counter{namespace, unanswered.name}] = part.Unanswered
 		for reason, count := range part.ByReason {
 			all[counter{namespace, reason}] = count
 		}

@@ -27,7 +27,7 @@ const (
 type Files struct {
 	files   []*file
 	now     wait.Bell
-	problem atomic.Pointer[string]
+	problem atomic.Pointer[cure.Fault]
 }
 
 type file struct {
@@ -35,14 +35,14 @@ type file struct {
 	read       func() error
 	seen, kept os.FileInfo // at the last look, and when last read
 	tried      bool
-	problem    string // why the last read failed
+	problem    cure.Fault // why the last read failed
 	retryAt    time.Time
 }
 
 // New returns an empty set.
 func New() *Files {
 	fs := &Files{now: wait.NewBell()}
-	fs.problem.Store(new(""))
+	fs.problem.Store(&cure.Fault{})
 	return fs
 }
 
@@ -59,8 +59,8 @@ func (fs *Files) Add(path string, read func() error) {
 // Now has every file read at once, changed or not.
 func (fs *Files) Now() { fs.now.Ring() }
 
-// Problem says why some file could not be read again, or returns "".
-func (fs *Files) Problem() string { return *fs.problem.Load() }
+// Problem says why some file could not be read again, if any.
+func (fs *Files) Problem() cure.Fault { return *fs.problem.Load() }
 
 // Run watches until ctx ends.
 func (fs *Files) Run(ctx context.Context, log *slog.Logger) error {
@@ -73,7 +73,7 @@ func (fs *Files) Run(ctx context.Context, log *slog.Logger) error {
 			forced = true
 		case <-time.After(lookEvery):
 		}
-		var problem string
+		var problem cure.Fault
 		for _, f := range fs.files {
 			f.look(forced, log)
 			problem = cmp.Or(f.problem, problem)
@@ -89,17 +89,17 @@ func (f *file) look(forced bool, log *slog.Logger) {
 	settled := same(info, f.seen) // and so not half written
 	changed := !f.tried || !same(info, f.kept)
 	// A failure can end with no change that Stat shows: a new owner, or a descriptor to spare.
-	retry := f.problem != "" && !time.Now().Before(f.retryAt)
+	retry := !f.problem.IsZero() && !time.Now().Before(f.retryAt)
 	f.seen = info
 	if due := forced || settled && (changed || retry); !due {
 		return
 	}
 
 	began, first, earlier := time.Now(), !f.tried, f.problem
-	f.tried, f.kept, f.problem = true, info, ""
+	f.tried, f.kept, f.problem = true, info, cure.Fault{}
 	err := f.readUnlessStream(info)
 	if err != nil {
-		f.problem, f.retryAt = cure.Line(err), time.Now().Add(restPerRead*time.Since(began))
+		f.problem, f.retryAt = cure.FaultOf(err), time.Now().Add(restPerRead*time.Since(began))
 	}
 	switch {
 	case err == nil && !first:

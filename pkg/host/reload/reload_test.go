@@ -42,11 +42,11 @@ func TestAFailedReadIsTriedAgainThoughTheFileLooksTheSame(t *testing.T) {
 		}
 	}
 	lookUntil("retries", func() bool { return reads >= 3 })
-	if warnings := strings.Count(logged.String(), "WARN"); warnings != 1 || f.problem == "" {
+	if warnings := strings.Count(logged.String(), "WARN"); warnings != 1 || f.problem.IsZero() {
 		t.Errorf("got %d warnings and the problem %q, want one of each", warnings, f.problem)
 	}
 	failure = nil
-	lookUntil("the problem to end", func() bool { return f.problem == "" })
+	lookUntil("the problem to end", func() bool { return f.problem.IsZero() })
 	reads = 0
 	f.look(false, log)
 	if reads != 0 {
@@ -73,7 +73,7 @@ func TestAFileThatBecomesAPipeIsReportedAndNotWaitedFor(t *testing.T) {
 	must(t, os.Remove(f.path))
 	must(t, syscall.Mkfifo(f.path, 0o600))
 	f.look(true, slog.New(slog.DiscardHandler))
-	if !strings.Contains(f.problem, "no longer a regular file") {
+	if !strings.Contains(f.problem.String(), "no longer a regular file") {
 		t.Errorf("got the problem %q", f.problem)
 	}
 }

@@ -7,6 +7,7 @@ const digits = (value, maximumSignificantDigits) => value.toLocaleString("en", {
 export const count = (n) => Math.round(n).toLocaleString("en");
 export const counted = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 export const clock = (time) => new Date(time).toLocaleTimeString("en-GB");
+export const moment = (time) => `${new Date(time).toLocaleDateString("en-GB", { day: "numeric", month: "short" })} ${clock(time)}`;
 
 export function percent(share) {
   if (!Number.isFinite(share)) return NONE;

@@ -99,22 +99,23 @@ func addressOf(config *pgx.ConnConfig) string {
 	return net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port)))
 }
 
-// Problem says what was left and the cure, or returns "".
-func (f *Finder) Problem() string {
+// Problem says what was left, if anything was, with the cure of each.
+func (f *Finder) Problem() cure.Fault {
 	var addresses []string
 	for _, h := range f.hosts {
 		if h.left.Load() {
 			addresses = append(addresses, h.address)
 		}
 	}
-	var problems []string
+	var causes, cures []string
+	add := func(err error) { causes, cures = append(causes, err.Error()), append(cures, cure.Of(err)) }
 	if len(addresses) > 0 {
-		problems = append(problems, cure.Line(f.explain(strings.Join(addresses, " and "))))
+		add(f.explain(strings.Join(addresses, " and ")))
 	}
 	for _, l := range *f.leftovers.Load() {
-		problems = append(problems, cure.Line(l.Problem()))
+		add(l.Problem())
 	}
-	return strings.Join(problems, "; ")
+	return cure.Fault{Cause: strings.Join(causes, "; "), Cure: strings.Join(cures, "; ")}
 }
 
 func (f *Finder) explain(where string) error {

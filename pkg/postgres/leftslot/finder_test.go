@@ -66,9 +66,9 @@ func TestASwitchoverLeavesASlotThatHoldsTheNewPrimarysCatalogs(t *testing.T) {
 	old.Reset()
 	rig.Eventually(t, "a warning", func() error {
 		_, _ = slot.Read(t.Context(), db) // any query finds the new primary, as a process's would
-		return rig.Expect(finder.Problem() != "", "none")
+		return rig.Expect(finder.Problem().String() != "", "none")
 	})
-	warning := finder.Problem()
+	warning := finder.Problem().String()
 	rig.Contains(t, warning, "left on "+address(old)+", where")
 
 	next.Do("CREATE TABLE churn (); DROP TABLE churn")
@@ -77,7 +77,7 @@ func TestASwitchoverLeavesASlotThatHoldsTheNewPrimarysCatalogs(t *testing.T) {
 	next.Await("the slot to hold vacuum back", held, xmin, true)
 
 	old.Do(regexp.MustCompile(`SELECT \S+`).FindString(warning))
-	rig.Eventually(t, "the warning to clear", func() error { return rig.Expect(finder.Problem() == "", finder.Problem()) })
+	rig.Eventually(t, "the warning to clear", func() error { return rig.Expect(finder.Problem().String() == "", finder.Problem().String()) })
 	next.Await("vacuum to be let go", held, xmin, false)
 }
 

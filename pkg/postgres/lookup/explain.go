@@ -19,17 +19,15 @@ func (p *Primary) Explain(s *table.Namespace, err error) error {
 	case primary.Outdated(err) && s.Problem != nil:
 		return s.Problem // which is what doctor and serve would say
 	case code == primary.InsufficientPrivilege:
-		return cure.With(err, "run GRANT SELECT ON %s TO %s; under row security, the role also needs BYPASSRLS",
+		return cure.Because(err, "the role may not read the table", "run GRANT SELECT ON %s TO %s; under row security, the role also needs BYPASSRLS",
 			s.TableList(), p.db.Role())
 	case primary.Outdated(err):
-		return cure.With(err, catalog.MissingCure)
-	case primary.Locked(err):
-		return cure.With(err, "end the transaction that has locked the table")
+		return cure.Because(err, "a table or column is not as it was", catalog.MissingCure)
 	case strings.HasPrefix(code, "22"): // values that come with a check have been vetted
-		return cure.With(err, "a value in --where no longer fits its column, as after an enum's label is renamed: undo that, or mend --where")
+		return cure.Because(err, "a value in --where no longer fits its column, as after an enum's label is renamed", "undo that, or mend --where")
 	case code == primary.QueryCanceled, errors.Is(err, context.DeadlineExceeded):
-		return cure.With(err,
+		return cure.Because(err, "Postgres does not answer in time",
 			"check that Postgres can be reached, that nothing has locked the table, and with `vacancy doctor` that an index serves it")
 	}
-	return cure.With(err, "check that Postgres is running and takes this login; `vacancy doctor` says more")
+	return cure.Or(primary.Explain(err), "a look-up fails", "check that Postgres is running and takes this login; `vacancy doctor` says more")
 }

@@ -148,18 +148,20 @@ func (db *DB) configure(config *pgx.ConnConfig, later map[string]string) {
 
 // ConnectError gives a failure to connect its cure.
 func (db *DB) ConnectError(err error) error {
-	remedy := "check --database-url, and that it leads to the running primary"
+	err = fmt.Errorf("connect to Postgres: %w", oneLine{err})
 	switch code := Code(err); {
 	case metPooler(err):
-		remedy = PoolerCure
+		return cure.Because(err, "--database-url leads to a pooler", PoolerCure)
 	case errors.Is(err, errFunctionDenied):
-		remedy = db.GrantFunctions(NeededFunctions)
+		return cure.Because(err, "the role may not run a function that Vacancy needs", "%s", db.GrantFunctions(NeededFunctions))
 	case (code == undefinedObject || code == InvalidParameter) && len(db.target.Extra) > 0:
-		remedy = "a URL parameter that psql does not have is sent to the server as a setting: remove or mend " + strings.Join(db.target.Extra, ", ")
+		return cure.Because(err, "Postgres refuses a setting",
+			"a URL parameter that psql does not have is sent to the server as a setting: remove or mend %s", strings.Join(db.target.Extra, ", "))
 	case errors.Is(err, pgconn.ErrReadOnlyConnection):
-		remedy = "target_session_attrs=read-write needs a server, database and role without default_transaction_read_only"
+		return cure.Because(err, "the server is read-only",
+			"target_session_attrs=read-write needs a server, database and role without default_transaction_read_only")
 	}
-	return cure.With(fmt.Errorf("connect to Postgres: %w", oneLine{err}), "%s", remedy)
+	return cure.Or(Explain(err), "Postgres cannot be reached", "check --database-url, and that it leads to the running primary")
 }
 
 // oneLine rewords an error from pgx, which puts each address that it tried on a

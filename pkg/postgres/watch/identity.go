@@ -170,7 +170,8 @@ func (w *Watch) WhyUnserved(namespace *table.Namespace, plan *columnkey.Plan) (w
 	case problem != nil:
 		return reason, w.Explain(problem)
 	case plan.Foreign || plan.Lacks == nil:
-		return wire.WrongSource, errors.New(wire.WrongSourceDetail)
+		fault := wire.WrongSource.Fault("")
+		return wire.WrongSource, cure.With(errors.New(fault.Cause), "%s", fault.Cure)
 	}
 	lacks := wire.Column{Schema: plan.Lacks.Schema, Table: plan.Lacks.Table, Name: plan.Lacks.Name}
 	return reason, cure.With(errors.New("the filter does not cover "+lacks.String()),

@@ -190,7 +190,7 @@ func (n *Node) Condemn(scan wire.ID) {
 	}
 	if r := n.serving.Load(); r != nil && r.scan == scan {
 		r.voided.Store(true)
-		r.fault, r.detail = wire.Damaged, wire.DamagedDetail
+		r.fault, r.detail = wire.Damaged, ""
 	}
 }
 

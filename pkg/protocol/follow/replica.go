@@ -76,7 +76,7 @@ func (r *Replica) apply(seq uint64, m wire.Message, tokens *proof.Ledger) {
 	r.header.After, r.chain = wire.Link{Seq: seq, ID: m.ID}, m.Chain
 	for _, p := range m.Probes {
 		if !p.Vouches(r.header) {
-			r.fault, r.detail = wire.SourceChanged, wire.SourceChangedDetail
+			r.fault, r.detail = wire.SourceChanged, ""
 			continue
 		}
 		r.fault, r.detail = "", ""

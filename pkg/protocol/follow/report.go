@@ -29,13 +29,13 @@ func (n *Node) Report(now proof.Instant) wire.NodeReport {
 	case report.Fresh:
 	case n.announced != nil && n.announced.Header.Subject != n.subject:
 		report.Reason = wire.WrongSubject
-		report.Detail = wire.WrongSubjectDetail(n.announced.Header.Subject, n.subject)
+		report.Detail = wire.WrongSubjectFault(n.announced.Header.Subject, n.subject)
 	case r != nil && r.fault != "":
-		report.Reason, report.Detail = r.fault, r.detail
+		report.Reason, report.Detail = r.fault, r.fault.Fault(r.detail)
 	case reading.State != proof.Loading:
 		report.Reason = wire.Lagging
 	case report.Refusal != nil:
-		report.Reason, report.Detail = wire.Loading, report.Refusal.Cause
+		report.Reason, report.Detail = wire.Loading, wire.Loading.Fault(report.Refusal.Cause)
 	default:
 		report.Reason = wire.Loading
 	}
@@ -48,7 +48,7 @@ func (n *Node) refusal() *wire.Refusal {
 		return nil
 	}
 	if a.Header.Scan == n.condemned {
-		return &wire.Refusal{Object: a.Object, Cause: wire.DamagedDetail}
+		return &wire.Refusal{Object: a.Object, Cause: wire.Damaged.Fault("").Cause}
 	}
 	// A later try that has proved itself since clears the record.
 	if r := n.serving.Load(); r != nil && r.scan == a.Header.Scan && !r.stopped() && r.provenSince(n.failed.at) {

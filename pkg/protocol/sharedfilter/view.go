@@ -6,6 +6,8 @@ package sharedfilter
 import (
 	"sync/atomic"
 
+	"github.com/vacancy/vacancy/pkg/cure"
+
 	"github.com/vacancy/vacancy/pkg/protocol/proof"
 	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
@@ -99,26 +101,26 @@ func (v *View) Judge(build wire.ID, h *wire.Header, token wire.Token, now proof.
 }
 
 // WhyStale explains a reading that is not fresh. announced may be nil.
-func (v *View) WhyStale(s Stored, announced *wire.Announcement, reading proof.Reading) (wire.StaleReason, string) {
+func (v *View) WhyStale(s Stored, announced *wire.Announcement, reading proof.Reading) (wire.StaleReason, cure.Fault) {
 	switch subject := *v.subject.Load(); {
 	case announced != nil && announced.Header.Subject != subject:
-		return wire.WrongSubject, wire.WrongSubjectDetail(announced.Header.Subject, subject)
+		return wire.WrongSubject, wire.WrongSubjectFault(announced.Header.Subject, subject)
 	case s.Damaged:
-		return wire.Damaged, wire.DamagedDetail
+		return wire.Damaged, wire.Damaged.Fault("")
 	case s.Broken != "":
-		return wire.ChainBroken, s.Broken
+		return wire.ChainBroken, wire.ChainBroken.Fault(s.Broken)
 	case s.SourceChanged:
-		return wire.SourceChanged, wire.SourceChangedDetail
+		return wire.SourceChanged, wire.SourceChanged.Fault("")
 	case !s.Exists() || reading.State == proof.Loading:
-		return wire.Loading, ""
+		return wire.Loading, cure.Fault{}
 	}
-	return wire.Lagging, ""
+	return wire.Lagging, cure.Fault{}
 }
 
 // Refusal asks for another scan while the announced one is known to lack a name.
 func (s Stored) Refusal(announced *wire.Announcement) *wire.Refusal {
 	if s.Damaged && announced != nil && announced.Header.Scan == s.Header.Scan {
-		return &wire.Refusal{Object: announced.Object, Cause: wire.DamagedDetail}
+		return &wire.Refusal{Object: announced.Object, Cause: wire.Damaged.Fault("").Cause}
 	}
 	return nil
 }

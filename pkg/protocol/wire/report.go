@@ -3,43 +3,14 @@ package wire
 import (
 	"time"
 
+	"github.com/vacancy/vacancy/pkg/cure"
+
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/names/verdict"
 )
 
 // Reports cross NATS as CBOR under their JSON field names, and the admin API
 // serves them as they are.
-
-// StaleReason says why a node's filter may not answer.
-type StaleReason string
-
-// The reasons a node gives.
-const (
-	Loading       StaleReason = "loading"            // it holds no filter yet
-	Lagging       StaleReason = "lagging"            // its last proof is older than the bound
-	ChainBroken   StaleReason = "chain_broken"       // it may have missed a message
-	SourceChanged StaleReason = "source_changed"     // probes name another source than its filter
-	Damaged       StaleReason = "damaged"            // the audit found a name missing
-	WrongSubject  StaleReason = "wrong_subject"      // the fleet's filter is of another table or key version
-	WrongSource   StaleReason = "wrong_source"       // its own database URL leads to another source than the filter's
-	NotCovered    StaleReason = "not_covered"        // the filter lacks one of a namespace's columns
-	TooLarge      StaleReason = "too_large"          // the filter does not fit in its memory
-	Unavailable   StaleReason = "filter_unavailable" // the shared filter cannot be read
-)
-
-// The details that go with some reasons.
-const (
-	DamagedDetail       = "the audit found a stored name missing from the filter"
-	SourceChangedDetail = "the server, table or publication has changed since this filter's scan"
-	WrongSourceDetail   = "the filter is not of the server and table that this node's --database-url leads to now: " +
-		"if this lasts, give it the workers' database, or another --name"
-)
-
-// WrongSubjectDetail returns the detail that goes with WrongSubject.
-func WrongSubjectDetail(fleet, own string) string {
-	return "the fleet's filter describes " + fleet + ", but this node is set up for " + own +
-		": give both the same settings and release, or different --name values"
-}
 
 // The values of NodeReport.Checker.
 const (
@@ -55,7 +26,7 @@ type NodeReport struct {
 	Checker     string      `json:"checker"`
 	Fresh       bool        `json:"fresh"`
 	Reason      StaleReason `json:"reason,omitempty"`
-	Detail      string      `json:"detail,omitempty"`
+	Detail      cure.Fault  `json:"detail,omitzero"`
 	StalenessMS *int64      `json:"staleness_ms"` // nil until a first proof
 	BoundMS     int64       `json:"bound_ms"`
 	UptimeMS    int64       `json:"uptime_ms"`
@@ -91,21 +62,21 @@ type NodeReport struct {
 	// MemoryBytes is the most that the process may use, if it knows.
 	MemoryBytes uint64 `json:"memory_limit_bytes,omitempty"`
 	// Each of these, when it is set, gives a cause and its cure.
-	Failing   string `json:"failing,omitempty"`   // checks get a 503
-	Harming   string `json:"harming,omitempty"`   // the publication makes the application's writes fail
-	Unindexed string `json:"unindexed,omitempty"` // look-ups scan a table
+	Failing   cure.Fault `json:"failing,omitzero"`   // checks get a 503
+	Harming   cure.Fault `json:"harming,omitzero"`   // the publication makes the application's writes fail
+	Unindexed cure.Fault `json:"unindexed,omitzero"` // look-ups scan a table
 
 	Cache   *CacheReport  `json:"cache,omitempty"`   // nil unless it remembers taken names
 	Lookups *LookupReport `json:"lookups,omitempty"` // nil without a look-up URL
 	// Namespaces describes each by itself. Fresh is set if any is, and Failing if any is.
 	Namespaces []NamespaceReport `json:"namespaces,omitempty"`
 	// StaleFile says why a token file or reserved list could not be read again.
-	StaleFile string `json:"stale_file,omitempty"`
+	StaleFile cure.Fault `json:"stale_file,omitzero"`
 	// DirectoryBytes is the memory that its stored spellings take, and NoDirectory says why some namespace has none that is current.
-	DirectoryBytes uint64 `json:"directory_bytes,omitempty"`
-	NoDirectory    string `json:"no_directory,omitempty"`
+	DirectoryBytes uint64     `json:"directory_bytes,omitempty"`
+	NoDirectory    cure.Fault `json:"no_directory,omitzero"`
 	// SlotLeft says which former primaries still have the slot, which deployments have no worker, and the cure.
-	SlotLeft string `json:"slot_left,omitempty"`
+	SlotLeft cure.Fault `json:"slot_left,omitzero"`
 }
 
 // Needs are the parts of a node's report that the worker acts on. The rest is for people.
@@ -123,8 +94,8 @@ type NamespaceReport struct {
 	Name    string      `json:"name"` // empty in a deployment that names none
 	Fresh   bool        `json:"fresh"`
 	Reason  StaleReason `json:"reason,omitempty"`
-	Detail  string      `json:"detail,omitempty"`
-	Failing string      `json:"failing,omitempty"`
+	Detail  cure.Fault  `json:"detail,omitzero"`
+	Failing cure.Fault  `json:"failing,omitzero"`
 }
 
 // Episode is a time in which a node's filter could not answer. Its ends are given as
@@ -140,8 +111,8 @@ type Episode struct {
 type LookupReport struct {
 	// Unused is empty while the look-up URL is asked. Otherwise it is a code for why
 	// not, and Detail puts that into words. While it is asked, Detail says if it leads to the primary.
-	Unused string `json:"unused,omitempty"`
-	Detail string `json:"detail,omitempty"`
+	Unused string     `json:"unused,omitempty"`
+	Detail cure.Fault `json:"detail,omitzero"`
 	// The names that each has been asked since the node started.
 	ByURL     uint64 `json:"by_lookup_url"`
 	ByPrimary uint64 `json:"by_primary"`
@@ -152,7 +123,7 @@ type CacheReport struct {
 	Entries  int `json:"entries"`
 	Capacity int `json:"capacity"`
 	// Off says why some or all names cannot be remembered, and the cure.
-	Off string `json:"off,omitempty"`
+	Off cure.Fault `json:"off,omitzero"`
 }
 
 // HasFilter reports whether the node keeps or reads a filter.
@@ -188,15 +159,16 @@ func (c Checks) FalsePositiveRate() (rate float64, known bool) {
 }
 
 // Avoided returns the share of look-ups that never reached Postgres, if there
-// have been any.
+// have been any. A 503 counts against it.
 func (c Checks) Avoided() (avoided float64, known bool) {
-	var lookups uint64
+	lookups := c.Unanswered
 	for reason, count := range c.ByReason {
 		if reason != string(verdict.Refused) {
 			lookups += count
 		}
 	}
-	return share(c.ByReason[string(verdict.Absent)]+c.ByReason[string(verdict.Remembered)], lookups)
+	of := func(reason verdict.Reason) uint64 { return c.ByReason[string(reason)] }
+	return share(of(verdict.Absent)+of(verdict.Unproven)+of(verdict.Remembered), lookups)
 }
 
 func share(part, whole uint64) (float64, bool) {
@@ -210,9 +182,9 @@ type WorkerReport struct {
 	Active   bool   `json:"active"`
 	Instance uint32 `json:"instance,omitempty"` // as in NodeReport
 	// Problem says what stops the worker or the probes, and the cure.
-	Problem  string `json:"problem,omitempty"`
-	Warning  string `json:"warning,omitempty"`
-	Uncapped bool   `json:"slot_uncapped,omitempty"` // the slot can keep any amount of WAL, and no one has accepted that
+	Problem  cure.Fault `json:"problem,omitzero"`
+	Warning  cure.Fault `json:"warning,omitzero"`
+	Uncapped bool       `json:"slot_uncapped,omitempty"` // the slot can keep any amount of WAL, and no one has accepted that
 	// Slot is the kind of slot that it holds, or would.
 	Slot             SlotKind `json:"slot,omitempty"`
 	RetainedWALBytes int64    `json:"retained_wal_bytes"`
@@ -262,15 +234,15 @@ const (
 
 // Rebuild is the state of one scan of the table.
 type Rebuild struct {
-	Generation uint64    `json:"generation"`
-	Cause      string    `json:"cause"`
-	Phase      Phase     `json:"phase"`
-	Blocker    string    `json:"blocker,omitempty"`
-	Rows       uint64    `json:"rows"`
-	Total      uint64    `json:"total"`
-	Started    time.Time `json:"started"` // by the worker's clock, for display only
-	ElapsedMS  int64     `json:"elapsed_ms"`
-	Error      string    `json:"error,omitempty"`
+	Generation uint64     `json:"generation"`
+	Cause      string     `json:"cause"`
+	Phase      Phase      `json:"phase"`
+	Blocker    string     `json:"blocker,omitempty"`
+	Rows       uint64     `json:"rows"`
+	Total      uint64     `json:"total"`
+	Started    time.Time  `json:"started"` // by the worker's clock, for display only
+	ElapsedMS  int64      `json:"elapsed_ms"`
+	Error      cure.Fault `json:"error,omitzero"`
 }
 
 // RebuildRequest asks for a scan. Zero fields keep their present values.

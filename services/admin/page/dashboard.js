@@ -1,8 +1,8 @@
 // Asks the server once a second, and says so when it cannot.
 
 import { byId, el, fill, say } from "../assets/dom.js";
-import { clock } from "../assets/format.js";
-import { prose } from "../assets/prose.js";
+import { moment } from "../assets/format.js";
+import { explained } from "./prose.js";
 import { request } from "../assets/request.js";
 import { showAnswers } from "./answers.js";
 import { showControls, wireControls } from "./controls.js";
@@ -40,13 +40,10 @@ function showRange() {
 function showStatus(status) {
   latest = status;
   heardAt = Date.now();
-  showBanner(...STATES[status.state], prose(status.summary));
+  showBanner(...STATES[status.state], explained(status.explanation));
 
-  const { problem } = status.worker;
-  const concerns = status.warnings.map((warning) => warning.text);
-  if (problem && ![status.summary, ...concerns].some((text) => text.includes(problem))) concerns.unshift(`The worker is held up: ${problem}`);
-  byId("warning").hidden = concerns.length === 0;
-  fill("warning", concerns.map((text) => el("p", {}, ...prose(text))));
+  byId("warning").hidden = status.warnings.length === 0;
+  fill("warning", status.warnings.map((warning) => el("p", {}, ...explained(warning.explanation))));
 
   byId("board").hidden = false;
   byId("board").classList.remove("outdated");
@@ -57,7 +54,7 @@ function showStatus(status) {
 
 // showUnknown keeps old figures from passing for the fleet's state.
 function showUnknown(state, ...cause) {
-  showBanner("idle", state, heardAt ? [...cause, ` The figures below are from ${clock(heardAt)}.`] : cause);
+  showBanner("idle", state, heardAt ? [...cause, ` The figures below are from ${moment(heardAt)}.`] : cause);
   byId("warning").hidden = true;
   byId("board").classList.add("outdated");
   showControls(null);

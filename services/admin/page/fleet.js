@@ -2,7 +2,7 @@
 
 import { byId, el, fill, say } from "../assets/dom.js";
 import { NONE, bytes, capital, count, counted, duration, percent } from "../assets/format.js";
-import { prose } from "../assets/prose.js";
+import { explained, prose } from "./prose.js";
 import { figures, hasFilter, headline, isLoaded, restsWell } from "./figures.js";
 
 // The tone and label of each state of health.
@@ -25,7 +25,7 @@ function showNamespaces(namespaces = []) {
   byId("namespace-card").hidden = !namespaces.some(({ name }) => name);
   fill("namespace-states", namespaces.toSorted((a, b) => well(a) - well(b)).map((namespace) => {
     const item = el("li", {}, el("b", {}, namespace.name || "Unnamed"), " ", badge(...STATES[namespace.state]));
-    if (!well(namespace)) item.append(el("p", { className: "note" }, ...prose(namespace.summary)));
+    if (!well(namespace)) item.append(el("p", { className: "note" }, ...explained(namespace.explanation)));
     return item;
   }));
 }
@@ -38,7 +38,7 @@ function showFigures(status, samples) {
   say("bound", worst.bound);
   for (const [id, [figure, note]] of Object.entries({ worst: [worst.figure, worst.note], ...figures(status, samples) })) {
     say(id, figure);
-    fill(`${id}-note`, note.includes(": ") ? prose(note) : [note]);
+    say(`${id}-note`, note);
   }
 }
 
@@ -74,6 +74,8 @@ function describeWorkers({ worker, standbys }) {
 export function showFleet(status, samples) {
   showFigures(status, samples);
   showNamespaces(status.namespaces);
-  fill("nodes", status.nodes.length > 0 ? status.nodes.flatMap(nodeRows) : [remark("No node is reporting.")]);
+  const rows = status.nodes.length > 0 ? status.nodes.flatMap(nodeRows) : [remark("No node is reporting.")];
+  const { id, problem } = status.worker;
+  fill("nodes", problem ? [...rows, remark(`Worker ${id} is held up, since ${problem}`)] : rows);
   say("workers", describeWorkers(status));
 }

@@ -51,7 +51,9 @@ export class History {
     const episodes = [...this.#episodes.values()].filter((episode) => episode.to >= oldest).sort((a, b) => a.from - b.from);
     const from = Math.max(oldest, Math.min(samples[0]?.at ?? to, ...starts, ...episodes.map((episode) => episode.from), to - MIN_SPAN_MS));
     const incidents = [...this.#incidents.values()].flat().filter((incident) => incident.to >= to - DAY_MS).sort((a, b) => b.from - a.from);
-    return { samples, episodes, incidents, starts, from, to };
+    // A younger record cannot speak for a whole day.
+    const began = this.#starts[0] > to - DAY_MS ? this.#starts[0] : undefined;
+    return { samples, episodes, incidents, starts, began, from, to };
   }
 }
 

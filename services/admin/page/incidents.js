@@ -2,48 +2,42 @@
 // The list of incidents: each time that the fleet fell back, failed or did harm.
 
 import { el, fill, say } from "../assets/dom.js";
-import { clock, counted, duration } from "../assets/format.js";
-import { prose } from "../assets/prose.js";
+import { clock, counted, duration, moment } from "../assets/format.js";
 import { STATES, badge } from "./fleet.js";
+import { explained } from "./prose.js";
 
-/** @typedef {{state: keyof typeof STATES, from: number, to: number, open: boolean, cause?: string, reason?: string, nodes?: string[]}} Incident */
-
-/** @type {Record<string, string>} */
-const REASONS = {
-  loading: "No filter had been loaded and proved",
-  lagging: "The last proof was older than the bound",
-  chain_broken: "A message may have been missed",
-  source_changed: "The server, table or publication changed",
-  damaged: "The audit found a name missing",
-  wrong_subject: "The fleet’s filter is of other tables",
-  wrong_source: "The node’s URL leads to another database",
-  too_large: "The filter does not fit in memory",
-  filter_unavailable: "The filter in Redis could not be read",
-};
+/** @typedef {{state: keyof typeof STATES, from: number, to: number}} Span */
+/** @typedef {Span & {open: boolean, causes: (Span & {explanation: import("./prose.js").Explanation})[]}} Incident */
+/** @typedef {{incidents: Incident[], starts: number[], began?: number}} View Its incidents are the latest first. */
 
 /** @param {Incident} incident */
 export const length = ({ from, to, open }) => (open ? `has lasted ${duration(to - from)} so far` : `lasted ${duration(to - from)}`);
 
-/** @param {Incident} incident */
-export function cause({ cause, reason = "", nodes = [] }) {
-  return cause ?? `${REASONS[reason] ?? reason}, on ${nodes.length === 1 ? nodes[0] : counted(nodes.length, "node")}.`;
-}
-
-/** @param {{incidents: Incident[], starts: number[]}} view Its incidents are the latest first. */
-export function summarise({ incidents, starts }) {
+/** @param {View} view */
+export function summarise({ incidents, starts, began }) {
   const longest = incidents.toSorted((a, b) => b.to - b.from - (a.to - a.from))[0];
-  const start = starts.length > 0 ? ` This process started at ${clock(starts.at(-1))}, and recorded nothing while it was down.` : "";
-  if (!longest) return `None in the last 24 hours.${start}`;
-  const which = incidents.length > 1 ? "The longest" : "It";
-  return `${counted(incidents.length, "incident")} in the last 24 hours. ${which} began at ${clock(longest.from)} and ${length(longest)}.${start}`;
+  const when = began ? `since this process started, on ${moment(began)}` : "in the last 24 hours";
+  const restart = starts.findLast((at) => at !== began);
+  const gap = restart ? ` It restarted on ${moment(restart)}, and recorded nothing while it was down.` : "";
+  if (!longest) return `None ${when}.${gap}`;
+  const which = incidents.length > 1 ? ` The longest began on ${moment(longest.from)} and ${length(longest)}.` : "";
+  return `${counted(incidents.length, "incident")} ${when}.${gap}${which}`;
 }
 
-/** @param {{incidents: Incident[], starts: number[]}} view */
+/** The latest comes first. Where there are several, each says when it held. @param {Incident} incident */
+function causes({ causes }) {
+  return causes.toSorted((a, b) => b.to - a.to).map(({ state, from, to, explanation }) => {
+    const when = causes.length > 1 ? [el("b", {}, `${STATES[state][1]}, ${clock(from)} to ${clock(to)}. `)] : [];
+    return el("p", { className: "note" }, ...when, ...explained(explanation));
+  });
+}
+
+/** @param {View} view */
 export function showIncidents(view) {
   say("incidents-note", summarise(view));
   fill("incidents", view.incidents.map((incident) => {
     const [tone, label] = STATES[incident.state];
-    const when = el("p", { className: "row" }, badge(tone, label), el("b", {}, `${clock(incident.from)}, ${length(incident)}`));
-    return el("li", {}, when, el("p", { className: "note" }, ...prose(cause(incident))));
+    const when = el("p", { className: "row" }, badge(tone, label), el("b", {}, `${moment(incident.from)}, ${length(incident)}`));
+    return el("li", {}, when, el("div", {}, ...causes(incident)));
   }));
 }

@@ -1,8 +1,8 @@
 // The rebuild under way, and those before it.
 
 import { byId, el, fill, say } from "../assets/dom.js";
-import { capital, clock, count, counted, duration } from "../assets/format.js";
-import { prose } from "../assets/prose.js";
+import { capital, count, counted, duration, moment } from "../assets/format.js";
+import { prose } from "./prose.js";
 
 const MAX_LISTED = 5;
 
@@ -24,8 +24,8 @@ function entry(rebuild) {
   const outcome = rebuild.error ? `Failed after ${duration(rebuild.elapsed_ms)}` : `${counted(rebuild.rows, "name")} in ${duration(rebuild.elapsed_ms)}`;
   return el("li", {},
     el("p", { className: "row apart" }, el("b", {}, `Generation ${rebuild.generation}`), el("span", {}, outcome)),
-    el("p", { className: "note" }, `${clock(rebuild.started)} · ${capital(rebuild.cause)}`),
-    el("p", { className: "note failure" }, ...prose(rebuild.error ?? "")),
+    el("p", { className: "note" }, `${moment(rebuild.started)} · ${capital(rebuild.cause)}`),
+    el("p", { className: "note failure" }, ...prose(rebuild.error)),
   );
 }
 

@@ -2,7 +2,7 @@
 
 export const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
 
-// divide takes counts by reason. The policy's answers are no look-ups.
+// divide takes counts by reason. The policy's answers are no look-ups, and a name that got a 503 needed one.
 function divide(answers) {
   const of = (reason) => sum(answers.map((counts) => counts?.[reason] ?? 0));
   const names = sum(answers.flatMap((counts) => Object.values(counts ?? {})));
@@ -11,10 +11,8 @@ function divide(answers) {
 
 export function totals(samples) {
   const of = (field) => sum(samples.map((sample) => sample[field] ?? 0));
-  const answers = divide(samples.map((sample) => sample.answers));
-  // A name that got a 503 needed a look-up too.
-  const unanswered = of("unanswered");
-  return { ...answers, lookups: answers.lookups + unanswered, unanswered, byURL: of("by_lookup_url"), own: of("own_statements") };
+  const answers = divide(samples.map(({ answers, unanswered }) => ({ ...answers, unanswered })));
+  return { ...answers, unanswered: of("unanswered"), byURL: of("by_lookup_url"), own: of("own_statements") };
 }
 
 export function byNamespace(samples) {

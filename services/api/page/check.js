@@ -4,7 +4,7 @@ import { byId, el, fill, offer, offered, say } from "../assets/dom.js";
 import { request } from "../assets/request.js";
 import { signUp } from "./signup.js";
 import { wireTokenForm } from "./token.js";
-import { explain, facts, toneOf } from "./words.js";
+import { explain, facts, scopeHint, toneOf, verdictsIn, whyLocked } from "./words.js";
 
 const INFO_RETRY_MS = 2000;
 
@@ -22,8 +22,8 @@ function tell(state, verdict, explanation) {
 }
 
 function needToken() {
-  tell("idle", "This server needs a token", "Enter it below to check names.");
-  askForToken();
+  tell("idle", ...whyLocked(info, chosen()));
+  if (info?.tokens !== false) askForToken();
 }
 
 function showNews({ detail: news }) {
@@ -35,12 +35,14 @@ function showNews({ detail: news }) {
   byId("retry").hidden = news.state !== "unknown" || news.problem?.status === 401;
   offer("signup", news.name.trim() !== "" && news.result?.reason !== "too_long" && !input.readOnly);
   if (news.problem?.status === 401) needToken();
-  else if (news.state === "checking" && chosen()?.scoped && !byId("scope").value) tell("idle", "Give a scope", "On this server, a name is unique within its scope.");
+  else if (news.state === "checking" && chosen()?.scoped && !byId("scope").value) tell("idle", "Give a scope", `A name is unique only within its scope, which is ${scopeHint(chosen())}.`);
 }
 
 function configure() {
   const scoped = Boolean(chosen()?.scoped);
   byId("scope-field").hidden = !scoped;
+  say("scope-hint", scopeHint(chosen()));
+  if (info?.namespaces?.length > 1) for (const [key, text] of verdictsIn(chosen().name)) field.setAttribute(key, text);
   field.setAttribute("namespace", byId("namespace").value);
   field.setAttribute("scope", scoped ? byId("scope").value : "");
 }
@@ -52,7 +54,10 @@ async function loadInfo() {
     return problem.status === 401 ? needToken() : setTimeout(loadInfo, INFO_RETRY_MS);
   }
   byId("signup").hidden = !info.signup;
-  fill("namespace", (info.namespaces ?? []).map(({ name }) => el("option", { defaultSelected: name === info.default_namespace }, name)));
+  const namespaces = info.namespaces ?? [];
+  const first = byId("namespace").value || (info.default_namespace ?? (namespaces.find((one) => !one.needs_token) ?? namespaces[0])?.name);
+  fill("namespace", namespaces.map(({ name, needs_token }) => el("option", { value: name }, needs_token ? `${name} (private)` : name)));
+  byId("namespace").value = first;
   byId("namespace-field").hidden = !(info.namespaces?.length > 1);
   configure();
   field.check();
@@ -90,7 +95,7 @@ byId("retry").addEventListener("click", () => {
   input.focus();
   field.check();
 });
-const askForToken = wireTokenForm(field, input, () => (info ? field.check() : loadInfo()));
+const askForToken = wireTokenForm(field, input, loadInfo);
 
 field.check();
 loadInfo();

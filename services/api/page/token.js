@@ -16,6 +16,9 @@ export function wireTokenForm(field, name, admitted) {
   const form = /** @type {HTMLFormElement} */ (byId("unlock"));
   const token = /** @type {HTMLInputElement} */ (byId("token"));
 
+  /** @type {string | undefined} The last token that was let in. */
+  let accepted;
+
   // Only a check tells, since a server may demand a token for one namespace alone. An empty name costs no query.
   /** @returns {Promise<number>} */
   function tryCheck() {
@@ -35,7 +38,10 @@ export function wireTokenForm(field, name, admitted) {
     if (form.hidden || (!submitted && document.activeElement === token)) return;
     form.hidden = true;
     token.value = "";
-    if (submitted) name.focus();
+    if (submitted) {
+      accepted = field.token;
+      name.focus();
+    }
     admitted();
   }
 
@@ -46,7 +52,7 @@ export function wireTokenForm(field, name, admitted) {
   });
   setInterval(() => form.hidden || document.hidden || reconsider(false), RETRY_MS);
   return () => {
-    if (form.hidden) say("token-note", field.token ? "The token is no longer accepted." : "It is kept only until you leave this page.");
+    if (form.hidden) say("token-note", accepted && accepted === field.token ? "The token is no longer accepted." : "It is kept only until you leave this page.");
     form.hidden = false;
   };
 }

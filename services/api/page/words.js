@@ -36,3 +36,23 @@ export function facts({ result, elapsed }, now) {
   const freshness = result.source === "policy" ? NONE : clock(now - elapsed - (result.staleness_ms ?? 0)) + behind;
   return { source: SOURCES[result.source], freshness, "round-trip": duration(elapsed) };
 }
+
+// verdictsIn returns the field's attributes for verdicts that name their namespace.
+export function verdictsIn(namespace) {
+  const verdicts = {
+    available: "is available", taken: "is taken", held: "is being held", reserved: "is reserved",
+    lookalike: "looks too much like “{resembles}”", invalid: "is not valid",
+  };
+  return Object.entries(verdicts).map(([state, verdict]) => [`text-${state}`, `“{name}” ${verdict} in ${namespace}`]);
+}
+
+const SCOPE_TYPES = { text: "as text", integer: "a whole number", uuid: "a UUID" };
+
+export const scopeHint = (namespace) => (namespace?.scope ? `a value of ${namespace.scope.column}, ${SCOPE_TYPES[namespace.scope.type]}` : "the id of a tenant");
+
+// whyLocked returns a verdict and an explanation for a refused check. With no info, the server refuses everything.
+export function whyLocked(info, namespace) {
+  if (!info || !namespace?.needs_token) return ["This server needs a token", "Enter it below to check names."];
+  const how = info.tokens ? "Enter an API token below" : "This server has no token, so start it with --trusted-token-file";
+  return [`Names in ${namespace.name} are private`, `${how}. To let anyone check them, give the namespace public = true.`];
+}

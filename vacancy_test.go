@@ -127,13 +127,13 @@ func TestErrorsHaveKindsAndNameTheirCause(t *testing.T) {
 		kind  error
 		spoil func(*vacancy.Config)
 	}{
-		"DatabaseURL is empty":    {vacancy.ErrConfig, func(c *vacancy.Config) { c.DatabaseURL = "" }},
-		"must both be named":      {vacancy.ErrConfig, func(c *vacancy.Config) { c.Column = "" }},
-		`match "loose"`:           {vacancy.ErrConfig, func(c *vacancy.Config) { c.Match = "loose" }},
-		`normalize "nfd"`:         {vacancy.ErrConfig, func(c *vacancy.Config) { c.Normalize = "nfd" }},
-		"between 50ms and 1h":     {vacancy.ErrConfig, func(c *vacancy.Config) { c.MaxStaleness = time.Millisecond }},
-		"table nope does not":     {vacancy.ErrSetup, func(c *vacancy.Config) { c.Table = "nope" }},
-		"leads to the running pr": {vacancy.ErrSetup, func(c *vacancy.Config) { c.DatabaseURL = "postgres://" + rig.Address(rig.Port(t)) }},
+		"DatabaseURL is empty": {vacancy.ErrConfig, func(c *vacancy.Config) { c.DatabaseURL = "" }},
+		"must both be named":   {vacancy.ErrConfig, func(c *vacancy.Config) { c.Column = "" }},
+		`match "loose"`:        {vacancy.ErrConfig, func(c *vacancy.Config) { c.Match = "loose" }},
+		`normalize "nfd"`:      {vacancy.ErrConfig, func(c *vacancy.Config) { c.Normalize = "nfd" }},
+		"between 50ms and 1h":  {vacancy.ErrConfig, func(c *vacancy.Config) { c.MaxStaleness = time.Millisecond }},
+		"table nope does not":  {vacancy.ErrSetup, func(c *vacancy.Config) { c.Table = "nope" }},
+		"leads to the primary": {vacancy.ErrSetup, func(c *vacancy.Config) { c.DatabaseURL = "postgres://" + rig.Address(rig.Port(t)) }},
 	} {
 		config := good
 		c.spoil(&config)

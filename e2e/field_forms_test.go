@@ -24,7 +24,7 @@ const (
 	// lateScript keeps the field's script out until the page calls load().
 	lateScript = `<!-- late -->`
 	// uncached keeps a page out of the back-forward cache.
-	uncached = `<script>navigator.locks.request("held", () => new Promise(() => {}))</script>`
+	uncached = `<script>addEventListener("unload", () => {})</script>`
 
 	fieldMessage = ".vacancy-message"
 	heldBack     = `document.querySelector("#name").validity.customError`
@@ -46,6 +46,9 @@ func site(t *testing.T, api string) func(body string) string {
 		case r.Method == http.MethodPost:
 			fmt.Fprint(w, "<h1>Got ", url.QueryEscape(r.FormValue("name")))
 		default:
+			if strings.Contains(r.FormValue("body"), uncached) {
+				w.Header().Set("Cache-Control", "no-store")
+			}
 			fmt.Fprintf(w, `<!doctype html><meta charset="utf-8"><meta name="viewport" content="width=device-width"><script>
 				window.warnings = []; console.warn = (text) => warnings.push(text)
 				window.load = () => document.head.append(Object.assign(document.createElement("script"), {src: "%s/vacancy-field.js"}))

@@ -33,11 +33,12 @@ func TestTheFieldKnowsWhoseTextItHolds(t *testing.T) {
 	b.story("React remounts the field, and restores it after Back", page(reactForm+uncached), func(_ *testing.T, b *browser) {
 		b.write("#name", "alice")
 		refused(b, "alice")
-		b.eval(`(document.querySelector("vacancy-field").old = true, remount())`)
+		b.eval(`(document.querySelector("vacancy-field").old = window.before = true, remount())`)
 		b.until(`!document.querySelector("vacancy-field").old`)
 		refused(b, "alice")
 		b.back("#name")
 		refused(b, "alice")
+		b.until("!window.before")
 	})
 
 	b.story("the script comes after the visitor has typed", page(reactForm+lateScript), func(_ *testing.T, b *browser) {

@@ -19,13 +19,14 @@ export function badge(tone, label) {
   return element;
 }
 
-// Those in trouble come first, each with its cause and cure.
-function showNamespaces(namespaces = []) {
+// Those in trouble come first, each with its cause and cure unless the banner has the same.
+function showNamespaces({ namespaces = [], explanation }) {
   const well = ({ state }) => state === "healthy";
   byId("namespace-card").hidden = !namespaces.some(({ name }) => name);
   fill("namespace-states", namespaces.toSorted((a, b) => well(a) - well(b)).map((namespace) => {
     const item = el("li", {}, el("b", {}, namespace.name || "Unnamed"), " ", badge(...STATES[namespace.state]));
-    if (!well(namespace)) item.append(el("p", { className: "note" }, ...explained(namespace.explanation)));
+    const repeats = ["effect", "cause"].every((part) => namespace.explanation[part] === explanation[part]);
+    if (!well(namespace) && !repeats) item.append(el("p", { className: "note" }, ...explained(namespace.explanation)));
     return item;
   }));
 }
@@ -73,7 +74,7 @@ function describeWorkers({ worker, standbys }) {
 
 export function showFleet(status, samples) {
   showFigures(status, samples);
-  showNamespaces(status.namespaces);
+  showNamespaces(status);
   const rows = status.nodes.length > 0 ? status.nodes.flatMap(nodeRows) : [remark("No node is reporting.")];
   const { id, problem } = status.worker;
   fill("nodes", problem ? [...rows, remark(`Worker ${id} is held up, since ${problem}`)] : rows);

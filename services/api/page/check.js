@@ -23,7 +23,7 @@ function tell(state, verdict, explanation) {
 
 function needToken() {
   tell("idle", ...whyLocked(info, chosen()));
-  if (info?.tokens !== false) askForToken();
+  if (!chosen()?.needs_token || info.tokens) askForToken();
 }
 
 function showNews({ detail: news }) {

@@ -103,7 +103,7 @@ func TestAFailedCheckpointLeavesReplicationAloneAndBacksOff(t *testing.T) {
 	}
 	limit(1000)
 	republish(db, 2)
-	v.AwaitReport(0, "The filters are still fresh, but store snapshot")
+	v.AwaitReport(0, "The filters are still fresh, but the worker is held up", "store snapshot")
 	db.Insert("meanwhile")
 	v.Holds("meanwhile")
 	limit(-1)

@@ -77,7 +77,7 @@ func TestAPINodesThatVanishAreMissedUntilReplaced(t *testing.T) {
 	worker.AwaitFleet(3)
 	fleet.Nodes[0].Terminate()
 	fleet.Nodes[1].Kill()
-	awaitState(t, worker, health.Failing, "No API node is left, since node api-2 fell silent", "start a replacement")
+	awaitState(t, worker, health.Failing, "No API node is left: node api-2 fell silent", "start a replacement")
 	fleet.AddNode()
 	worker.AwaitStatus("the replacement to clear it", func(s admin.Status) bool { return s.Healthy && !warns(s, health.SilentNode) })
 }

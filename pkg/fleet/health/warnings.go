@@ -88,7 +88,7 @@ func (f Fleet) warnings(state State) []Warning {
 		case !slices.ContainsFunc(f.Nodes, wire.NodeReport.AnswersChecks):
 			warn(NoAPI, "", cure.Fault{Cause: "no node answers checks", Cure: "start one with the api role"})
 		case len(filters) > 0:
-			warn(WorkerHeldUp, "the filters are still fresh, but will not stay so", f.workerProblem())
+			warn(WorkerHeldUp, "the filters are still fresh, but the worker is held up", f.workerProblem())
 		}
 	}
 	warn(SlotUncapped, "", f.Worker.Warning)

@@ -52,7 +52,8 @@ func (q *Inquiry) suspect(ctx context.Context, s *scratch, r *verdict.Result, wa
 	switch {
 	case q.Quick && (len(waiting.spellings) > before || !s.proven && s.directories == [2]*directory.Directory{}):
 		*r, *waiting = verdict.Result{}, suspects{}
-	case len(waiting.spellings) > before:
+	// An answer that began with no proof keeps its reason: one that has come since does not vouch for the directory that was searched.
+	case len(waiting.spellings) > before && q.Filtered:
 		r.Source, r.Reason = verdict.Postgres, reason
 	}
 }

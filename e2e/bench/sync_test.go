@@ -17,7 +17,8 @@ import (
 	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
-// tokenTrips returns how long each of some tokens takes to come back, in milliseconds, when nothing holds it up.
+// tokenTrips returns how long each of some tokens takes to come back, in milliseconds, when nothing holds it up. Each goes with one for
+// every other node, or the worker would wait for theirs.
 func tokenTrips(b *testing.B, fleet *rig.Fleet, count int) (trips []float64) {
 	ctx, cancel := context.WithCancel(b.Context())
 	defer cancel()
@@ -28,10 +29,13 @@ func tokenTrips(b *testing.B, fleet *rig.Fleet, count int) (trips []float64) {
 	rig.Must(b, err)
 	defer messages.Stop()
 	for i := range count {
-		token := wire.Token{Nonce: uint64(i + 1)} // with no sender, so that no Sync waits for it
+		token := wire.Token{Nonce: uint64(i + 1)}
 		time.Sleep(10 * time.Millisecond)
 		began := time.Now()
-		bus.SendUrgentToken(token)
+		for range len(fleet.Nodes) + 1 {
+			token.Sender++
+			bus.SendUrgentToken(token)
+		}
 		for back := false; !back; {
 			raw, err := messages.Next()
 			rig.Must(b, err)
@@ -56,8 +60,8 @@ func BenchmarkSync(b *testing.B) {
 	caller := client.New(fleet.Nodes[0].API)
 	caller.Token, caller.HTTP = "sesame", rig.HTTP
 	sync := func() float64 { return 1000 * seconds(func() { rig.Must(b, caller.Sync(b.Context())) }) }
-	sync() // its node must have read the chain for a bound
 	trips, targets := tokenTrips(b, fleet, calls), newTargets()
+	sync() // which waits for the senders of those tokens, until they are forgotten
 	var syncs []float64
 	for range calls {
 		time.Sleep(10 * time.Millisecond)
@@ -74,13 +78,17 @@ func BenchmarkSync(b *testing.B) {
 	quiet, busy := &contender{name: "quiet", server: checked, url: checked.API + "/v1/check"}, &contender{name: "busy", server: checked, url: checked.API + "/v1/check"}
 	taken := shuffledNames(db)
 	var reached, free uint64
+	waits := make(chan float64, 1<<16)
 	for range rounds {
 		raceFor(b, 1, round/2, taken, 0, quiet)
 		ctx, cancel := context.WithCancel(b.Context())
 		var callers errgroup.Group
 		callers.Go(func() error {
 			return every(ctx, 100, func(int) error {
-				callers.Go(func() error { return caller.Sync(b.Context()) })
+				callers.Go(func() (err error) {
+					waits <- 1000 * seconds(func() { err = caller.Sync(b.Context()) })
+					return err
+				})
 				return nil
 			})
 		})
@@ -92,6 +100,11 @@ func BenchmarkSync(b *testing.B) {
 		cancel()
 		rig.Must(b, callers.Wait())
 	}
+	var loaded []float64
+	for len(waits) > 0 {
+		loaded = append(loaded, <-waits)
+	}
+	targets.figures.row("A `Sync` at 100 a second, with both cores full of checks", fmt.Sprintf("%.0f and %.0f ms", quantile(loaded, 0.5), quantile(loaded, 0.99)))
 	share := 100 * float64(reached) / float64(reached+free)
 	targets.add("Free names that reach Postgres under 100 calls a second", fmt.Sprintf("%.2f%%", share), "under 1%", share < 1)
 	targets.atLeast("Checks under those calls ÷ checks without", busy.over(quiet), 0.9)

@@ -13,8 +13,8 @@ import (
 	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
-// overlapAfter is how long a round may keep the next from beginning.
-const overlapAfter = 25 * time.Millisecond
+// longestTurn is how long a round may keep the next from beginning.
+const longestTurn = 80 * time.Millisecond
 
 // Syncer lets a caller wait until every node knows of its commits.
 type Syncer struct {
@@ -24,14 +24,16 @@ type Syncer struct {
 	// UsesLookupURL is set if this process may ask a standby. So may the others, and such a node need appear in no probe.
 	UsesLookupURL bool
 
-	mu    sync.Mutex
-	next  chan struct{}     // what calls that no round has begun for are waiting on, or nil
-	under map[uint64]*round // those that have begun, by number
+	mu        sync.Mutex
+	next      *round            // of the calls that have to wait for one to begin, or nil
+	under     map[uint64]*round // those that have begun, by number
+	restUntil time.Duration     // on the monotonic clock
 }
 
 type round struct {
 	rounds.Round
-	done chan struct{}
+	calls int
+	done  chan struct{}
 }
 
 // Sync returns once no check that begins later, on any node, can miss a commit that returned before the call.
@@ -73,10 +75,11 @@ func (s *Syncer) join() chan struct{} {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.next == nil {
-		s.next = make(chan struct{})
+		s.next = &round{done: make(chan struct{})}
+		s.Reader.probed.Ring()
 	}
-	s.Reader.probed.Ring()
-	return s.next
+	s.next.calls++
+	return s.next.done
 }
 
 // Run begins and ends rounds until ctx ends.
@@ -111,16 +114,20 @@ func (s *Syncer) review() time.Duration {
 		case r.Done(s.Reader.provers(r.Began)):
 			close(r.done)
 			delete(s.under, number)
+			// A round costs every process some work. Once rounds take half the time, this makes more calls share each. A lone call causes no rest.
+			s.restUntil = r.Began.Mono + min(time.Duration(2*r.calls-1)*age, longestTurn)
 		default:
-			pause = max(pause, overlapAfter-age)
+			pause = max(pause, longestTurn-age)
 		}
 	}
+	pause = max(pause, s.restUntil-now.Mono)
 	if s.next != nil && pause > 0 {
 		return pause
 	}
 	if s.next != nil {
 		request := wire.Token{Sender: s.Reader.prover.sender, Nonce: rand.Uint64()}
-		s.under[request.Nonce], s.next = &round{rounds.Round{Began: now}, s.next}, nil
+		s.next.Began = now
+		s.under[request.Nonce], s.next = s.next, nil
 		s.Bus.RequestSync(request)
 	}
 	return time.Hour

@@ -9,7 +9,7 @@ import (
 )
 
 // The break-even rate, in checks a second, is fitted to the table "On a busy database" in docs/performance.md.
-const idleBreakEven, perCommit, commitExponent = 14, 2.2, 0.66
+const idleBreakEven, perCommit, commitExponent = 11, 1.6, 0.85
 
 // BreakEven estimates the checks a second above which a filter costs Postgres less than a query for each. The walsender wakes
 // for every commit in the cluster, though less than once for each as they come closer together.

@@ -23,7 +23,7 @@ for name in ("paypa1", "admin", "a\ud800"):
 class Profile(serializers.ModelSerializer):
     class Meta:
         model = Member
-        fields = ["username"]
+        fields = ("username",)
 
 
 alice.refresh_from_db()

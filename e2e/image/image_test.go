@@ -12,9 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vacancy/vacancy/pkg/config"
-
 	"github.com/vacancy/vacancy/internal/rig"
+	"github.com/vacancy/vacancy/pkg/config"
 	"github.com/vacancy/vacancy/pkg/names/verdict"
 )
 

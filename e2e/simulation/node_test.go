@@ -6,12 +6,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/vacancy/vacancy/pkg/protocol/rounds"
-
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/protocol/follow"
 	"github.com/vacancy/vacancy/pkg/protocol/proof"
 	"github.com/vacancy/vacancy/pkg/protocol/remember"
+	"github.com/vacancy/vacancy/pkg/protocol/rounds"
 	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 

@@ -7,9 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/vacancy/vacancy/pkg/protocol/wire"
-
 	"github.com/vacancy/vacancy/internal/rig"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 	"github.com/vacancy/vacancy/services/admin"
 )
 

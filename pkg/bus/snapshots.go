@@ -10,11 +10,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/vacancy/vacancy/pkg/protocol/directory"
-
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/vacancy/vacancy/pkg/bloom"
+	"github.com/vacancy/vacancy/pkg/protocol/directory"
 	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 

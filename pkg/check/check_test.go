@@ -8,8 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/vacancy/vacancy/pkg/postgres/scan"
-
 	"github.com/vacancy/vacancy/internal/rig"
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/check"
@@ -19,6 +17,7 @@ import (
 	"github.com/vacancy/vacancy/pkg/postgres/catalog"
 	"github.com/vacancy/vacancy/pkg/postgres/lookup"
 	"github.com/vacancy/vacancy/pkg/postgres/primary"
+	"github.com/vacancy/vacancy/pkg/postgres/scan"
 	"github.com/vacancy/vacancy/pkg/postgres/watch"
 	"github.com/vacancy/vacancy/pkg/protocol/columnkey"
 	"github.com/vacancy/vacancy/pkg/protocol/proof"

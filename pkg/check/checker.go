@@ -11,13 +11,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/vacancy/vacancy/pkg/postgres/primary"
-
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/check/namespace"
 	"github.com/vacancy/vacancy/pkg/idle"
 	"github.com/vacancy/vacancy/pkg/names/policy"
 	"github.com/vacancy/vacancy/pkg/postgres/lookup"
+	"github.com/vacancy/vacancy/pkg/postgres/primary"
 	"github.com/vacancy/vacancy/pkg/postgres/table"
 	"github.com/vacancy/vacancy/pkg/postgres/watch"
 	"github.com/vacancy/vacancy/pkg/protocol/proof"

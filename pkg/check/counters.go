@@ -6,10 +6,9 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/vacancy/vacancy/pkg/postgres/primary"
-
 	"github.com/vacancy/vacancy/pkg/names/verdict"
 	"github.com/vacancy/vacancy/pkg/postgres/lookup"
+	"github.com/vacancy/vacancy/pkg/postgres/primary"
 	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 

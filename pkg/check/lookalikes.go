@@ -7,11 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vacancy/vacancy/pkg/protocol/directory"
-
 	"github.com/vacancy/vacancy/pkg/names/lookalike"
 	"github.com/vacancy/vacancy/pkg/names/verdict"
 	"github.com/vacancy/vacancy/pkg/postgres/lookup"
+	"github.com/vacancy/vacancy/pkg/protocol/directory"
 	"github.com/vacancy/vacancy/pkg/protocol/proof"
 )
 

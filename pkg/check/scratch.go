@@ -4,12 +4,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/vacancy/vacancy/pkg/protocol/directory"
-	"github.com/vacancy/vacancy/pkg/protocol/proof"
-
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/postgres/lookup"
 	"github.com/vacancy/vacancy/pkg/protocol/columnkey"
+	"github.com/vacancy/vacancy/pkg/protocol/directory"
+	"github.com/vacancy/vacancy/pkg/protocol/proof"
 )
 
 // leastPatience is the time that Postgres gets however long the filter took, so

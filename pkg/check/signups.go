@@ -7,9 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/vacancy/vacancy/pkg/names/lookalike"
-
 	"github.com/vacancy/vacancy/pkg/bloom"
+	"github.com/vacancy/vacancy/pkg/names/lookalike"
 	"github.com/vacancy/vacancy/pkg/protocol/columnkey"
 	"github.com/vacancy/vacancy/pkg/protocol/namekey"
 )

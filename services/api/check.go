@@ -6,11 +6,10 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/vacancy/vacancy/pkg/config"
-
 	"github.com/labstack/echo/v4"
 
 	"github.com/vacancy/vacancy/pkg/check"
+	"github.com/vacancy/vacancy/pkg/config"
 	"github.com/vacancy/vacancy/pkg/httpserver"
 	"github.com/vacancy/vacancy/pkg/names/verdict"
 )

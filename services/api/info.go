@@ -5,9 +5,9 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/vacancy/vacancy/pkg/postgres/table"
-
 	"github.com/labstack/echo/v4"
+
+	"github.com/vacancy/vacancy/pkg/postgres/table"
 )
 
 type serverInfo struct {

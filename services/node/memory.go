@@ -6,11 +6,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/vacancy/vacancy/pkg/names/lookalike"
-
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/host/memlimit"
+	"github.com/vacancy/vacancy/pkg/names/lookalike"
 	"github.com/vacancy/vacancy/pkg/protocol/follow"
 	"github.com/vacancy/vacancy/pkg/protocol/proof"
 	"github.com/vacancy/vacancy/pkg/protocol/remember"

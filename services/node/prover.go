@@ -7,15 +7,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/vacancy/vacancy/pkg/cure"
-
-	"github.com/vacancy/vacancy/pkg/protocol/rounds"
-
 	"github.com/vacancy/vacancy/pkg/bus"
+	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/fleet/lag"
 	"github.com/vacancy/vacancy/pkg/idle"
 	"github.com/vacancy/vacancy/pkg/protocol/cadence"
 	"github.com/vacancy/vacancy/pkg/protocol/proof"
+	"github.com/vacancy/vacancy/pkg/protocol/rounds"
 	"github.com/vacancy/vacancy/pkg/protocol/wire"
 	"github.com/vacancy/vacancy/pkg/wait"
 )

@@ -5,13 +5,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/vacancy/vacancy/pkg/postgres/table"
-
 	"github.com/vacancy/vacancy/pkg/check"
 	"github.com/vacancy/vacancy/pkg/config"
 	"github.com/vacancy/vacancy/pkg/postgres/leftslot"
 	"github.com/vacancy/vacancy/pkg/postgres/lookup"
 	"github.com/vacancy/vacancy/pkg/postgres/standby"
+	"github.com/vacancy/vacancy/pkg/postgres/table"
 	"github.com/vacancy/vacancy/pkg/protocol/wire"
 	"github.com/vacancy/vacancy/services/node"
 	"github.com/vacancy/vacancy/services/worker"

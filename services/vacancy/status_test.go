@@ -4,7 +4,6 @@ import (
 	"testing"
 
 	"github.com/vacancy/vacancy/pkg/cure"
-
 	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 

@@ -3,10 +3,9 @@ package worker
 import (
 	"github.com/jackc/pglogrepl"
 
-	"github.com/vacancy/vacancy/pkg/protocol/directory"
-
 	"github.com/vacancy/vacancy/pkg/postgres/catalog"
 	"github.com/vacancy/vacancy/pkg/protocol/columnkey"
+	"github.com/vacancy/vacancy/pkg/protocol/directory"
 )
 
 // watchedColumn is a column whose values are published.

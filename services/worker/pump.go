@@ -8,14 +8,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vacancy/vacancy/pkg/cure"
-	"github.com/vacancy/vacancy/pkg/postgres/primary"
-
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/vacancy/vacancy/pkg/bus"
+	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/postgres/pgsession"
+	"github.com/vacancy/vacancy/pkg/postgres/primary"
 	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 

@@ -7,16 +7,14 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/vacancy/vacancy/pkg/postgres/primary"
-
-	"github.com/vacancy/vacancy/pkg/protocol/directory"
-	"github.com/vacancy/vacancy/pkg/protocol/follow"
-
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/host/memlimit"
+	"github.com/vacancy/vacancy/pkg/postgres/primary"
 	"github.com/vacancy/vacancy/pkg/postgres/scan"
 	"github.com/vacancy/vacancy/pkg/postgres/table"
+	"github.com/vacancy/vacancy/pkg/protocol/directory"
+	"github.com/vacancy/vacancy/pkg/protocol/follow"
 	"github.com/vacancy/vacancy/pkg/protocol/publish"
 	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )

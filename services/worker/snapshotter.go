@@ -6,10 +6,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/vacancy/vacancy/pkg/protocol/follow"
-
 	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/postgres/catalog"
+	"github.com/vacancy/vacancy/pkg/protocol/follow"
 	"github.com/vacancy/vacancy/pkg/protocol/publish"
 	"github.com/vacancy/vacancy/pkg/protocol/wire"
 	"github.com/vacancy/vacancy/pkg/wait"

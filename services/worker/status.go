@@ -8,9 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/vacancy/vacancy/pkg/postgres/primary"
-
 	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/postgres/primary"
 	"github.com/vacancy/vacancy/pkg/protocol/wire"
 	"github.com/vacancy/vacancy/pkg/wait"
 )

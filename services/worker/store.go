@@ -7,11 +7,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/names/lookalike"
 	"github.com/vacancy/vacancy/pkg/protocol/directory"
 	"github.com/vacancy/vacancy/pkg/protocol/follow"
-
-	"github.com/vacancy/vacancy/pkg/bus"
 	"github.com/vacancy/vacancy/pkg/protocol/publish"
 	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )

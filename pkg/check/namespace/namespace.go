@@ -8,10 +8,9 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/vacancy/vacancy/pkg/names/lookalike"
-
 	"github.com/vacancy/vacancy/pkg/config"
 	"github.com/vacancy/vacancy/pkg/names/list"
+	"github.com/vacancy/vacancy/pkg/names/lookalike"
 	"github.com/vacancy/vacancy/pkg/names/policy"
 )
 

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/vacancy/vacancy/pkg/cure"
-
 	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 

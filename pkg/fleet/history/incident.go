@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/vacancy/vacancy/pkg/cure"
-
 	"github.com/vacancy/vacancy/pkg/fleet/health"
 	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/vacancy/vacancy/pkg/names/lookalike"
-
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/vacancy/vacancy/pkg/names/lookalike"
 )
 
 // MaxLength is the most characters that any policy allows.

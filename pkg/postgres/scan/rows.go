@@ -4,11 +4,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/vacancy/vacancy/pkg/protocol/directory"
-
 	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/postgres/table"
 	"github.com/vacancy/vacancy/pkg/protocol/columnkey"
+	"github.com/vacancy/vacancy/pkg/protocol/directory"
 	"github.com/vacancy/vacancy/pkg/protocol/wire"
 	"github.com/vacancy/vacancy/pkg/wait"
 )

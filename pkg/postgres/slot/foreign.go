@@ -5,11 +5,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/vacancy/vacancy/pkg/wait"
-
 	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/postgres/primary"
 	"github.com/vacancy/vacancy/pkg/postgres/table"
+	"github.com/vacancy/vacancy/pkg/wait"
 )
 
 // ForeignError means that the deployment's name is taken by a slot which Vacancy cannot tell is its own.

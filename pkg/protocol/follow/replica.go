@@ -6,9 +6,8 @@ package follow
 import (
 	"sync/atomic"
 
-	"github.com/vacancy/vacancy/pkg/protocol/directory"
-
 	"github.com/vacancy/vacancy/pkg/bloom"
+	"github.com/vacancy/vacancy/pkg/protocol/directory"
 	"github.com/vacancy/vacancy/pkg/protocol/proof"
 	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )

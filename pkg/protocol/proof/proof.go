@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/vacancy/vacancy/pkg/protocol/directory"
-
 	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 

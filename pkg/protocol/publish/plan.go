@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/vacancy/vacancy/pkg/names/lookalike"
-
 	"github.com/vacancy/vacancy/pkg/protocol/follow"
 	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )

@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 
 	"github.com/vacancy/vacancy/pkg/cure"
-
 	"github.com/vacancy/vacancy/pkg/protocol/proof"
 	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )

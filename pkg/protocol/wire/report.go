@@ -3,9 +3,8 @@ package wire
 import (
 	"time"
 
-	"github.com/vacancy/vacancy/pkg/cure"
-
 	"github.com/vacancy/vacancy/pkg/bloom"
+	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/names/verdict"
 )
 

@@ -57,6 +57,17 @@ func TestTheFieldKnowsWhoseTextItHolds(t *testing.T) {
 		sends(b, "carol")
 	})
 
+	b.story("also in React, after a remount", page(strings.Replace(reactForm, "startReact()", `startReact("carol")`, 1)), func(_ *testing.T, b *browser) {
+		b.write("#name", "alice")
+		refused(b, "alice")
+		b.eval(`(document.querySelector("vacancy-field").old = true, remount())`)
+		b.until(`!document.querySelector("vacancy-field").old`)
+		refused(b, "alice")
+		b.write("#name", "carol")
+		b.see(fieldMessage, "unless it is yours")
+		sends(b, "carol")
+	})
+
 	b.story("and does so after its owner has signed up, or tried to, in this tab", page(plainForm), func(_ *testing.T, b *browser) {
 		b.write("#name", "dave")
 		sends(b, "dave")

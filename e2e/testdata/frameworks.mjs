@@ -5,8 +5,8 @@ import { createElement as h, useEffect, useState } from "react";
 import { createRoot } from "react-dom/client";
 
 // Signup strips characters from what is typed, and makes the name from a title. It keeps the name in the history, as routers do.
-function Signup() {
-  const [name, setName] = useState(history.state ?? "");
+function Signup({ first = "" }) {
+  const [name, setName] = useState(history.state ?? first);
   const [key, setKey] = useState(0);
   useEffect(() => history.replaceState(name, ""), [name]);
   window.remount = () => setKey(key + 1);
@@ -17,4 +17,4 @@ function Signup() {
   );
 }
 
-Object.assign(window, { morphdom, startReact: () => createRoot(document.querySelector("#root")).render(h(Signup)) });
+Object.assign(window, { morphdom, startReact: (first) => createRoot(document.querySelector("#root")).render(h(Signup, { first })) });

@@ -12,7 +12,7 @@
   const TIMEOUT_MS = 5000;
   const MAX_LENGTH = 1024;
   const MAX_SHOWN = 32;
-  const MAX_REMEMBERED = 20;
+  const MAX_REMEMBERED = 30;
 
   /** @type {Record<string, string>} */
   const TEXTS = {
@@ -49,7 +49,8 @@
   const partStyles = sheet(`vacancy-field p:where([slot=news]) { margin: 0; font-size: 1em; line-height: 1.5; white-space: pre-wrap }
     :where(.vacancy-message) bdi { display: inline-block; max-width: max(6em, 100cqw - 16em); overflow: clip; text-overflow: ellipsis; white-space: pre }
     vacancy-field div:where([slot=news]:not(:empty)) { display: flex; flex-wrap: wrap; align-items: baseline; gap: .4em; width: 100%; margin: .3em 0 }
-    :where(vacancy-field) .vacancy-more, :where(vacancy-field [slot=news]) > [type] { all: revert; border: 0; background: none; color: inherit; font: inherit; cursor: pointer }
+    :where(vacancy-field) .vacancy-more, :where(vacancy-field [slot=news]) > [type] {
+      all: revert; border: 0; background: none; color: inherit; font: inherit; cursor: pointer }
     :where(vacancy-field) .vacancy-more { padding: 0; text-decoration: underline }
     :where(vacancy-field) .vacancy-more::after { content: " ↓" / "" }
     :where(vacancy-field) .vacancy-more:empty { display: none }
@@ -59,7 +60,7 @@
   const home = new URL(".", new URL(script?.getAttribute("src") ?? "", document.baseURI));
   let fields = 0;
 
-  /** @type {string[]} The latest texts that were entered in this tab, by themselves and after their page's address. */
+  /** @type {string[]} For each text lately entered in this tab: the text, the same after its page's address, and what its field came with. */
   let entered = [];
   try {
     entered = JSON.parse(sessionStorage.vacancyField);
@@ -115,6 +116,17 @@
     const typed = input.validity.tooShort;
     set(input, "minlength", own);
     return typed || input.matches(":user-valid, :user-invalid");
+  }
+
+  /** @param {HTMLInputElement} input */
+  const originalKey = (input) => here(`${input.name}\n`);
+
+  /** Returns the value that came with the page. React overwrites defaultValue with whatever is typed. @param {HTMLInputElement} input */
+  function cameWith(input) {
+    const { value, defaultValue } = input;
+    if (!entered.includes(here(defaultValue)) && !(value === defaultValue && wasTyped(input))) return defaultValue;
+    const key = originalKey(input);
+    return entered.findLast((one) => one.startsWith(key))?.slice(key.length) ?? "";
   }
 
   customElements.define("vacancy-field", class Field extends HTMLElement {
@@ -234,8 +246,7 @@
       this.#room.hidden = Boolean(placed("message") && (placed("suggestions") || this.hasAttribute("no-suggestions")));
       if (!input) return;
       const { value, defaultValue } = input;
-      // React mirrors the text into defaultValue.
-      this.#original ??= entered.includes(here(defaultValue)) || (value === defaultValue && wasTyped(input)) ? "" : defaultValue;
+      this.#original ??= cameWith(input);
       const before = this.#view?.value;
       if (value === before) return this.#paint(input);
       if (before === undefined) {
@@ -245,7 +256,10 @@
       }
       const changed = value && value !== this.#original && value.length <= MAX_LENGTH;
       if (before !== this.#original) remember([], [before ?? "", here(before ?? "")]);
-      if (changed) remember([value, here(value)], []);
+      if (changed) {
+        const notes = [value, here(value), originalKey(input) + this.#original];
+        remember(notes, notes);
+      }
       this.#follow(/** @type {InputEvent} */ (event)?.isComposing ? PAUSE_MS : DEBOUNCE_MS, event?.type === "input");
     }
 
@@ -288,10 +302,11 @@
     #key(event) {
       // A key held on a suggestion would go on to submit the form.
       if (event.key === "Enter" && event.repeat) return event.preventDefault();
-      if (event.isComposing) return;
+      const target = /** @type {Element} */ (event.target);
+      if (event.isComposing || (target !== this.#input && !target.matches(".vacancy-more, .vacancy-suggestions *"))) return;
       if (event.key === "ArrowDown") this.#open(true);
       const stops = [this.#input, ...this.querySelectorAll(".vacancy-suggestions button")];
-      const at = Math.max(0, stops.findIndex((stop) => stop === event.target));
+      const at = Math.max(0, stops.indexOf(target));
       const closes = event.key === "Escape" && this.#view?.open;
       const step = { ArrowDown: 1, ArrowUp: -1, ...(at > 0 && { ArrowRight: 1, ArrowLeft: -1 }) }[event.key];
       const next = closes ? stops[0] : step && stops[at + step];
@@ -335,7 +350,8 @@
       set(this, "data-state", state);
       this.#block(input, blocks ? message.textContent || state : "");
       const list = this.#part("div", "vacancy-suggestions");
-      const more = /** @type {HTMLElement} */ (this.querySelector(".vacancy-more") ?? element("button", { className: "vacancy-more", type: "button", tabIndex: -1 }));
+      /** @type {HTMLElement} */
+      const more = this.querySelector(".vacancy-more") ?? element("button", { className: "vacancy-more", type: "button", tabIndex: -1 });
       if (!more.parentNode) list.before(more);
       set(more, "slot", list.getAttribute("slot"));
       set(more, "aria-expanded", offers ? `${Boolean(open)}` : null);
@@ -455,7 +471,9 @@
     /** @param {string} route @param {string} name @param {AbortSignal} signal */
     async #ask(route, name, signal) {
       const url = this.#url(`v1/${route}`);
-      const extra = route === "check" ? { exclude: this.getAttribute("exclude"), own: this.getAttribute("own") } : { max_length: this.#input?.getAttribute("maxlength") };
+      const extra = route === "check"
+        ? { exclude: this.getAttribute("exclude"), own: this.getAttribute("own") }
+        : { max_length: this.#input?.getAttribute("maxlength") };
       for (const [key, value] of Object.entries({ namespace: this.getAttribute("namespace"), scope: this.getAttribute("scope"), ...extra, name })) {
         if (value) url.searchParams.set(key, value);
       }

@@ -35,7 +35,9 @@ function showNews({ detail: news }) {
   byId("retry").hidden = news.state !== "unknown" || news.problem?.status === 401;
   offer("signup", news.name.trim() !== "" && news.result?.reason !== "too_long" && !input.readOnly);
   if (news.problem?.status === 401) needToken();
-  else if (news.state === "checking" && chosen()?.scoped && !byId("scope").value) tell("idle", "Give a scope", `A name is unique only within its scope, which is ${scopeHint(chosen())}.`);
+  else if (news.state === "checking" && chosen()?.scoped && !byId("scope").value) {
+    tell("idle", "Give a scope", `A name is unique only within its scope, which is ${scopeHint(chosen())}.`);
+  }
 }
 
 function configure() {

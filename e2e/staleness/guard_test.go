@@ -17,7 +17,7 @@ func TestTheSuiteCatchesEachDisabledGuard(t *testing.T) {
 	for _, guard := range []struct{ name, file, sound, disabled, fault string }{
 		{"staleness check", "pkg/protocol/proof/proof.go", "r.State == Proven && r.Age <= bound", "r.State == Proven", "node to NATS cut"},
 		{"chain check", "pkg/protocol/wire/message.go", "m.Prev != last.ID", "false", "missing a middle message"},
-		{"source id", "pkg/protocol/wire/columns.go", "!slices.Contains(ids, column.Source)", "false", "table given a filled partition"},
+		{"source id", "pkg/postgres/catalog/state.sql", "concat_ws('|', rels, pub,", "concat_ws('|', pub,", "table given a filled partition"},
 		{"no source id while updates are off", "pkg/postgres/catalog/state.sql", "FROM root CROSS JOIN pg_catalog.pg_publication p",
 			`FROM root CROSS JOIN (SELECT oid, pubname, puballtables, pubinsert, pubtruncate, pubviaroot, true AS pubupdate, true AS pubdelete,
 				0 AS xmin, 0 AS xmax FROM pg_catalog.pg_publication) p`, "renamed while updates are off"},
@@ -77,6 +77,9 @@ func TestTheSuiteCatchesEachDisabledGuard(t *testing.T) {
 			}
 
 			suite := exec.Command(os.Args[0], "-test.run", "TestThePromiseHolds")
+			if filepath.Ext(guard.file) == ".sql" { // the suite's own embedded node must read the same source ids
+				suite = exec.Command("go", "test", "-vet=off", "-count=1", "-overlay", overlay, "-run", "TestThePromiseHolds")
+			}
 			suite.Env = append(os.Environ(), "VACANCY_TEST_BINARY="+binary, "VACANCY_FAULT="+guard.fault)
 			out, err := suite.CombinedOutput()
 			_, caught, found := strings.Cut(string(out), "THE PROMISE WAS BROKEN")

@@ -133,7 +133,7 @@ func newStage(t *testing.T, l layout) *stage {
 	s.traffic.Start(t)
 	s.slugs = s.trafficIn("slug", s.embedded)
 	s.keys = s.keyTraffic()
-	s.synced = syncedTraffic(t, s.nodes[1], s.write, s.nodes, s.embedded)
+	s.synced = syncedTraffic(t, s.nodes[1], s.write, bound/2, s.nodes, s.embedded)
 	s.churn = s.startChurn()
 	return s
 }

@@ -21,11 +21,13 @@ func tokenFile(t *testing.T) string {
 }
 
 // syncedTraffic has a writer that calls Sync after each commit. Its bound is 0, so any later "available" is a violation.
-func syncedTraffic(t *testing.T, caller *rig.Vacancy, write func(context.Context, string) error, nodes []*rig.Vacancy, embedded ...rig.Asker) *rig.Traffic {
+func syncedTraffic(t *testing.T, caller *rig.Vacancy, write func(context.Context, string) error, every time.Duration,
+	nodes []*rig.Vacancy, embedded ...rig.Asker,
+) *rig.Traffic {
 	c := client.New(caller.API)
 	c.Token = token
 	return (&rig.Traffic{
-		Nodes: nodes, Embedded: embedded, Prefix: "synced", AtOnce: true, WriteEvery: bound / 2, Rest: 4 * bound,
+		Nodes: nodes, Embedded: embedded, Prefix: "synced", AtOnce: true, WriteEvery: every, Rest: 4 * bound,
 		Write: func(ctx context.Context, name string) error {
 			if err := write(ctx, name); err != nil {
 				return err
@@ -68,8 +70,9 @@ func TestThePromiseHoldsAfterASync(t *testing.T) {
 			laggard.CatchUp()
 			slow.Delay(lagMS)
 			began := time.Now()
-			traffic := syncedTraffic(t, caller, db.Writer(), []*rig.Vacancy{laggard})
-			db.Await("some synced writes", "SELECT count(*) > 12 FROM users")
+			// Each write waits until the laggard has a proof again, or Postgres would answer for it.
+			traffic := syncedTraffic(t, caller, db.Writer(), 4*lagMS*time.Millisecond, []*rig.Vacancy{laggard})
+			db.Await("some synced writes", "SELECT count(*) > 8 FROM users")
 			results.add(name, traffic.Stop(), began, 0)
 		})
 	}

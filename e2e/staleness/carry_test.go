@@ -38,11 +38,11 @@ func (s *stage) effort() effort {
 }
 
 // on returns the cost under the kind of slot, and db's version of Postgres.
-func (c cost) on(db *rig.Database) cost {
+func (c cost) on(db *rig.Database, temporary bool) cost {
 	switch {
 	case c != noScan && c != noScanFrom16:
 		return c
-	case allTemporary(), c == noScanFrom16 && !db.CarriesOverPromotion():
+	case temporary, c == noScanFrom16 && !db.CarriesOverPromotion():
 		return aScan
 	}
 	return noScan

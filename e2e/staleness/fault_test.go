@@ -85,7 +85,7 @@ func (s *stage) suffer(f fault, hold time.Duration) {
 	if f.prepare != nil {
 		f.prepare(s)
 	}
-	costs := f.costs.on(s.db())
+	costs := f.costs.on(s.db(), s.temporary)
 	if costs == noScan || costs == nothing {
 		s.readyToCarry()
 	}

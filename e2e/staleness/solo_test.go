@@ -58,7 +58,7 @@ func (s *solo) suffer(upheaval string, costs cost, cause func()) {
 	s.write()
 	s.traffic.Sweep()
 	recovered := time.Since(ended)
-	if err := costs.on(s.db).check(before, s.effort()); err != nil {
+	if err := costs.on(s.db, false).check(before, s.effort()); err != nil {
 		s.t.Errorf("%s: %v", upheaval, err)
 	}
 	results.add(s.name+": "+upheaval, s.traffic.Take(s.t), began, recovered)

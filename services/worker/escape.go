@@ -38,12 +38,16 @@ func newEscape() escape {
 	return escape{rests: wait.Backoff{First: 2 * time.Second, Most: 5 * time.Minute}}
 }
 
-func (e *escape) sessionEnded(err error, position uint64, temporary bool) {
-	if _, stuck := errors.AsType[stuckError](err); stuck {
-		e.stuck, e.position, e.cause, e.gone = e.stuck+1, position, err, temporary
-	} else {
+// sessionEnded counts this worker's own sessions, whatever a spare has tried in between. Two that take turns at one stuck slot must still give it up.
+func (e *escape) sessionEnded(err error, position uint64, temporary bool) (stuck bool) {
+	_, stuck = errors.AsType[stuckError](err)
+	if !stuck || position > e.position {
 		e.stuck = 0
 	}
+	if stuck {
+		e.stuck, e.position, e.cause, e.gone = e.stuck+1, position, err, temporary
+	}
+	return stuck
 }
 
 // due reports whether to give up. Another worker may have got further meanwhile.

@@ -21,6 +21,9 @@ func TestOnlyASlotThatStaysStuckIsGivenUp(t *testing.T) {
 	if state.Confirmed = 101; e.due(state) {
 		t.Error("gives up a slot that another worker has moved on")
 	}
+	if e.sessionEnded(stuck, 200, false); e.due(state) {
+		t.Error("gives up at the first failure in a new place")
+	}
 }
 
 func TestGivingUpAgainAndAgainBacksOff(t *testing.T) {

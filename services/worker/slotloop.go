@@ -136,9 +136,12 @@ func (h *slotLoop) hold(ctx context.Context) error {
 	}
 	s.close(err)
 	h.walsender, h.patience = s.pid, s.patience
-	h.escape.sessionEnded(err, max(uint64(state.Confirmed), s.head.published()), s.temporary)
 	if nameTaken(err) {
 		return errSlotHeld
+	}
+	stuck := h.escape.sessionEnded(err, max(uint64(state.Confirmed), s.head.published()), s.temporary)
+	if stuck && s.temporary { // it has gone with its session, though a spare may make the next
+		h.countRestart()
 	}
 	return err
 }
@@ -158,7 +161,6 @@ func (h *slotLoop) clearWay(ctx context.Context, state slot.State) (_ slot.State
 	case state.Holder != 0:
 		if state.Holder != h.walsender {
 			h.stopSnapshotter()
-			h.escape.stuck = 0
 		}
 		if state.Holder != h.walsender && state.Confirmed != 0 {
 			h.parking.release() // whoever holds the slot has finished copying
@@ -254,9 +256,13 @@ func (h *slotLoop) giveUp(ctx context.Context) error {
 		return err
 	}
 	h.escape.taken(time.Now())
-	h.status.update(func(r *wire.WorkerReport) { r.Restarts++ })
+	if !h.escape.gone {
+		h.countRestart()
+	}
 	return notCleared
 }
+
+func (h *slotLoop) countRestart() { h.status.update(func(r *wire.WorkerReport) { r.Restarts++ }) }
 
 // readSlot reads the slot's state, and reports on it.
 func readSlot(ctx context.Context, db *primary.DB, s *status) (slot.State, error) {

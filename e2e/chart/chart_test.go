@@ -89,7 +89,7 @@ func TestTheManualLeadsFromATableToAReleaseAndBack(t *testing.T) {
 	c.write("reserved.txt", "staff\n")
 	rig.Run(t, "attach", "--config", c.dir+"/vacancy.toml", "--database-url", ownerURL).Want(0)
 	c.env = append(c.env, "DATABASE_URL="+url, "ADMIN_TOKEN=open-up", "OWNER_URL="+ownerURL)
-	rig.Contains(t, c.run(rig.Documented(t, manual, "helm install")), "`helm uninstall` removes it")
+	rig.Contains(t, c.run(rig.Documented(t, manual, "helm install")), "`helm uninstall` removes both")
 	c.run(`helm upgrade vacancy deploy/helm/vacancy --reuse-values --set-file 'files.reserved\.txt=reserved.txt' --set api.drainSeconds=1`)
 
 	k := kubelet{c, []string{"nats://nats:4222", rig.NewNATS(t).URL}}

@@ -29,6 +29,9 @@ type deployment struct {
 
 func deploy(t *testing.T, settings map[string]any) *deployment {
 	c := newCluster(t, settings)
+	if settings["slots"] != nil { // Patroni has made the slot first
+		c.db.Run("attach", "--replace").Want(0)
+	}
 	fleet := c.db.Fleet(rig.NewNATS(t).URL, 1, 1)
 	traffic := &rig.Traffic{Bound: time.Second, Nodes: fleet.Nodes, Write: c.db.Writer(), Rest: 100 * time.Millisecond}
 	return &deployment{cluster: c, fleet: fleet, traffic: traffic.Start(t)}

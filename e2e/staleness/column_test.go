@@ -135,6 +135,9 @@ func (s *stage) leadAs(config string, write func()) (resume func()) {
 		"--nats-url", s.nats[0].URL, "--nats-replicas", fmt.Sprint(len(s.nats)), "--max-staleness", bound.String())
 	reconnect := s.links["worker to Postgres"].Cut()
 	s.nodes[1].AwaitStatus("it to lead", func(status admin.Status) bool { return status.Worker.ID == "other" && status.Worker.Active })
+	if s.temporary { // the cut has lost the slot's position, so a rebuild must end before they are stalled
+		s.traffic.Sweep()
+	}
 	resume = s.stallRebuilds()
 	write()
 	s.awaitConfirmed()

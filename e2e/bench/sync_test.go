@@ -34,7 +34,7 @@ func tokenTrips(b *testing.B, fleet *rig.Fleet, count int) (trips []float64) {
 		began := time.Now()
 		for range len(fleet.Nodes) + 1 {
 			token.Sender++
-			bus.SendUrgentToken(token)
+			bus.UrgentTokens().Send(token)
 		}
 		for back := false; !back; {
 			raw, err := messages.Next()

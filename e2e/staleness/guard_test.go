@@ -26,7 +26,7 @@ func TestTheSuiteCatchesEachDisabledGuard(t *testing.T) {
 		{"any keys", "services/worker/decode_keys.go", "Value{Any: true}, true", "Value{}, false", "between tenants"},
 		{"coverage only shrinks", "pkg/protocol/follow/replica.go", "Coverage.After(m)", "Coverage", "swapped by renaming|fewer columns"},
 		{"witness", "pkg/protocol/publish/carry.go", "ok && witnessed", "ok && (true || witnessed)", "files restored"},
-		{"read-only server", "pkg/postgres/pgurl/pgurl.go", "Writable: sameFunc(", "Writable: false && sameFunc(", "made read-only"},
+		{"read-only server", "pkg/postgres/pgurl/pgurl.go", "Writable: demand == wantReadWrite", "Writable: false", "made read-only"},
 		{"xmin test", "pkg/protocol/remember/remember.go", "e.Xmin > max(floor, s.highest[e.Bucket%Buckets].Load())", "true", "delete waiting"},
 		{"emptying when a worker takes the slot", "pkg/protocol/publish/batcher.go", "{ b.tracking = true }", "{ b.tracking, b.pending.Tracked = true, true }", "one backend killed"},
 		{"cache id", "pkg/protocol/remember/remember.go", "p.Caches\n\t\t\tg.Empty(now)",

@@ -6,18 +6,12 @@ package bus
 import (
 	"cmp"
 	"context"
-	"encoding/hex"
-	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go"
-	"golang.org/x/time/rate"
-
 	"github.com/vacancy/vacancy/pkg/cure"
-	"github.com/vacancy/vacancy/pkg/protocol/wire"
 	"github.com/vacancy/vacancy/pkg/wait"
 )
 
@@ -93,97 +87,3 @@ func (b *Bus) MaxMessageBytes() int {
 }
 
 func (b *Bus) subject(topic string) string { return b.name + "." + topic }
-
-func send[T wire.Value](b *Bus, topic string, v T) {
-	// Losing these costs only freshness, and Err reports a lost connection.
-	if err := b.conn().Publish(b.subject(topic), wire.Encode(v)); errors.Is(err, nats.ErrMaxPayload) {
-		b.refuse(fmt.Errorf("publish to %s: %w", b.subject(topic), err))
-	}
-}
-
-// listen calls handle with each readable value on topic until ctx ends.
-func listen[T wire.Value](ctx context.Context, b *Bus, topic string, handle func(T, *nats.Msg)) error {
-	complain := rate.Sometimes{Interval: time.Minute}
-	return b.subscribe(ctx, b.subject(topic), func(m *nats.Msg) {
-		v, err := wire.Decode[T](m.Data)
-		if err != nil {
-			complain.Do(func() { b.log.Warn("ignored a message", "subject", m.Subject, "error", err) })
-			return
-		}
-		handle(v, m)
-	})
-}
-
-func serve[Q, A wire.Value](ctx context.Context, b *Bus, topic string, answer func(Q) A) error {
-	return listen(ctx, b, topic, func(q Q, m *nats.Msg) {
-		_ = m.Respond(wire.Encode(answer(q))) // the caller times out
-	})
-}
-
-func call[Q, A wire.Value](ctx context.Context, b *Bus, topic string, q Q) (A, error) {
-	var none A
-	if err := b.Err(); err != nil {
-		return none, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	reply, err := b.conn().RequestWithContext(ctx, b.subject(topic), wire.Encode(q))
-	if err != nil {
-		return none, b.explain(err)
-	}
-	return wire.Decode[A](reply.Data)
-}
-
-// SendToken asks the worker for a probe, awaiting no reply.
-func (b *Bus) SendToken(t wire.Token) { send(b, "token", t) }
-
-// OnToken calls handle with each token until ctx ends.
-func (b *Bus) OnToken(ctx context.Context, handle func(wire.Token)) error {
-	return listen(ctx, b, "token", func(t wire.Token, _ *nats.Msg) { handle(t) })
-}
-
-// CallRoll tells the nodes that a probe is about to be written, which their tokens can share.
-func (b *Bus) CallRoll() { send(b, "roll", wire.Token{}) }
-
-// OnRollCall calls handle for each CallRoll until ctx ends.
-func (b *Bus) OnRollCall(ctx context.Context, handle func()) error {
-	return listen(ctx, b, "roll", func(wire.Token, *nats.Msg) { handle() })
-}
-
-// SlotHeld reports whether some worker says, before ctx ends, that it is reading the slot.
-func (b *Bus) SlotHeld(ctx context.Context) bool {
-	_, err := call[wire.Token, wire.Token](ctx, b, "holder", wire.Token{})
-	return err == nil
-}
-
-// HoldSlot answers SlotHeld until ctx ends.
-func (b *Bus) HoldSlot(ctx context.Context) error {
-	return serve(ctx, b, "holder", func(t wire.Token) wire.Token { return t })
-}
-
-// RequestRebuild asks the active worker for a scan.
-func (b *Bus) RequestRebuild(ctx context.Context, r wire.RebuildRequest) (wire.RebuildTicket, error) {
-	ticket, err := call[wire.RebuildRequest, wire.RebuildTicket](ctx, b, "rebuild", r)
-	if errors.Is(err, nats.ErrNoResponders) {
-		err = cure.With(errors.New("no worker is active"), "run `vacancy status` to see why")
-	}
-	return ticket, err
-}
-
-// OnRebuild answers rebuild requests until ctx ends.
-func (b *Bus) OnRebuild(ctx context.Context, answer func(wire.RebuildRequest) wire.RebuildTicket) error {
-	return serve(ctx, b, "rebuild", answer)
-}
-
-// Verify asks one node which hashes its filter lacks.
-func (b *Bus) Verify(ctx context.Context, node string, r wire.VerifyRequest) (wire.VerifyReply, error) {
-	return call[wire.VerifyRequest, wire.VerifyReply](ctx, b, verifyTopic(node), r)
-}
-
-// OnVerify answers verify requests for node until ctx ends.
-func (b *Bus) OnVerify(ctx context.Context, node string, answer func(wire.VerifyRequest) wire.VerifyReply) error {
-	return serve(ctx, b, verifyTopic(node), answer)
-}
-
-// verifyTopic encodes the id, which may hold dots and other subject syntax.
-func verifyTopic(node string) string { return "verify." + hex.EncodeToString([]byte(node)) }

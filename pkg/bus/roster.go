@@ -6,8 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/vacancy/vacancy/pkg/protocol/wire"
 	"github.com/vacancy/vacancy/pkg/wait"
 )
@@ -44,11 +42,11 @@ func (b *Bus) Roster(ctx context.Context) (*Roster, error) {
 		bus: b, nodes: reports[wire.NodeReport]{}, workers: reports[wire.WorkerReport]{},
 		changed: make(chan struct{}), swapped: wait.NewBell(),
 	}
-	err := listen(ctx, b, "report.node", func(n wire.NodeReport, _ *nats.Msg) { r.putNode(n, false) })
+	err := b.nodeReports().Listen(ctx, func(n wire.NodeReport) { r.putNode(n, false) })
 	if err != nil {
 		return nil, err
 	}
-	return r, listen(ctx, b, "report.worker", func(w wire.WorkerReport, _ *nats.Msg) { r.putWorker(w, false) })
+	return r, b.workerReports().Listen(ctx, func(w wire.WorkerReport) { r.putWorker(w, false) })
 }
 
 // OnNode has hear called with each node's every report. It must not use the roster.
@@ -106,13 +104,13 @@ func (r *Roster) putWorker(w wire.WorkerReport, local bool) {
 // ReportNode tells the fleet of this process's node.
 func (r *Roster) ReportNode(n wire.NodeReport) {
 	r.putNode(n, true)
-	send(r.bus, "report.node", n)
+	r.bus.nodeReports().Send(n)
 }
 
 // ReportWorker tells the fleet of this process's worker.
 func (r *Roster) ReportWorker(w wire.WorkerReport) {
 	r.putWorker(w, true)
-	send(r.bus, "report.worker", w)
+	r.bus.workerReports().Send(w)
 }
 
 // Settle waits until the roster has listened long enough to have heard everyone.

@@ -37,14 +37,9 @@ func (q *Inquiry) Check(ctx context.Context, names []string, results []verdict.R
 	if answered := c.counts[q.In.Index].count(results); q.Quick {
 		c.Rest.Asked(answered) // the rest will be asked again
 	}
-	if q.tables.LowersInput() {
+	if recase := q.tables.InputCase(); recase != nil {
 		for i := range results {
-			results[i].Normalized = q.tables.Lowered(results[i].Normalized)
-		}
-	}
-	if q.tables.UppersInput() {
-		for i := range results {
-			results[i].Normalized = q.tables.Raised(results[i].Normalized)
+			results[i].Normalized = recase(results[i].Normalized)
 		}
 	}
 	return nil

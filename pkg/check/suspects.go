@@ -48,7 +48,7 @@ type crowd struct{ from, to int }
 // beginSearch must follow findHolders, whose proof it relies on.
 func (q *Inquiry) beginSearch(ctx context.Context, s *scratch) {
 	s.rules, s.protects = lookalike.Named(q.In.Lookalikes), q.tables.Protects()
-	s.rules.Uncased = q.tables.LowersInput() || q.tables.UppersInput() || q.checker.Watch.Deployment().Own
+	s.rules.Uncased = q.tables.InputCase() != nil || q.checker.Watch.Deployment().Own
 	s.proven = q.Filtered && s.reading.Directory != nil && !s.plan.Unspelled && s.knowsEveryName()
 	s.groups = s.groups[:0]
 	for i := range q.tables.Tables {

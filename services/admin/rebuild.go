@@ -2,7 +2,10 @@ package admin
 
 import (
 	"cmp"
+	"errors"
 	"net/http"
+
+	"github.com/nats-io/nats.go"
 
 	"github.com/labstack/echo/v4"
 
@@ -33,7 +36,10 @@ func (s *Server) rebuild(c echo.Context) error {
 	ctx := c.Request().Context()
 	// The caller will judge by the roster whether every node has swapped.
 	s.Roster.Settle(ctx)
-	ticket, err := s.Bus.RequestRebuild(ctx, request)
+	ticket, err := s.Bus.Rebuilds().Call(ctx, request)
+	if errors.Is(err, nats.ErrNoResponders) {
+		err = errors.New("no worker is active: run `vacancy status` to see why")
+	}
 	if err != nil {
 		return httpserver.Unavailable("the rebuild could not be requested: "+cure.Line(err), nil)
 	}

@@ -119,7 +119,7 @@ func (s *Server) verifyOnce(ctx context.Context, r *http.Request, tell func(Veri
 		}
 	}
 	v.eachNode(func(n *VerifiedNode) {
-		reply, _ := s.Bus.Verify(ctx, n.ID, wire.VerifyRequest{}) // show meets any lasting failure again
+		reply, _ := s.Bus.Verifier(n.ID).Call(ctx, wire.VerifyRequest{}) // show meets any lasting failure again
 		n.scan = reply.Scan
 	})
 	err := v.showAll(ctx)
@@ -239,7 +239,7 @@ func (v *verifier) show(ctx context.Context, n *VerifiedNode, c chunk) {
 		return
 	}
 	for began := time.Now(); ; {
-		reply, err := v.Bus.Verify(ctx, n.ID, wire.VerifyRequest{Hashes: c.hashes, Within: time.Since(v.seen), Column: c.column.Source})
+		reply, err := v.Bus.Verifier(n.ID).Call(ctx, wire.VerifyRequest{Hashes: c.hashes, Within: time.Since(v.seen), Column: c.column.Source})
 		switch {
 		case err == nil && reply.Fresh:
 			n.record(reply, c)

@@ -8,6 +8,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/vacancy/vacancy/pkg/postgres/table"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 type serverInfo struct {
@@ -31,8 +32,8 @@ type namespaceInfo struct {
 
 // scopeInfo says what a check's scope must be.
 type scopeInfo struct {
-	Column string `json:"column"`
-	Type   string `json:"type"`
+	Column string         `json:"column"`
+	Type   wire.ScopeType `json:"type"`
 }
 
 // scopeOf tells of a private namespace's columns only to a caller with a token.
@@ -41,14 +42,7 @@ func (s *Server) scopeOf(r *http.Request, private bool, tables *table.Namespace)
 	if at < 0 || private && !s.showsToken(r) {
 		return nil
 	}
-	switch c := tables.Tables[at].Scope; {
-	case c.Textual():
-		return &scopeInfo{c.Name, "text"}
-	case c.Type == "uuid":
-		return &scopeInfo{c.Name, "uuid"}
-	default:
-		return &scopeInfo{c.Name, "integer"}
-	}
+	return &scopeInfo{tables.Tables[at].Scope.Name, tables.Tables[at].ScopeType()}
 }
 
 func (s *Server) info(c echo.Context) error {

@@ -20,7 +20,7 @@ func (p *prover) hear(request wire.Token) {
 	p.mu.Lock()
 	p.marks.Hear(request, p.now())
 	p.mu.Unlock()
-	p.bus.SendUrgentToken(p.issue())
+	p.bus.UrgentTokens().Send(p.issue())
 	p.marked.Ring()
 }
 
@@ -37,7 +37,7 @@ func (p *prover) acknowledge(ctx context.Context, read func() proof.Reading) {
 		}
 		p.mu.Unlock()
 		for _, request := range due {
-			p.bus.AcknowledgeSync(request, p.sender)
+			p.bus.Synced(request.Sender).Send(wire.Token{Sender: p.sender, Nonce: request.Nonce})
 		}
 	}
 }

@@ -28,7 +28,7 @@ func TestANodeAnswersOnlyOnceItsOwnTokenHasComeBack(t *testing.T) {
 	roster, err := b.Roster(t.Context())
 	rig.Must(t, err)
 	tokens := make(chan wire.Token, 1000)
-	rig.Must(t, b.OnToken(t.Context(), func(token wire.Token) { tokens <- token }))
+	rig.Must(t, b.Tokens().Listen(t.Context(), func(token wire.Token) { tokens <- token }))
 
 	var last wire.Link
 	publish := func(m wire.Message) {

@@ -88,18 +88,18 @@ func (p *prover) describe(report *wire.NodeReport, toFleet bool) {
 // start sends tokens until ctx ends, from a goroutine that it adds to parts. It sends one
 // early whenever that can share another node's probe. It also answers requests for a Sync, by the readings that read gives.
 func (p *prover) start(ctx context.Context, parts *sync.WaitGroup, read func() proof.Reading) error {
-	err := p.bus.OnRollCall(ctx, func() {
+	err := p.bus.RollCalls().Listen(ctx, func(wire.Token) {
 		if _, joins := p.due(); joins {
 			p.early.Ring()
 		}
 	})
-	if err := cmp.Or(err, p.bus.OnSync(ctx, p.hear)); err != nil {
+	if err := cmp.Or(err, p.bus.Syncs().Listen(ctx, p.hear)); err != nil {
 		return err
 	}
 	parts.Go(func() { p.acknowledge(ctx, read) })
 	parts.Go(func() {
 		for ctx.Err() == nil {
-			p.bus.SendToken(p.issue())
+			p.bus.Tokens().Send(p.issue())
 			p.awaitTurn(ctx)
 		}
 	})

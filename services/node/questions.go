@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"runtime"
 	"slices"
 
 	"github.com/vacancy/vacancy/pkg/bloom"
@@ -26,23 +27,24 @@ type answer struct {
 	maybe   []bool
 }
 
-func (q question) Size() int { return len(q.hashes) }
-
 // Lookup sets maybe[i] for each hash that the filter may hold.
 func (s *Shared) Lookup(ctx context.Context, hashes []bloom.Hash, maybe []bool) proof.Reading {
 	if len(hashes) == 0 || len(hashes) > smallLookup || s.outage.Load() != nil {
 		return s.readUnlessDown(ctx, hashes, maybe)
 	}
-	// A copy, since the caller may leave before the question is asked.
-	if q := (question{slices.Clone(hashes), make(chan answer, 1)}); s.questions.Offer(q) {
-		select {
-		case a := <-q.reply:
-			copy(maybe, a.maybe)
-			return a.reading
-		case <-ctx.Done():
-		}
+	q := question{slices.Clone(hashes), make(chan answer, 1)} // a copy, since the caller may leave before it is asked
+	select {
+	case s.questions <- q:
+	default:
+		return proof.Reading{State: proof.Unavailable}
 	}
-	return proof.Reading{State: proof.Unavailable}
+	select {
+	case a := <-q.reply:
+		copy(maybe, a.maybe)
+		return a.reading
+	case <-ctx.Done():
+		return proof.Reading{State: proof.Unavailable}
+	}
 }
 
 func (s *Shared) readUnlessDown(ctx context.Context, hashes []bloom.Hash, maybe []bool) proof.Reading {
@@ -54,20 +56,31 @@ func (s *Shared) readUnlessDown(ctx context.Context, hashes []bloom.Hash, maybe 
 }
 
 func (s *Shared) answerQuestions(ctx context.Context) {
-	for ctx.Err() == nil {
-		batch := s.questions.Gather(ctx, sharedNames)
-		var hashes []bloom.Hash
-		for _, q := range batch {
-			hashes = append(hashes, q.hashes...)
-		}
-		if len(hashes) == 0 {
-			continue
-		}
+	for batch, hashes := s.gather(ctx); len(batch) > 0; batch, hashes = s.gather(ctx) {
 		maybe := make([]bool, len(hashes))
 		reading := s.readUnlessDown(ctx, hashes, maybe)
 		for _, q := range batch {
-			q.reply <- answer{reading, maybe[:q.Size()]}
-			maybe = maybe[q.Size():]
+			q.reply <- answer{reading, maybe[:len(q.hashes)]}
+			maybe = maybe[len(q.hashes):]
 		}
 	}
+}
+
+// gather waits for a question, and then takes those that are waiting too. It returns none once ctx has ended.
+func (s *Shared) gather(ctx context.Context) (batch []question, hashes []bloom.Hash) {
+	// One at a time, or idle callers would each take a single question.
+	s.gathering.Lock()
+	defer s.gathering.Unlock()
+	select {
+	case <-ctx.Done():
+		return nil, nil
+	case first := <-s.questions:
+		batch, hashes = []question{first}, first.hashes
+	}
+	runtime.Gosched() // goroutines that are ready to run get to join
+	for len(hashes) < sharedNames && len(s.questions) > 0 {
+		q := <-s.questions
+		batch, hashes = append(batch, q), append(hashes, q.hashes...)
+	}
+	return batch, hashes
 }

@@ -72,7 +72,7 @@ func (r *Reporter) Run(ctx context.Context) error {
 	changed := wait.NewBell()
 	if r.Filter != nil {
 		changed = r.Filter.Changed()
-		err := r.Bus.OnVerify(ctx, r.ID, func(q wire.VerifyRequest) wire.VerifyReply {
+		err := r.Bus.Verifier(r.ID).Serve(ctx, func(q wire.VerifyRequest) wire.VerifyReply {
 			reply := verify(ctx, r.Filter, q)
 			if !reply.Fresh {
 				r.Filter.proofs().early.Ring() // the request will be made again, and the next token may be far off

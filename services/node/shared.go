@@ -34,7 +34,8 @@ type Shared struct {
 	timeout   time.Duration
 	prover    *prover
 	changed   wait.Bell
-	questions *wait.Queue[question]
+	questions chan question
+	gathering sync.Mutex
 
 	view   *sharedfilter.View
 	outage atomic.Pointer[error] // while set, no request waits for Redis
@@ -44,7 +45,7 @@ type Shared struct {
 
 // NewShared returns a node on which a check waits at most timeout for Redis.
 func NewShared(c Config, store *redisfilter.Store, timeout time.Duration) *Shared {
-	s := &Shared{Config: c, timeout: timeout, questions: wait.NewQueue[question](sharedQueue), changed: wait.NewBell()}
+	s := &Shared{Config: c, timeout: timeout, questions: make(chan question, sharedQueue), changed: wait.NewBell()}
 	s.prover = c.newProver(&s.ledgerMu)
 	s.redis, s.view = store.Reader(s.prover.sender), sharedfilter.NewView(c.subject(), s.prover.ledger)
 	return s

@@ -88,7 +88,7 @@ func (s *Syncer) Run(ctx context.Context) error {
 		return nil
 	}
 	s.under = map[uint64]*round{}
-	err := s.Bus.OnSynced(ctx, s.Reader.prover.sender, func(acknowledgement wire.Token) {
+	err := s.Bus.Synced(s.Reader.prover.sender).Listen(ctx, func(acknowledgement wire.Token) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if r := s.under[acknowledgement.Nonce]; r != nil {
@@ -128,7 +128,7 @@ func (s *Syncer) review() time.Duration {
 		request := wire.Token{Sender: s.Reader.prover.sender, Nonce: rand.Uint64()}
 		s.next.Began = now
 		s.under[request.Nonce], s.next = s.next, nil
-		s.Bus.RequestSync(request)
+		s.Bus.Syncs().Send(request)
 	}
 	return time.Hour
 }

@@ -112,7 +112,7 @@ func (s *session) callRoll(ctx context.Context) {
 	}
 	patience := urgentRollTime // a Sync has called the roll already
 	if !s.tokens.urgent.Load() {
-		s.Bus.CallRoll()
+		s.Bus.RollCalls().Send(wire.Token{})
 		patience = rollCallTime
 	}
 	ctx, cancel := context.WithTimeout(ctx, min(patience, s.Bound/50))

@@ -209,9 +209,9 @@ func (h *slotLoop) dropBacklog(ctx context.Context, s *session, state slot.State
 func (h *slotLoop) waitAsSpare(ctx context.Context) {
 	for began := time.Now(); time.Since(began) < idle.Every; wait.Sleep(ctx, retakeEvery) {
 		asking, cancel := context.WithTimeout(ctx, retakeEvery)
-		held := h.Bus.SlotHeld(asking)
+		_, err := h.Bus.SlotHolder().Call(asking, wire.Token{})
 		cancel()
-		if !held {
+		if err != nil {
 			return
 		}
 	}
@@ -228,10 +228,10 @@ func (h *slotLoop) serve(ctx context.Context, s *session) error {
 	defer k.follow(nil)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if err := h.Bus.OnRebuild(ctx, func(r wire.RebuildRequest) wire.RebuildTicket { return k.request(ctx, r) }); err != nil {
+	if err := h.Bus.Rebuilds().Serve(ctx, func(r wire.RebuildRequest) wire.RebuildTicket { return k.request(ctx, r) }); err != nil {
 		return err
 	}
-	if err := h.Bus.HoldSlot(ctx); err != nil {
+	if err := h.Bus.SlotHolder().Serve(ctx, func(t wire.Token) wire.Token { return t }); err != nil {
 		return err
 	}
 	return s.run(ctx)

@@ -57,7 +57,7 @@ func New(c Config) *Worker { return &Worker{Config: c, status: newStatus(c.ID, c
 // Run takes the slot whenever it is free, until ctx ends.
 func (w *Worker) Run(ctx context.Context) error {
 	loop := newSlotLoop(&w.Config, w.status)
-	if err := cmp.Or(w.Bus.OnToken(ctx, loop.tokens.put), w.Bus.OnUrgentToken(ctx, loop.tokens.putUrgent)); err != nil {
+	if err := cmp.Or(w.Bus.Tokens().Listen(ctx, loop.tokens.put), w.Bus.UrgentTokens().Listen(ctx, loop.tokens.putUrgent)); err != nil {
 		return err
 	}
 	reporting, stop := context.WithCancel(context.WithoutCancel(ctx))

@@ -1,3 +1,7 @@
+// Package list reads a list of names as people save it: one to a line, as a
+// column of a table or as JSON, in an array or a value to a line; with or without
+// a byte order mark, with any line ending, with blank lines and edge spaces. It streams,
+// and stops with an error that names the place where a file could be read in two ways.
 package list
 
 import (
@@ -159,25 +163,6 @@ func (l *List) readAs(format Format) string {
 		return fmt.Sprintf("end the file's name in .%s", format)
 	}
 	return fmt.Sprintf("give --format %s", format)
-}
-
-func (l *List) readLines(emit emitter) error {
-	if l.options.Field != "" {
-		return cure.With(fmt.Errorf("a list of one name to a line has no field %q", l.options.Field),
-			"leave out %s, or end the file's name in .csv, .tsv, .json or .ndjson; --file also takes --format", l.fieldFlag)
-	}
-	return l.eachLine(NewReader(l.input), emit)
-}
-
-// eachLine passes on the lines that are not blank, and counts the others.
-func (l *List) eachLine(r *Reader, emit emitter) error {
-	defer func() { l.Blank = r.Blank }()
-	for name := range r.Names() {
-		if err := emit(name, atLine(r.Line)); err != nil {
-			return err
-		}
-	}
-	return r.Err()
 }
 
 func notText(at Place) error {

@@ -10,7 +10,7 @@ import (
 
 // readNDJSON reads a JSON value from each line.
 func (l *List) readNDJSON(emit emitter) error {
-	return l.eachLine(&Reader{lines: scanLines(l.input, MaxRecordBytes), limit: MaxRecordBytes}, func(line string, at Place) error {
+	return l.eachLine(MaxRecordBytes, func(line string, at Place) error {
 		switch {
 		case strings.ContainsRune(line, 0):
 			return notText(at)

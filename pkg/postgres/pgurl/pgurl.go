@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
-	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -30,6 +29,7 @@ type Target struct {
 	// Of what a caller sets in the pgconn.Config, it keeps RuntimeParams,
 	// ConnectTimeout, ValidateConnect and AfterConnect.
 	Config *pgxpool.Config
+	Demand Demand
 	// Writable is set by target_session_attrs=read-write: a primary that has been
 	// made read-only will not do either.
 	Writable bool
@@ -75,7 +75,8 @@ func ParseAny(text string) (Target, error) {
 		return Target{}, err
 	}
 	conn := &config.ConnConfig.Config
-	target := Target{Config: config, Writable: sameFunc(conn.ValidateConnect, pgconn.ValidateConnectTargetSessionAttrsReadWrite)}
+	demand := demandOf(conn.ValidateConnect)
+	target := Target{Config: config, Demand: demand, Writable: demand == wantReadWrite}
 	// An edit to a service file must not leave one pool with connections to two databases.
 	target.text = with(text, map[string]string{"user": conn.User, "dbname": cmp.Or(conn.Database, conn.User)})
 	target.Extra = slices.DeleteFunc(slices.Sorted(maps.Keys(conn.RuntimeParams)), func(name string) bool {
@@ -224,10 +225,4 @@ func closeKeywords(text string) string {
 		return text + "''"
 	}
 	return text
-}
-
-// sameFunc is the only way to learn which target_session_attrs pgx found, in the
-// string, a service file or the environment.
-func sameFunc(a, b pgconn.ValidateConnectFunc) bool {
-	return reflect.ValueOf(a).Pointer() == reflect.ValueOf(b).Pointer()
 }

@@ -75,7 +75,7 @@ func TestNothingLessThanAPrimaryIsAccepted(t *testing.T) {
 		if attrs == "read-write" {
 			want = pgconn.ValidateConnectTargetSessionAttrsReadWrite
 		}
-		if !sameFunc(target.Config.ConnConfig.ValidateConnect, want) || target.Writable != (attrs == "read-write") {
+		if demandOf(target.Config.ConnConfig.ValidateConnect) != demandOf(want) || target.Writable != (attrs == "read-write") {
 			t.Errorf("%s is not held to the right test", attrs)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/vacancy/vacancy/pkg/cure"
 	"github.com/vacancy/vacancy/pkg/postgres/doctor"
+	"github.com/vacancy/vacancy/pkg/postgres/pgurl"
 	"github.com/vacancy/vacancy/pkg/postgres/primary"
 	"github.com/vacancy/vacancy/pkg/postgres/table"
 	"github.com/vacancy/vacancy/pkg/wait"
@@ -30,7 +31,7 @@ func Diagnose(ctx context.Context, db *primary.DB, s *table.Deployment, url stri
 		return warning(err.Error(), "the primary answers until it has caught up")
 	case errors.Is(err, NeedsGrant):
 		return warning(err.Error(), cure.Of(err))
-	case errors.Is(err, Unwanted) && server.demand == preferStandby:
+	case errors.Is(err, Unwanted) && server.demand == pgurl.PreferStandby:
 		return warning(err.Error(), "the primary answers until one of its hosts is a standby")
 	case err != nil:
 		return doctor.Failed(checkName, cure.With(err, "mend --lookup-url or its role's grants, or leave it out"))

@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/vacancy/vacancy/pkg/cure"
+	"github.com/vacancy/vacancy/pkg/postgres/pgurl"
 )
 
 // This file has the statements that read the primary and the server at the look-up URL. It judges nothing.
@@ -96,7 +97,7 @@ func (s *Server) transact(ctx context.Context, with settings, lookups []*pgx.Que
 	batch.Queue("COMMIT")
 
 	err := s.pool.SendBatch(ctx, batch).Close()
-	if refusedByDemand(err) {
+	if pgurl.RefusedByDemand(err) {
 		return reading{}, fmt.Errorf("%w: %w", Unwanted, err)
 	}
 	if err != nil {

@@ -42,7 +42,7 @@ type Server struct {
 
 	db     *primary.DB
 	pool   *pgxpool.Pool
-	demand demand
+	demand pgurl.Demand
 	bound  time.Duration
 	epoch  time.Time
 
@@ -72,7 +72,7 @@ func Open(ctx context.Context, db *primary.DB, url string, conns int32, bound ti
 		return nil, fmt.Errorf("--lookup-url: %w", err)
 	}
 	return &Server{
-		db: db, pool: pool, demand: demandOf(conn.ValidateConnect), bound: bound, epoch: time.Now(), problem: Starting,
+		db: db, pool: pool, demand: target.Demand, bound: bound, epoch: time.Now(), problem: Starting,
 	}, nil
 }
 
@@ -182,7 +182,7 @@ func (s *Server) judge(seen reading) (time.Duration, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.latest = seen
-	if !s.demand.accepts(seen.inRecovery, seen.readOnlyByDefault) {
+	if !s.demand.Accepts(seen.inRecovery, seen.readOnlyByDefault) {
 		return 0, Unwanted
 	}
 	s.notes.awaitVetting(seen.sighting)

@@ -67,8 +67,13 @@ func (m Match) casedColumns() (columns []derived) {
 	return columns
 }
 
-// Raised returns name as an application that UppersInput most likely stores it.
-func (s *Description) Raised(name string) string { return upperInvariantly(name) }
-
-// Lowered returns name as an application that LowersInput most likely stores it.
-func (s *Description) Lowered(name string) string { return lowerFully(name) }
+// InputCase returns how the application most likely changes a name's case before it stores it, or nil if it does not.
+func (s *Description) InputCase() func(string) string {
+	switch {
+	case s.lowersInput():
+		return lowerFully
+	case s.matches(UpperInput):
+		return upperInvariantly
+	}
+	return nil
+}

@@ -127,8 +127,8 @@ func TestAutoAlsoTriesAnAddressInLowerCase(t *testing.T) {
 		s, err := catalog.Describe(t.Context(), db, []table.Spec{{Table: "t", Column: "name", Match: match, Email: true}})
 		rig.Must(t, err)
 		found := rig.Value[bool](pg, "SELECT EXISTS ("+s.Namespace("").ConfirmSQL()+")", s.Namespace("").ConfirmArgs(table.Asked{Names: []string{"Marlow@example.com"}})...)
-		if found != taken || s.Namespace("").LowersInput() {
-			t.Errorf("under %s it is taken: %t, and answers are lower-cased: %t", match, found, s.Namespace("").LowersInput())
+		if found != taken || s.Namespace("").InputCase() != nil {
+			t.Errorf("under %s it is taken: %t, and answers are lower-cased: %t", match, found, s.Namespace("").InputCase() != nil)
 		}
 	}
 }

@@ -110,13 +110,12 @@ func (s *Description) Scoped() bool { return s.Some(func(t *Table) bool { return
 // Excludes reports whether a check may leave a row out.
 func (s *Description) Excludes() bool { return s.Some(func(t *Table) bool { return t.ID != nil }) }
 
-// LowersInput reports whether the settings say that the application stores names lower-cased.
-func (s *Description) LowersInput() bool {
+// UppersInput reports whether the application stores names upper-cased, and nowhere lower-cased.
+func (s *Description) UppersInput() bool { return s.matches(UpperInput) && !s.lowersInput() }
+
+func (s *Description) lowersInput() bool {
 	return s.Some(func(t *Table) bool { return t.Spec.Match == LowerInput })
 }
-
-// UppersInput reports whether it stores them upper-cased, and nowhere lower-cased.
-func (s *Description) UppersInput() bool { return s.matches(UpperInput) && !s.LowersInput() }
 
 func (s *Description) matches(m Match) bool {
 	return s.Some(func(t *Table) bool { return t.Rule.Match == m })

@@ -140,12 +140,12 @@ func (w *Watch) Plan(namespace *table.Namespace, coverage *wire.Coverage) *colum
 	if kept := w.namespaces[namespace.Name].plan.Load(); kept != nil && kept.Coverage == coverage && kept.seen == seen && kept.of == namespace {
 		return kept.Plan
 	}
-	var needs []columnkey.Need
+	var needs []wire.Column
 	ids := seen.ColumnIDs()
 	for _, t := range namespace.All() {
-		needs = append(needs, columnkey.Need{
-			Schema: t.Schema, Table: t.Name, Name: t.Column.Name, Kind: t.Kind, Scope: t.ScopeName(), Absent: t.Absent,
-		})
+		need := t.Keyed()
+		need.Scope = t.ScopeName()
+		needs = append(needs, need)
 		if !t.Rule.Deterministic {
 			ids = nil // another namespace may have an id for this column, under a rule that the key does follow
 		}
@@ -173,7 +173,6 @@ func (w *Watch) WhyUnserved(namespace *table.Namespace, plan *columnkey.Plan) (w
 		fault := wire.WrongSource.Fault("")
 		return wire.WrongSource, cure.With(errors.New(fault.Cause), "%s", fault.Cure)
 	}
-	lacks := wire.Column{Schema: plan.Lacks.Schema, Table: plan.Lacks.Table, Name: plan.Lacks.Name}
-	return reason, cure.With(errors.New("the filter does not cover "+lacks.String()),
+	return reason, cure.With(errors.New("the filter does not cover "+plan.Lacks.String()),
 		"the next rebuild brings it, provided that the active worker has this namespace too")
 }

@@ -20,13 +20,11 @@ func column(table string, as wire.ScopeType) wire.Column {
 	return c
 }
 
-func need(c wire.Column) Need { return Need{c.Schema, c.Table, c.Name, c.Kind, c.Scope, c.Absent} }
-
 func planFor(columns ...wire.Column) *Plan {
 	coverage := &wire.Coverage{Columns: columns}
-	var needs []Need
+	var needs []wire.Column
 	for _, c := range columns {
-		needs = append(needs, need(c))
+		needs = append(needs, c)
 	}
 	return NewPlan(coverage, needs, coverage.Sources())
 }
@@ -191,9 +189,9 @@ func TestAPlanServesOnlyIfEveryTableHasItsOwnColumn(t *testing.T) {
 		if c.unseen {
 			seen = nil
 		}
-		var needs []Need
+		var needs []wire.Column
 		for _, column := range c.needs {
-			needs = append(needs, need(column))
+			needs = append(needs, column)
 		}
 		if plan := NewPlan(coverage, needs, seen); plan.Serves() != c.serves || plan.Foreign != c.foreign {
 			t.Errorf("%s: serves is %t, and foreign %t", name, plan.Serves(), plan.Foreign)

@@ -6,18 +6,12 @@ import (
 	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
-// Need is one table of a namespace, as a node has described it.
-type Need struct {
-	Schema, Table, Name, Kind, Scope string
-	Absent                           bool
-}
-
 // Plan says which keyed columns of a filter answer for one namespace.
 type Plan struct {
 	// Coverage is that of the filter that it was made for.
 	Coverage *wire.Coverage
 	// Lacks is a table that the filter cannot answer for. While it is set, "absent" proves nothing.
-	Lacks *Need
+	Lacks *wire.Column
 	// Foreign says that the filter has that table, but under another source id than the node has read.
 	Foreign bool
 	// Unspelled says that the spellings of one of its columns are not covered.
@@ -32,9 +26,9 @@ type planned struct {
 	scopeType wire.ScopeType // empty if the keys have no scope
 }
 
-// NewPlan chooses a column of coverage for each need. seen holds the source ids that the node
+// NewPlan chooses a column of coverage for each of the columns that a namespace needs. seen holds the source ids that the node
 // has read on its own URL.
-func NewPlan(coverage *wire.Coverage, needs []Need, seen []wire.ID) *Plan {
+func NewPlan(coverage *wire.Coverage, needs []wire.Column, seen []wire.ID) *Plan {
 	plan := &Plan{Coverage: coverage}
 	if len(needs) > 0 {
 		plan.kind = needs[0].Kind // those that exist come first, and all have the same
@@ -46,7 +40,7 @@ func NewPlan(coverage *wire.Coverage, needs []Need, seen []wire.ID) *Plan {
 		var chosen *wire.Column
 		var listed, spelled bool
 		for _, c := range coverage.Columns {
-			if !need.servedBy(c) {
+			if !c.Serves(need) {
 				continue
 			}
 			listed = true
@@ -65,11 +59,6 @@ func NewPlan(coverage *wire.Coverage, needs []Need, seen []wire.ID) *Plan {
 		}
 	}
 	return plan
-}
-
-func (n Need) servedBy(c wire.Column) bool {
-	sameColumn := c.Schema == n.Schema && c.Table == n.Table && c.Name == n.Name && c.Kind == n.Kind
-	return sameColumn && c.Absent == n.Absent && (c.Scope == "" || c.Scope == n.Scope)
 }
 
 // Serves reports whether a name that the filter lacks under every key is in none of the tables.

@@ -58,6 +58,12 @@ func (c Column) String() string {
 	return strings.Join(parts, ".")
 }
 
+// Serves reports whether c's keys can answer for the column that a process has described. Keys with no scope serve any.
+func (c Column) Serves(need Column) bool {
+	sameColumn := c.Schema == need.Schema && c.Table == need.Table && c.Name == need.Name && c.Kind == need.Kind
+	return sameColumn && c.Absent == need.Absent && (c.Scope == "" || c.Scope == need.Scope)
+}
+
 // Coverage lists the keyed columns of which a filter holds every value. It is never changed
 // in place, so that two equal pointers mean the same columns. A nil Coverage has none.
 type Coverage struct {

@@ -1,4 +1,4 @@
-package standby
+package pgurl
 
 import (
 	"errors"
@@ -8,25 +8,26 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// demand is the look-up URL's target_session_attrs. pgx applies it once, to choose a host. It is applied again to every
-// transaction, because a standby can be promoted under an open connection, and a pooler can move to another server.
-type demand string
+// Demand is a connection string's target_session_attrs. pgx applies it once, to choose a host. Vacancy applies it again,
+// because a standby can be promoted under an open connection, and a pooler can move to another server.
+type Demand string
 
+// The demands.
 const (
-	wantAny       demand = "any"
-	wantPrimary   demand = "primary"
-	wantStandby   demand = "standby"
-	preferStandby demand = "prefer-standby"
-	wantReadOnly  demand = "read-only"
-	wantReadWrite demand = "read-write"
+	wantAny       Demand = "any"
+	wantPrimary   Demand = "primary"
+	wantStandby   Demand = "standby"
+	PreferStandby Demand = "prefer-standby"
+	wantReadOnly  Demand = "read-only"
+	wantReadWrite Demand = "read-write"
 )
 
 // demandOf tells the demand from the function that pgx chose for it, which is all that pgx keeps of it.
-func demandOf(chosen pgconn.ValidateConnectFunc) demand {
-	for d, validate := range map[demand]pgconn.ValidateConnectFunc{
+func demandOf(chosen pgconn.ValidateConnectFunc) Demand {
+	for d, validate := range map[Demand]pgconn.ValidateConnectFunc{
 		wantPrimary:   pgconn.ValidateConnectTargetSessionAttrsPrimary,
 		wantStandby:   pgconn.ValidateConnectTargetSessionAttrsStandby,
-		preferStandby: pgconn.ValidateConnectTargetSessionAttrsPreferStandby,
+		PreferStandby: pgconn.ValidateConnectTargetSessionAttrsPreferStandby,
 		wantReadOnly:  pgconn.ValidateConnectTargetSessionAttrsReadOnly,
 		wantReadWrite: pgconn.ValidateConnectTargetSessionAttrsReadWrite,
 	} {
@@ -37,13 +38,13 @@ func demandOf(chosen pgconn.ValidateConnectFunc) demand {
 	return wantAny
 }
 
-// accepts reports whether a server meets the demand.
-func (d demand) accepts(inRecovery, readOnlyByDefault bool) bool {
+// Accepts reports whether a server meets the demand.
+func (d Demand) Accepts(inRecovery, readOnlyByDefault bool) bool {
 	readOnly := inRecovery || readOnlyByDefault
 	switch d {
 	case wantPrimary:
 		return !inRecovery
-	case wantStandby, preferStandby:
+	case wantStandby, PreferStandby:
 		// The primary answers when no standby will, as prefer-standby asks. By refusing it here, that shows in status,
 		// and the search for a standby goes on.
 		return inRecovery
@@ -55,8 +56,8 @@ func (d demand) accepts(inRecovery, readOnlyByDefault bool) bool {
 	return true
 }
 
-// refusedByDemand reports whether a failed attempt to connect passed over a host for its target_session_attrs.
-func refusedByDemand(err error) bool {
+// RefusedByDemand reports whether a failed attempt to connect passed over a host for its target_session_attrs.
+func RefusedByDemand(err error) bool {
 	refusals := []error{
 		pgconn.ErrPrimaryConnection, pgconn.ErrStandbyConnection, pgconn.ErrReadOnlyConnection, pgconn.ErrReadWriteConnection,
 	}

@@ -18,7 +18,7 @@ func TestEveryWayOfSavingAListGivesTheSameNames(t *testing.T) {
 		"spaced":           "\n  ada\t\n \n\u00a0zoë \n\n",
 		"UTF-16":           "\xff\xfea\x00d\x00a\x00\r\x00\n\x00z\x00o\x00\xeb\x00",
 	} {
-		r := NewReader(iotest.OneByteReader(strings.NewReader(text)))
+		r := New(iotest.OneByteReader(strings.NewReader(text)), "names", Options{})
 		if got := slices.Collect(r.Names()); !slices.Equal(got, []string{"ada", "zoë"}) || r.Err() != nil {
 			t.Errorf("%s: got %q, %v", how, got, r.Err())
 		}
@@ -26,14 +26,14 @@ func TestEveryWayOfSavingAListGivesTheSameNames(t *testing.T) {
 }
 
 func TestBadBytesAreKeptForTheCallerToRefuse(t *testing.T) {
-	r := NewReader(strings.NewReader("\ufeff\r\n\r\nzo\xeb\r\n"))
-	if got := slices.Collect(r.Names()); !slices.Equal(got, []string{"zo\xeb"}) || r.Line != 3 || r.Blank != 2 {
-		t.Errorf("got %q at line %d, after %d blank", got, r.Line, r.Blank)
+	r := New(strings.NewReader("\ufeff\r\n\r\nzo\xeb\r\n"), "names", Options{})
+	if got := slices.Collect(r.Names()); !slices.Equal(got, []string{"zo\xeb"}) || r.Place.Number != 3 || r.Blank != 2 {
+		t.Errorf("got %q at line %d, after %d blank", got, r.Place.Number, r.Blank)
 	}
 }
 
 func TestAnEndlessLineIsNamed(t *testing.T) {
-	r := NewReader(strings.NewReader("ada\n" + strings.Repeat("x", MaxLineBytes+1)))
+	r := New(strings.NewReader("ada\n"+strings.Repeat("x", MaxLineBytes+1)), "names", Options{})
 	if got := slices.Collect(r.Names()); len(got) != 1 || r.Err() == nil || !strings.Contains(r.Err().Error(), "line 2") {
 		t.Errorf("got %d names and %v", len(got), r.Err())
 	}

@@ -1,9 +1,7 @@
-package standby
+package pgurl
 
 import (
 	"testing"
-
-	"github.com/vacancy/vacancy/pkg/postgres/pgurl"
 )
 
 func TestEveryTargetSessionAttrsIsKept(t *testing.T) {
@@ -16,12 +14,12 @@ func TestEveryTargetSessionAttrsIsKept(t *testing.T) {
 		"standby":        {false, false, true},
 		"prefer-standby": {false, false, true},
 	} {
-		target, err := pgurl.ParseAny("host=127.0.0.1 target_session_attrs=" + attrs)
+		target, err := ParseAny("host=127.0.0.1 target_session_attrs=" + attrs)
 		if err != nil {
 			t.Fatal(err)
 		}
-		d := demandOf(target.Config.ConnConfig.ValidateConnect)
-		got := accepted{d.accepts(false, false), d.accepts(false, true), d.accepts(true, false)}
+		d := target.Demand
+		got := accepted{d.Accepts(false, false), d.Accepts(false, true), d.Accepts(true, false)}
 		if got != want {
 			t.Errorf("%s: got %+v, want %+v", attrs, got, want)
 		}

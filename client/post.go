@@ -73,7 +73,7 @@ func (e *entry) UnmarshalJSON(text []byte) error {
 	return json.Unmarshal(text, &e.fields)
 }
 
-// readResults reads a brief reply, or the full one of a server that has no other.
+// readResults reads a brief reply, in which a result with no status has the outcome of the one before.
 func readResults(body io.Reader, names []string) ([]Result, error) {
 	reply := struct{ Results []entry }{make([]entry, 0, len(names))}
 	if err := json.NewDecoder(body).Decode(&reply); err != nil {
@@ -98,7 +98,7 @@ func readResults(body io.Reader, names []string) ([]Result, error) {
 		if r.fields != nil && r.Normalized != nil {
 			results[i].Normalized = *r.Normalized
 		}
-		// JSON could carry only a look-alike, so that answer is about another name.
+		// JSON has replaced the bad bytes, so the server has answered about another name.
 		if !utf8.ValidString(names[i]) {
 			results[i] = Result{Name: names[i], Status: Invalid, Source: FromPolicy, Reason: "encoding", Detail: "a name must be UTF-8 text"}
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/vacancy/vacancy/services/admin"
 )
 
-// solo is one process with every role and untagged keys, under traffic. Its URL also leads to a standby's port.
+// solo is one process with every role, under traffic. Its URL also leads to a standby's port.
 type solo struct {
 	*rig.Vacancy
 	t         *testing.T

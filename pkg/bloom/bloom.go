@@ -120,8 +120,8 @@ func (f *Filter) HasEach(hashes []Hash, maybe []bool) {
 	// A single look-up has nothing to overlap with.
 	if len(hashes) == 1 {
 		maybe[0] = f.Has(hashes[0])
-	} else if !f.hasEachByVector(hashes, maybe) {
-		f.hasEachPortably(hashes, maybe)
+	} else {
+		f.hasEach(hashes, maybe)
 	}
 }
 

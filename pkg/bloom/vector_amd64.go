@@ -18,18 +18,17 @@ var powers = func() (p [vectorProbes]uint64) {
 	return p
 }()
 
-// hasEachByVector is HasEach with AVX-512, in which a block is one register. It
-// reports false, having done nothing, if that cannot be used.
-func (f *Filter) hasEachByVector(hashes []Hash, maybe []bool) bool {
+// hasEach is HasEach with AVX-512, in which a block is one register, where that can be used.
+func (f *Filter) hasEach(hashes []Hash, maybe []bool) {
 	if !cpu.X86.HasAVX512F || !cpu.X86.HasAVX512DQ || f.geometry.Probes > vectorProbes {
-		return false
+		f.hasEachPortably(hashes, maybe)
+		return
 	}
 	for maybe = maybe[:len(hashes)]; len(hashes) > 0; {
 		n := min(len(hashes), vectorRun)
 		testBlocks(f.blocks, hashes[:n], &maybe[0], &powers, 1<<f.geometry.Probes-1)
 		hashes, maybe = hashes[n:], maybe[n:]
 	}
-	return true
 }
 
 // testBlocks needs at least one hash. probes has a bit set for each power in use.

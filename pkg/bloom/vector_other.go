@@ -2,4 +2,4 @@
 
 package bloom
 
-func (f *Filter) hasEachByVector([]Hash, []bool) bool { return false }
+func (f *Filter) hasEach(hashes []Hash, maybe []bool) { f.hasEachPortably(hashes, maybe) }

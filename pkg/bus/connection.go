@@ -121,7 +121,7 @@ func (c *connection) options() []nats.Option {
 	}
 }
 
-// access returns the options that lead to the server and get past its door.
+// access returns the options that lead to the server and log in there.
 func (c Config) access() []nats.Option {
 	options := []nats.Option{nats.Token(c.Token)}
 	if c.Embedded != nil {

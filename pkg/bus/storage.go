@@ -151,7 +151,11 @@ func (b *Bus) wrote(ctx context.Context, stream string, err error) error {
 	case !ignored && info.Config.MaxBytes > 0:
 		return full(err, "raise --nats-max-bytes, which sets the max_bytes of stream "+stream)
 	// A replicated stream moves to another leader by itself.
-	case !ignored, info.Config.Replicas > 1, info.Config.Description != owner, b.ignored.count(stream, info.State.LastSeq) < stuckAfter:
+	case !ignored, info.Config.Replicas > 1, info.Config.Description != owner:
+		return err
+	}
+	inARow := b.ignored.add(stream, info.State.LastSeq)
+	if inARow < stuckAfter {
 		return err
 	}
 	b.log.Warn("replacing a NATS stream that takes no writes", "stream", stream)
@@ -171,7 +175,8 @@ type standstill struct {
 	writes  int
 }
 
-func (w *ignoredWrites) count(stream string, lastSeq uint64) int {
+// add counts one more, and returns how many there have been.
+func (w *ignoredWrites) add(stream string, lastSeq uint64) int {
 	earlier, _ := w.Load(stream)
 	s, _ := earlier.(standstill)
 	if s.lastSeq != lastSeq {

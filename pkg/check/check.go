@@ -34,7 +34,8 @@ func (q *Inquiry) Check(ctx context.Context, names []string, results []verdict.R
 		c.counts[q.In.Index].fail(len(names), err)
 		return err
 	}
-	if answered := c.counts[q.In.Index].count(results); q.Quick {
+	answered := c.counts[q.In.Index].count(results)
+	if q.Quick {
 		c.Rest.Asked(answered) // the rest will be asked again
 	}
 	if recase := q.tables.InputCase(); recase != nil {

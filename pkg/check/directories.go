@@ -53,13 +53,13 @@ func (c *Checker) ownDirectory(ctx context.Context, namespace int, patient bool)
 
 // KeepDirectories reads the spellings of each namespace that has look-alikes, for as long as the chain does not bring them.
 func (c *Checker) KeepDirectories(ctx context.Context) error {
-	var keepers sync.WaitGroup
+	var readers sync.WaitGroup
 	for _, n := range c.Namespaces.All {
 		if len(n.Lookalikes) > 0 {
-			keepers.Go(func() { c.keepDirectory(ctx, n.Name, &c.scanned[n.Index]) })
+			readers.Go(func() { c.keepDirectory(ctx, n.Name, &c.scanned[n.Index]) })
 		}
 	}
-	keepers.Wait()
+	readers.Wait()
 	return nil
 }
 

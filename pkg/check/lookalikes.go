@@ -40,7 +40,8 @@ func (q *Inquiry) findLookalikes(ctx context.Context, s *scratch, results []verd
 // suspect adds to waiting the spellings that Postgres must be asked about for one name.
 func (q *Inquiry) suspect(ctx context.Context, s *scratch, r *verdict.Result, waiting *suspects) {
 	before, reason := len(waiting.spellings), verdict.Maybe
-	if whole := s.addListed(shown(r), q.checker.signups, waiting); !whole {
+	whole := s.addListed(shown(r), q.checker.signups, waiting)
+	if !whole {
 		r.Available, r.Status = false, verdict.Lookalike
 	}
 	if s.proven {
@@ -51,7 +52,8 @@ func (q *Inquiry) suspect(ctx context.Context, s *scratch, r *verdict.Result, wa
 	switch {
 	case q.Quick && (len(waiting.spellings) > before || !s.proven && s.directories == [2]*directory.Directory{}):
 		*r, *waiting = verdict.Result{}, suspects{}
-	// An answer that began with no proof keeps its reason: one that has come since does not vouch for the directory that was searched.
+	// The reason changes only if the check began under a proof. A proof that has arrived since then does not
+	// cover the directory that was searched, so the answer must not claim it.
 	case len(waiting.spellings) > before && q.Filtered:
 		r.Source, r.Reason = verdict.Postgres, reason
 	}

@@ -61,7 +61,7 @@ func (s *signups) begin(name string, proofAge func() time.Duration) (end func())
 		case proofAge() < age || age > MostStale:
 		case s.size.Load() > mostSignups:
 			s.dropped.Store(new(time.Now()))
-		default: // stale_if_error may yet use that proof
+		default: // the filter's proof is from before this signup, and a check with stale_if_error could use it
 			time.AfterFunc(age, review)
 			return
 		}

@@ -67,11 +67,11 @@ func (m *bodyBudget) fits(more int64, large bool) bool {
 	if large {
 		return m.used+more <= budgetBytes-keptBytes
 	}
-	// Replies to large bodies can overfill the room, and must not cost small bodies the part that is kept for them.
+	// Replies to large bodies can overfill the budget, and must not cost small bodies the part that is kept for them.
 	return m.used+more <= budgetBytes || m.small+more <= keptBytes
 }
 
-// makeRoom evicts other guests whose clients are slow, until g's body can grow by so many bytes or none is left.
+// makeRoom evicts other requests whose clients are slow, until g's body can grow by so many bytes or none is left.
 func (m *bodyBudget) makeRoom(more int64, g *countedBody) {
 	for place := m.waiting.Front(); place != nil && !m.fits(more, g.large); {
 		other := place.Value.(*countedBody)
@@ -86,7 +86,7 @@ func (m *bodyBudget) makeRoom(more int64, g *countedBody) {
 	}
 }
 
-// hold sets how much of the room g takes, and whether that is for a large body.
+// hold sets how much of the budget g takes, and whether that is for a large body.
 func (g *countedBody) hold(bytes int64, large bool) {
 	g.budget.used += bytes - g.held
 	if !g.large {

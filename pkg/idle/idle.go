@@ -74,7 +74,8 @@ func (s *Switch) Wait(ctx context.Context, bell wait.Bell, awake time.Duration) 
 func (s *Switch) Run(ctx context.Context, prepare func(context.Context) error) error {
 	traffic := meter{below: s.below}
 	for wait.Sleep(ctx, tick) {
-		switch quiet := traffic.quiet(s.asked.Swap(0)); {
+		quiet := traffic.quiet(s.asked.Swap(0))
+		switch {
 		case quiet && !s.Slow():
 			s.resting.Store(true)
 			s.woken.Store(new(make(chan struct{})))

@@ -28,7 +28,8 @@ func trust(config *tls.Config, caFile string) error {
 		return err
 	}
 	config.RootCAs = x509.NewCertPool()
-	if !config.RootCAs.AppendCertsFromPEM(pem) {
+	found := config.RootCAs.AppendCertsFromPEM(pem)
+	if !found {
 		return fmt.Errorf("%s holds no certificate in PEM form", caFile)
 	}
 	return nil

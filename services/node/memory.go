@@ -129,7 +129,8 @@ func (m *Memory) Run(ctx context.Context) error {
 				retired.Store(true)
 			})
 		}
-		if retired.Swap(false) {
+		justRetired := retired.Swap(false)
+		if justRetired {
 			m.returnMemory()
 		}
 		select {

@@ -99,7 +99,7 @@ func (r *Reporter) Run(ctx context.Context) error {
 		logChange(r.Log, last, report)
 		last = report
 	}
-	// Its last answers count, and the ages of its fallbacks are out of date.
+	// The last report gets the final counts. It leaves out the fallbacks, whose ages were worked out earlier.
 	last.Leaving, last.Episodes = true, nil
 	if r.Checks != nil {
 		last.Checks = r.Checks()

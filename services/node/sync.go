@@ -114,7 +114,8 @@ func (s *Syncer) review() time.Duration {
 		case r.Done(s.Reader.provers(r.Began)):
 			close(r.done)
 			delete(s.under, number)
-			// A round costs every process some work. Once rounds take half the time, this makes more calls share each. A lone call causes no rest.
+			// A round costs every process some work, so the next waits longer the more calls shared this one, and
+			// more then share that. After a round of one call, this time has already come.
 			s.restUntil = r.Began.Mono + min(time.Duration(2*r.calls-1)*age, longestTurn)
 		default:
 			pause = max(pause, longestTurn-age)

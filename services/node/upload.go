@@ -48,7 +48,8 @@ func (w *Writer) keepCurrent(ctx context.Context) {
 func (w *Writer) begin(object string) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !w.uploads.Due(object, w.now()) {
+	due := w.uploads.Due(object, w.now())
+	if !due {
 		return false
 	}
 	w.reading = object

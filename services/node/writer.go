@@ -47,7 +47,8 @@ func (w *Writer) run(ctx context.Context, changed wait.Bell) {
 	w.changed = changed
 	turns := redisPace(renewEvery)
 	for ok := true; ok; ok = turns.wait(ctx, w.leaseErr.Load() != nil) {
-		if w.claim(ctx) {
+		held := w.claim(ctx)
+		if held {
 			w.hold(ctx)
 		}
 	}
@@ -79,10 +80,8 @@ func (w *Writer) hold(ctx context.Context) {
 	defer cancel()
 	parts.Go(func() { w.keepLive(ctx) })
 	parts.Go(func() { w.keepCurrent(ctx) })
-	for wait.Sleep(ctx, renewEvery) {
-		if !w.claim(ctx) {
-			return
-		}
+	for held := true; held && wait.Sleep(ctx, renewEvery); {
+		held = w.claim(ctx)
 	}
 }
 

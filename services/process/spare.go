@@ -26,7 +26,8 @@ func (p *Process) hearWorker(ctx context.Context) error {
 			return nil
 		case <-p.Roster.WorkerReported():
 		}
-		// A worker in this process only repeats this process's last reading. If that counted as news, it would never read again.
+		// Only another process's reading counts. This process's worker reports the digest that this process last
+		// read, so hearing that would stop the catalogs from ever being read again.
 		if active, _ := p.Roster.Active(); active.ID != p.ID {
 			p.Watch.Hear(active.Catalogs)
 		}

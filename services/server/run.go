@@ -82,7 +82,7 @@ func (s *Server) runProcess(ctx context.Context) error {
 func (s *Server) servePublic(w http.ResponseWriter, r *http.Request) {
 	o, draining := s.open.Load(), s.draining.Load()
 	if draining {
-		// So that no client is using a connection when it closes.
+		// Have clients reconnect now, so that none is sending on an old connection when the server closes it.
 		w.Header().Set("Connection", "close")
 	}
 	switch {

@@ -38,7 +38,7 @@ type benchCommand struct {
 	shape string // of each free name
 }
 
-// freeShapes are the values of load.Config.FreeShape to try, for names, addresses and each kind of key.
+// freeShapes are the values of loadgen.Config.FreeShape to try, for names, addresses and each kind of key.
 var freeShapes = []string{
 	"zzzzzzzzzzzz", "zzzzzzzzzzzz@example.com", "ffffffff-ffff-ffff-ffff-ffffffffffff", "ffffffffffffffff", "-999999999", "-9999", "zzzzzz",
 }

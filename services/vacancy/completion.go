@@ -2,7 +2,7 @@ package main
 
 import "fmt"
 
-// The shell calls the binary itself for candidates, with the line in COMP_LINE.
+// completionCommand has the shell call the binary itself for candidates, with the line in COMP_LINE.
 type completionCommand struct {
 	Shell string `arg:"" optional:"" enum:"bash,zsh,fish" default:"bash" help:"One of ${enum}."`
 }

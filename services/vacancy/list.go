@@ -19,8 +19,8 @@ type listFlags struct {
 
 var errNoList = cure.With(errors.New("--format and --field describe a file of names"), "name it with --file")
 
-// list is a user's file of names, and an account of what was skipped in it.
-type items struct {
+// nameFile is a user's file of names, and an account of what was skipped in it.
+type nameFile struct {
 	*list.List
 	progress *progress
 	skipped  map[string]*skipped // by reason
@@ -32,33 +32,33 @@ type skipped struct {
 	place list.Place
 }
 
-func (f listFlags) openList(path string) (*items, error) {
+func (f listFlags) openList(path string) (*nameFile, error) {
 	names, err := list.Open(path, list.Options{Format: f.Format, Field: f.Field})
 	if err != nil {
 		return nil, err
 	}
-	return &items{List: names, progress: newProgress(), skipped: map[string]*skipped{}}, nil
+	return &nameFile{List: names, progress: newProgress(), skipped: map[string]*skipped{}}, nil
 }
 
-func (l *items) close() {
+func (l *nameFile) close() {
 	l.progress.close()
 	l.Close()
 }
 
-func (l *items) showProgress() {
+func (l *nameFile) showProgress() {
 	if l.Count%1000 == 0 {
 		l.progress.count("names read", l.Count, 0)
 	}
 }
 
-func (l *items) skip(name, reason string) {
+func (l *nameFile) skip(name, reason string) {
 	if l.skipped[reason] == nil {
 		l.skipped[reason] = &skipped{first: name, place: l.Place}
 	}
 	l.skipped[reason].count++
 }
 
-func (l *items) summarize() {
+func (l *nameFile) summarize() {
 	l.progress.close()
 	if l.Titles > 0 {
 		fmt.Fprintf(os.Stderr, "Skipped %s above the header.\n", plural(l.Titles, "row"))

@@ -13,7 +13,7 @@ import (
 // gatherFor lets requests made together share a scan.
 const gatherFor = 100 * time.Millisecond
 
-// planner shares a chain.Planner between reviews and requests. It outlives snapshotters, and so do requests and backoff.
+// planner shares a publish.Planner between reviews and requests. It outlives snapshotters, and so do requests and backoff.
 type planner struct {
 	epoch time.Time
 

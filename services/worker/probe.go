@@ -19,7 +19,7 @@ const (
 	// These cap the load on Postgres, however many nodes there are. A Sync lifts them, and is held to one probe at a time.
 	probesPerBound = 10
 	longestGap     = time.Second
-	// longestSilence keeps a probe within chain.LongestHold, so that a restart finds a witness under any bound.
+	// longestSilence keeps a probe within publish.LongestHold, so that a restart finds a witness under any bound.
 	longestSilence = 45 * time.Second
 	// rollCallTime is how long a probe waits for the tokens of other nodes, unless the bound is tight.
 	rollCallTime   = 20 * time.Millisecond

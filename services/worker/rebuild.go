@@ -66,13 +66,14 @@ func (b *build) spare(seq uint64) uint64 {
 	return seq
 }
 
+// hold keeps purges from passing seq, for a while.
 func (b *build) hold(seq uint64, d time.Duration) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.needs, b.holdUntil, b.purged = seq, time.Now().Add(d), false
 }
 
-// holdForGood reports false if it is too late.
+// holdForGood stops purges from passing the held message. It reports false if one already has.
 func (b *build) holdForGood() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -151,8 +152,12 @@ func (k *snapshotter) openScan(ctx context.Context, h *head, s *table.Deployment
 		rows, err := scan.Open(ctx, k.DB, s, b.header, func(blocker string) {
 			k.progress(func(r *wire.Rebuild) { r.Blocker = blocker })
 		})
-		if err != nil || b.holdForGood() {
-			return rows, after, err
+		if err != nil {
+			return nil, after, err
+		}
+		inTime := b.holdForGood()
+		if inTime {
+			return rows, after, nil
 		}
 		rows.Close()
 		hold = 2 * time.Since(began)

@@ -75,7 +75,8 @@ func (k *snapshotter) checkRoom(ctx context.Context, capacity uint64, rate float
 			return refuse(need, p.name, humanize.IBytes(p.room))
 		}
 	}
-	if need := natsCopies * geometry.Bytes(); errors.Is(k.Bus.TryReserve(ctx, int64(need)), bus.ErrFull) {
+	need := natsCopies * geometry.Bytes()
+	if err := k.Bus.TryReserve(ctx, int64(need)); errors.Is(err, bus.ErrFull) {
 		return refuse(need, "NATS's storage", "less")
 	}
 	return nil

@@ -72,7 +72,8 @@ func newSession(c *Config, s *status, tokens *tokenBox, p *parking, patience tim
 
 // open connects and takes the slot, as it was just found. The caller must close s whatever it returns.
 func (s *session) open(ctx context.Context, found slot.State) (err error) {
-	// An existing slot is read even so, lest it keep WAL. And only the slot's holder may look after the publication.
+	// With no column to stream, there are still two reasons to take the slot: an existing one keeps WAL
+	// unless it is read, and only the slot's holder may turn the publication's updates back on.
 	if s.identity.Problem != nil && !found.Exists && !found.Published {
 		return s.identity.Problem
 	}
@@ -181,7 +182,7 @@ func (s *session) take(ctx context.Context, found slot.State) (err error) {
 	if s.Track {
 		s.head.batch.Track()
 	}
-	// This fences off the last worker, and gives a first rebuild its message.
+	// The first message makes NATS refuse any late write of the last worker, and gives a first rebuild a place in the chain.
 	if err := s.publishBatch(ctx); err != nil {
 		return err
 	}

@@ -76,7 +76,7 @@ func (h *slotLoop) run(ctx context.Context) {
 			retry.Reset()
 		}
 		pause = retry.Next()
-		// A source that keeps changing gets no such favour.
+		// A change during a hurry starts no other, or tables that never stop changing would keep this loop spinning.
 		if errors.Is(err, errSourceChanged) && time.Now().After(hurryUntil) {
 			hurryUntil, pause = time.Now().Add(hurryFor), hurryEvery
 		} else if spare && time.Now().Before(hurryUntil) {

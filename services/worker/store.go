@@ -38,14 +38,20 @@ func (s *snapshotStore) announce(ctx context.Context, current, next *wire.Announ
 		next.Directory = wire.StoredDirectory{Object: next.Object + "-spellings", Bytes: spellings.Bytes(), Form: lookalike.Form()}
 		return s.bus.StoreDirectory(ctx, next.Directory.Object, spellings)
 	}
-	err := put(contents.Directory)
-	// There may be room for one snapshot and not two. Running nodes need neither.
-	if errors.Is(err, bus.ErrFull) && s.bus.Sweep(ctx, nil) == nil {
-		err = put(contents.Directory)
+	putAlone := func(spellings *directory.Directory) error {
+		if err := s.bus.Sweep(ctx, nil); err != nil {
+			return err
+		}
+		return put(spellings)
 	}
-	// Or for the filter alone. Nodes then read the spellings for themselves.
-	if errors.Is(err, bus.ErrFull) && next.Directory.Object != "" && s.bus.Sweep(ctx, nil) == nil {
-		err = put(nil)
+	err := put(contents.Directory)
+	// NATS may have room for one snapshot and not two. Running nodes need neither, so the old one can go first.
+	if errors.Is(err, bus.ErrFull) {
+		err = putAlone(contents.Directory)
+	}
+	// It may have room for only the filter. Nodes then read the spellings from Postgres.
+	if errors.Is(err, bus.ErrFull) && next.Directory.Object != "" {
+		err = putAlone(nil)
 	}
 	if err == nil {
 		err = s.bus.Announce(ctx, *next)

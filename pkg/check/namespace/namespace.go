@@ -56,7 +56,7 @@ type Set struct {
 	Default *Namespace // nil if each check must name one
 }
 
-// Load reads the reserved files of namespaces that settings.Validate has passed. defaultName may be "".
+// Load reads the reserved files of namespaces that config.Validate has passed. defaultName may be "".
 func Load(namespaces []config.Namespace, defaultName string) (*Set, error) {
 	s := &Set{}
 	for i, declared := range namespaces {

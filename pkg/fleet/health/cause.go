@@ -19,9 +19,9 @@ func fellSilent(nodes []wire.NodeReport) cure.Fault {
 }
 
 func (f Fleet) whyStale(stale []wire.NodeReport) cure.Fault {
-	// The writer knows best what is wrong with a shared filter.
+	// Prefer the report of the node that writes to Redis, since only it sees why a write fails.
 	fault := f.cause(stale[max(0, slices.IndexFunc(stale, func(n wire.NodeReport) bool { return n.Writer }))])
-	// A shorter backoff is not worth skipping.
+	// A wait of a second or less would end before an operator could skip it.
 	if wait := f.Worker.BackoffMS; wait > 1000 {
 		fault.Cure += fmt.Sprintf("; the next rebuild is held back for %d s, unless you run `vacancy rebuild`", (wait+999)/1000)
 	}

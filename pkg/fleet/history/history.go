@@ -111,8 +111,8 @@ func (h *History) spread(from, to int64, before, after wire.NodeReport) {
 	earlier := counts(before)
 	for counter, count := range counts(after) {
 		total := count - min(count, earlier[counter])
-		// Answers lists every reason, even at zero. A namespace does not.
 		by := func(at int64) uint64 { return total * uint64(min(max(at, from), to)-from) / uint64(to-from) }
+		// A sample has the fleet's count for every reason, even at zero, but a namespace's only if there is one.
 		for at := from - from%second; at < to && (total > 0 || counter.namespace == ""); at += second {
 			h.sample(at).add(counter, by(at+second)-by(at))
 		}

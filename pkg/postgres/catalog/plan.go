@@ -48,7 +48,7 @@ func readsElsewhere(ctx context.Context, q primary.Querier, t table.Table) (bool
 	return plan.has(planNode.readsElsewhere), err
 }
 
-// CheckPlannedHere refuses a source with a table that readsElsewhere. Each new source id
+// CheckPlannedHere refuses a set with a table that readsElsewhere. Each new source id
 // brings a scan, so every scan for a rebuild asks this.
 func CheckPlannedHere(ctx context.Context, q primary.Querier, s *table.Set, scanned []wire.Column) error {
 	for _, c := range scanned {
@@ -97,7 +97,7 @@ func describePlan(ctx context.Context, db *primary.DB, t *table.Table) error {
 		t.Locks, err = measureLocks(ctx, tx)
 		return err
 	}
-	// Its locks are not known yet, so it takes the one turn that there always is.
+	// How many look-ups may run at once depends on the locks that this measures. Until then, assume only one.
 	err := db.ControlInTurn(ctx, 1, func(conn *pgx.Conn) error {
 		return pgx.BeginTxFunc(ctx, conn, pgx.TxOptions{AccessMode: pgx.ReadOnly}, try)
 	})

@@ -13,7 +13,7 @@ import (
 // open, since the next walsender decodes it the same way.
 var firstSafeMinor = map[int]int{15: 13, 16: 9, 17: 5}
 
-// upgradeCure names the release after the first safe one, which checkDecodingMemory explains.
+// upgradeCure names the release after the first safe one, which CheckDecodingMemory explains.
 func upgradeCure(major int) string {
 	return fmt.Sprintf("upgrade to Postgres %d.%d or later", major, firstSafeMinor[major]+1)
 }

@@ -7,7 +7,8 @@ func (t *surveyed) nameScore() int {
 	return count(people.MatchString(words(t.Name))) + count(users.MatchString(words(t.Name)))
 }
 
-// passwordScore is 1 if a table has passwords, unless it belongs to a table of people. They are then for something else.
+// passwordScore is 1 if a table has passwords. It is 0 if the table refers to a table of people, since
+// its passwords then guard something that a person owns, and not a login.
 func (t *surveyed) passwordScore() int {
 	belongs := slices.ContainsFunc(t.Refers, func(other string) bool { return people.MatchString(words(other)) })
 	return count(t.has(password) && (!belongs || t.nameScore() == 2))

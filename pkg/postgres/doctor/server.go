@@ -53,7 +53,7 @@ func Server(ctx context.Context, db *primary.DB, streaming bool) (Findings, erro
 	fs.judge("version", version >= 150000, "Postgres "+versionText,
 		Failure, "Postgres "+versionText+" is too old", "upgrade to Postgres 15 or later")
 	fs = append(fs, Finding{Check: "primary", Level: OK, Detail: "the server is a primary"}) // Open accepts no other
-	// Nor does it accept a session that is shared, or that loses its settings, unless it keeps nothing there.
+	// Open has also refused a pooler, except for a process with no filter, which keeps nothing in its sessions.
 	route := "direct"
 	if db.Pooled() {
 		route = "through a pooler, so each look-up makes its own settings"

@@ -41,9 +41,7 @@ func (c *coalescer) ask(ctx context.Context, left time.Duration, q Question) (An
 		return Answer{}, n.Unusable()
 	}
 	r := &request{Question: q, arrived: time.Now(), done: make(chan error, 1)}
-	if !c.queue.offer(r) {
-		return Answer{}, ErrBusy
-	}
+	c.queue.offer(r)
 	timer := c.timers.Get().(*time.Timer)
 	defer c.timers.Put(timer)
 	defer timer.Stop()
@@ -58,7 +56,8 @@ func (c *coalescer) ask(ctx context.Context, left time.Duration, q Question) (An
 	case <-timer.C:
 	}
 	r.abandoned.Store(true)
-	switch queued := c.queue.withdraw(r); {
+	queued := c.queue.withdraw(r)
+	switch {
 	case ctx.Err() != nil:
 		return Answer{}, ctx.Err()
 	case queued:
@@ -88,8 +87,8 @@ func (c *coalescer) work(ctx context.Context) {
 // requeue has those of some look-ups that are still wanted tried again.
 func (c *coalescer) requeue(part []*request) {
 	for _, r := range part {
-		if r.wanted() && !c.queue.offer(r) {
-			r.done <- ErrBusy
+		if r.wanted() {
+			c.queue.offer(r)
 		}
 	}
 }

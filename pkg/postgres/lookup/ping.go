@@ -73,7 +73,11 @@ func (p *Primary) ping(ctx context.Context, name string, s *table.Namespace) err
 		return err
 	}
 	err := p.try(ctx, s)
-	if primary.Outdated(err) && p.watch.Redescribe(ctx, name, s) {
+	var changed bool
+	if primary.Outdated(err) {
+		changed = p.watch.Redescribe(ctx, name, s)
+	}
+	if changed {
 		err = p.try(ctx, p.watch.Deployment().Namespace(name))
 	}
 	if err != nil {

@@ -72,17 +72,17 @@ func (q *queue) laneOf(r *request) *lane {
 	return &q.batches
 }
 
-// offer adds r, unless its lane is full.
-func (q *queue) offer(r *request) bool {
+// offer adds r, or answers it with ErrBusy if its lane is full.
+func (q *queue) offer(r *request) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	l := q.laneOf(r)
 	if l.names+len(r.Names) > maxQueued {
-		return false
+		r.done <- ErrBusy
+		return
 	}
 	l.requests, l.names = append(l.requests, r), l.names+len(r.Names)
 	q.changed.Ring()
-	return true
 }
 
 // withdraw removes r, and reports whether it was still waiting.

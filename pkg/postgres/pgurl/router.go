@@ -77,7 +77,8 @@ func (r *router) passwords(hosts []host, first string) (map[host]string, error) 
 // scout tries hosts, unless another scout is doing so. Its connection is like any
 // other, so the caller's AfterConnect learns where the string leads now.
 func (r *router) scout(ctx context.Context, config *pgconn.Config, hosts []host, passwords map[host]string) {
-	if busy := r.scouting.Swap(true); busy {
+	busy := r.scouting.Swap(true)
+	if busy {
 		return
 	}
 	defer r.scouting.Store(false)

@@ -83,8 +83,7 @@ func (db *DB) fenced(conn *pgconn.PgConn) bool {
 // What read learned is void if this fails: another server may be taking the
 // writes. It tries again if the URL may lead to that one.
 //
-// read is taken for a look-up in the source last described. If that needs many
-// locks, read waits for its turn.
+// If look-ups in the deployment's tables need many locks, read first waits for a turn.
 func (db *DB) OnPrimary(ctx context.Context, pool *pgxpool.Pool, read func(*pgx.Conn) error) error {
 	return db.onPrimary(ctx, pool, func(conn *pgx.Conn) error {
 		return db.inTurn(ctx, conn, int(db.turns.Load()), func() error { return read(conn) })

@@ -56,7 +56,7 @@ func attachSQL(ctx context.Context, in catalog.Reader, s *table.Deployment, r Re
 	if err != nil {
 		return nil, err
 	}
-	// Once there is a publication, any slot of its name passes for Vacancy's.
+	// A slot counts as Vacancy's if a publication has its name. So before making one, make sure that no other program has such a slot.
 	if !p.Exists && r.Change != Always {
 		if err := checkUnclaimed(ctx, in.DB); err != nil {
 			return nil, err

@@ -20,6 +20,7 @@ type Column struct {
 	Width         int // the most characters that it holds; 0 if there is no limit
 }
 
+// Textual reports whether the column can hold names.
 func (c Column) Textual() bool {
 	return slices.Contains([]string{"text", "varchar", "bpchar", "citext"}, c.Type)
 }

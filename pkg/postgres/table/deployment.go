@@ -32,7 +32,8 @@ func (d *Description) Finish() error {
 	return d.describeKeys()
 }
 
-// Namespace is what is known of one, and apart from that, what went wrong. Each is described by itself, so that a fault stays in it.
+// Namespace is a namespace's last good description, and any problem with reading it again.
+// Each is described by itself, so that a fault in one does not affect the others.
 type Namespace struct {
 	Name string
 	*Description

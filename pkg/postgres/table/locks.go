@@ -13,10 +13,11 @@ type LockUse struct {
 	Sessions  int // max_connections + max_prepared_transactions
 }
 
+// Entries returns the size of the lock table.
 func (u LockUse) Entries() int { return u.Allowance * u.Sessions }
 
 // Turns returns how many look-ups may run at once, or 0 for any number: one that
-// Is within its own session's allowance takes nobody else's.
+// is within its own session's allowance takes nobody else's.
 func (u LockUse) Turns() int {
 	if u.Each <= u.Allowance {
 		return 0

@@ -11,7 +11,7 @@ import (
 	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
-// Table is one table of a Source.
+// Table is one column of a namespace, as the catalogs describe it.
 type Table struct {
 	Schema, Name string
 	Column       Column
@@ -41,6 +41,7 @@ func (t Table) SQL() string { return Quote(t.Schema, t.Name) }
 
 func (t Table) String() string { return t.Keyed().String() }
 
+// SameColumn reports whether two uses are of one column.
 func (t Table) SameColumn(other Table) bool {
 	return t.Schema == other.Schema && t.Name == other.Name && t.Column.Name == other.Column.Name
 }
@@ -50,6 +51,7 @@ func (t Table) Keyed() wire.Column {
 	return wire.Column{Schema: t.Schema, Table: t.Name, Name: t.Column.Name, Kind: t.Kind, Absent: t.Absent}
 }
 
+// ScopeName returns the name of the scope column, or "".
 func (t Table) ScopeName() string {
 	if t.Scope == nil {
 		return ""
@@ -69,6 +71,7 @@ func (t *Table) Forget(cause, remedy string) {
 	t.Forgets = cure.With(errors.New("the taken names of "+t.SQL()+" are not remembered, since "+cause), "%s", remedy)
 }
 
+// IndexSQL returns the statement that makes an index for the look-ups.
 func (t Table) IndexSQL() string {
 	key := t.Column.Quoted
 	if t.Rule.Match.stored() != Exact {

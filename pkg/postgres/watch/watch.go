@@ -31,7 +31,7 @@ const (
 )
 
 // Watch keeps a deployment's description up to date, so that the confirming query follows a
-// Change of type, collation, index or size, and a restore into another cluster.
+// change of type, collation, index or size, and a restore into another cluster.
 // It also follows the source's identity on the server that the URL leads to.
 type Watch struct {
 	rest           *idle.Switch
@@ -113,8 +113,8 @@ func (w *Watch) Run(ctx context.Context, log *slog.Logger) error {
 	return nil
 }
 
-// review makes again each dear reading that was not made under this digest. So it does a description that
-// failed, since the cure may lie outside the digest.
+// review reads the publication, the descriptions and the ids again, unless they were read under this digest.
+// A description that failed is always tried again, since its cure may be a change that the digest does not cover.
 func (w *Watch) review(ctx context.Context, digest wire.ID) {
 	if w.publishedUnder != digest {
 		w.readPublication(ctx)

@@ -47,7 +47,8 @@ func Read(r io.Reader, size uint64) (*Directory, error) {
 		if err := binary.Read(summed, binary.LittleEndian, &lengths); err != nil {
 			return nil, err
 		}
-		if d.bytes.Add(8*uint64(lengths.Slots)+uint64(lengths.Text)) > size {
+		d.bytes.Add(8*uint64(lengths.Slots) + uint64(lengths.Text))
+		if d.Bytes() > size {
 			return nil, errDamaged
 		}
 		p := &d.parts[i]
@@ -57,8 +58,8 @@ func Read(r io.Reader, size uint64) (*Directory, error) {
 				return nil, err
 			}
 		}
-		if !p.setSlots(raw) {
-			return nil, errDamaged
+		if err := p.setSlots(raw); err != nil {
+			return nil, err
 		}
 	}
 	var stored uint32
@@ -71,8 +72,8 @@ func Read(r io.Reader, size uint64) (*Directory, error) {
 	return d, nil
 }
 
-// setSlots reports false if a slot leads outside the text, or none is free to end a search.
-func (p *part) setSlots(raw []byte) bool {
+// setSlots fails if a slot leads outside the text, or none is free to end a search.
+func (p *part) setSlots(raw []byte) error {
 	plain := make([]uint64, len(raw)/8)
 	for at := range plain {
 		slot := binary.LittleEndian.Uint64(raw[8*at:])
@@ -80,10 +81,13 @@ func (p *part) setSlots(raw []byte) bool {
 			continue
 		}
 		if uint32(slot)-1 >= uint32(len(p.text)) {
-			return false
+			return errDamaged
 		}
 		plain[at], p.used = slot, p.used+1
 	}
+	if p.used > 0 && p.used+1 >= len(plain) {
+		return errDamaged
+	}
 	p.slots.Store(new(asSlots(plain)))
-	return p.used == 0 || p.used+1 < len(plain)
+	return nil
 }

@@ -67,7 +67,12 @@ func (n *Node) Lookup(now proof.Instant, hashes []bloom.Hash, maybe []bool) proo
 
 // Add puts a name in the serving filter ahead of the stream.
 func (n *Node) Add(h bloom.Hash) {
-	if r := n.serving.Load(); r != nil && r.Filter.Add(h) {
+	r := n.serving.Load()
+	if r == nil {
+		return
+	}
+	isNew := r.Filter.Add(h)
+	if isNew {
 		r.early.Add(1)
 	}
 }
@@ -201,7 +206,8 @@ func (n *Node) promote(now proof.Instant) {
 	if c == nil {
 		return
 	}
-	// One that has lost every column will never have a proof. The worker rebuilds only once it sees that filter serving.
+	// A candidate that has lost every column will never have a proof, so it is swapped in at once.
+	// The worker starts the rebuild that is needed only when its own node is serving that filter.
 	exhausted := c.header.Coverage.Empty()
 	if exhausted || old == nil || old.asOf.Load() == nil ||
 		c.provenSince(*old.asOf.Load()) || c.reading(now, n.tokens).Within(n.bound/2) {

@@ -66,7 +66,8 @@ func (r *Replica) apply(seq uint64, m wire.Message, tokens *proof.Ledger) {
 	r.header.Coverage = r.header.Coverage.After(m)
 	r.covers.Store(r.header.Coverage)
 	for key := range m.Keys.All() {
-		if r.Filter.Add(bloom.Sum(key)) {
+		isNew := r.Filter.Add(bloom.Sum(key))
+		if isNew {
 			r.header.Names++
 		}
 	}

@@ -70,7 +70,7 @@ func (b *Batcher) Open(forwards []wire.ID, spells ...wire.ID) {
 func (b *Batcher) Delete() { b.pending.Deleted++ }
 
 // Track promises that, after the next message, Change is told of every update and
-// delete. That one is left untracked, so that nodes empty their caches: one backend's
+// delete. The next message itself is left untracked, so that nodes empty their caches: one backend's
 // crash rewinds transaction ids, while the source id and the chain go on.
 func (b *Batcher) Track() { b.tracking = true }
 

@@ -17,7 +17,7 @@ const (
 	// A deleted name costs only a query, so it takes many to be worth a scan.
 	minDeleted   = 1000
 	deletedShare = 5 // one name in so many
-	// A deleted key is seldom asked about, and such tables churn. The smallest filter has room for this many.
+	// Tables of keys delete many rows, and deleted keys are seldom asked about, so it takes more of those.
 	minDeletedKeys = MinCapacity / deletedShare
 	// A checkpoint is due when replaying would cost about as much as loading.
 	minCheckpointBytes = 1 << 20

@@ -88,7 +88,7 @@ func (q *Inquiry) judge(ctx context.Context, left time.Duration, rules lookalike
 	// The order of the spellings chooses among several names, and not that of the rows.
 	rows := slices.DeleteFunc(answer.Stored, own.is)
 	slices.SortFunc(rows, func(a, b lookup.Stored) int { return cmp.Or(a.Index-b.Index, strings.Compare(a.Name, b.Name)) })
-	crowded := crowdedOut(waiting.crowds, rows)
+	crowded, excluded := crowdedOut(waiting.crowds, rows), map[int]bool{} // the second is by result
 	for _, imitates := range []func(name string, row lookup.Stored) bool{
 		func(name string, row lookup.Stored) bool { return rules.Alike(name, row.Name) },
 		func(name string, row lookup.Stored) bool {
@@ -96,18 +96,18 @@ func (q *Inquiry) judge(ctx context.Context, left time.Duration, rules lookalike
 		},
 	} {
 		for _, row := range rows {
-			r := &results[waiting.of[row.Index]]
+			i := waiting.of[row.Index]
+			r := &results[i]
 			itself := q.Stored && (row.Name == r.Name || row.Name == r.Normalized)
-			if r.Resembles != "" || itself || !imitates(shown(r), row) {
+			if r.Resembles != "" || excluded[i] || itself || !imitates(shown(r), row) {
 				continue
 			}
 			// A user who has been let keep a name may change its case, but not so that it imitates someone new.
 			kept := own.exists && (r.Name == q.Own || strings.EqualFold(shown(r), own.spelling) && imitates(own.spelling, row))
-			excluded, err := q.isExcluded(ctx, left, r.Name)
-			if err != nil {
+			if excluded[i], err = q.isExcluded(ctx, left, r.Name); err != nil {
 				return err
 			}
-			if !kept && !excluded {
+			if !kept && !excluded[i] {
 				r.Available, r.Status, r.Resembles = false, verdict.Lookalike, row.Name
 			}
 		}

@@ -198,12 +198,13 @@ func (v *verifier) showRows(ctx context.Context, column wire.Column) error {
 		c.names, c.hashes = c.names[:0], c.hashes[:0]
 		return v.halted
 	}
-	err := v.scan.Rows(func(_ *wire.Column, name []byte, h bloom.Hash) error {
+	err := v.scan.Rows(func(row scan.Row) error {
+		name := row.Name
 		if column.Kind != "" {
 			name = []byte("a key of " + column.String()) // it may be a secret
 		}
 		// An example need not be whole, and a chunk must be bounded.
-		c.names, c.hashes = append(c.names, string(name[:min(len(name), namekey.MaxBytes)])), append(c.hashes, h)
+		c.names, c.hashes = append(c.names, string(name[:min(len(name), namekey.MaxBytes)])), append(c.hashes, row.Hash)
 		if len(c.names) < size {
 			return nil
 		}

@@ -135,7 +135,7 @@ func (w *Writer) scanTable(ctx context.Context, a wire.Announcement) (*redisfilt
 		return nil, err
 	}
 	defer rows.Close()
-	return upload, rows.Hashes(func(hashes []bloom.Hash) error { return upload.Names(ctx, hashes) }, nil)
+	return upload, rows.Hashes(func(hashes []bloom.Hash, _ wire.Keys) error { return upload.Names(ctx, hashes) })
 }
 
 // catchUp feeds build the chain, and swaps it in once that costs no freshness.

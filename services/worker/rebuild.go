@@ -207,14 +207,10 @@ func (k *snapshotter) fill(rows *scan.Scan, b *build, total uint64) (err error) 
 	if len(header.Coverage.Spelled()) > 0 {
 		b.Directory = new(directory.Directory)
 	}
-	spell := func(g directory.Group, name []byte) {
-		if b.Directory != nil {
-			b.Directory.Add(g, name)
-		}
-	}
 	shown := time.Now()
-	err = rows.Hashes(func(hashes []bloom.Hash) error {
+	err = rows.Hashes(func(hashes []bloom.Hash, spellings wire.Keys) error {
 		b.Filter.Fill(hashes)
+		b.Directory.Add(spellings)
 		header.Names += uint64(len(hashes))
 		if time.Since(shown) >= progressEvery {
 			shown = time.Now()
@@ -222,7 +218,7 @@ func (k *snapshotter) fill(rows *scan.Scan, b *build, total uint64) (err error) 
 			k.fitDirectory(b)
 		}
 		return nil
-	}, spell)
+	})
 	header.SpelledBytes = b.Directory.Bytes()
 	return err
 }

@@ -26,49 +26,56 @@ func (s *Scan) Count() (uint64, error) {
 	return total, nil
 }
 
-// Hashes calls visit with the hash of every name's key, some thousands at a time. The slice is valid only during the call.
-// Unless spell is nil, it is given each name of a column that is Spelled.
-func (s *Scan) Hashes(visit func([]bloom.Hash) error, spell func(directory.Group, []byte)) error {
-	hashes := make([]bloom.Hash, 0, 4096)
-	err := s.rows(spell, func(_ *wire.Column, _ []byte, h bloom.Hash) error {
-		hashes = append(hashes, h)
+// Hashes calls visit with the hash of every name's key, some thousands at a time, and with the directory's entries for those
+// whose column is Spelled. The slices are valid only during the call.
+func (s *Scan) Hashes(visit func([]bloom.Hash, wire.Keys) error) error {
+	hashes, spellings := make([]bloom.Hash, 0, 4096), wire.Keys{}
+	flush := func() error {
+		err := visit(hashes, spellings)
+		hashes, spellings = hashes[:0], spellings[:0]
+		return err
+	}
+	err := s.Rows(func(r Row) error {
+		hashes = append(hashes, r.Hash)
+		if len(r.entry) > 0 {
+			spellings = spellings.Append(r.entry)
+		}
 		if len(hashes) < cap(hashes) {
 			return nil
 		}
-		full := hashes
-		hashes = hashes[:0]
-		return visit(full)
+		return flush()
 	})
 	if err != nil || len(hashes) == 0 {
 		return err
 	}
-	return visit(hashes)
+	return flush()
 }
 
-// Rows calls visit with every name, whatever --where says, and with its column and the hash of its
-// key. It reads one column after another. The name is valid only during the call.
-func (s *Scan) Rows(visit func(c *wire.Column, name []byte, h bloom.Hash) error) error {
-	return s.rows(nil, visit)
+// Row is one stored name, and the hash of its key.
+type Row struct {
+	Name  []byte
+	Hash  bloom.Hash
+	entry []byte // for the directory, if its column is Spelled
 }
 
-func (s *Scan) rows(spell func(directory.Group, []byte), visit func(c *wire.Column, name []byte, h bloom.Hash) error) error {
+// Rows calls visit with every name, whatever --where says, one column after another. The row is valid only during the call.
+func (s *Scan) Rows(visit func(Row) error) error {
 	key := make([]byte, 0, columnkey.MaxBytes)
-	for i := range s.columns {
-		c := &s.columns[i]
-		tag, selected := columnkey.TagOf(*c), table.Printed(table.Quote(c.Name), c.Kind)
+	for _, c := range s.columns {
+		tag, selected := columnkey.TagOf(c), table.Printed(table.Quote(c.Name), c.Kind)
 		if c.Kind == "" {
 			selected = table.Quote(c.Name) // as text, char(n) would lose the padding that it has in the stream
 		}
 		if c.Scope != "" {
 			selected += ", " + table.Quote(c.Scope) + "::text"
 		}
-		group := directory.ColumnGroup(*c)
+		group, entry := directory.ColumnGroup(c), []byte{}
 		reader := &copyReader{visit: func(name, scope []byte) error {
-			if c.Spelled && spell != nil {
-				spell(group.Scoped(scope), name)
+			if c.Spelled {
+				entry = directory.AppendEntry(entry[:0], group.Scoped(scope), name)
 			}
 			key = tag.AppendKey(key[:0], columnkey.Value{Text: scope}, columnkey.Value{Text: name, Kind: c.Kind})
-			return visit(c, name, bloom.Sum(key))
+			return visit(Row{name, bloom.Sum(key), entry})
 		}}
 		sql := fmt.Sprintf("COPY (SELECT %s FROM %s) TO STDOUT (FORMAT binary)", selected, table.Quote(c.Schema, c.Table))
 		if _, err := s.conn.PgConn().CopyTo(s.guard, reader, sql); err != nil {

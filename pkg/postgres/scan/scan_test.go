@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/vacancy/vacancy/internal/rig"
-	"github.com/vacancy/vacancy/pkg/bloom"
 	"github.com/vacancy/vacancy/pkg/postgres/catalog"
 	"github.com/vacancy/vacancy/pkg/postgres/primary"
 	"github.com/vacancy/vacancy/pkg/postgres/scan"
@@ -35,13 +34,13 @@ func TestPostgresEndsAStalledScanOverAUnixSocketButNotASlowOne(t *testing.T) {
 	rows.Select([]wire.Column{rig.DescribeT(t, db).Tables[0].Keyed()})
 	defer rows.Close()
 	var read int
-	rig.Must(t, rows.Rows(func(_ *wire.Column, _ []byte, _ bloom.Hash) error {
+	rig.Must(t, rows.Rows(func(scan.Row) error {
 		if read++; read%1000 == 0 {
 			time.Sleep(30 * time.Millisecond)
 		}
 		return nil
 	}))
-	err = rows.Rows(func(_ *wire.Column, _ []byte, _ bloom.Hash) error {
+	err = rows.Rows(func(scan.Row) error {
 		if read++; read == 100_001 {
 			pg.Await("the scan's lock to go", "SELECT NOT EXISTS (SELECT FROM pg_locks WHERE relation = 't'::regclass AND mode = 'AccessShareLock')")
 		}
@@ -103,7 +102,7 @@ func TestAScanMayLockAnExtensionsOwnTablesButNotAStranger(t *testing.T) {
 		rows, err := scan.Open(t.Context(), db, s, identity.HeaderFor(s), func(string) {})
 		rig.Must(t, err)
 		defer rows.Close()
-		return rows.Rows(func(_ *wire.Column, _ []byte, _ bloom.Hash) error { return nil })
+		return rows.Rows(func(scan.Row) error { return nil })
 	}
 	rig.Must(t, rows())
 	pg.Do("ALTER EXTENSION citext DROP TABLE metadata")

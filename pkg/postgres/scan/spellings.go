@@ -8,6 +8,7 @@ import (
 	"github.com/vacancy/vacancy/pkg/postgres/primary"
 	"github.com/vacancy/vacancy/pkg/postgres/table"
 	"github.com/vacancy/vacancy/pkg/protocol/directory"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
 
 // lockPatience is how long a scan for spellings waits for a locked table.
@@ -32,5 +33,8 @@ func Spellings(ctx context.Context, db *primary.DB, n *table.Namespace, fits fun
 		rows.columns = append(rows.columns, c)
 	}
 	d := new(directory.Directory)
-	return d, rows.Hashes(func([]bloom.Hash) error { return fits(d.Bytes()) }, d.Add)
+	return d, rows.Hashes(func(_ []bloom.Hash, spellings wire.Keys) error {
+		d.Add(spellings)
+		return fits(d.Bytes())
+	})
 }

@@ -18,12 +18,12 @@ type Description struct {
 	// KeyPolicy is nil for names.
 	KeyPolicy *policy.Policy
 
-	confirmSQL string
+	confirmSQL, storedSQL string
 }
 
 // Finish works out what follows from d's tables.
 func (d *Description) Finish() error {
-	d.confirmSQL = d.ConfirmSQL()
+	d.confirmSQL, d.storedSQL = d.ConfirmSQL(), d.writeStoredSQL()
 	if d.CacheID != (wire.ID{}) {
 		// Connections keep statements by their text. With the id in it, what is
 		// remembered under an id comes from a statement parsed after it was read.

@@ -12,7 +12,9 @@ const maxStoredSpellings = 1000
 
 // StoredSQL returns the statement that says how some names are spelled in the rows that hold them. It takes ConfirmArgs. Each
 // row has a name's position, as in ConfirmSQL, a stored spelling, whether that row is protected, and whether it may be a repeat.
-func (s *Description) StoredSQL() string {
+func (s *Description) StoredSQL() string { return s.storedSQL }
+
+func (s *Description) writeStoredSQL() string {
 	var parts []string
 	for _, t := range s.Tables {
 		position := "vacancy_position"

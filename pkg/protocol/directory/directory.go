@@ -82,22 +82,6 @@ func (d *Directory) Bytes() uint64 {
 	return d.bytes.Load()
 }
 
-// Add files a spelling under each of its outlines, unless it is there already.
-func (d *Directory) Add(g Group, spelling []byte) {
-	bare := bytes.TrimRight(spelling, " ") // char(n) is mostly padding
-	if len(bare) > MaxSpelling {
-		return
-	}
-	var room [64]byte
-	record := binary.AppendUvarint(room[:0], uint64(len(bare)))
-	record = append(binary.AppendUvarint(record, uint64(min(len(spelling), MaxSpelling)-len(bare))), bare...)
-	var outlines [4]lookalike.Outline
-	for _, o := range lookalike.AppendStored(outlines[:0], bare) {
-		p, mark := d.locate(g, o)
-		d.bytes.Add(p.add(mark, record))
-	}
-}
-
 // Find appends the spellings under an outline.
 func (d *Directory) Find(found []string, g Group, o lookalike.Outline) []string {
 	p, mark := d.locate(g, o)
@@ -193,21 +177,4 @@ func (s slots) grown() slots {
 // asSlots lets slots that no one can see yet be filled with plain stores, which are many times quicker.
 func asSlots(plain []uint64) slots {
 	return unsafe.Slice((*atomic.Uint64)(unsafe.Pointer(unsafe.SliceData(plain))), len(plain))
-}
-
-// AppendEntry appends a spelling as the chain carries it: after its group. It returns dst for one that is too long to compare.
-func AppendEntry(dst []byte, g Group, spelling []byte) []byte {
-	if len(bytes.TrimRight(spelling, " ")) > MaxSpelling {
-		return dst
-	}
-	return append(binary.LittleEndian.AppendUint64(dst, uint64(g)), spelling[:min(len(spelling), MaxSpelling)]...)
-}
-
-// AddEntries adds the spellings of a message. A nil Directory takes none.
-func (d *Directory) AddEntries(entries wire.Keys) {
-	for entry := range entries.All() {
-		if d != nil && len(entry) > 8 {
-			d.Add(Group(binary.LittleEndian.Uint64(entry)), entry[8:])
-		}
-	}
 }

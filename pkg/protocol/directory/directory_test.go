@@ -9,7 +9,12 @@ import (
 
 	"github.com/vacancy/vacancy/pkg/names/lookalike"
 	"github.com/vacancy/vacancy/pkg/protocol/directory"
+	"github.com/vacancy/vacancy/pkg/protocol/wire"
 )
+
+func add(d *directory.Directory, g directory.Group, spelling []byte) {
+	d.Add(wire.Keys{}.Append(directory.AppendEntry(nil, g, spelling)))
+}
 
 func find(d *directory.Directory, g directory.Group, typed string) (found []string) {
 	for _, o := range lookalike.AppendTyped(nil, typed) {
@@ -21,13 +26,15 @@ func find(d *directory.Directory, g directory.Group, typed string) (found []stri
 
 func TestSpellingsAreFoundInTheirGroupAlsoOnceStored(t *testing.T) {
 	d := new(directory.Directory)
-	for i := range 20_000 {
-		d.Add(1, fmt.Append(nil, "user", i%10_000))
+	var entries wire.Keys
+	for i := range 20_001 {
+		entries = entries.Append(directory.AppendEntry(nil, 1, fmt.Append(nil, "user", i%10_000)))
 	}
+	d.Add(entries)
 	for _, name := range []string{"Ann-Lee", "ann.lee   ", strings.Repeat("-", 2000) + "annlee", "---"} {
-		d.Add(1, []byte(name))
+		add(d, 1, []byte(name))
 	}
-	d.Add(2, []byte("annlee"))
+	add(d, 2, []byte("annlee"))
 	var stored bytes.Buffer
 	if err := d.Write(&stored); err != nil {
 		t.Fatal(err)
@@ -36,7 +43,7 @@ func TestSpellingsAreFoundInTheirGroupAlsoOnceStored(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	loaded.Add(1, []byte("later"))
+	add(loaded, 1, []byte("later"))
 	for typed, want := range map[string][]string{
 		"ann_1ee": {"Ann-Lee", "ann.lee   "}, "user99O9": {"user9909"}, "1ater": {"later"}, "___": nil, "nobody": nil,
 	} {
@@ -53,7 +60,7 @@ func TestSpellingsAreFoundInTheirGroupAlsoOnceStored(t *testing.T) {
 func FuzzRead(f *testing.F) {
 	var stored bytes.Buffer
 	d := new(directory.Directory)
-	d.Add(1, []byte("ann"))
+	add(d, 1, []byte("ann"))
 	_ = d.Write(&stored)
 	f.Add(stored.Bytes())
 	f.Fuzz(func(t *testing.T, data []byte) {

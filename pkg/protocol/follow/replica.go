@@ -71,7 +71,7 @@ func (r *Replica) apply(seq uint64, m wire.Message, tokens *proof.Ledger) {
 			r.header.Names++
 		}
 	}
-	r.Directory.AddEntries(m.Spellings)
+	r.Directory.Add(m.Spellings)
 	r.header.Deleted += m.Deleted
 	r.header.After, r.chain = wire.Link{Seq: seq, ID: m.ID}, m.Chain
 	for _, p := range m.Probes {

@@ -103,14 +103,17 @@ func (s *signups) change(name string, by int) {
 	s.size.Store(int64(len(s.names)))
 }
 
-// find appends those that have an outline.
-func (s *signups) find(found []string, o lookalike.Outline) []string {
+// find appends those that have one of some outlines.
+func (s *signups) find(found []string, outlines []lookalike.Outline) []string {
 	if s.size.Load() == 0 {
 		return found
 	}
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return append(found, s.spellings[o]...)
+	for _, o := range outlines {
+		found = append(found, s.spellings[o]...)
+	}
+	return found
 }
 
 func (s *signups) hasAny(spellings []string) bool {

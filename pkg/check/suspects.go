@@ -68,17 +68,14 @@ func (q *Inquiry) beginSearch(ctx context.Context, s *scratch) {
 	}
 }
 
-// lookUp adds to found the spellings under some outlines, each once.
+// lookUp sets found to the spellings under its outlines, each once.
 func (s *search) lookUp(recent *signups, waiting *suspects) {
-	for _, o := range s.outlines {
-		// Recent signups first, as for the filter.
-		before := len(s.found)
-		s.found = recent.find(s.found, o)
-		waiting.primaryOnly = waiting.primaryOnly || len(s.found) > before
-		for _, d := range s.directories {
-			for i := 0; d != nil && i < len(s.groups); i++ {
-				s.found = d.Find(s.found, s.groups[i], o)
-			}
+	// Recent signups first, as for the filter.
+	s.found = recent.find(s.found[:0], s.outlines)
+	waiting.primaryOnly = waiting.primaryOnly || len(s.found) > 0
+	for _, d := range s.directories {
+		for _, g := range s.groups {
+			s.found = d.Find(s.found, g, s.outlines)
 		}
 	}
 	slices.Sort(s.found)
@@ -87,7 +84,7 @@ func (s *search) lookUp(recent *signups, waiting *suspects) {
 
 // addListed adds to waiting the listed spellings that a name could be imitating. It reports false if the list may have been cut short.
 func (s *search) addListed(name string, recent *signups, waiting *suspects) (whole bool) {
-	s.outlines, s.found = lookalike.AppendTyped(s.outlines[:0], name), s.found[:0]
+	s.outlines = lookalike.AppendTyped(s.outlines[:0], name)
 	s.lookUp(recent, waiting)
 	from, whole := len(waiting.spellings), len(s.found) < directory.MaxPerOutline
 	if len(s.found) > maxOthers {
@@ -97,7 +94,7 @@ func (s *search) addListed(name string, recent *signups, waiting *suspects) (who
 	}
 	waiting.spellings = append(waiting.spellings, s.found...)
 	if s.protects {
-		s.outlines, s.found = s.editor.AppendUndone(s.outlines[:0], name), s.found[:0]
+		s.outlines = s.editor.AppendUndone(s.outlines[:0], name)
 		s.lookUp(recent, waiting)
 		waiting.spellings = append(waiting.spellings, slices.DeleteFunc(s.found, lookalike.TooShortToEdit)...)
 	}

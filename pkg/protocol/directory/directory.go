@@ -82,9 +82,31 @@ func (d *Directory) Bytes() uint64 {
 	return d.bytes.Load()
 }
 
-// Find appends the spellings under an outline.
-func (d *Directory) Find(found []string, g Group, o lookalike.Outline) []string {
-	p, mark := d.locate(g, o)
+// Find appends the spellings under some outlines. A nil Directory has none.
+func (d *Directory) Find(found []string, g Group, outlines []lookalike.Outline) []string {
+	if d == nil {
+		return found
+	}
+	for _, o := range outlines {
+		p, mark := d.locate(g, o)
+		p.prefetch(mark)
+	}
+	for _, o := range outlines {
+		p, mark := d.locate(g, o)
+		found = p.find(found, mark)
+	}
+	return found
+}
+
+// prefetch loads the slot at which a search begins. Such loads can wait for memory side by side, which
+// searches cannot, since each branches on what it reads.
+func (p *part) prefetch(mark uint32) {
+	if all := p.all(); len(all) > 0 {
+		all[all.home(mark)].Load()
+	}
+}
+
+func (p *part) find(found []string, mark uint32) []string {
 	all := p.all()
 	for at := all.home(mark); at < len(all); at = all.next(at) {
 		slot := all[at].Load()

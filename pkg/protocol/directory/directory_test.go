@@ -17,9 +17,7 @@ func add(d *directory.Directory, g directory.Group, spelling []byte) {
 }
 
 func find(d *directory.Directory, g directory.Group, typed string) (found []string) {
-	for _, o := range lookalike.AppendTyped(nil, typed) {
-		found = d.Find(found, g, o)
-	}
+	found = d.Find(nil, g, lookalike.AppendTyped(nil, typed))
 	slices.Sort(found)
 	return found
 }

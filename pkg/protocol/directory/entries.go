@@ -48,11 +48,8 @@ func (d *Directory) Add(entries wire.Keys) {
 }
 
 func (d *Directory) file(pending []filing) {
-	// Touch every slot first. With no lock between the loads, their cache misses overlap, which halves the time of a scan's filing.
 	for _, f := range pending {
-		if all := f.part.all(); len(all) > 0 {
-			all[all.home(f.mark)].Load()
-		}
+		f.part.prefetch(f.mark)
 	}
 	record := make([]byte, 0, 64)
 	for _, f := range pending {

@@ -10,7 +10,7 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(rig.Main(m)) }
 
-// shortened returns every case or, under -short as in `make test`, only the first n. CI runs them all.
+// shortened returns every case or, under -short as in `make test`, only the first n. FULL=1 runs them all.
 func shortened[T any](n int, cases []T) []T {
 	if testing.Short() {
 		return cases[:min(n, len(cases))]

@@ -14,7 +14,7 @@ import (
 type tier int
 
 const (
-	// regular faults are run by `make faults`, and by CI.
+	// regular faults are run by `make faults` and `make staleness`.
 	regular tier = iota
 	// A sample fault stands for its whole family in `make test`.
 	sample

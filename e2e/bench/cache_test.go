@@ -100,9 +100,11 @@ func BenchmarkCache(b *testing.B) {
 		c.skew = skew
 	}
 	race(b, taken, 0, all...)
-	targets.atLeast("remembering ÷ /healthz", cache.over(health), 0.9)
-	targets.atLeast("remembering ÷ postgres", cache.over(postgres), 1.6)
+	unpublished := newTargets()
+	unpublished.atLeast("The cache ÷ /healthz", cache.over(health), 0.9)
+	targets.atLeast("Its speed ÷ `--checker postgres`", cache.over(postgres), 1.6)
 	show(newFigures("", all...))
 	publish(b, "cache", targets.figures)
 	targets.print()
+	unpublished.print()
 }

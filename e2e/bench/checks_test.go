@@ -198,17 +198,19 @@ func compare(b *testing.B, section, title, databaseURL string) {
 	if section == "large" {
 		barChart(b, section, "Single checks a second: "+title, labels, speeds)
 	}
-	targets := newTargets()
-	targets.atLeast("memory ÷ baseline", memory.over(base), 2.5)
-	targets.atLeast("memory ÷ /healthz", memory.over(health), 0.7)
-	targets.atLeast("memory ÷ postgres", memory.over(postgres), 1.3)
-	targets.atLeast("falling back ÷ baseline", fallback.over(base), map[bool]float64{false: 1.5, true: 2}[section == "distant"])
-	for i, name := range []string{"p50", "p95", "p99"} {
-		targets.atMost(name+" at the fixed rate ÷ baseline's", pacedMemory.quantiles()[i]/pacedBase.quantiles()[i], 1)
-	}
+	targets, unpublished := newTargets(), newTargets()
+	targets.atLeast("The filter ÷ the baseline", memory.over(base), 2.5)
+	targets.atLeast("The filter ÷ `--checker postgres`", memory.over(postgres), 1.3)
+	targets.atLeast("Falling back ÷ the baseline", fallback.over(base), map[bool]float64{false: 1.5, true: 2}[section == "distant"])
+	latency := func(i int) float64 { return pacedMemory.quantiles()[i] / pacedBase.quantiles()[i] }
+	targets.atMost("p99 ÷ the baseline's, at half its top rate", latency(2), 1)
+	unpublished.atMost("The same, at p50", latency(0), 1)
+	unpublished.atMost("The same, at p95", latency(1), 1)
+	unpublished.atLeast("The filter ÷ /healthz", memory.over(health), 0.7)
 	show(figures)
 	if section != "small" {
 		publish(b, section, targets.figures)
 	}
 	targets.print()
+	unpublished.print()
 }

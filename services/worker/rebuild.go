@@ -176,6 +176,7 @@ func (k *snapshotter) scan(ctx context.Context, h *head, b *build) error {
 	header.Scan, header.Generation, header.After, header.Rate = newID(), b.Generation, after, cmp.Or(b.Chosen.Rate, k.Rate)
 	header.Position = rows.Position
 
+	// Going by the last filter spares a count. If that is out by over a twentieth, a second pass sizes the filter right.
 	if b.expected > 0 {
 		if err := k.fill(rows, b, b.expected); err != nil || publish.Suits(header.Capacity, header.Names, b.Chosen.Capacity) {
 			return err

@@ -22,11 +22,7 @@ func column(table string, as wire.ScopeType) wire.Column {
 
 func planFor(columns ...wire.Column) *Plan {
 	coverage := &wire.Coverage{Columns: columns}
-	var needs []wire.Column
-	for _, c := range columns {
-		needs = append(needs, c)
-	}
-	return NewPlan(coverage, needs, coverage.Sources())
+	return NewPlan(coverage, columns, coverage.Sources())
 }
 
 func text(s string) Value { return Value{Text: []byte(s)} }
@@ -189,11 +185,7 @@ func TestAPlanServesOnlyIfEveryTableHasItsOwnColumn(t *testing.T) {
 		if c.unseen {
 			seen = nil
 		}
-		var needs []wire.Column
-		for _, column := range c.needs {
-			needs = append(needs, column)
-		}
-		if plan := NewPlan(coverage, needs, seen); plan.Serves() != c.serves || plan.Foreign != c.foreign {
+		if plan := NewPlan(coverage, c.needs, seen); plan.Serves() != c.serves || plan.Foreign != c.foreign {
 			t.Errorf("%s: serves is %t, and foreign %t", name, plan.Serves(), plan.Foreign)
 		}
 	}

@@ -76,6 +76,8 @@ func together(process, link fault) fault {
 type footprint struct {
 	Goroutines, HeapMiB, FilterMiB  [2]int
 	StreamKiB, SnapshotsKiB, WALKiB int
+	// DirectoryKiB grows with the table, as the filter does. Each process has a copy.
+	DirectoryKiB int
 }
 
 func (s *stage) footprint() (f footprint) {
@@ -89,17 +91,21 @@ func (s *stage) footprint() (f footprint) {
 	}
 	f.StreamKiB = int(rig.Stream(s.t, s.js, deployment).CachedInfo().State.Bytes >> 10)
 	f.SnapshotsKiB = int(rig.Stream(s.t, s.js, "OBJ_"+deployment).CachedInfo().State.Bytes >> 10)
-	f.WALKiB = int(s.settle().Worker.RetainedWALBytes >> 10)
+	status := s.settle()
+	f.WALKiB = int(status.Worker.RetainedWALBytes >> 10)
+	for _, n := range status.Nodes {
+		f.DirectoryKiB = max(f.DirectoryKiB, int(n.DirectoryBytes>>10))
+	}
 	return f
 }
 
 // within allows for the table's growth, and for the stream between checkpoints.
 func (f footprint) within(before footprint) bool {
 	for i := range f.Goroutines {
-		if f.Goroutines[i] > before.Goroutines[i]+10 || f.HeapMiB[i]-f.FilterMiB[i] > before.HeapMiB[i]+8 {
+		if f.Goroutines[i] > before.Goroutines[i]+10 || f.HeapMiB[i]-f.FilterMiB[i]-f.DirectoryKiB>>10 > before.HeapMiB[i]+8 {
 			return false
 		}
 	}
-	filterKiB := (f.FilterMiB[0] + 1) << 10
-	return f.StreamKiB < 2*filterKiB && f.SnapshotsKiB < 2*filterKiB && f.WALKiB < 16<<10
+	snapshotKiB := (f.FilterMiB[0]+1)<<10 + f.DirectoryKiB
+	return f.StreamKiB < 2*snapshotKiB && f.SnapshotsKiB < 2*snapshotKiB && f.WALKiB < 16<<10
 }

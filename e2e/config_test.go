@@ -19,7 +19,7 @@ func TestFlagsVariablesAndTheFileAllReachARunningServer(t *testing.T) {
 	v.Env = []string{"VACANCY_CONFIG=" + config, "VACANCY_ID=variable", "VACANCY_MAX_STALENESS=2s"}
 	v.Start()
 	db.Insert("ann")
-	if n := v.Status().Nodes[0]; n.ID != "flag" || n.BoundMS != 2000 || n.Checker != "postgres" || !v.Check("ann", "exclude=1").Available {
+	if n := v.AwaitStatus("its report", func(s admin.Status) bool { return len(s.Nodes) > 0 }).Nodes[0]; n.ID != "flag" || n.BoundMS != 2000 || n.Checker != "postgres" || !v.Check("ann", "exclude=1").Available {
 		t.Errorf("got %+v", n)
 	}
 }

@@ -16,7 +16,7 @@ const (
 	liveFor     = 4 * time.Second
 	// MissedFor is how long a node that fell silent without leaving is remembered.
 	MissedFor = time.Hour
-	// ownReportsTake is ample for this process's roles to make their first report.
+	// ownReportsTake is usually enough for this process's roles to make their first report.
 	ownReportsTake = 100 * time.Millisecond
 	// MaxNodes bounds the roster, and the tokens in one probe.
 	MaxNodes = 1024
@@ -116,11 +116,15 @@ func (r *Roster) ReportWorker(w wire.WorkerReport) {
 // Settle waits until the roster has listened long enough to have heard everyone.
 // Sooner after connecting, it could pass a part of the fleet off as the whole.
 func (r *Roster) Settle(ctx context.Context) {
-	round := ReportEvery + ReportEvery/4
+	listen := func(d time.Duration) { wait.Sleep(ctx, d-time.Since(*r.bus.connectedAt.Load())) }
+	// A process that is alone has only itself to hear. On a busy machine, even that can take a while.
 	if r.bus.Alone() {
-		round = ownReportsTake
+		listen(ownReportsTake)
+		if len(r.Nodes()) > 0 {
+			return
+		}
 	}
-	wait.Sleep(ctx, round-time.Since(*r.bus.connectedAt.Load()))
+	listen(ReportEvery + ReportEvery/4)
 }
 
 // Nodes returns the live nodes, by id.
